@@ -1,0 +1,106 @@
+use std::cell::RefCell;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::{Error, Result, platform};
+
+/// One call to the system: its settings, and the place to record usage and artifacts.
+///
+/// A unit test makes its own, and reads back what was recorded:
+///
+/// ```
+/// # use oloproof_sdk::{Call, Usage};
+/// # use serde_json::{Value, json};
+/// let call = Call::default().with_config(json!({"top_k": 3}));
+/// assert_eq!(call.config::<Value>().unwrap()["top_k"], 3);
+///
+/// call.record_usage(Usage { input_tokens: Some(12), ..Usage::default() });
+/// call.record_artifact("citations/v1", &json!({"ids": ["faq-7"]})).unwrap();
+/// assert_eq!(call.usage()[0].input_tokens, Some(12));
+/// assert_eq!(call.artifacts()[0].payload["ids"][0], "faq-7");
+/// ```
+#[derive(Debug)]
+pub struct Call {
+    /// 1 for the first try, 2 for the first retry, and so on.
+    pub attempt: u32,
+    /// Which of the case's independent repeats this is, from 0.
+    pub replicate: u32,
+    pub(crate) config: String,
+    usage: RefCell<Vec<Usage>>,
+    artifacts: RefCell<Vec<Artifact>>,
+}
+
+/// What a piece of work cost. Leave out what is not known: absent is not zero.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Usage {
+    /// The provider's name for the model that did the work.
+    pub model: Option<String>,
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+    pub cost_usd: Option<f64>,
+}
+
+/// Evidence beside the answer, such as retrieved documents.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Artifact {
+    pub kind: String,
+    pub payload: Value,
+}
+
+impl Default for Call {
+    fn default() -> Self {
+        Self {
+            attempt: 1,
+            replicate: 0,
+            config: "{}".into(),
+            usage: RefCell::default(),
+            artifacts: RefCell::default(),
+        }
+    }
+}
+
+impl Call {
+    /// Sets `system.config`, for a unit test.
+    pub fn with_config(mut self, config: Value) -> Self {
+        self.config = config.to_string();
+        self
+    }
+
+    /// Sets the attempt number, for a unit test.
+    pub fn with_attempt(mut self, attempt: u32) -> Self {
+        self.attempt = attempt;
+        self
+    }
+
+    /// The project's `system.config`.
+    pub fn config<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_str(&self.config)
+            .map_err(|error| Error::failed(format!("cannot read `system.config`: {error}")))
+    }
+
+    /// Adds to the case's usage.
+    pub fn record_usage(&self, usage: Usage) {
+        platform::record_usage(&usage);
+        self.usage.borrow_mut().push(usage);
+    }
+
+    /// Keeps an artifact with the answer.
+    pub fn record_artifact(&self, kind: &str, payload: &impl Serialize) -> Result<()> {
+        let artifact = Artifact { kind: kind.into(), payload: serde_json::to_value(payload)? };
+        platform::record_artifact(&artifact);
+        self.artifacts.borrow_mut().push(artifact);
+        Ok(())
+    }
+
+    /// The usage recorded in this call so far.
+    pub fn usage(&self) -> Vec<Usage> {
+        self.usage.borrow().clone()
+    }
+
+    /// The artifacts recorded in this call so far.
+    pub fn artifacts(&self) -> Vec<Artifact> {
+        self.artifacts.borrow().clone()
+    }
+}

@@ -1,0 +1,37 @@
+//! The platform under unit tests: the standard library, and no host to report to.
+
+use std::io;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant, SystemTime};
+
+use crate::{Artifact, Usage};
+
+pub use std::fs::read;
+pub use std::thread::sleep;
+
+pub fn list(path: &str) -> io::Result<Vec<String>> {
+    std::fs::read_dir(path)?
+        .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
+        .collect()
+}
+
+pub fn now() -> SystemTime {
+    SystemTime::now()
+}
+
+pub fn monotonic() -> Duration {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    START.elapsed()
+}
+
+pub fn env_var(name: &str) -> Option<String> {
+    std::env::var(name).ok()
+}
+
+pub fn write_log(text: &str) {
+    eprint!("{text}");
+}
+
+pub fn record_usage(_usage: &Usage) {}
+
+pub fn record_artifact(_artifact: &Artifact) {}

@@ -1,0 +1,42 @@
+//! Telling the user, and their script, that a command could not finish.
+
+use serde_json::json;
+
+use crate::decision::exit_code;
+use crate::error::{BadInput, Stopped};
+use crate::evidence::printable;
+use crate::report::{Channel, json_line};
+use crate::store;
+
+/// Returns the exit code.
+pub fn report(error: &anyhow::Error, json: bool) -> u8 {
+    let (kind, label, code) = classify(error);
+    let message = match error.downcast_ref::<BadInput>() {
+        Some(bad_input) => bad_input.to_string(),
+        None => printable(&format!("{error:#}")),
+    };
+    // There is nowhere left to report a failure to print.
+    let _ = Channel::Stderr.print(&format!("{label}: {message}\n"));
+    if json {
+        let _ = Channel::Stdout.print(&error_event(kind, &message, code));
+    }
+    code
+}
+
+fn classify(error: &anyhow::Error) -> (&'static str, &'static str, u8) {
+    if error.is::<BadInput>() {
+        ("configuration", "Configuration error", exit_code::BAD_INPUT)
+    } else if error.is::<Stopped>() {
+        (RUN_STOPPED, "Stopped", exit_code::INCOMPLETE)
+    } else if store::caused(error) {
+        ("evidence", "Store error", exit_code::INCOMPLETE)
+    } else {
+        ("internal", "Error", exit_code::INCOMPLETE)
+    }
+}
+
+pub const RUN_STOPPED: &str = "run_stopped";
+
+pub fn error_event(kind: &str, message: &str, exit_code: u8) -> String {
+    json_line(&json!({"type": "error", "kind": kind, "message": message, "exit_code": exit_code}))
+}

@@ -1,0 +1,224 @@
+//! `oloproof run`.
+
+use std::io::{self, IsTerminal};
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::Args;
+use serde_json::json;
+
+use super::failure::{RUN_STOPPED, error_event};
+use super::interrupts::Interrupts;
+use super::shared::{Common, PolicyChoice, Trust, metrics};
+use crate::decision::{self, Metric, Policy, Verdict, exit_code};
+use crate::engine::{Job, Observer, Stop, Totals};
+use crate::error::BadInput;
+use crate::evidence::{Event, Run, RunStatus, Suite, count_of};
+use crate::judges::{self, Judge};
+use crate::project::{Config, Consent, Project};
+use crate::report::run::{Summary, cache_use, findings_in_words};
+use crate::report::{Channel, EventStream, LiveView};
+use crate::store::{Store, SuiteId};
+use crate::systems::{ComponentSystem, System};
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    pub common: Common,
+    #[command(flatten)]
+    policy: PolicyChoice,
+    /// Call the system for every case, even those that it has answered before
+    #[arg(long)]
+    no_cache: bool,
+    #[command(flatten)]
+    trust: Trust,
+}
+
+pub fn execute(arguments: &Arguments) -> Result<u8> {
+    super::block_on(run(arguments))
+}
+
+async fn run(arguments: &Arguments) -> Result<u8> {
+    let common = &arguments.common;
+    let interrupts = Interrupts::listen(common.json)?;
+
+    let config = Config::load(&common.config)?;
+    let policy = arguments.policy.read(&common.config, &config.criteria())?;
+    let project = Project::open(config, arguments.trust.or(Consent::Ask))?;
+    let config = &project.config;
+    let judges: Vec<_> = config.evaluators.iter().map(judges::build).collect();
+    let suite = check_dataset(&project, &judges)?;
+    let system = Arc::new(ComponentSystem::new(&project)?);
+    let store = Store::create(&config.root)?;
+    // One that has run before is known to load, and may not be needed at all.
+    if !store.has_run_system(system.digest())? {
+        system.session().await?;
+    }
+    let suite_id = store_suite(&store, &project, &suite)?;
+
+    let confidence =
+        policy.as_ref().map_or(Policy::DEFAULT_CONFIDENCE, |policy| policy.confidence_level);
+    let manifest = config.manifest(suite, system.digest(), confidence);
+    let stop = interrupts.redirect();
+    let (mut run, _heartbeat) = store.start_run(suite_id, manifest)?;
+    let mut audience = Audience::gather(&run, &stop, common.json);
+    let job = Job {
+        store: &store,
+        run: &run,
+        suite: suite_id,
+        system,
+        judges,
+        concurrency: config.concurrency,
+        retries: config.retries,
+        use_cache: !arguments.no_cache,
+        stop: stop.clone(),
+    };
+    let totals = job.carry_out(&mut audience).await;
+    audience.live = None;
+
+    (run.status, run.stop_cause) = match stop.cause() {
+        Some(cause) => (cause.status(), Some(cause.to_string())),
+        None => (RunStatus::Decided, None),
+    };
+    let metrics = metrics(&store, &run, confidence)?;
+    let (verdict, code) = conclude(&store, &run, policy.as_ref(), &metrics, &mut audience)?;
+    audience.dismiss(&run)?;
+    print_report(common, &store, &run, verdict.as_ref(), &metrics, totals)?;
+    Ok(code)
+}
+
+/// Reads every row, so that a bad one is found before any call.
+fn check_dataset(project: &Project, judges: &[Box<dyn Judge>]) -> Result<Suite> {
+    let mut any_applies = false;
+    let reading = project.dataset.read(|case| {
+        any_applies = any_applies || judges.iter().any(|judge| judge.exclusion(case).is_none());
+        Ok(())
+    })?;
+    if !any_applies {
+        let problem = "no case has the expected value that an evaluator looks for, so nothing could be judged";
+        let fix = "check `field` and `expected_field` against the cases' `expected`";
+        return Err(BadInput::new(&project.config.evaluators[0].place, problem, fix).into());
+    }
+    if reading.unnamed > 0 {
+        Channel::Stderr.print(&format!(
+            "Warning: {} without an `id` will be named by content, so an edit renames the case.\n",
+            count_of(reading.unnamed, "row")
+        ))?;
+    }
+    Ok(reading.suite)
+}
+
+fn store_suite(store: &Store, project: &Project, suite: &Suite) -> Result<SuiteId> {
+    if let Some(id) = store.find_suite(suite)? {
+        return Ok(id);
+    }
+    let batch = store.batch()?;
+    let id = batch.add_suite(suite, |add_case| {
+        if project.dataset.read(add_case)?.suite != *suite {
+            let dataset = &project.config.dataset.path;
+            return Err(dataset.error("changed while it was being read", "run again").into());
+        }
+        Ok(())
+    })?;
+    batch.commit()?;
+    Ok(id)
+}
+
+/// Decides a complete run, records how it ended, and only then says so. Returns the exit code too.
+fn conclude(
+    store: &Store,
+    run: &Run,
+    policy: Option<&Policy>,
+    metrics: &[Metric],
+    audience: &mut Audience,
+) -> Result<(Option<Verdict>, u8)> {
+    let is_complete = run.status.is_complete();
+    let verdict = policy.filter(|_| is_complete).map(|policy| decision::gate(run, policy, metrics));
+    let document = verdict.as_ref().map(|verdict| json!(verdict));
+    store.finish_run(run, document.as_ref())?;
+
+    if is_complete {
+        audience.event(&Event::RunPhaseChanged { status: RunStatus::Analyzing });
+        audience.event(&match document {
+            Some(verdict) => Event::RunDecided { verdict },
+            None => Event::RunExplored {
+                decided: false,
+                ci: std::env::var_os("CI").is_some(),
+                words: findings_in_words(metrics),
+            },
+        });
+    }
+    let code = match &verdict {
+        Some(verdict) => Some(verdict.exit_code),
+        None if !is_complete => Some(exit_code::INCOMPLETE),
+        None if metrics.iter().all(|metric| metric.n_observed == 0) => Some(exit_code::UNDECIDED),
+        None => None,
+    };
+    audience.event(&Event::finished(run.status, code));
+    Ok((verdict, code.unwrap_or(exit_code::OK)))
+}
+
+fn print_report(
+    common: &Common,
+    store: &Store,
+    run: &Run,
+    verdict: Option<&Verdict>,
+    metrics: &[Metric],
+    totals: Totals,
+) -> Result<()> {
+    let channel = if common.json { Channel::Stderr } else { Channel::Stdout };
+    let errors = &store.error_causes(run)?;
+    let mut text =
+        Summary { run, verdict, metrics, errors }.text(channel.width()) + &cache_use(totals);
+    if !errors.is_empty() || metrics.iter().any(|metric| metric.observed_failures > 0) {
+        text += &format!(
+            "See what went wrong: oloproof inspect latest --failures{}\n",
+            common.config_flag()
+        );
+    }
+    channel.print(&text)
+}
+
+/// Whoever is following the run.
+struct Audience {
+    live: Option<LiveView>,
+    stream: Option<EventStream>,
+}
+
+impl Audience {
+    fn gather(run: &Run, stop: &Stop, json: bool) -> Self {
+        // Events that scroll through the same screen would tear the view.
+        let screen_is_free = !(json && io::stdout().is_terminal());
+        let mut audience = Self {
+            live: screen_is_free.then(|| LiveView::start(&run.manifest)).flatten(),
+            stream: json.then(|| EventStream::start(&run.id, stop)),
+        };
+        let Suite { digest, cases, .. } = run.manifest.suite;
+        audience.event(&Event::RunPhaseChanged { status: RunStatus::Running });
+        audience.event(&Event::RunStarted { suite_digest: digest, cases });
+        audience
+    }
+
+    fn dismiss(self, run: &Run) -> Result<()> {
+        let error = (run.stop_cause.as_ref())
+            .map(|cause| error_event(RUN_STOPPED, cause, exit_code::INCOMPLETE));
+        self.stream.map_or(Ok(()), |stream| stream.finish(&error.unwrap_or_default()))
+    }
+}
+
+impl Observer for Audience {
+    fn event(&mut self, event: &Event) {
+        if let Some(live) = &self.live {
+            live.event(event);
+        }
+        if let Some(stream) = &mut self.stream {
+            stream.event(event);
+        }
+    }
+
+    fn flush(&mut self) {
+        if let Some(stream) = &mut self.stream {
+            stream.flush();
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! `oloproof runs`.
+
+use anyhow::Result;
+use clap::Args;
+use serde_json::json;
+
+use super::shared::Common;
+use crate::decision::{Verdict, exit_code};
+use crate::report::run::list_entry;
+use crate::report::{Channel, json_line};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// How many runs to list [default: 20, or all with --json]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+pub fn execute(arguments: &Arguments) -> Result<u8> {
+    let json = arguments.common.json;
+    let Some(store) = arguments.common.store()? else {
+        Channel::Stderr.print("No runs yet. `oloproof run` makes one.\n")?;
+        return Ok(exit_code::OK);
+    };
+    let limit = arguments.limit.unwrap_or(if json { usize::MAX } else { 20 });
+    for (age, id) in store.run_ids()?.iter().take(limit).enumerate() {
+        let alias = if age == 0 { "latest".into() } else { format!("latest~{age}") };
+        let run = store.run(id)?;
+        let verdict: Option<Verdict> = store.verdict(&run)?;
+        Channel::Stdout.print(&match json {
+            true => json_line(&json!({
+                "alias": alias,
+                "run_id": run.id,
+                "started_at": run.started_at,
+                "status": run.status,
+                "completeness": run.status.completeness(),
+                "system": {"name": run.manifest.system_name, "version": run.manifest.system_version},
+                "cases": run.manifest.suite.cases,
+                "verdict": verdict,
+            })),
+            false => list_entry(&alias, &run, verdict.as_ref()),
+        })?;
+    }
+    Ok(exit_code::OK)
+}

@@ -1,0 +1,96 @@
+//! From decided rules to one release action and exit code.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::rule::findings;
+use super::{Action, Decision, Metric, Policy, State};
+use crate::evidence::{Digest, Run};
+
+/// The process's exit codes. Scripts depend on them.
+pub mod exit_code {
+    /// ALLOW or WARN, or a command that gates nothing.
+    pub const OK: u8 = 0;
+    /// Blocked by FAIL.
+    pub const FAILED: u8 = 1;
+    /// A wrong flag, file or id. No call was made.
+    pub const BAD_INPUT: u8 = 2;
+    /// Blocked by INSUFFICIENT_EVIDENCE, or nothing was observed.
+    pub const UNDECIDED: u8 = 3;
+    /// Blocked by MANUAL_REVIEW.
+    pub const NEEDS_REVIEW: u8 = 4;
+    /// A partial run, an interruption or an internal error.
+    pub const INCOMPLETE: u8 = 5;
+    /// Nothing blocks, but the policy wants approval.
+    pub const NEEDS_APPROVAL: u8 = 6;
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Verdict {
+    pub run_id: String,
+    /// Names this run under this policy.
+    pub gate_key: Digest,
+    pub policy_digest: Digest,
+    pub release_action: Action,
+    pub exit_code: u8,
+    pub reasons: Vec<String>,
+    pub signed_off: bool,
+    /// Set by `gate` alone, when it could read the project.
+    pub evidence: Option<Currency>,
+    pub decisions: Vec<Decision>,
+}
+
+/// Whether a run is of the project as it is now.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Currency {
+    Current,
+    Stale,
+}
+
+pub fn gate(run: &Run, policy: &Policy, metrics: &[Metric]) -> Verdict {
+    let suite = &run.manifest.suite;
+    let decisions: Vec<Decision> = findings(policy, metrics, suite)
+        .iter()
+        .map(|finding| finding.decision(policy, suite))
+        .collect();
+    let blocking = || (decisions.iter()).filter(|rule| rule.release_action == Action::Block);
+    let blocked_by = |state| blocking().any(|rule| rule.state == state);
+    let partial = !run.status.is_complete() && policy.block_on_partial_run;
+
+    let in_order_of_precedence = [
+        (blocked_by(State::Fail), exit_code::FAILED),
+        (partial, exit_code::INCOMPLETE),
+        (blocked_by(State::ManualReview), exit_code::NEEDS_REVIEW),
+        (blocked_by(State::InsufficientEvidence), exit_code::UNDECIDED),
+        (policy.require_approval, exit_code::NEEDS_APPROVAL),
+    ];
+    let blocked_with =
+        (in_order_of_precedence.into_iter()).find_map(|(applies, code)| applies.then_some(code));
+    let against_block_on = blocking().any(|rule| !policy.block_on.contains(&rule.state));
+    let reasons = [
+        (partial, "partial_run"),
+        (against_block_on, "missing_evidence"),
+        (blocked_with == Some(exit_code::NEEDS_APPROVAL), "approval_required"),
+    ];
+
+    let worst_action = decisions.iter().map(|rule| rule.release_action).max();
+    let policy_digest = Digest::of_json("policy/v1", &json!(policy));
+    Verdict {
+        run_id: run.id.clone(),
+        gate_key: Digest::of_json("gate/v1", &json!([run.id, policy_digest])),
+        policy_digest,
+        release_action: match (blocked_with, worst_action) {
+            (None, Some(action)) => action,
+            _ => Action::Block,
+        },
+        exit_code: blocked_with.unwrap_or(exit_code::OK),
+        reasons: (reasons.into_iter())
+            .filter(|(applies, _)| *applies)
+            .map(|(_, reason)| reason.into())
+            .collect(),
+        signed_off: false,
+        evidence: None,
+        decisions,
+    }
+}

@@ -1,0 +1,98 @@
+//! Turning finished cases into events and running totals.
+
+use std::time::{Duration, Instant};
+
+use super::Observer;
+use super::work::{Judged, RetryNotice};
+use crate::evidence::{Event, JudgmentStatus, Manifest, ProvisionalMetric, Tally};
+use crate::stats::wilson;
+
+const BETWEEN_SNAPSHOTS: Duration = Duration::from_millis(250);
+const PROVISIONAL_CONFIDENCE: f64 = 0.95;
+
+/// Counts over the cases that a run finished.
+#[derive(Clone, Copy, Default)]
+pub struct Totals {
+    pub done: u64,
+    pub cached: u64,
+    pub judged: u64,
+}
+
+pub struct Progress<'a> {
+    manifest: &'a Manifest,
+    pub observer: &'a mut dyn Observer,
+    pub totals: Totals,
+    tallies: Vec<Tally>,
+    last_snapshot: Option<Instant>,
+}
+
+impl<'a> Progress<'a> {
+    pub fn new(manifest: &'a Manifest, observer: &'a mut dyn Observer) -> Self {
+        Self {
+            manifest,
+            observer,
+            totals: Totals::default(),
+            tallies: vec![Tally::default(); manifest.criteria.len()],
+            last_snapshot: None,
+        }
+    }
+
+    pub fn retried(&mut self, notice: &RetryNotice) {
+        self.observer.event(&Event::CaseRetried {
+            scenario_id: &notice.case_id,
+            attempt: notice.attempt,
+            wait_ms: notice.wait_ms,
+        });
+    }
+
+    pub fn finished(&mut self, case: &Judged) {
+        self.totals.done += 1;
+        self.totals.cached += u64::from(case.from_cache);
+        self.observer.event(&Event::CaseExecuted {
+            scenario_id: &case.case_id,
+            status: case.status,
+            from_cache: case.from_cache,
+            latency_ms: case.latency_ms,
+        });
+        for (index, judgment) in case.judgments.iter().enumerate() {
+            let skipped = [JudgmentStatus::Excluded, JudgmentStatus::NoAnswer];
+            self.totals.judged += u64::from(!skipped.contains(&judgment.status));
+            self.tallies[index].add(judgment);
+            let criterion = &self.manifest.criteria[index].name;
+            if let Some(event) = Event::judged(&case.case_id, criterion, judgment) {
+                self.observer.event(&event);
+            }
+        }
+        if self.last_snapshot.is_none_or(|last| last.elapsed() >= BETWEEN_SNAPSHOTS) {
+            self.snapshot();
+        }
+    }
+
+    pub fn snapshot(&mut self) {
+        self.last_snapshot = Some(Instant::now());
+        let metrics = (self.manifest.criteria.iter().zip(&self.tallies))
+            .map(|(criterion, tally)| provisional(&criterion.name, tally))
+            .collect();
+        self.observer.event(&Event::ProvisionalMetrics {
+            provisional: true,
+            method: "wilson_provisional@1",
+            cases_done: self.totals.done,
+            cases_total: self.manifest.suite.cases,
+            metrics,
+        });
+    }
+}
+
+fn provisional(name: &str, tally: &Tally) -> ProvisionalMetric {
+    let observed = tally.passed + tally.failed;
+    let interval = wilson(tally.passed, observed, PROVISIONAL_CONFIDENCE);
+    ProvisionalMetric {
+        metric: name.into(),
+        n_observed: observed,
+        n_missing: tally.judge_errors + tally.unanswered,
+        n_excluded: tally.excluded(),
+        estimate: (observed > 0).then(|| tally.passed as f64 / observed as f64),
+        wilson_lower: interval.and_then(|interval| interval.lower),
+        wilson_upper: interval.and_then(|interval| interval.upper),
+    }
+}

@@ -1,0 +1,52 @@
+use std::fmt;
+
+use tokio::sync::watch;
+
+use crate::evidence::RunStatus;
+
+/// Why a run ends before its last case.
+#[derive(Clone, Debug)]
+pub enum StopCause {
+    Signal(&'static str),
+    OutputClosed,
+    /// The host's own failure, which says nothing about any case.
+    Fault(String),
+}
+
+impl StopCause {
+    pub fn status(&self) -> RunStatus {
+        match self {
+            Self::Signal(_) => RunStatus::Cancelled,
+            Self::OutputClosed | Self::Fault(_) => RunStatus::RunError,
+        }
+    }
+}
+
+impl fmt::Display for StopCause {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Signal(name) => write!(out, "interrupted by {name}"),
+            Self::OutputClosed => out.write_str("the reader of standard output went away"),
+            Self::Fault(message) => out.write_str(message),
+        }
+    }
+}
+
+/// A request to stop, shared by all who may make it or must heed it. The first cause stands.
+#[derive(Clone, Default)]
+pub struct Stop(watch::Sender<Option<StopCause>>);
+
+impl Stop {
+    pub fn request(&self, cause: StopCause) {
+        self.0.send_modify(|first| *first = first.take().or(Some(cause)));
+    }
+
+    pub fn cause(&self) -> Option<StopCause> {
+        self.0.borrow().clone()
+    }
+
+    pub(super) async fn requested(&self) {
+        // Waiting fails only without a sender, and `self` is one.
+        let _ = self.0.subscribe().wait_for(Option::is_some).await;
+    }
+}

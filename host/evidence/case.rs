@@ -1,0 +1,88 @@
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::{Digest, Hasher};
+
+/// One row of a dataset.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Case {
+    pub id: String,
+    pub input: Value,
+    pub expected: Option<Value>,
+    pub metadata: Map<String, Value>,
+    pub group_id: Option<String>,
+    pub time_order: Option<Value>,
+}
+
+impl Case {
+    /// Covers all but the id.
+    pub fn digest(&self) -> Digest {
+        let mut content = json!({
+            "input": self.input,
+            "expected": self.expected,
+            "metadata": self.metadata,
+            "group_id": self.group_id,
+        });
+        if let Some(time_order) = &self.time_order {
+            content["time_order"] = time_order.clone();
+        }
+        Digest::of_json("scenario/v1", &content)
+    }
+}
+
+/// What is known of a dataset after reading all of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Suite {
+    /// The same for the same cases, in any order and spelling.
+    pub digest: Digest,
+    /// Also covers the order of rows and of keys, which a system can tell apart.
+    pub rows_digest: Digest,
+    pub cases: u64,
+    /// False if the cases come in groups or in time order.
+    pub independent: bool,
+}
+
+/// Digests a suite, keeping only a few bytes of each case.
+pub struct SuiteBuilder {
+    /// By id: the case's digest and line.
+    seen: BTreeMap<Box<str>, (Digest, u64)>,
+    rows: Hasher,
+    independent: bool,
+}
+
+impl SuiteBuilder {
+    pub fn new() -> Self {
+        Self { seen: BTreeMap::new(), rows: Hasher::new("rows/v1"), independent: true }
+    }
+
+    /// Fails with the line of the earlier case that has this id.
+    pub fn add(&mut self, case: &Case, line: u64) -> Result<(), u64> {
+        match self.seen.entry(case.id.as_str().into()) {
+            Entry::Occupied(earlier) => return Err(earlier.get().1),
+            Entry::Vacant(slot) => slot.insert((case.digest(), line)),
+        };
+        serde_json::to_writer(&mut self.rows, case).expect("a hasher takes any bytes");
+        self.independent &= case.group_id.is_none() && case.time_order.is_none();
+        Ok(())
+    }
+
+    pub fn finish(self) -> Suite {
+        // The canonical text of `[[id, digest], ...]`, without building it whole.
+        let mut hasher = Hasher::new("suite/v1");
+        hasher.add("[");
+        for (index, (id, (digest, _))) in self.seen.iter().enumerate() {
+            hasher.add(if index == 0 { "" } else { "," });
+            hasher.add(json!([id, digest]).to_string());
+        }
+        hasher.add("]");
+        Suite {
+            digest: hasher.finish(),
+            rows_digest: self.rows.finish(),
+            cases: self.seen.len() as u64,
+            independent: self.independent,
+        }
+    }
+}

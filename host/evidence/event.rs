@@ -1,0 +1,94 @@
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Completeness, Digest, ExecutionStatus, Judgment, JudgmentStatus, RunStatus};
+
+/// What happens in a run. These are the lines of `run --json`, so none holds a case's content.
+#[derive(Debug, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event<'a> {
+    RunPhaseChanged {
+        status: RunStatus,
+    },
+    RunStarted {
+        suite_digest: Digest,
+        cases: u64,
+    },
+    CaseRetried {
+        scenario_id: &'a str,
+        /// The attempt that failed, from 1.
+        attempt: u32,
+        wait_ms: f64,
+    },
+    CaseExecuted {
+        scenario_id: &'a str,
+        status: ExecutionStatus,
+        from_cache: bool,
+        latency_ms: f64,
+    },
+    CaseJudged {
+        scenario_id: &'a str,
+        criterion: &'a str,
+        status: &'static str,
+        passed: Option<bool>,
+        score: Option<f64>,
+        from_cache: bool,
+    },
+    ProvisionalMetrics {
+        provisional: bool,
+        method: &'static str,
+        cases_done: u64,
+        cases_total: u64,
+        metrics: Vec<ProvisionalMetric>,
+    },
+    RunDecided {
+        verdict: Value,
+    },
+    RunExplored {
+        decided: bool,
+        ci: bool,
+        words: Vec<String>,
+    },
+    RunFinished {
+        status: RunStatus,
+        completeness: Completeness,
+        exit_code: Option<u8>,
+    },
+}
+
+impl<'a> Event<'a> {
+    /// There is no event for a case that left nothing to judge.
+    pub fn judged(scenario_id: &'a str, criterion: &'a str, judgment: &Judgment) -> Option<Self> {
+        let (status, passed) = match judgment.status {
+            JudgmentStatus::Passed => ("OK", Some(true)),
+            JudgmentStatus::Failed => ("OK", Some(false)),
+            JudgmentStatus::Excluded => ("NOT_APPLICABLE", None),
+            JudgmentStatus::JudgeError => ("ERROR", None),
+            JudgmentStatus::NoAnswer => return None,
+        };
+        Some(Self::CaseJudged {
+            scenario_id,
+            criterion,
+            status,
+            passed,
+            score: None,
+            from_cache: false,
+        })
+    }
+
+    pub fn finished(status: RunStatus, exit_code: Option<u8>) -> Self {
+        Self::RunFinished { status, completeness: status.completeness(), exit_code }
+    }
+}
+
+/// A pass rate over the cases finished so far. It never decides or stops anything.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct ProvisionalMetric {
+    pub metric: String,
+    pub n_observed: u64,
+    pub n_missing: u64,
+    pub n_excluded: u64,
+    pub estimate: Option<f64>,
+    pub wilson_lower: Option<f64>,
+    pub wilson_upper: Option<f64>,
+}

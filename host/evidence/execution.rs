@@ -1,0 +1,111 @@
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// What came of one call to a system.
+#[derive(Debug)]
+pub struct Attempt {
+    pub answer: Result<Value, Failure>,
+    /// Set if the failure may be retried: the least time to wait first.
+    pub retry_after: Option<Duration>,
+    pub usage: Vec<Usage>,
+    pub artifacts: Vec<Artifact>,
+    pub log: String,
+}
+
+/// What came of asking a system about one input, over all attempts.
+#[derive(Clone, Debug)]
+pub struct Execution {
+    pub answer: Result<Value, Failure>,
+    /// Of the last attempt alone, without queueing or backoff.
+    pub latency_ms: f64,
+    /// The attempts before the last.
+    pub retries: Vec<Retry>,
+    pub usage: Vec<Usage>,
+    pub artifacts: Vec<Artifact>,
+    pub log: String,
+}
+
+impl Execution {
+    pub fn status(&self) -> ExecutionStatus {
+        match &self.answer {
+            Ok(_) => ExecutionStatus::Ok,
+            Err(failure) if failure.kind == FailureKind::Timeout => ExecutionStatus::Timeout,
+            Err(_) => ExecutionStatus::Error,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum ExecutionStatus {
+    Ok,
+    Error,
+    Timeout,
+}
+
+impl fmt::Display for ExecutionStatus {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(out)
+    }
+}
+
+/// Why a call has no answer.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Failure {
+    pub kind: FailureKind,
+    pub message: String,
+}
+
+impl Failure {
+    pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureKind {
+    Transient,
+    Failed,
+    /// The answer, an artifact or the usage broke the contract.
+    Malformed,
+    Timeout,
+    MemoryLimit,
+    OutputLimit,
+    ResourceLimit,
+    StackOverflow,
+    Panic,
+    Exit,
+    Trap,
+}
+
+impl FailureKind {
+    /// Whether the guest was cut off, as opposed to returning.
+    pub fn is_crash(self) -> bool {
+        !matches!(self, Self::Transient | Self::Failed | Self::Malformed)
+    }
+}
+
+/// An attempt that ended in a retryable error, and the wait after it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Retry {
+    pub message: String,
+    pub wait_ms: f64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Usage {
+    pub model: Option<String>,
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+    pub cost_usd: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Artifact {
+    pub kind: String,
+    pub payload: Value,
+}

@@ -1,0 +1,38 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// A dotted path into a JSON value, such as `amounts.0.cents`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct FieldPath(String);
+
+impl FieldPath {
+    /// The value at this path. A null that is present is a value.
+    pub fn find<'a>(&self, root: &'a Value) -> Option<&'a Value> {
+        self.0.split('.').try_fold(root, |value, step| match value {
+            Value::Array(items) => items.get(step.parse::<usize>().ok()?),
+            _ => value.get(step),
+        })
+    }
+}
+
+impl TryFrom<String> for FieldPath {
+    type Error = String;
+
+    fn try_from(path: String) -> Result<Self, String> {
+        if path.split('.').any(str::is_empty) {
+            return Err(format!(
+                "invalid value: {path:?}, expected a dotted path such as `items.0.label`"
+            ));
+        }
+        Ok(Self(path))
+    }
+}
+
+impl fmt::Display for FieldPath {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&self.0)
+    }
+}

@@ -1,0 +1,67 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// How one case ended for one criterion.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Judgment {
+    pub status: JudgmentStatus,
+    /// The rationale, the judge's error, or the reason for the exclusion.
+    pub detail: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JudgmentStatus {
+    Passed,
+    Failed,
+    /// The criterion does not apply to the case, whatever the answer.
+    Excluded,
+    /// The judge could not reach a verdict.
+    JudgeError,
+    /// The system gave nothing to judge.
+    NoAnswer,
+}
+
+impl JudgmentStatus {
+    pub fn because(self, detail: impl Into<String>) -> Judgment {
+        Judgment { status: self, detail: Some(detail.into()) }
+    }
+}
+
+impl From<JudgmentStatus> for Judgment {
+    fn from(status: JudgmentStatus) -> Self {
+        Self { status, detail: None }
+    }
+}
+
+/// The judgments of one criterion, counted.
+#[derive(Clone, Debug, Default)]
+pub struct Tally {
+    pub passed: u64,
+    pub failed: u64,
+    pub judge_errors: u64,
+    pub unanswered: u64,
+    /// By reason.
+    pub exclusions: BTreeMap<String, u64>,
+}
+
+impl Tally {
+    pub fn add(&mut self, judgment: &Judgment) {
+        let counter = match judgment.status {
+            JudgmentStatus::Passed => &mut self.passed,
+            JudgmentStatus::Failed => &mut self.failed,
+            JudgmentStatus::JudgeError => &mut self.judge_errors,
+            JudgmentStatus::NoAnswer => &mut self.unanswered,
+            JudgmentStatus::Excluded => {
+                let reason = judgment.detail.clone().unwrap_or_default();
+                self.exclusions.entry(reason).or_default()
+            }
+        };
+        *counter += 1;
+    }
+
+    pub fn excluded(&self) -> u64 {
+        self.exclusions.values().sum()
+    }
+}

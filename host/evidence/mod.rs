@@ -1,0 +1,27 @@
+//! The vocabulary that every other module shares. Nothing here does I/O.
+
+mod canonical;
+mod case;
+mod digest;
+mod event;
+mod execution;
+mod field_path;
+mod json;
+mod judgment;
+mod run;
+mod text;
+
+pub use canonical::{canonical, is_integer};
+pub use case::{Case, Suite, SuiteBuilder};
+pub use digest::{Digest, Hasher};
+pub use event::{Event, ProvisionalMetric};
+pub use execution::{
+    Artifact, Attempt, Execution, ExecutionStatus, Failure, FailureKind, Retry, Usage,
+};
+pub use field_path::FieldPath;
+pub use json::parse_json;
+pub use judgment::{Judgment, JudgmentStatus, Tally};
+pub use run::{
+    CaseRecord, Completeness, Criterion, ErrorCause, Manifest, OnExecutionError, Run, RunStatus,
+};
+pub use text::{acts_on_display, count_of, printable, shortened};

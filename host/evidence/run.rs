@@ -1,0 +1,102 @@
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Case, Digest, Execution, Judgment, Suite};
+
+/// A run as the store has it.
+#[derive(Clone, Debug)]
+pub struct Run {
+    /// The run's row in the store.
+    pub number: i64,
+    pub id: String,
+    pub started_at: Timestamp,
+    pub status: RunStatus,
+    pub manifest: Manifest,
+    /// Why a partial run ended.
+    pub stop_cause: Option<String>,
+}
+
+/// What a run set out to do, so that it can be read without the project.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Manifest {
+    pub project: String,
+    pub suite: Suite,
+    pub system_name: String,
+    pub system_version: Option<String>,
+    pub system_digest: Digest,
+    pub criteria: Vec<Criterion>,
+    pub system_concurrency: u32,
+    pub confidence_level: f64,
+}
+
+/// An evaluator, as the statistics need to know it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Criterion {
+    pub name: String,
+    /// Covers the evaluator's type and settings.
+    pub digest: Digest,
+    pub on_execution_error: OnExecutionError,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OnExecutionError {
+    #[default]
+    Missing,
+    Fail,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum RunStatus {
+    Running,
+    Analyzing,
+    Decided,
+    Cancelled,
+    RunError,
+}
+
+impl RunStatus {
+    pub fn is_complete(self) -> bool {
+        self == Self::Decided
+    }
+
+    pub fn completeness(self) -> Completeness {
+        if self.is_complete() { Completeness::Complete } else { Completeness::Partial }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Completeness {
+    Complete,
+    Partial,
+}
+
+/// Such as `DECIDED/COMPLETE`.
+impl fmt::Display for RunStatus {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(&mut *out)?;
+        out.write_str("/")?;
+        self.completeness().serialize(out)
+    }
+}
+
+/// All that a run knows of one case.
+pub struct CaseRecord {
+    pub case: Case,
+    /// Absent if the run ended before this case did.
+    pub execution: Option<Execution>,
+    pub from_cache: bool,
+    /// In the order of the run's criteria.
+    pub judgments: Vec<Judgment>,
+}
+
+/// The cases of a run that met one error.
+pub struct ErrorCause {
+    pub message: String,
+    pub cases: u64,
+    pub first_case: String,
+}

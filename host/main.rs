@@ -1,0 +1,24 @@
+//! `oloproof` tells a team whether its AI system may ship. See `docs/architecture.md`.
+
+mod cli;
+mod decision;
+mod engine;
+mod error;
+mod evidence;
+mod judges;
+mod project;
+mod report;
+mod sandbox;
+mod stats;
+mod store;
+mod systems;
+mod toolchain;
+mod user_dirs;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+fn main() -> ExitCode {
+    cli::Command::parse().execute().into()
+}

@@ -1,0 +1,131 @@
+//! The `dataset` key: a path, and which of the file's columns make up a case.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Map, Value};
+
+use super::case::Flaw;
+use crate::error::{BadInput, suggest};
+use crate::project::paths::NamedPath;
+use crate::project::yaml::{Document, Key};
+
+pub struct DatasetConfig {
+    pub path: NamedPath,
+    pub(super) mapping: Option<Mapping>,
+}
+
+/// For each key of a case, where its value comes from.
+#[derive(Clone)]
+pub struct Mapping(Vec<(&'static str, Source)>);
+
+#[derive(Clone)]
+enum Source {
+    Column(String),
+    Object(Vec<(String, Source)>),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a path, or a map with `path` and `input`")]
+struct WrittenDataset {
+    path: String,
+    input: Option<IgnoredAny>,
+    expected: Option<IgnoredAny>,
+    id: Option<String>,
+    group_id: Option<String>,
+    metadata: Option<Vec<String>>,
+}
+
+impl DatasetConfig {
+    pub fn read(document: &Document) -> Result<Self, BadInput> {
+        let key = Key::of("dataset");
+        if let Some(path) = document.get(&key).and_then(|value| value.as_str()) {
+            let path = NamedPath::new(document, &key, path.into())?;
+            return Ok(Self { path, mapping: None });
+        }
+        let written: WrittenDataset = document.read(&key, &[])?;
+        let source = |name| Source::read(document, &key.child(name));
+        let own_name = |column: String| (column.clone(), Source::Column(column));
+        let metadata = written.metadata.map(|names| names.into_iter().map(own_name).collect());
+        let sources: Vec<_> = [
+            ("input", written.input.map(|_| source("input")).transpose()?),
+            ("expected", written.expected.map(|_| source("expected")).transpose()?),
+            ("id", written.id.map(Source::Column)),
+            ("group_id", written.group_id.map(Source::Column)),
+            ("metadata", metadata.map(Source::Object)),
+        ]
+        .into_iter()
+        .filter_map(|(name, source)| Some((name, source?)))
+        .collect();
+        if written.input.is_none() && !sources.is_empty() {
+            let fix = "add `input: COLUMN`, or `input: {KEY: COLUMN}` for an object";
+            return Err(document.error(&key, "the mapping has no `input`", fix));
+        }
+        Ok(Self {
+            path: NamedPath::new(document, &key.child("path"), written.path)?,
+            mapping: written.input.map(|_| Mapping(sources)),
+        })
+    }
+}
+
+impl Mapping {
+    pub fn columns(&self) -> Vec<&str> {
+        self.0.iter().flat_map(|(_, source)| source.columns()).collect()
+    }
+
+    /// The fields of a case. A row without a mapped `id` gets its `number`.
+    pub fn apply(&self, row: &Map<String, Value>, number: u64) -> Result<Map<String, Value>, Flaw> {
+        let mut fields = Map::from_iter([("id".into(), number.into())]);
+        for (key, source) in &self.0 {
+            // A case may lack a reference or a label, but nothing else that is mapped.
+            let is_optional = matches!(*key, "expected" | "metadata");
+            let absent = source.columns().into_iter().find(|column| !row.contains_key(*column));
+            if let Some(column) = absent.filter(|_| !is_optional) {
+                let known: Vec<&str> = row.keys().map(String::as_str).collect();
+                let problem = format!("this row has no `{column}`, which `dataset.{key}` names");
+                return Err((problem, suggest(column, &known)));
+            }
+            fields.insert((*key).into(), source.value(row).unwrap_or_default());
+        }
+        Ok(fields)
+    }
+
+    /// Whether a blank cell in this column means that the case has no reference.
+    pub fn is_only_reference(&self, column: &str) -> bool {
+        (self.0.iter())
+            .all(|(key, source)| (*key == "expected") == source.columns().contains(&column))
+    }
+}
+
+impl Source {
+    fn read(document: &Document, key: &Key) -> Result<Self, BadInput> {
+        let Some(members) = document.get(key).and_then(|value| value.as_mapping()) else {
+            return document.read(key, &[]).map(Self::Column);
+        };
+        let names: Option<Vec<&str>> = members.keys().map(|name| name.as_str()).collect();
+        let names = names.unwrap_or_default();
+        document.require(key, !names.is_empty(), "a column, or `{KEY: COLUMN}` with text keys")?;
+        let member = |name: &str| Ok((name.into(), Self::read(document, &key.child(name))?));
+        names.into_iter().map(member).collect::<Result<_, _>>().map(Self::Object)
+    }
+
+    fn columns(&self) -> Vec<&str> {
+        match self {
+            Self::Column(name) => vec![name],
+            Self::Object(members) => {
+                members.iter().flat_map(|(_, member)| member.columns()).collect()
+            }
+        }
+    }
+
+    fn value(&self, row: &Map<String, Value>) -> Option<Value> {
+        match self {
+            Self::Column(name) => row.get(name).cloned(),
+            Self::Object(members) => {
+                let present: Map<_, _> = (members.iter())
+                    .filter_map(|(key, member)| Some((key.clone(), member.value(row)?)))
+                    .collect();
+                (!present.is_empty()).then(|| present.into())
+            }
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Reading a YAML file so that every error names its line, its key and the fix.
+
+mod budget;
+mod explain;
+mod place;
+
+use std::io::Read;
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde_yaml::Value;
+
+pub use place::Key;
+
+use super::text::{decoded, not_utf8, read_limited};
+use crate::error::BadInput;
+
+const LARGEST_FILE_MIB: u64 = 1;
+
+/// A key of the Python Oloproof that this version lacks, and the value, if any, that turns the
+/// feature off and is therefore accepted.
+pub type Unsupported = (&'static str, Option<&'static str>);
+
+pub struct Document {
+    name: String,
+    text: String,
+    root: Value,
+}
+
+impl Document {
+    /// `fix` is the advice for a file that cannot be read.
+    pub fn load(path: &Path, fix: &str) -> Result<Self, BadInput> {
+        let name = path.display().to_string();
+        let mut bytes = Vec::new();
+        read_limited(path, LARGEST_FILE_MIB)
+            .and_then(|raw| decoded(raw.as_slice()).read_to_end(&mut bytes))
+            .map_err(|error| BadInput::new(&name, format!("cannot read the file: {error}"), fix))?;
+        let text = String::from_utf8(bytes).map_err(|error| {
+            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+            not_utf8(format!("{name}:{}", valid.split(|&byte| byte == b'\n').count()))
+        })?;
+        let root = parse(&text).map_err(|error| explain::syntax(&name, &error))?;
+        if !root.is_mapping() {
+            let problem = "the file holds no keys";
+            return Err(BadInput::new(name, problem, "write `key: value` lines, as in the manual"));
+        }
+        Ok(Self { name, text, root })
+    }
+
+    pub fn get(&self, key: &Key) -> Option<&Value> {
+        key.find(&self.root)
+    }
+
+    /// The value at `key` as a `T`. A string is never made from another type.
+    pub fn read<T: DeserializeOwned>(
+        &self,
+        key: &Key,
+        unsupported: &[Unsupported],
+    ) -> Result<T, BadInput> {
+        let mut value = self.get(key).cloned().unwrap_or_default();
+        for (name, off) in unsupported {
+            let Some(written) = value.as_mapping_mut().and_then(|map| map.shift_remove(name))
+            else {
+                continue;
+            };
+            if off.and_then(|off| parse(off).ok()) != Some(written) {
+                let problem = format!("this version does not support `{name}`");
+                return Err(self.error(&key.child(name), problem, "remove the key"));
+            }
+        }
+        serde_path_to_error::deserialize(value).map_err(|error| {
+            let key = key.extended(error.path());
+            explain::shape(self, key, &error.inner().to_string())
+        })
+    }
+
+    /// Such as `oloproof.yaml:7: system.timeout_s`.
+    pub fn place(&self, key: &Key) -> String {
+        match key.line_in(&self.text) {
+            Some(line) => format!("{}:{line}: {key}", self.name),
+            None => self.name.clone(),
+        }
+    }
+
+    pub fn error(&self, key: &Key, problem: impl ToString, fix: impl ToString) -> BadInput {
+        BadInput::new(self.place(key), problem, fix)
+    }
+
+    /// Refuses a value that is out of range. `wanted` completes "write ...".
+    pub fn require(&self, key: &Key, holds: bool, wanted: &str) -> Result<(), BadInput> {
+        if holds {
+            return Ok(());
+        }
+        let written = serde_json::to_string(&self.get(key)).unwrap_or_default();
+        Err(self.error(key, format!("{written} is not allowed here"), format!("write {wanted}")))
+    }
+
+    pub fn require_version_one(&self, version: Option<u64>) -> Result<(), BadInput> {
+        let holds = version.is_none_or(|version| version == 1);
+        self.require(&Key::of("version"), holds, "`version: 1`, the only version of this format")
+    }
+}
+
+fn parse(text: &str) -> serde_yaml::Result<Value> {
+    budget::check(text)?;
+    let mut root: Value = serde_yaml::from_str(text)?;
+    root.apply_merge()?;
+    Ok(root)
+}

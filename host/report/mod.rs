@@ -1,0 +1,13 @@
+//! Showing results. Text from cases, guests and project files goes through `printable`.
+
+pub mod cases;
+mod event_stream;
+mod live;
+mod output;
+pub mod plan;
+pub mod run;
+mod table;
+
+pub use event_stream::EventStream;
+pub use live::LiveView;
+pub use output::{Channel, json_line};

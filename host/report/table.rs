@@ -1,0 +1,87 @@
+//! Box tables.
+
+use unicode_width::UnicodeWidthStr;
+
+use crate::evidence::printable;
+
+const NARROWEST_COLUMN: usize = 8;
+
+pub struct Table<const COLUMNS: usize> {
+    /// The header first.
+    rows: Vec<[String; COLUMNS]>,
+}
+
+impl<const COLUMNS: usize> Table<COLUMNS> {
+    pub fn new(header: [&str; COLUMNS]) -> Self {
+        Self { rows: vec![header.map(String::from)] }
+    }
+
+    pub fn row(&mut self, cells: [&str; COLUMNS]) {
+        self.rows.push(cells.map(printable));
+    }
+
+    /// The lines of the table. Cells wrap if it would be wider than `limit`.
+    pub fn lines(&self, limit: Option<usize>) -> Vec<String> {
+        let widths = self.widths(limit.unwrap_or(usize::MAX));
+        let rule = |left: &str, line: &str, cross: &str, right: &str| {
+            format!("{left}{}{right}", widths.map(|width| line.repeat(width + 2)).join(cross))
+        };
+        let mut lines = vec![rule("┏", "━", "┳", "┓")];
+        lines.extend(row_lines(&self.rows[0], widths, "┃"));
+        lines.push(rule("┡", "━", "╇", "┩"));
+        lines.extend(self.rows[1..].iter().flat_map(|row| row_lines(row, widths, "│")));
+        lines.push(rule("└", "─", "┴", "┘"));
+        lines
+    }
+
+    fn widths(&self, limit: usize) -> [usize; COLUMNS] {
+        let mut widths = std::array::from_fn(|column| {
+            self.rows.iter().map(|row| row[column].width()).max().unwrap_or(0)
+        });
+        let borders = 3 * COLUMNS + 1;
+        while widths.iter().sum::<usize>() + borders > limit {
+            match widths.iter_mut().max() {
+                Some(widest) if *widest > NARROWEST_COLUMN => *widest -= 1,
+                _ => break,
+            }
+        }
+        widths
+    }
+}
+
+fn row_lines<const COLUMNS: usize>(
+    row: &[String; COLUMNS],
+    widths: [usize; COLUMNS],
+    bar: &str,
+) -> Vec<String> {
+    let cells: Vec<Vec<&str>> =
+        row.iter().zip(widths).map(|(cell, width)| wrap(cell, width)).collect();
+    let height = cells.iter().map(Vec::len).max().unwrap_or(0);
+    let line = |index: usize| {
+        let parts = cells.iter().zip(widths).map(|(cell, width)| {
+            let text = cell.get(index).copied().unwrap_or_default();
+            format!(" {text}{} {bar}", " ".repeat(width.saturating_sub(text.width())))
+        });
+        format!("{bar}{}", parts.collect::<String>())
+    };
+    (0..height).map(line).collect()
+}
+
+/// Breaks after a ` ·` if it can, else after a space, `_` or `-`, else anywhere.
+fn wrap(mut text: &str, width: usize) -> Vec<&str> {
+    let mut lines = Vec::new();
+    while text.width() > width {
+        let ends = text.char_indices().map(|(at, letter)| at + letter.len_utf8());
+        let Some(fitting) = ends.take_while(|&end| text[..end].width() <= width).last() else {
+            break;
+        };
+        let head = &text[..fitting];
+        let end = (head.rfind('·').map(|at| at + '·'.len_utf8()))
+            .or(head.rfind([' ', '_', '-']).map(|at| at + 1))
+            .unwrap_or(fitting);
+        lines.push(text[..end].trim_end());
+        text = text[end..].trim_start();
+    }
+    lines.push(text);
+    lines
+}

@@ -1,0 +1,106 @@
+//! Compiling a component, once for each user.
+//!
+//! Compilation has no limit of its own on time or memory, and a thread cannot be killed, so it
+//! happens in a child process. The result is native code that nothing authenticates: it is kept in
+//! the user's cache, where no project can put a file.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, Read, Write};
+use std::path::Path;
+use std::process::{self, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tempfile::NamedTempFile;
+use tokio::io::AsyncWriteExt;
+use tokio::process::Command;
+use wasmtime::Engine;
+use wasmtime::component::Component;
+
+use super::ComponentFile;
+use super::engine::engine;
+use crate::user_dirs;
+
+/// The hidden command that runs [`serve_compile`].
+pub const COMPILE_COMMAND: &str = "compile-component";
+const LONGEST_COMPILE: Duration = Duration::from_secs(300);
+
+pub async fn load(engine: &Engine, file: &ComponentFile) -> Result<Component> {
+    let mut settings = DefaultHasher::new();
+    engine.precompile_compatibility_hash().hash(&mut settings);
+    let folder = user_dirs::cache("compiled")?;
+    let path = folder.join(format!("{}-{:016x}.cwasm", file.digest().hex(), settings.finish()));
+    if let Ok(component) = map(engine, &path) {
+        return Ok(component);
+    }
+    let compiled = compile_in_child(file).await?;
+    write_whole(&folder, &path, &compiled)
+        .with_context(|| format!("cannot write {}", path.display()))?;
+    Ok(map(engine, &path)?)
+}
+
+#[expect(unsafe_code, reason = "wasmtime cannot check native code")]
+fn map(engine: &Engine, path: &Path) -> wasmtime::Result<Component> {
+    // SAFETY: only `load` writes here, with our own compiler's output. A file appears whole, by
+    // renaming, and is never changed in place.
+    unsafe { Component::deserialize_file(engine, path) }
+}
+
+fn write_whole(folder: &Path, path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = NamedTempFile::new_in(folder)?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    Ok(())
+}
+
+async fn compile_in_child(file: &ComponentFile) -> Result<Vec<u8>> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args([COMPILE_COMMAND, &file.bytes().len().to_string()]);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    // Ctrl-C is for the parent to hear. Killing the child would look like a bad component.
+    #[cfg(unix)]
+    command.process_group(0);
+    let mut child = command.kill_on_drop(true).spawn().context("cannot start the compiler")?;
+    // Stays open until the end: the child quits when it closes.
+    let mut lifeline = child.stdin.take().context("the compiler has no input")?;
+    let exchange = async {
+        lifeline.write_all(file.bytes()).await?;
+        child.wait_with_output().await
+    };
+    let Ok(output) = tokio::time::timeout(LONGEST_COMPILE, exchange).await else {
+        let cause = format!("it took more than {} s", LONGEST_COMPILE.as_secs());
+        return Err(file.error("cannot be compiled", &cause).into());
+    };
+    let output = output.context("cannot talk to the compiler")?;
+    if !output.status.success() {
+        let cause = match output.status.code() {
+            Some(_) => String::from_utf8_lossy(&output.stderr).into_owned(),
+            None => format!("the compiler died ({}), most likely out of memory", output.status),
+        };
+        return Err(file.error("cannot be compiled", &cause).into());
+    }
+    Ok(output.stdout)
+}
+
+/// The child's side: `length` bytes of component in, native code out.
+pub fn serve_compile(length: usize) -> Result<()> {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::process::{Resource, getrlimit, setrlimit};
+        const MOST_MEMORY: u64 = 8 << 30;
+        let mut limit = getrlimit(Resource::Data);
+        limit.current = Some(limit.current.map_or(MOST_MEMORY, |now| now.min(MOST_MEMORY)));
+        setrlimit(Resource::Data, limit)?;
+    }
+    let mut bytes = vec![0; length];
+    io::stdin().read_exact(&mut bytes)?;
+    std::thread::spawn(|| {
+        // Returns when the parent is gone, however it went.
+        let _ = io::stdin().read(&mut [0]);
+        process::exit(1);
+    });
+    let mut stdout = io::stdout();
+    stdout.write_all(&engine()?.precompile_component(&bytes)?)?;
+    Ok(stdout.flush()?)
+}

@@ -1,0 +1,74 @@
+//! What one instance may take from the host.
+
+use wasmtime::ResourceLimiter;
+
+/// Handles on the host's side: streams, files, header sets, pollables.
+pub const MOST_HOST_RESOURCES: usize = 512;
+/// Handles that the guest makes for its own resources.
+pub const MOST_HANDLES: usize = 10_000;
+pub const MOST_HEADER_BYTES: usize = 32 << 10;
+pub const BODY_CHUNK_BYTES: usize = 64 << 10;
+/// In one request, which the host serves without yielding.
+pub const MOST_RANDOM_BYTES: u64 = 1 << 20;
+
+/// A limit that our own callbacks enforce, by trapping.
+#[derive(Debug, thiserror::Error)]
+pub enum Breach {
+    #[error("over the memory limit")]
+    Memory,
+    #[error("over the output limit")]
+    Output,
+}
+
+/// One allowance for all of an instance's memories and tables. Wasmtime's own limiter applies its
+/// cap to each of them.
+pub struct MemoryBudget {
+    pub bytes_left: usize,
+}
+
+impl MemoryBudget {
+    /// Traps where it could refuse: a guest that saw the refusal would die with no cause given, or
+    /// give an answer that depends on the limit.
+    fn grow(&mut self, bytes: usize, is_valid: bool) -> wasmtime::Result<bool> {
+        let left = self.bytes_left.checked_sub(bytes).ok_or(Breach::Memory)?;
+        if is_valid {
+            self.bytes_left = left;
+        }
+        Ok(is_valid)
+    }
+}
+
+impl ResourceLimiter for MemoryBudget {
+    fn memory_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        maximum: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        self.grow(desired.saturating_sub(current), maximum.is_none_or(|most| desired <= most))
+    }
+
+    fn table_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        maximum: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        let bytes = desired.saturating_sub(current).saturating_mul(size_of::<usize>());
+        self.grow(bytes, maximum.is_none_or(|most| desired <= most))
+    }
+
+    // A component is several core instances, and an interpreter's has dozens.
+    fn instances(&self) -> usize {
+        256
+    }
+
+    fn tables(&self) -> usize {
+        64
+    }
+
+    // Each reserves 4 GiB of address space.
+    fn memories(&self) -> usize {
+        16
+    }
+}

@@ -1,0 +1,94 @@
+//! What the host keeps for one instance: its view of the world, its limits and its records.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use wasmtime::component::ResourceTable;
+use wasmtime::{Engine, Store, UpdateDeadline};
+use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
+
+use super::imports::{NoNetwork, Records};
+use super::limits::{self, MemoryBudget};
+use super::log::Log;
+use crate::project::Limits;
+
+/// All that a guest is given.
+pub struct Grants {
+    pub env: Vec<(String, String)>,
+    /// Shown read-only as the working folder.
+    pub folder: Option<PathBuf>,
+    pub limits: Limits,
+}
+
+impl Grants {
+    pub(super) fn output_bytes(&self) -> usize {
+        (self.limits.output_mb as usize) << 20
+    }
+}
+
+pub struct State {
+    wasi: WasiCtx,
+    http: WasiHttpCtx,
+    network: NoNetwork,
+    resources: ResourceTable,
+    memory: MemoryBudget,
+    pub log: Log,
+    pub records: Records,
+}
+
+pub fn new_store(engine: &Engine, grants: &Grants) -> Result<Store<State>> {
+    let log = Log::default();
+    let mut wasi = WasiCtx::builder();
+    wasi.stdout(log.clone())
+        .stderr(log.clone())
+        .envs(&grants.env)
+        .allow_tcp(false)
+        .allow_udp(false)
+        .allow_ip_name_lookup(false)
+        .max_random_size(limits::MOST_RANDOM_BYTES);
+    if let Some(folder) = &grants.folder {
+        (wasi.preopened_dir(folder, ".", FsPerms::ReadOnly).map_err(anyhow::Error::from))
+            .with_context(|| format!("cannot open {}", folder.display()))?;
+    }
+    let mut http = WasiHttpCtx::new();
+    http.set_field_size_limit(limits::MOST_HEADER_BYTES);
+    let mut resources = ResourceTable::new();
+    resources.set_max_capacity(limits::MOST_HOST_RESOURCES);
+
+    let state = State {
+        wasi: wasi.build(),
+        http,
+        network: NoNetwork(log.clone()),
+        resources,
+        memory: MemoryBudget { bytes_left: (grants.limits.memory_mb as usize) << 20 },
+        log,
+        records: Records::default(),
+    };
+    let mut store = Store::new(engine, state);
+    store.limiter(|state| &mut state.memory);
+    store.set_max_component_handles(limits::MOST_HANDLES);
+    // Bounds any one transfer to the host, the answer included, before it is copied.
+    store.set_hostcall_fuel(grants.output_bytes());
+    // A guest that computes gives way at each tick. That is when its timeout, or a stop, can act.
+    store.epoch_deadline_callback(|_| {
+        Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
+    });
+    Ok(store)
+}
+
+impl WasiView for State {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        WasiCtxView { ctx: &mut self.wasi, table: &mut self.resources }
+    }
+}
+
+impl WasiHttpView for State {
+    fn http(&mut self) -> WasiHttpCtxView<'_> {
+        WasiHttpCtxView {
+            ctx: &mut self.http,
+            table: &mut self.resources,
+            hooks: &mut self.network,
+        }
+    }
+}

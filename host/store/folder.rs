@@ -1,0 +1,100 @@
+//! The folder that holds the store.
+
+use std::fs::{self, File, TryLockError};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result};
+
+use crate::error::BadInput;
+
+const DEFAULT_NAME: &str = ".oloproof";
+const DATABASE: &str = "evidence.db";
+const LOCKS: &str = "locks";
+
+pub struct Folder(PathBuf);
+
+/// Held by a process for as long as it lives, however it dies.
+pub struct Lock {
+    _file: File,
+    pub path: PathBuf,
+}
+
+impl Folder {
+    pub fn of(root: &Path) -> Result<Self> {
+        if let Some(home) = std::env::var_os("OLOPROOF_HOME").filter(|home| !home.is_empty()) {
+            return Ok(Self(home.into()));
+        }
+        let folder = Self(root.join(DEFAULT_NAME));
+        // The store's answers are believed, and it is written to, so it must be the user's own.
+        let inside = |folder: &Path| folder.read_dir().into_iter().flatten().flatten();
+        let link = (inside(&folder.0).chain(inside(&folder.0.join(LOCKS))))
+            .map(|entry| entry.path())
+            .chain([folder.0.clone()])
+            .find(|path| path.is_symlink());
+        if let Some(link) = link {
+            let fix = "remove the link; to keep the store elsewhere, set OLOPROOF_HOME";
+            return Err(BadInput::new(link.display(), "the store must not be a link", fix).into());
+        }
+        if folder.0.exists() && is_tracked(root) {
+            return Err(BadInput::new(
+                folder.database().display(),
+                "git tracks this store, so it came with the project and its results cannot be trusted",
+                "remove it with `git rm -r .oloproof`",
+            )
+            .into());
+        }
+        Ok(folder)
+    }
+
+    pub fn create(&self) -> Result<()> {
+        let is_new = !self.0.exists();
+        fs::create_dir_all(&self.0).with_context(|| {
+            format!(
+                "cannot create {}; set OLOPROOF_HOME to a folder you can write to",
+                self.0.display()
+            )
+        })?;
+        // A folder that the user made for OLOPROOF_HOME may hold files that git should see.
+        if (is_new || self.0.ends_with(DEFAULT_NAME))
+            && let Ok(mut file) = File::create_new(self.0.join(".gitignore"))
+        {
+            file.write_all(b"*\n")?;
+        }
+        Ok(())
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.0.join(DATABASE)
+    }
+
+    /// Waits for the lock of this name, and takes it.
+    pub fn lock(&self, name: &str) -> Result<Lock> {
+        let path = self.0.join(LOCKS).join(name);
+        let file = fs::create_dir_all(self.0.join(LOCKS))
+            .and_then(|()| File::create(&path))
+            .and_then(|file| file.lock().map(|()| file))
+            .with_context(|| format!("cannot lock {}", path.display()))?;
+        Ok(Lock { _file: file, path })
+    }
+
+    pub fn is_locked(&self, name: &str) -> bool {
+        File::open(self.0.join(LOCKS).join(name))
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+}
+
+fn is_tracked(root: &Path) -> bool {
+    let in_a_checkout = root.ancestors().any(|folder| folder.join(".git").exists());
+    in_a_checkout
+        && Command::new("git")
+            // A repository's own settings could otherwise make git run a program. With that off,
+            // listing is safe in a checkout of another owner too, which is usual in CI.
+            .args(["-c", "core.fsmonitor=false", "-c", "safe.directory=*", "-C"])
+            .arg(root)
+            .args(["ls-files", "--", &format!(":(icase){DEFAULT_NAME}/{DATABASE}*")])
+            .stdin(Stdio::null())
+            .output()
+            .is_ok_and(|listing| !listing.stdout.is_empty())
+}

@@ -1,0 +1,97 @@
+//! The result store, and the only user of SQLite. The tables are in `schema.sql`.
+
+mod columns;
+mod executions;
+mod folder;
+mod results;
+mod runs;
+mod suites;
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
+
+pub use executions::{ExecutionId, Reuse};
+pub use suites::SuiteId;
+
+use folder::Folder;
+
+const FORMAT: u32 = 1;
+/// Overlapping runs take turns to write. The longest turn is the import of a large dataset.
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
+
+pub struct Store {
+    connection: Connection,
+    folder: Folder,
+}
+
+/// Writes that are committed together.
+pub struct Batch<'a>(Transaction<'a>);
+
+impl Store {
+    /// The store of the project in `root`, which is made if there is none.
+    pub fn create(root: &Path) -> Result<Self> {
+        let folder = Folder::of(root)?;
+        folder.create()?;
+        Self::connect(folder)
+    }
+
+    /// The store of the project in `root`, if it has one.
+    pub fn open(root: &Path) -> Result<Option<Self>> {
+        let folder = Folder::of(root)?;
+        folder.database().exists().then(|| Self::connect(folder)).transpose()
+    }
+
+    fn connect(folder: Folder) -> Result<Self> {
+        let path = folder.database();
+        let connection = Self::prepared_connection(&folder)
+            .with_context(|| format!("cannot open the store {}", path.display()))?;
+        Ok(Self { connection, folder })
+    }
+
+    fn prepared_connection(folder: &Folder) -> Result<Connection> {
+        let flags = OpenFlags::default().difference(OpenFlags::SQLITE_OPEN_URI);
+        let connection = Connection::open_with_flags(folder.database(), flags)?;
+        connection.busy_timeout(LONGEST_WAIT)?;
+        let format =
+            || connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0));
+        if format()? == 0 {
+            // SQLite does not wait its turn to change the journal mode.
+            let _turn = folder.lock("setup")?;
+            if format()? == 0 {
+                connection.pragma_update(None, "journal_mode", "WAL")?;
+                let schema = include_str!("schema.sql");
+                connection.execute_batch(&format!(
+                    "BEGIN IMMEDIATE; {schema} PRAGMA user_version = {FORMAT}; COMMIT;"
+                ))?;
+            }
+        }
+        if format()? != FORMAT {
+            bail!("it has format {}, from a newer oloproof; upgrade to read it", format()?);
+        }
+        // A commit then survives the death of the process. A power cut may undo the last few.
+        connection.pragma_update(None, "synchronous", "NORMAL")?;
+        Ok(connection)
+    }
+
+    pub fn batch(&self) -> Result<Batch<'_>> {
+        let transaction =
+            Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate);
+        Ok(Batch(transaction.context(CANNOT_WRITE)?))
+    }
+}
+
+const CANNOT_WRITE: &str = "cannot write to the store";
+
+impl Batch<'_> {
+    pub fn commit(self) -> Result<()> {
+        self.0.commit().context(CANNOT_WRITE)
+    }
+}
+
+/// Whether an error came from the store.
+pub fn caused(error: &anyhow::Error) -> bool {
+    error.chain().any(|cause| cause.is::<rusqlite::Error>())
+}

@@ -1,0 +1,160 @@
+//! What a run found for each case.
+
+use anyhow::{Context, Result};
+use rusqlite::{OptionalExtension, Row, named_params, params};
+
+use super::columns::{Json, json};
+use super::executions::execution_from;
+use super::{Batch, ExecutionId, Store};
+use crate::evidence::{CaseRecord, ErrorCause, Judgment, JudgmentStatus, Run, Tally, Usage};
+
+/// Every case of the run's suite, finished or not.
+const CASES_OF_RUN: &str = "
+    FROM cases
+    LEFT JOIN results ON results.run = :run AND results.position = cases.position
+    LEFT JOIN executions ON executions.number = results.execution
+    WHERE cases.suite = (SELECT suite FROM runs WHERE number = :run)";
+
+/// Failed a criterion, is missing for one, or never finished.
+const WENT_WRONG: &str = "(
+    results.run IS NULL OR executions.failure IS NOT NULL OR EXISTS (
+        SELECT 1 FROM judgments
+        WHERE judgments.run = :run AND judgments.position = cases.position
+          AND judgments.status IN (:failed, :judge_error)))";
+
+impl Batch<'_> {
+    /// `judgments` are in the order of the run's criteria.
+    pub fn add_result(
+        &self,
+        run: &Run,
+        position: u64,
+        execution: ExecutionId,
+        from_cache: bool,
+        judgments: &[Judgment],
+    ) -> Result<()> {
+        let position = position as i64;
+        (self.0.prepare_cached("INSERT INTO results VALUES (?, ?, ?, ?)")?).execute(params![
+            run.number,
+            position,
+            execution.0,
+            from_cache
+        ])?;
+        let mut insert = self.0.prepare_cached("INSERT INTO judgments VALUES (?, ?, ?, ?, ?)")?;
+        for (criterion, Judgment { status, detail }) in (0_i64..).zip(judgments) {
+            insert.execute(params![run.number, position, criterion, Json(status), detail])?;
+        }
+        Ok(())
+    }
+}
+
+impl Store {
+    /// In the order of the run's criteria.
+    pub fn tallies(&self, run: &Run) -> Result<Vec<Tally>> {
+        let mut tallies = vec![Tally::default(); run.manifest.criteria.len()];
+        let mut query = self.connection.prepare(
+            "SELECT criterion, status, iif(status = ?, detail, NULL) AS detail FROM judgments
+             WHERE run = ?",
+        )?;
+        let mut rows = query.query(params![Json(JudgmentStatus::Excluded), run.number])?;
+        while let Some(row) = rows.next()? {
+            let criterion: u32 = row.get("criterion")?;
+            let tally = tallies.get_mut(criterion as usize).context("the store is damaged")?;
+            tally.add(&judgment_from(row)?);
+        }
+        Ok(tallies)
+    }
+
+    /// The five commonest reasons why the system or a judge gave nothing.
+    pub fn error_causes(&self, run: &Run) -> Result<Vec<ErrorCause>> {
+        let mut query = self.connection.prepare(
+            "WITH errors AS (
+                 SELECT failure ->> 'message' AS message, position
+                 FROM results JOIN executions ON number = execution
+                 WHERE results.run = :run AND failure IS NOT NULL
+                 UNION
+                 SELECT detail, position FROM judgments WHERE run = :run AND status = :judge_error
+             ), causes AS (
+                 SELECT message, count(*) AS total, min(position) AS first FROM errors GROUP BY message
+             )
+             SELECT message, total, id FROM causes JOIN cases ON position = first
+             WHERE suite = (SELECT suite FROM runs WHERE number = :run)
+             ORDER BY total DESC, first LIMIT 5",
+        )?;
+        let parameters =
+            named_params! {":run": run.number, ":judge_error": Json(JudgmentStatus::JudgeError)};
+        let causes = query.query_map(parameters, |row| {
+            Ok(ErrorCause {
+                message: row.get("message")?,
+                cases: row.get::<_, i64>("total")? as u64,
+                first_case: row.get("id")?,
+            })
+        })?;
+        Ok(causes.collect::<Result<_, _>>()?)
+    }
+
+    /// Gives `visit` the latency in milliseconds and the usage of each case that was answered.
+    pub fn visit_costs(&self, run: &Run, mut visit: impl FnMut(f64, &[Usage])) -> Result<()> {
+        let mut query = self.connection.prepare(
+            "SELECT latency_ms, usage FROM results JOIN executions ON number = execution
+             WHERE results.run = ? AND failure IS NULL",
+        )?;
+        let mut rows = query.query([run.number])?;
+        while let Some(row) = rows.next()? {
+            visit(row.get("latency_ms")?, &json::<Vec<Usage>>(row, "usage")?);
+        }
+        Ok(())
+    }
+
+    pub fn find_case(&self, run: &Run, id: &str) -> Result<Option<CaseRecord>> {
+        let query = format!("SELECT * {CASES_OF_RUN} AND cases.id = :id");
+        let parameters = named_params! {":run": run.number, ":id": id};
+        let found = self.connection.query_one(&query, parameters, |row| self.record_from(run, row));
+        Ok(found.optional()?)
+    }
+
+    /// Gives `visit` the first `limit` cases that went wrong, and returns how many did in all.
+    pub fn visit_failures(
+        &self,
+        run: &Run,
+        limit: u64,
+        mut visit: impl FnMut(CaseRecord) -> Result<()>,
+    ) -> Result<u64> {
+        let mut query = (self.connection).prepare(&format!(
+            "SELECT * {CASES_OF_RUN} AND {WENT_WRONG} ORDER BY cases.position"
+        ))?;
+        let mut rows = query.query(named_params! {
+            ":run": run.number,
+            ":failed": Json(JudgmentStatus::Failed),
+            ":judge_error": Json(JudgmentStatus::JudgeError),
+        })?;
+        let mut count = 0;
+        while let Some(row) = rows.next()? {
+            count += 1;
+            if count <= limit {
+                visit(self.record_from(run, row)?)?;
+            }
+        }
+        Ok(count)
+    }
+
+    fn record_from(&self, run: &Run, row: &Row) -> rusqlite::Result<CaseRecord> {
+        let from_cache: Option<bool> = row.get("from_cache")?;
+        // Of two columns with this name, the first is the case's.
+        let position: i64 = row.get("position")?;
+        let mut judgments = self.connection.prepare_cached(
+            "SELECT status, detail FROM judgments WHERE run = ? AND position = ? ORDER BY criterion",
+        )?;
+        Ok(CaseRecord {
+            case: json(row, "content")?,
+            execution: from_cache.map(|_| execution_from(row)).transpose()?,
+            from_cache: from_cache == Some(true),
+            judgments: judgments
+                .query_map([run.number, position], judgment_from)?
+                .collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+fn judgment_from(row: &Row) -> rusqlite::Result<Judgment> {
+    Ok(Judgment { status: json(row, "status")?, detail: row.get("detail")? })
+}

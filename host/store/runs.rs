@@ -1,0 +1,150 @@
+//! Starting, ending and finding runs.
+
+use std::fs;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use rusqlite::params;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use ulid::Ulid;
+
+use super::columns::{Json, json};
+use super::folder::Lock;
+use super::{CANNOT_WRITE, Store, SuiteId};
+use crate::error::BadInput;
+use crate::evidence::{Digest, Manifest, Run, RunStatus, count_of};
+
+const SEE_RUNS: &str = "`oloproof runs` lists them";
+
+/// Shows other processes that a run is alive.
+pub struct Heartbeat(Lock);
+
+impl Drop for Heartbeat {
+    fn drop(&mut self) {
+        // A file that is left behind is unlocked, which reads the same.
+        let _ = fs::remove_file(&self.0.path);
+    }
+}
+
+impl Store {
+    pub fn start_run(&self, suite: SuiteId, manifest: Manifest) -> Result<(Run, Heartbeat)> {
+        let id = format!("run_{}", Ulid::generate());
+        let heartbeat = Heartbeat(self.folder.lock(&id)?);
+        let (started_at, status) = (Timestamp::now(), RunStatus::Running);
+        (self.connection)
+            .execute(
+                "INSERT INTO runs (id, suite, system_digest, started_at, status, manifest)
+                 VALUES (?, ?, ?, ?, ?, ?)",
+                params![
+                    id,
+                    suite.0,
+                    manifest.system_digest,
+                    Json(started_at),
+                    Json(status),
+                    Json(&manifest)
+                ],
+            )
+            .context(CANNOT_WRITE)?;
+        let number = self.connection.last_insert_rowid();
+        let run = Run { number, id, started_at, status, manifest, stop_cause: None };
+        Ok((run, heartbeat))
+    }
+
+    /// Records the run's status and stop cause.
+    pub fn finish_run(&self, run: &Run, verdict: Option<&Value>) -> Result<()> {
+        let Run { status, stop_cause, .. } = run;
+        (self.connection)
+            .execute(
+                "UPDATE runs SET finished_at = ?, status = ?, stop_cause = ?, verdict = ?
+                 WHERE number = ?",
+                params![
+                    Json(Timestamp::now()),
+                    Json(status),
+                    stop_cause,
+                    verdict.map(Json),
+                    run.number
+                ],
+            )
+            .context(CANNOT_WRITE)?;
+        Ok(())
+    }
+
+    pub fn has_run_system(&self, system: Digest) -> Result<bool> {
+        let mut query = self.connection.prepare("SELECT 1 FROM runs WHERE system_digest = ?")?;
+        Ok(query.exists([system])?)
+    }
+
+    /// Newest first.
+    pub fn run_ids(&self) -> Result<Vec<String>> {
+        let mut query = self.connection.prepare("SELECT id FROM runs ORDER BY number DESC")?;
+        Ok(query.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
+    }
+
+    /// By `latest`, `latest~N`, or a prefix or suffix of one id, in any letter case.
+    pub fn find_run(&self, name: &str) -> Result<Run> {
+        let ids = self.run_ids()?;
+        let wanted = name.to_uppercase();
+        let steps_back = match wanted.strip_prefix("LATEST") {
+            Some("") => Some(0),
+            Some(rest) => rest.strip_prefix('~').and_then(|steps| steps.parse().ok()),
+            None => None,
+        };
+        let matching: Vec<&String> = match steps_back {
+            Some(steps) => ids.get::<usize>(steps).into_iter().collect(),
+            None => {
+                let part = wanted.strip_prefix("RUN_").unwrap_or(&wanted);
+                let matches = |id: &&String| {
+                    let ulid = id.trim_start_matches("run_");
+                    !part.is_empty() && (ulid.starts_with(part) || ulid.ends_with(&wanted))
+                };
+                ids.iter().filter(matches).collect()
+            }
+        };
+        let place = format!("run `{name}`");
+        Err(match matching[..] {
+            [id] => return self.run(id),
+            [] => {
+                let stored = count_of(ids.len() as u64, "run");
+                BadInput::new(place, format!("no such run; the store has {stored}"), SEE_RUNS)
+            }
+            _ => BadInput::new(
+                place,
+                format!("{} runs match", matching.len()),
+                "give more of the id",
+            )
+            .listing(matching.into_iter().take(10).cloned()),
+        }
+        .into())
+    }
+
+    /// By its whole id.
+    pub fn run(&self, id: &str) -> Result<Run> {
+        // Asked first: a run that lets go of its lock has recorded its ending by then.
+        let is_alive = self.folder.is_locked(id);
+        let mut run =
+            self.connection.query_one("SELECT * FROM runs WHERE id = ?", [id], |row| {
+                Ok(Run {
+                    number: row.get("number")?,
+                    id: row.get("id")?,
+                    started_at: json(row, "started_at")?,
+                    status: json(row, "status")?,
+                    manifest: json(row, "manifest")?,
+                    stop_cause: row.get("stop_cause")?,
+                })
+            })?;
+        if run.status == RunStatus::Running && !is_alive {
+            run.status = RunStatus::RunError;
+            run.stop_cause = Some("its process died".into());
+        }
+        Ok(run)
+    }
+
+    /// The verdict that the run itself reached, if it was complete and had a policy.
+    pub fn verdict<V: DeserializeOwned>(&self, run: &Run) -> Result<Option<V>> {
+        let query = "SELECT verdict FROM runs WHERE number = ?";
+        let verdict: Option<Json<V>> =
+            self.connection.query_one(query, [run.number], |row| row.get(0))?;
+        Ok(verdict.map(|Json(verdict)| verdict))
+    }
+}

@@ -1,0 +1,65 @@
+-- Format 1. A column that is said to hold a type holds that type of `host/evidence` as JSON.
+
+-- A dataset as it was read. Runs of the same rows share one copy.
+CREATE TABLE suites (
+    number      INTEGER PRIMARY KEY,
+    rows_digest BLOB NOT NULL UNIQUE
+) STRICT;
+
+CREATE TABLE cases (
+    suite    INTEGER NOT NULL REFERENCES suites,
+    position INTEGER NOT NULL, -- from 0
+    id       TEXT NOT NULL,
+    content  TEXT NOT NULL, -- Case
+    PRIMARY KEY (suite, position)
+) STRICT;
+
+CREATE TABLE runs (
+    number        INTEGER PRIMARY KEY,
+    id            TEXT NOT NULL UNIQUE,
+    suite         INTEGER NOT NULL REFERENCES suites,
+    system_digest BLOB NOT NULL,
+    started_at    TEXT NOT NULL,
+    finished_at   TEXT,
+    status        TEXT NOT NULL, -- RunStatus
+    stop_cause    TEXT,
+    manifest      TEXT NOT NULL, -- Manifest
+    verdict       TEXT           -- as in the `run_decided` event
+) STRICT;
+
+-- Every call ever made, which is also the cache. The large columns come last, so that reading
+-- the others does not touch their pages.
+CREATE TABLE executions (
+    number       INTEGER PRIMARY KEY,
+    key          BLOB NOT NULL, -- digest of the system, the input and the replicate
+    run          INTEGER NOT NULL REFERENCES runs,
+    crash_limits BLOB,          -- for a crash, the digest of the limits then in force
+    latency_ms   REAL NOT NULL,
+    usage        TEXT NOT NULL, -- list of Usage
+    failure      TEXT,          -- Failure, or NULL if there is an output
+    retries      TEXT NOT NULL, -- list of Retry
+    log          TEXT NOT NULL,
+    artifacts    TEXT NOT NULL, -- list of Artifact
+    output       TEXT
+) STRICT;
+
+CREATE INDEX executions_by_key ON executions (key);
+
+-- The cases that a run finished. A row is written together with all its judgments.
+CREATE TABLE results (
+    run        INTEGER NOT NULL REFERENCES runs,
+    position   INTEGER NOT NULL,
+    execution  INTEGER NOT NULL REFERENCES executions,
+    from_cache INTEGER NOT NULL,
+    PRIMARY KEY (run, position)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE judgments (
+    run       INTEGER NOT NULL,
+    position  INTEGER NOT NULL,
+    criterion INTEGER NOT NULL, -- index into the manifest's criteria
+    status    TEXT NOT NULL,    -- JudgmentStatus
+    detail    TEXT,
+    PRIMARY KEY (run, position, criterion),
+    FOREIGN KEY (run, position) REFERENCES results
+) STRICT, WITHOUT ROWID;

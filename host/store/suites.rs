@@ -1,0 +1,53 @@
+//! The cases of the datasets that have been run.
+
+use anyhow::Result;
+use rusqlite::{Connection, OptionalExtension, params};
+
+use super::columns::{Json, json};
+use super::{Batch, Store};
+use crate::evidence::{Case, Suite};
+
+#[derive(Clone, Copy)]
+pub struct SuiteId(pub(super) i64);
+
+impl Store {
+    pub fn find_suite(&self, suite: &Suite) -> Result<Option<SuiteId>> {
+        find(&self.connection, suite)
+    }
+
+    pub fn case_at(&self, suite: SuiteId, position: u64) -> Result<Case> {
+        let mut query = (self.connection)
+            .prepare_cached("SELECT content FROM cases WHERE suite = ? AND position = ?")?;
+        Ok(query.query_one(params![suite.0, position as i64], |row| json(row, "content"))?)
+    }
+}
+
+impl Batch<'_> {
+    /// Copies in the cases that `read` gives to its argument, unless another run just has.
+    pub fn add_suite(
+        &self,
+        suite: &Suite,
+        read: impl FnOnce(&mut dyn FnMut(&Case) -> Result<()>) -> Result<()>,
+    ) -> Result<SuiteId> {
+        if let Some(id) = find(&self.0, suite)? {
+            return Ok(id);
+        }
+        self.0.execute("INSERT INTO suites (rows_digest) VALUES (?)", [suite.rows_digest])?;
+        let id = self.0.last_insert_rowid();
+        let mut insert = self.0.prepare("INSERT INTO cases VALUES (?, ?, ?, ?)")?;
+        let mut position = 0_i64;
+        read(&mut |case| {
+            insert.execute(params![id, position, case.id, Json(case)])?;
+            position += 1;
+            Ok(())
+        })?;
+        Ok(SuiteId(id))
+    }
+}
+
+fn find(connection: &Connection, suite: &Suite) -> Result<Option<SuiteId>> {
+    let query = "SELECT number FROM suites WHERE rows_digest = ?";
+    Ok(connection
+        .query_one(query, [suite.rows_digest], |row| row.get(0).map(SuiteId))
+        .optional()?)
+}
