@@ -13,6 +13,9 @@ use crate::evidence::{Event, ExecutionStatus, Manifest, ProvisionalMetric};
 use crate::stats::{Interval, percent};
 
 const CAPTION: &str = "Provisional Wilson estimates over finished cases; not a decision.";
+/// Indicatif pads the last line to the screen's edge, where the terminal's echo of `^C` would wrap
+/// and leave a line of the view behind. The spaces before the return make that padding fall short.
+const TEMPLATE: &str = "{frame}\n{bar:50} {time_left}\n        \r";
 const REDRAW: Duration = Duration::from_millis(250);
 
 /// Draws on standard error until it is dropped, and then leaves nothing behind.
@@ -44,7 +47,7 @@ impl LiveView {
         let frame = Frame { done: 0, total, cached: 0, errors: 0, metrics: unstarted.collect() };
         let frame = Arc::new(Mutex::new(frame));
         let shown = frame.clone();
-        let style = ProgressStyle::with_template("{frame}\n{bar:50} {time_left}")
+        let style = ProgressStyle::with_template(TEMPLATE)
             .expect("the template is valid")
             .with_key("frame", move |_: &ProgressState, out: &mut dyn Write| {
                 if let Ok(frame) = shown.lock() {

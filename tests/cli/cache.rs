@@ -1,0 +1,163 @@
+use std::fs;
+
+use serde_json::json;
+
+use crate::support::{Project, answering, passing};
+
+/// Asserts how many of the three cases are called after each change, in turn.
+#[track_caller]
+fn assert_calls(changes: &[(&str, &str, &str)], expected: usize) {
+    let project = Project::new(&passing(3, json!({})));
+    project.write("prompts/a.txt", "one").write("notes.txt", "one");
+    for line in
+        ["version: '1'", "config: {a: 1, b: 2}", "env: {MODE: strict}", "files: [prompts/*.txt]"]
+    {
+        project.system(line);
+    }
+    assert_eq!(project.run("run --json").calls(), 3);
+    for (file, old, new) in changes {
+        match *old {
+            "" => project.write(file, new),
+            _ => project.edit(file, old, new),
+        };
+        assert_eq!(project.run("run --json").calls(), expected, "{file}: {old} to {new}");
+    }
+}
+
+#[test]
+fn whatever_can_change_an_answer_misses() {
+    let changes = [
+        ("oloproof.yaml", "name: test-guest", "name: other"),
+        ("oloproof.yaml", "version: '1'", "version: '2'"),
+        ("oloproof.yaml", "a: 1", "a: 1.0"),
+        ("oloproof.yaml", "a: 1.0, b: 2", "b: 2, a: 1.0"),
+        ("oloproof.yaml", "MODE: strict", "MODE: lax"),
+        ("oloproof.yaml", "  name:", "  reuse_instances: true\n  name:"),
+        ("oloproof.yaml", "  name:", "  code_paths: [notes.txt]\n  name:"),
+        ("prompts/a.txt", "one", "two"),
+        ("prompts/b.txt", "", "new"),
+    ];
+    assert_calls(&changes, 3);
+}
+
+#[test]
+fn a_changed_input_misses_alone() {
+    let changes = [
+        ("cases.jsonl", r#""nonce":"1""#, r#""nonce":"one""#),
+        ("cases.jsonl", r#""label":"yes","nonce":"2""#, r#""nonce":"2","label":"yes""#),
+    ];
+    assert_calls(&changes, 1);
+}
+
+#[test]
+fn nothing_else_misses() {
+    let changes = [
+        ("oloproof.yaml", "project: test", "project: renamed # and a comment"),
+        ("oloproof.yaml", "evaluators:", "concurrency: {system: 2, judge: 1}\nevaluators:"),
+        ("oloproof.yaml", "evaluators:", "retries: {attempts: 2}\nevaluators:"),
+        ("oloproof.yaml", "  name:", "  timeout_s: 9\n  memory_mb: 64\n  output_mb: 1\n  name:"),
+        ("oloproof.yaml", "field: label", "field: label, casefold: true"),
+        ("oloproof.yaml", "prompts/*.txt", "prompts/"),
+        ("release.yaml", "0.5", "0.1"),
+        ("cases.jsonl", r#""id":"0""#, r#""id":"zero", "metadata": {"a": 1}"#),
+        ("cases.jsonl", r#""expected":{"label":"yes"}"#, r#""expected":{"label":"no"}"#),
+        ("cases.jsonl", r#""nonce":"1""#, r#"  "nonce" : "\u0031""#),
+        ("notes.txt", "one", "two"),
+    ];
+    assert_calls(&changes, 0);
+}
+
+#[test]
+fn the_components_bytes_count_and_its_path_does_not() {
+    let project = Project::new(&passing(3, json!({})));
+    project.run("run");
+    let mut bytes = fs::read(project.path("system.wasm")).unwrap();
+    project.write("moved.wasm", &bytes).edit("oloproof.yaml", "system.wasm", "moved.wasm");
+    assert_eq!(project.run("run --json").calls(), 0);
+    bytes.extend(b"\0\x02\x01x");
+    assert_eq!(project.write("moved.wasm", bytes).run("run --json").calls(), 3);
+}
+
+#[test]
+fn a_cached_answer_is_judged_by_todays_reference() {
+    let project = Project::new(&passing(3, json!({})));
+    project.run("run").says("3 / 3 observed");
+    project.edit("cases.jsonl", r#""expected":{"label":"yes"}"#, r#""expected":{"label":"no"}"#);
+    project.run("run").says("2 / 3 observed").says("execution 3 hit/0 miss");
+}
+
+#[test]
+fn an_unchanged_rerun_calls_nothing_says_so_and_does_not_compile() {
+    let project = Project::new(&passing(10, json!({}))).with_own_cache();
+    project.run("run").exits(0).says("execution 0 hit/10 miss").never_says("was not called");
+    let first = project.output(0);
+    fs::remove_dir_all(project.path("../cache")).unwrap();
+
+    project.run("run").exits(0).says("execution 10 hit/0 miss").says("The system was not called");
+    assert_eq!(project.output(0), first);
+    assert!(!project.path("../cache").exists());
+
+    assert_eq!(project.run("run --no-cache --json").exits(0).calls(), 10);
+    let afresh = project.output(0);
+    assert_ne!(afresh["started"], first["started"]);
+    project.run("run");
+    assert_eq!(project.output(0), afresh);
+}
+
+#[test]
+fn compiled_code_is_kept_for_the_user_and_made_again_if_damaged() {
+    let project = Project::new(&passing(10, json!({}))).with_own_cache();
+    project.run("run").exits(0);
+    let entries = fs::read_dir(project.path("../cache/oloproof/compiled")).unwrap();
+    let [compiled] =
+        entries.map(|entry| entry.unwrap().path()).collect::<Vec<_>>().try_into().unwrap();
+    let written = || compiled.metadata().unwrap().modified().unwrap();
+    let first = written();
+    project.run("run --no-cache").exits(0);
+    assert_eq!(written(), first);
+
+    fs::write(&compiled, "rubbish").unwrap();
+    project.run("run --no-cache").exits(0);
+    assert!(compiled.metadata().unwrap().len() > 1000);
+}
+
+#[test]
+fn rows_with_one_input_share_a_call_however_far_apart() {
+    let mut cases = passing(200, json!({}));
+    (cases[1]["input"], cases[199]["input"]) =
+        (cases[0]["input"].clone(), cases[0]["input"].clone());
+    let project = Project::new(&cases);
+    for command in ["run --json", "run --json --no-cache"] {
+        assert_eq!(project.run(command).says("200 / 200 observed").calls(), 198);
+        assert!(project.output(1) == project.output(0) && project.output(199) == project.output(0));
+    }
+}
+
+#[test]
+fn errors_are_not_reused() {
+    let orders =
+        [json!({}), json!({"mode": "fail"}), json!({"mode": "panic"}), json!({"fail_times": 1})];
+    let project = Project::new(
+        &(0..).zip(orders).map(|(id, order)| answering(id, order)).collect::<Vec<_>>(),
+    );
+    assert_eq!(project.run("run --json").calls(), 4);
+    assert_eq!(project.run("run --json").calls(), 3);
+}
+
+#[test]
+fn a_crash_that_counts_as_a_failure_is_kept_until_the_limits_change() {
+    let cases = [
+        answering("crash", json!({"mode": "panic"})),
+        answering("outage", json!({"fail_times": 1})),
+    ];
+    let project = Project::new(&cases);
+    project.evaluator("on_execution_error: fail").run("run").says("0 / 2 observed · 0 missing");
+    let was_cached = |id| project.case(id)["execution"]["from_cache"] == true;
+
+    project.run("run").says("0 / 2 observed · 0 missing");
+    assert!(was_cached("crash") && !was_cached("outage"));
+    project.run("run --no-cache");
+    assert!(!was_cached("crash"));
+    project.system("memory_mb: 100").run("run");
+    assert!(!was_cached("crash"));
+}
