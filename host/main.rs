@@ -1,11 +1,14 @@
 //! `oloproof` tells a team whether its AI system may ship. See `docs/architecture.md`.
 
+mod callee;
 mod cli;
 mod decision;
 mod engine;
 mod error;
 mod evidence;
 mod judges;
+mod lineup;
+mod program;
 mod project;
 mod report;
 mod sandbox;

@@ -1,7 +1,8 @@
 //! Folders that belong to the user, and that no project can choose.
 
-use std::fs::DirBuilder;
-use std::path::PathBuf;
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use etcetera::{BaseStrategy, choose_base_strategy};
@@ -14,6 +15,32 @@ pub fn cache(name: &str) -> Result<PathBuf> {
 /// A folder for what the user decided.
 pub fn data(name: &str) -> Result<PathBuf> {
     create(choose_base_strategy()?.data_dir(), name)
+}
+
+/// Waits until no other process is making `path`, which is named by a digest. The turn lasts as
+/// long as the file is held.
+pub async fn lock(path: &Path) -> Result<File> {
+    let path = cache("locks")?.join(path.file_name().context("it has no name")?);
+    tokio::task::spawn_blocking(move || {
+        (File::create(&path).and_then(|file| file.lock().map(|()| file)))
+            .with_context(|| format!("cannot lock {}", path.display()))
+    })
+    .await?
+}
+
+/// By renaming, so that nobody ever reads half a file.
+pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || -> io::Result<()> {
+        let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+        fs::create_dir_all(folder)?;
+        let mut draft =
+            tempfile::Builder::new().make_in(folder, |draft| File::create_new(draft))?;
+        draft.write_all(bytes)?;
+        draft.as_file().sync_all()?;
+        draft.persist(path)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
 }
 
 fn create(base: PathBuf, name: &str) -> Result<PathBuf> {

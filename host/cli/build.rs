@@ -1,23 +1,24 @@
 //! `oloproof build`.
 
 use std::fs;
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
 
 use super::shared::DEFAULT_CONFIG;
 use crate::decision::exit_code;
 use crate::error::BadInput;
-use crate::evidence::{printable, shortened};
-use crate::project::{Config, SystemConfig};
+use crate::evidence::{Criterion, printable};
+use crate::program::Program;
+use crate::project::{Code, Config, GuestConfig, LocatedCode, LocatedGuest, NamedPath};
 use crate::report::Channel;
-use crate::sandbox::{ComponentFile, Grants, SystemGuest};
-use crate::toolchain::{self, Target};
+use crate::sandbox::{ComponentFile, append_file};
+use crate::toolchain::{Build, Options, Setup, Target, python};
+use crate::user_dirs;
 
 #[derive(Args)]
-#[command(after_help = "This runs cargo, and so the crate's build scripts, outside the sandbox.")]
+#[command(after_help = "This runs cargo, npm or clang on the project, outside the sandbox.")]
 pub struct Arguments {
     /// The project's file
     #[arg(long, value_name = "PATH", default_value = DEFAULT_CONFIG)]
@@ -25,69 +26,108 @@ pub struct Arguments {
     /// The Rust target [default: the first of these that is installed]
     #[arg(long)]
     target: Option<Target>,
+    /// Build even what has not changed
+    #[arg(long)]
+    force: bool,
 }
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
     let config = Config::load(&arguments.config)?;
-    let system = &config.system;
-    let named = system.source.as_ref().ok_or_else(|| {
-        let fix = "add `source: FOLDER` under `system`, naming a Rust crate";
-        BadInput::new(arguments.config.display(), "there is nothing to build", fix)
-    })?;
-    let source = (config.root.join(&named.written).canonicalize()).map_err(|error| {
-        named.error(format!("cannot be opened: {error}"), "name the folder of a Rust crate")
-    })?;
-    if !system.component.written.ends_with(".wasm") {
-        return Err(system
-            .component
-            .error("would be overwritten", "give a name that ends in .wasm")
-            .into());
+    if config.guests().all(|(_, guest)| matches!(guest.code, Code::Component { source: None, .. }))
+    {
+        let fix = "add `source: FOLDER` beside `component`";
+        return Err(
+            BadInput::new(arguments.config.display(), "there is nothing to build", fix).into()
+        );
     }
-
-    let (mut bytes, target) = toolchain::build(&source, named, arguments.target)?;
-    toolchain::stamp(&mut bytes, &config, &source)?;
-    let component = ComponentFile::new(bytes, &system.component)?;
-    let identity = super::block_on(identity(&component, system))?;
-
-    let path = config.root.join(&system.component.written);
-    let is_new = !fs::read(&path).is_ok_and(|old| old == component.bytes());
-    if is_new {
-        replace(&path, component.bytes())
-            .with_context(|| format!("cannot write {}", path.display()))?;
-    }
-    Channel::Stdout.print(&format!(
-        "{} {} ({identity}{} KB, {})\n",
-        if is_new { "Built" } else { "Unchanged:" },
-        printable(&system.component.written),
-        component.bytes().len().div_ceil(1000),
-        target.triple(),
-    ))?;
-    Ok(exit_code::OK)
+    let options = Options { target: arguments.target, force: arguments.force };
+    super::block_on(async {
+        for (criterion, guest) in config.guests() {
+            match &guest.code {
+                Code::Python { .. } => build_python(&config, guest, criterion).await?,
+                Code::Component { .. } => build_source(&config, guest, options).await?,
+            }
+        }
+        Ok(exit_code::OK)
+    })
 }
 
-/// Shows that the component starts as a system, and gives the name and version that it states.
-async fn identity(component: &ComponentFile, system: &SystemConfig) -> Result<String> {
-    let grants = Grants { env: Vec::new(), folder: None, limits: system.limits };
-    let stated =
-        SystemGuest::load(component, grants).await?.describe().await?.map_err(|failure| {
-            system.component.error(
-                format!("does not start: it {}", failure.message),
-                "fix the code that runs at start-up",
-            )
-        })?;
-    let words = stated.map(|identity| {
-        [Some(identity.name), identity.version].into_iter().flatten().collect::<Vec<_>>()
+/// Does nothing for a guest that has no `source`.
+pub async fn build_source(project: &Config, guest: &GuestConfig, options: Options) -> Result<()> {
+    let Code::Component { file, source: Some(named) } = &guest.code else { return Ok(()) };
+    if !file.written.ends_with(".wasm") {
+        return Err(file.error("would be overwritten", "give a name that ends in .wasm").into());
+    }
+    let source = (project.root.join(&named.written).canonicalize())
+        .map_err(|error| named.error(format!("cannot be opened: {error}"), "name a folder"))?;
+    let previous = ComponentFile::read(&project.root.join(&file.written), file).ok();
+    let previous = previous.as_ref();
+    let build = Build { project, role: guest.role, named, source: &source, previous, options };
+    match build.carry_out().await? {
+        Some(bytes) => deliver(project, guest, file, &bytes).await,
+        None => unchanged(file),
+    }
+}
+
+/// The runtime with the function's modules in it.
+async fn build_python(
+    project: &Config,
+    guest: &GuestConfig,
+    criterion: Option<&Criterion>,
+) -> Result<()> {
+    let located = LocatedGuest::for_build(project, guest)?;
+    let LocatedCode::Python(path) = &located.code else { return Ok(()) };
+    let mut bundle = python::Bundle::gather(path, &located.files, Setup::Allowed).await?;
+    let declared = Program::read(project, &located, Setup::Allowed).await?.verify().await?;
+    if criterion.is_none() {
+        let (name, version) =
+            declared.map_or((None, None), |declared| (declared.name, declared.version));
+        let system = &project.system;
+        bundle.identify(name.unwrap_or(system.name.clone()), version.or(system.version.clone()));
+    }
+
+    let mut bytes = python::runtime_component(&path.callable).await?.code;
+    for files in [&bundle.files, &bundle.bytecode] {
+        files.visit(|path, contents| append_file(&mut bytes, path, contents))?;
+    }
+    let written = match criterion {
+        None => "dist/system.wasm".into(),
+        Some(criterion) => format!("dist/judge-{}.wasm", file_name(&criterion.name)),
+    };
+    deliver(project, guest, &NamedPath { written, ..path.callable.clone() }, &bytes).await
+}
+
+/// Different names stay different.
+fn file_name(name: &str) -> String {
+    let spell = |byte: u8| match byte {
+        _ if byte.is_ascii_alphanumeric() || b"_-".contains(&byte) => char::from(byte).to_string(),
+        _ => format!("%{byte:02X}"),
+    };
+    name.bytes().map(spell).collect()
+}
+
+/// Writes a component, once it is seen to fit its role.
+async fn deliver(
+    project: &Config,
+    guest: &GuestConfig,
+    file: &NamedPath,
+    bytes: &[u8],
+) -> Result<()> {
+    let path = project.root.join(&file.written);
+    if fs::read(&path).is_ok_and(|old| old == bytes) {
+        return unchanged(file);
+    }
+    let mut settings = guest.clone();
+    settings.code = Code::Component { file: file.clone(), source: None };
+    let program = Program::of_component(settings, ComponentFile::new(bytes, file)?);
+    let stated = program.stated_name().await?.map_or(String::new(), |(name, version)| {
+        format!("{name}{}, ", version.map(|version| format!(" {version}")).unwrap_or_default())
     });
-    Ok(words.map_or(String::new(), |words| printable(&shortened(&words.join(" "), 80)) + ", "))
+    user_dirs::write_whole(&path, bytes)?;
+    let line = format!("Built {} ({stated}{} KB)", file.written, bytes.len().div_ceil(1000));
+    Channel::Stdout.print(&(printable(&line) + "\n"))
 }
 
-/// By renaming, so that a run which starts meanwhile never reads half a file.
-fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
-    let folder = path.parent().context("it has no folder")?;
-    fs::create_dir_all(folder)?;
-    let mut draft =
-        tempfile::Builder::new().make_in(folder, |draft| fs::File::create_new(draft))?;
-    draft.write_all(bytes)?;
-    draft.persist(path)?;
-    Ok(())
+fn unchanged(file: &NamedPath) -> Result<()> {
+    Channel::Stdout.print(&format!("Unchanged: {}\n", printable(&file.written)))
 }

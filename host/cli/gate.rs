@@ -8,10 +8,11 @@ use clap::Args;
 use super::shared::{Common, PolicyChoice, RUN_HELP, Trust, metrics};
 use crate::decision::{self, Currency};
 use crate::evidence::Manifest;
+use crate::lineup::Lineup;
 use crate::project::{Config, Consent, Project};
 use crate::report::run::gate_text;
 use crate::report::{Channel, json_line};
-use crate::systems::{ComponentSystem, System};
+use crate::toolchain::Setup;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -49,10 +50,11 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
 /// The parts of the project that are not what they were for the run.
 fn changes(config: &Path, consent: Consent, then: &Manifest) -> Result<Vec<&'static str>> {
     let project = Project::open(Config::load(config)?, consent)?;
+    let lineup = super::block_on(Lineup::gather(&project, Setup::Never))?;
     let parts = [
-        ("the system", ComponentSystem::new(&project)?.digest() != then.system_digest),
+        ("the system", lineup.system.digest() != then.system_digest),
         ("the dataset", project.dataset.read(|_| Ok(()))?.suite.digest != then.suite.digest),
-        ("the evaluators", project.config.criteria() != then.criteria),
+        ("the evaluators", lineup.criteria != then.criteria),
     ];
     Ok(parts.into_iter().filter(|(_, changed)| *changed).map(|(part, _)| part).collect())
 }

@@ -1,8 +1,11 @@
 //! The commands, one file each. They wire the other modules together.
 
 mod build;
+mod check;
+mod doctor;
 mod failure;
 mod gate;
+mod init;
 mod inspect;
 mod interrupts;
 mod plan;
@@ -21,6 +24,10 @@ use crate::sandbox;
 #[derive(Parser)]
 #[command(version, after_help = EXIT_CODES)]
 pub enum Command {
+    /// Write a project that runs at once
+    Init(init::Arguments),
+    /// Validate the project, try one case, and show what each guest is granted
+    Check(check::Arguments),
     /// Run the system over the dataset, judge the answers and gate the release
     Run(run::Arguments),
     /// Decide a stored run again, calling nothing
@@ -31,8 +38,10 @@ pub enum Command {
     Runs(runs::Arguments),
     /// Show a stored run, its failures or one of its cases
     Inspect(inspect::Arguments),
-    /// Compile `system.source` into `system.component`
+    /// Turn the system and each custom judge into a component
     Build(build::Arguments),
+    /// Report this machine's toolchains and caches
+    Doctor(doctor::Arguments),
     #[command(name = sandbox::COMPILE_COMMAND, hide = true)]
     Compile { length: usize },
 }
@@ -48,6 +57,9 @@ impl Command {
     /// Returns the exit code.
     pub fn execute(self) -> u8 {
         let (outcome, json) = match self {
+            Self::Init(arguments) => (init::execute(&arguments), false),
+            Self::Check(arguments) => (check::execute(&arguments), arguments.common.json),
+            Self::Doctor(arguments) => (doctor::execute(&arguments), arguments.json),
             Self::Run(arguments) => (run::execute(&arguments), arguments.common.json),
             Self::Gate(arguments) => (gate::execute(&arguments), arguments.common.json),
             Self::Plan(arguments) => (plan::execute(&arguments), arguments.common.json),

@@ -1,7 +1,6 @@
 //! `oloproof run`.
 
 use std::io::{self, IsTerminal};
-use std::sync::Arc;
 
 use anyhow::Result;
 use clap::Args;
@@ -9,17 +8,15 @@ use serde_json::json;
 
 use super::failure::{RUN_STOPPED, error_event};
 use super::interrupts::Interrupts;
-use super::shared::{Common, PolicyChoice, Trust, metrics};
+use super::shared::{Common, PolicyChoice, SystemChoice, Trust, metrics};
 use crate::decision::{self, Metric, Policy, Verdict, exit_code};
 use crate::engine::{Job, Observer, Stop, Totals};
-use crate::error::BadInput;
 use crate::evidence::{Event, Run, RunStatus, Suite, count_of};
-use crate::judges::{self, Judge};
-use crate::project::{Config, Consent, Project};
+use crate::lineup::Lineup;
+use crate::project::{Config, Project};
 use crate::report::run::{Summary, cache_use, findings_in_words};
 use crate::report::{Channel, EventStream, LiveView};
 use crate::store::{Store, SuiteId};
-use crate::systems::{ComponentSystem, System};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -27,7 +24,9 @@ pub struct Arguments {
     pub common: Common,
     #[command(flatten)]
     policy: PolicyChoice,
-    /// Call the system for every case, even those that it has answered before
+    #[command(flatten)]
+    system: SystemChoice,
+    /// Call the system and the judges for every case, even those that they have seen before
     #[arg(long)]
     no_cache: bool,
     #[command(flatten)]
@@ -44,21 +43,22 @@ async fn run(arguments: &Arguments) -> Result<u8> {
 
     let config = Config::load(&common.config)?;
     let policy = arguments.policy.read(&common.config, &config.criteria())?;
-    let project = Project::open(config, arguments.trust.or(Consent::Ask))?;
+    let (project, lineup) = arguments.system.open(config, &arguments.trust).await?;
     let config = &project.config;
-    let judges: Vec<_> = config.evaluators.iter().map(judges::build).collect();
-    let suite = check_dataset(&project, &judges)?;
-    let system = Arc::new(ComponentSystem::new(&project)?);
+    let suite = check_dataset(&project, &lineup)?;
     let store = Store::create(&config.root)?;
-    // One that has run before is known to load, and may not be needed at all.
-    if !store.has_run_system(system.digest())? {
-        system.session().await?;
+    // One that has loaded before may not be needed at all.
+    for callee in lineup.callees() {
+        if !store.is_verified(callee.digest(), callee.limits_digest())? {
+            callee.verify().await?;
+            store.mark_verified(callee.digest(), callee.limits_digest())?;
+        }
     }
     let suite_id = store_suite(&store, &project, &suite)?;
 
     let confidence =
         policy.as_ref().map_or(Policy::DEFAULT_CONFIDENCE, |policy| policy.confidence_level);
-    let manifest = config.manifest(suite, system.digest(), confidence);
+    let manifest = lineup.manifest(&project, suite, confidence);
     let stop = interrupts.redirect();
     let (mut run, _heartbeat) = store.start_run(suite_id, manifest)?;
     let mut audience = Audience::gather(&run, &stop, common.json);
@@ -66,8 +66,8 @@ async fn run(arguments: &Arguments) -> Result<u8> {
         store: &store,
         run: &run,
         suite: suite_id,
-        system,
-        judges,
+        system: lineup.system,
+        judges: lineup.judges,
         concurrency: config.concurrency,
         retries: config.retries,
         use_cache: !arguments.no_cache,
@@ -87,18 +87,8 @@ async fn run(arguments: &Arguments) -> Result<u8> {
     Ok(code)
 }
 
-/// Reads every row, so that a bad one is found before any call.
-fn check_dataset(project: &Project, judges: &[Box<dyn Judge>]) -> Result<Suite> {
-    let mut any_applies = false;
-    let reading = project.dataset.read(|case| {
-        any_applies = any_applies || judges.iter().any(|judge| judge.exclusion(case).is_none());
-        Ok(())
-    })?;
-    if !any_applies {
-        let problem = "no case has the expected value that an evaluator looks for, so nothing could be judged";
-        let fix = "check `field` and `expected_field` against the cases' `expected`";
-        return Err(BadInput::new(&project.config.evaluators[0].place, problem, fix).into());
-    }
+fn check_dataset(project: &Project, lineup: &Lineup) -> Result<Suite> {
+    let reading = lineup.check_dataset(project, |_| {})?;
     if reading.unnamed > 0 {
         Channel::Stderr.print(&format!(
             "Warning: {} without an `id` will be named by content, so an edit renames the case.\n",

@@ -8,8 +8,10 @@ use clap::Args;
 use crate::decision::{self, Metric, Policy};
 use crate::error::BadInput;
 use crate::evidence::{Criterion, Run, printable};
-use crate::project::{Consent, folder_of, policy_file, read_policy};
+use crate::lineup::Lineup;
+use crate::project::{Config, Consent, Project, folder_of, policy_file, read_policy};
 use crate::store::Store;
+use crate::toolchain::Setup;
 
 pub const DEFAULT_CONFIG: &str = "oloproof.yaml";
 pub const RUN_HELP: &str = "`latest`, `latest~N`, or the start or end of a run's id";
@@ -49,13 +51,37 @@ impl Common {
 
     /// What to add to a suggested command so that it finds this project, quoted for a shell.
     pub fn config_flag(&self) -> String {
-        let path = printable(&self.config.to_string_lossy());
-        let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "/._-".contains(letter);
-        match path.as_str() {
-            DEFAULT_CONFIG => String::new(),
-            _ if path.chars().all(is_plain) => format!(" --config {path}"),
-            _ => format!(" --config '{}'", path.replace('\'', r"'\''")),
+        match self.config.to_str() {
+            Some(DEFAULT_CONFIG) => String::new(),
+            _ => format!(" --config {}", shell_word(&self.config)),
         }
+    }
+}
+
+pub fn shell_word(path: &Path) -> String {
+    let path = printable(&path.to_string_lossy());
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "/._-".contains(letter);
+    if path.chars().all(is_plain) { path } else { format!("'{}'", path.replace('\'', r"'\''")) }
+}
+
+#[derive(Args)]
+pub struct SystemChoice {
+    /// Use this component in place of the project's system, with the same grants and limits
+    #[arg(long, value_name = "FILE")]
+    component: Option<PathBuf>,
+}
+
+impl SystemChoice {
+    pub async fn open(&self, mut config: Config, trust: &Trust) -> Result<(Project, Lineup)> {
+        if let Some(file) = &self.component {
+            config.system.replace_with(file);
+        }
+        let project = Project::open(config, trust.or(Consent::Ask))?;
+        let mut lineup = Lineup::gather(&project, Setup::Allowed).await?;
+        if self.component.is_some() {
+            lineup.adopt_stated_name().await?;
+        }
+        Ok((project, lineup))
     }
 }
 

@@ -1,9 +1,9 @@
-//! From counted judgments to pass rates.
+//! From counted judgments to pass rates and means.
 
 use serde::Serialize;
 
-use crate::evidence::{Criterion, Manifest, OnExecutionError, Suite, Tally};
-use crate::stats::{Counts, Interval, percent};
+use crate::evidence::{Criterion, Manifest, OnError, Suite, Tally};
+use crate::stats::{Counts, Interval, mean_text, percent};
 
 #[derive(Debug, Serialize)]
 pub struct Metric {
@@ -40,15 +40,18 @@ pub struct MetricDisplay {
 /// One metric for each criterion. `tallies` are in the order of the manifest's criteria.
 pub fn metrics(manifest: &Manifest, tallies: &[Tally], confidence: f64) -> Vec<Metric> {
     (manifest.criteria.iter().zip(tallies))
-        .map(|(criterion, tally)| Metric::new(criterion, tally, &manifest.suite, confidence))
+        .map(|(criterion, tally)| {
+            let rate = Metric::rate(criterion, tally, &manifest.suite, confidence);
+            if criterion.score_range.is_some() { rate.into_mean(tally) } else { rate }
+        })
         .collect()
 }
 
 impl Metric {
-    fn new(criterion: &Criterion, tally: &Tally, suite: &Suite, confidence: f64) -> Self {
+    fn rate(criterion: &Criterion, tally: &Tally, suite: &Suite, confidence: f64) -> Self {
         let failed = match criterion.on_execution_error {
-            OnExecutionError::Missing => tally.failed,
-            OnExecutionError::Fail => tally.failed + tally.unanswered,
+            OnError::Missing => tally.failed,
+            OnError::Fail => tally.failed + tally.unanswered,
         };
         let (passed, excluded) = (tally.passed, tally.excluded());
         // Whatever has no verdict is missing, the cases that never ran included.
@@ -80,6 +83,28 @@ impl Metric {
                     "{passed} / {observed} observed · {missing} missing · {excluded} excluded"
                 ),
             },
+        }
+    }
+
+    /// A mean has no interval, so no rule may be about it.
+    fn into_mean(self, tally: &Tally) -> Self {
+        let (observed, missing) = (tally.scored, self.n_eligible - tally.scored);
+        Self {
+            kind: "MEAN",
+            estimate: tally.mean_score(),
+            interval: None,
+            n_observed: observed,
+            n_missing: missing,
+            method: None,
+            display: MetricDisplay {
+                estimate: tally.mean_score().map(mean_text),
+                interval: None,
+                denominator: format!(
+                    "{observed} observed · {missing} missing · {} excluded",
+                    tally.excluded()
+                ),
+            },
+            ..self
         }
     }
 

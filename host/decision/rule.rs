@@ -181,12 +181,22 @@ impl<'a> Finding<'a> {
     }
 }
 
+impl Rule {
+    pub fn needs_review(&self, suite: &Suite) -> bool {
+        !self.reasons_for_review(suite).is_empty()
+    }
+
+    fn reasons_for_review(&self, suite: &Suite) -> Vec<&'static str> {
+        let needs_interval = matches!(self.requirement, Requirement::Bound(_));
+        those_true([
+            (self.requires_manual_review, NEEDS_REVIEW),
+            (needs_interval && !suite.independent, DEPENDENT_CASES),
+        ])
+    }
+}
+
 fn state_of(rule: &Rule, metric: &Metric, suite: &Suite) -> (State, Vec<&'static str>) {
-    let needs_interval = matches!(rule.requirement, Requirement::Bound(_));
-    let for_review = those_true([
-        (rule.requires_manual_review, NEEDS_REVIEW),
-        (needs_interval && !suite.independent, DEPENDENT_CASES),
-    ]);
+    let for_review = rule.reasons_for_review(suite);
     if !for_review.is_empty() {
         return (State::ManualReview, for_review);
     }

@@ -8,10 +8,12 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinSet;
 
 use super::progress::Progress;
-use super::work::{Answered, Done, RetryNotice, Slot, Workshop};
+use super::work::{Answered, Call, Done, Referral, RetryNotice, Slot, Workshop};
 use super::{Job, Observer, StopCause, Totals};
-use crate::evidence::{Case, Digest, Hasher, OnExecutionError, Run};
-use crate::store::{Reuse, Store, SuiteId};
+use crate::callee::Callee;
+use crate::evidence::{Case, Digest, Execution, OnError, Run};
+use crate::judges::CalledJudge;
+use crate::store::{CaseResult, ExecutionId, JudgeCall, Reuse, Store, SuiteId};
 
 /// Cases held in memory beyond those in a slot: enough to keep slots busy during a commit.
 const READ_AHEAD: u64 = 64;
@@ -25,10 +27,10 @@ impl Job<'_> {
             store: self.store,
             run: self.run,
             suite: self.suite,
+            system: self.system,
             use_cache: self.use_cache,
             window: u64::from(self.concurrency.system + self.concurrency.judge) + READ_AHEAD,
             workshop: Arc::new(Workshop {
-                system: self.system,
                 judges: self.judges,
                 system_slots: Semaphore::new(self.concurrency.system as usize),
                 judge_slots: Semaphore::new(self.concurrency.judge as usize),
@@ -39,6 +41,8 @@ impl Job<'_> {
             retried,
             tasks: JoinSet::new(),
             awaiting_call: HashMap::new(),
+            being_judged: HashMap::new(),
+            finished: Vec::new(),
             next_position: 0,
             progress: Progress::new(&self.run.manifest, observer),
         };
@@ -54,16 +58,26 @@ struct Dispatcher<'a> {
     store: &'a Store,
     run: &'a Run,
     suite: SuiteId,
+    system: Arc<dyn Callee>,
     use_cache: bool,
     /// The most cases that are started and not finished.
     window: u64,
     workshop: Arc<Workshop>,
     retried: mpsc::UnboundedReceiver<RetryNotice>,
     tasks: JoinSet<Done>,
-    /// By the key of a call in flight, the cases that share it. The first one started it.
-    awaiting_call: HashMap<Digest, Vec<Slot>>,
+    /// By the key and the limits of a call in flight, those who share it. The first one started it.
+    awaiting_call: HashMap<(Digest, Digest), Vec<Waiter>>,
+    /// By position, with the number of judgments still to come.
+    being_judged: HashMap<u64, (CaseResult, usize)>,
+    /// Not yet committed.
+    finished: Vec<CaseResult>,
     next_position: u64,
     progress: Progress<'a>,
+}
+
+enum Waiter {
+    Answer(Box<Slot>),
+    Judgment { position: u64, criterion: usize, judge: Arc<dyn CalledJudge> },
 }
 
 impl Dispatcher<'_> {
@@ -71,7 +85,8 @@ impl Dispatcher<'_> {
         loop {
             self.fill_window()?;
             self.progress.observer.flush();
-            // After a stop, calls abandon themselves, and answers already in hand are still judged.
+            // After a stop, calls abandon themselves, and answers in hand still get the checks
+            // that need no call.
             tokio::select! {
                 Some(notice) = self.retried.recv() => self.progress.retried(&notice),
                 first = self.tasks.join_next() => {
@@ -96,88 +111,100 @@ impl Dispatcher<'_> {
     }
 
     fn start(&mut self, slot: Slot) -> Result<()> {
-        let input = slot.case.input.to_string();
-        let key = execution_key(self.run.manifest.system_digest, &input);
-        if let Some(sharers) = self.awaiting_call.get_mut(&key) {
-            sharers.push(slot);
+        let call = Call::new(self.system.clone(), slot.case.input.to_string(), &slot.case, None);
+        let crash_counts = self.system_crash_counts(&slot.case);
+        self.obtain(call, crash_counts, Waiter::Answer(slot.into()))
+    }
+
+    fn system_crash_counts(&self, case: &Case) -> bool {
+        let mut criteria = self.run.manifest.criteria.iter().zip(&self.workshop.judges);
+        criteria.any(|(criterion, judge)| {
+            criterion.on_execution_error == OnError::Fail && !judge.excludes(case)
+        })
+    }
+
+    /// Gives `waiter` the reply from the store, from a call in flight or from a new call.
+    fn obtain(&mut self, call: Call, crash_counts: bool, waiter: Waiter) -> Result<()> {
+        // A crash that counts as a failure is a result. Were it not kept, each rerun would draw
+        // again for the failures alone, until the gate passed.
+        let reuse = match (self.use_cache, crash_counts) {
+            (false, _) => Reuse::Nothing,
+            (true, false) => Reuse::Answers,
+            (true, true) => Reuse::AnswersAndCrashes,
+        };
+        let limits = call.callee.limits_digest();
+        if let Some(sharers) = self.awaiting_call.get_mut(&(call.key, limits)) {
+            sharers.push(waiter);
         } else if let Some((id, execution)) =
-            self.store.find_execution(self.run, key, self.reuse(&slot.case))?
+            self.store.find_execution(self.run, call.key, limits, reuse)?
         {
-            self.judge(Answered { slot, id, execution, from_cache: true });
+            self.deliver(waiter, id, execution, true);
         } else {
-            self.tasks.spawn(self.workshop.clone().call(key, slot.case.id.clone(), input));
-            self.awaiting_call.insert(key, vec![slot]);
+            self.awaiting_call.insert((call.key, limits), vec![waiter]);
+            self.tasks.spawn(self.workshop.clone().call(call));
         }
         Ok(())
     }
 
-    /// A crash that counts as a failure is a result. Were it not kept, each rerun would draw again
-    /// for the failures alone, until the gate passed.
-    fn reuse(&self, case: &Case) -> Reuse {
-        let mut criteria = self.run.manifest.criteria.iter().zip(&self.workshop.judges);
-        let crash_counts = criteria.any(|(criterion, judge)| {
-            criterion.on_execution_error == OnExecutionError::Fail
-                && judge.exclusion(case).is_none()
-        });
-        match (self.use_cache, crash_counts) {
-            (false, _) => Reuse::Nothing,
-            (true, false) => Reuse::Answers,
-            (true, true) => Reuse::AnswersAndCrashes(self.workshop.system.limits_digest()),
+    fn deliver(&mut self, waiter: Waiter, id: ExecutionId, execution: Execution, from_cache: bool) {
+        match waiter {
+            Waiter::Answer(slot) => {
+                let answered = Answered { slot: *slot, id, execution, from_cache };
+                self.tasks.spawn(self.workshop.clone().assess(answered));
+            }
+            Waiter::Judgment { position, criterion, judge } => {
+                let (mut result, awaited) =
+                    self.being_judged.remove(&position).expect("a case waits for its judgments");
+                result.judgments[criterion] =
+                    (judge.judgment(&execution), Some(JudgeCall { id, from_cache }));
+                self.await_judgments(result, awaited - 1);
+            }
         }
     }
 
-    fn judge(&mut self, answered: Answered) {
-        self.tasks.spawn(self.workshop.clone().judge(answered));
+    fn await_judgments(&mut self, result: CaseResult, count: usize) {
+        if count == 0 {
+            self.finished.push(result);
+        } else {
+            self.being_judged.insert(result.position, (result, count));
+        }
     }
 
-    /// Commits finished work. An answer is stored before it is judged, and a case before its
-    /// events are emitted.
+    /// Commits finished work. A case is stored before its events are emitted.
     fn settle(&mut self, done: Vec<Done>) -> Result<()> {
         let batch = self.store.batch()?;
-        let (mut called, mut judged) = (Vec::new(), Vec::new());
         for work in done {
             match work {
-                Done::Called(key, execution) => {
-                    let limits = self.workshop.system.limits_digest();
+                Done::Called { key, limits, execution } => {
                     let id = batch.add_execution(self.run, key, limits, &execution)?;
-                    called.push((key, id, execution));
+                    let sharers = self.awaiting_call.remove(&(key, limits)).unwrap_or_default();
+                    let copies = std::iter::repeat_n(execution, sharers.len());
+                    for (rank, (waiter, execution)) in sharers.into_iter().zip(copies).enumerate() {
+                        self.deliver(waiter, id, execution, rank > 0);
+                    }
                 }
-                Done::Judged(case) => {
-                    batch.add_result(
-                        self.run,
-                        case.position,
-                        case.execution,
-                        case.from_cache,
-                        &case.judgments,
-                    )?;
-                    judged.push(case);
+                Done::Assessed(result, referrals) => {
+                    let position = result.position;
+                    self.await_judgments(result, referrals.len());
+                    for Referral { criterion, judge, call } in referrals {
+                        let crash_counts = judge.crash_fails();
+                        self.obtain(
+                            call,
+                            crash_counts,
+                            Waiter::Judgment { position, criterion, judge },
+                        )?;
+                    }
                 }
                 Done::Abandoned => {}
             }
         }
+        self.finished.iter().try_for_each(|result| batch.add_result(self.run, result))?;
         batch.commit()?;
 
-        for (key, id, execution) in called {
-            let sharers = self.awaiting_call.remove(&key).unwrap_or_default();
-            let copies = std::iter::repeat_n(execution, sharers.len());
-            for (rank, (slot, execution)) in sharers.into_iter().zip(copies).enumerate() {
-                self.judge(Answered { slot, id, execution, from_cache: rank > 0 });
-            }
-        }
         while let Ok(notice) = self.retried.try_recv() {
             self.progress.retried(&notice);
         }
-        judged.iter().for_each(|case| self.progress.finished(case));
+        self.finished.drain(..).for_each(|result| self.progress.finished(&result));
         Ok(())
     }
-}
-
-/// `input` is the very text that the system gets, since even the order of keys can change an answer.
-fn execution_key(system: Digest, input: &str) -> Digest {
-    const REPLICATE: u32 = 0;
-    let mut key = Hasher::new("execution/v1");
-    key.add(system.0);
-    key.add(REPLICATE.to_le_bytes());
-    key.add(input);
-    key.finish()
 }

@@ -1,24 +1,26 @@
 //! Scheduling, retries and cancellation. The engine emits events and never prints.
 //!
 //! One dispatcher owns the store and the run's state. It starts a task for each call and for each
-//! judging, commits what they return in batches, and only then tells the observer.
+//! answer, commits what they return in batches, and only then tells the observer.
 
 mod dispatch;
 mod progress;
 mod retry;
 mod stop;
+mod trial;
 mod work;
 
 use std::sync::Arc;
 
 pub use progress::Totals;
 pub use stop::{Stop, StopCause};
+pub use trial::trial;
 
+use crate::callee::Callee;
 use crate::evidence::{Event, Run};
 use crate::judges::Judge;
 use crate::project::{Concurrency, Retries};
 use crate::store::{Store, SuiteId};
-use crate::systems::System;
 
 pub trait Observer {
     fn event(&mut self, event: &Event);
@@ -31,9 +33,9 @@ pub struct Job<'a> {
     pub store: &'a Store,
     pub run: &'a Run,
     pub suite: SuiteId,
-    pub system: Arc<dyn System>,
+    pub system: Arc<dyn Callee>,
     /// In the order of the run's criteria.
-    pub judges: Vec<Box<dyn Judge>>,
+    pub judges: Vec<Judge>,
     pub concurrency: Concurrency,
     pub retries: Retries,
     pub use_cache: bool,

@@ -3,9 +3,10 @@
 use std::time::{Duration, Instant};
 
 use super::Observer;
-use super::work::{Judged, RetryNotice};
-use crate::evidence::{Event, JudgmentStatus, Manifest, ProvisionalMetric, Tally};
+use super::work::RetryNotice;
+use crate::evidence::{Criterion, Event, JudgmentStatus, Manifest, ProvisionalMetric, Tally};
 use crate::stats::wilson;
+use crate::store::CaseResult;
 
 const BETWEEN_SNAPSHOTS: Duration = Duration::from_millis(250);
 const PROVISIONAL_CONFIDENCE: f64 = 0.95;
@@ -16,6 +17,7 @@ pub struct Totals {
     pub done: u64,
     pub cached: u64,
     pub judged: u64,
+    pub judgments_cached: u64,
 }
 
 pub struct Progress<'a> {
@@ -40,12 +42,13 @@ impl<'a> Progress<'a> {
     pub fn retried(&mut self, notice: &RetryNotice) {
         self.observer.event(&Event::CaseRetried {
             scenario_id: &notice.case_id,
+            criterion: notice.criterion.map(|index| self.manifest.criteria[index].name.as_str()),
             attempt: notice.attempt,
             wait_ms: notice.wait_ms,
         });
     }
 
-    pub fn finished(&mut self, case: &Judged) {
+    pub fn finished(&mut self, case: &CaseResult) {
         self.totals.done += 1;
         self.totals.cached += u64::from(case.from_cache);
         self.observer.event(&Event::CaseExecuted {
@@ -54,12 +57,16 @@ impl<'a> Progress<'a> {
             from_cache: case.from_cache,
             latency_ms: case.latency_ms,
         });
-        for (index, judgment) in case.judgments.iter().enumerate() {
+        for (index, (judgment, call)) in case.judgments.iter().enumerate() {
             let skipped = [JudgmentStatus::Excluded, JudgmentStatus::NoAnswer];
-            self.totals.judged += u64::from(!skipped.contains(&judgment.status));
+            let from_cache = call.is_some_and(|call| call.from_cache);
+            if !skipped.contains(&judgment.status) {
+                self.totals.judged += 1;
+                self.totals.judgments_cached += u64::from(from_cache);
+            }
             self.tallies[index].add(judgment);
             let criterion = &self.manifest.criteria[index].name;
-            if let Some(event) = Event::judged(&case.case_id, criterion, judgment) {
+            if let Some(event) = Event::judged(&case.case_id, criterion, judgment, from_cache) {
                 self.observer.event(&event);
             }
         }
@@ -71,7 +78,7 @@ impl<'a> Progress<'a> {
     pub fn snapshot(&mut self) {
         self.last_snapshot = Some(Instant::now());
         let metrics = (self.manifest.criteria.iter().zip(&self.tallies))
-            .map(|(criterion, tally)| provisional(&criterion.name, tally))
+            .map(|(criterion, tally)| provisional(criterion, tally))
             .collect();
         self.observer.event(&Event::ProvisionalMetrics {
             provisional: true,
@@ -83,15 +90,18 @@ impl<'a> Progress<'a> {
     }
 }
 
-fn provisional(name: &str, tally: &Tally) -> ProvisionalMetric {
+fn provisional(criterion: &Criterion, tally: &Tally) -> ProvisionalMetric {
     let observed = tally.passed + tally.failed;
     let interval = wilson(tally.passed, observed, PROVISIONAL_CONFIDENCE);
     ProvisionalMetric {
-        metric: name.into(),
-        n_observed: observed,
+        metric: criterion.name.clone(),
+        is_mean: criterion.score_range.is_some(),
+        n_observed: observed + tally.scored,
         n_missing: tally.judge_errors + tally.unanswered,
         n_excluded: tally.excluded(),
-        estimate: (observed > 0).then(|| tally.passed as f64 / observed as f64),
+        estimate: (observed > 0)
+            .then(|| tally.passed as f64 / observed as f64)
+            .or(tally.mean_score()),
         wilson_lower: interval.and_then(|interval| interval.lower),
         wilson_upper: interval.and_then(|interval| interval.upper),
     }

@@ -4,20 +4,21 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use crate::callee::Callee;
 use crate::evidence::{Execution, Retry};
 use crate::project::Retries;
-use crate::systems::Session;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
 
 /// `on_retry` hears of each attempt that will be repeated, before the wait.
 pub async fn execute(
-    session: &mut dyn Session,
+    callee: &dyn Callee,
     input: &str,
     policy: Retries,
     on_retry: impl Fn(u32, &Retry),
 ) -> Result<Execution> {
+    let mut session = callee.session().await?;
     let longest_wait = Duration::from_secs_f64(policy.max_wait_s);
     let (mut retries, mut usage, mut log) = (Vec::new(), Vec::new(), String::new());
     loop {

@@ -1,4 +1,5 @@
-//! The two kinds of task. They touch neither the store nor the observer.
+//! The two kinds of task: a call, and a first look at an answer. They touch neither the store nor
+//! the observer.
 
 use std::sync::Arc;
 
@@ -6,11 +7,11 @@ use anyhow::Result;
 use tokio::sync::{Semaphore, mpsc};
 
 use super::{Stop, StopCause, retry};
-use crate::evidence::{Case, Digest, Execution, ExecutionStatus, Judgment, JudgmentStatus, Retry};
-use crate::judges::Judge;
+use crate::callee::Callee;
+use crate::evidence::{Case, Digest, Execution, Hasher, Judgment, JudgmentStatus, Retry};
+use crate::judges::{CalledJudge, Judge};
 use crate::project::Retries;
-use crate::store::ExecutionId;
-use crate::systems::System;
+use crate::store::{CaseResult, ExecutionId};
 
 /// A case and its position in the suite.
 pub struct Slot {
@@ -26,32 +27,60 @@ pub struct Answered {
     pub from_cache: bool,
 }
 
-pub struct Judged {
-    pub position: u64,
+pub struct Call {
+    pub key: Digest,
+    pub callee: Arc<dyn Callee>,
+    pub input: String,
     pub case_id: String,
-    pub execution: ExecutionId,
-    pub status: ExecutionStatus,
-    pub latency_ms: f64,
-    pub from_cache: bool,
-    pub judgments: Vec<Judgment>,
+    /// For a call to a judge, the index of its criterion.
+    pub criterion: Option<usize>,
+}
+
+impl Call {
+    /// `input` is the very text that the callee gets: even the order of keys can change a reply.
+    pub fn new(
+        callee: Arc<dyn Callee>,
+        input: String,
+        case: &Case,
+        criterion: Option<usize>,
+    ) -> Self {
+        const REPLICATE: u32 = 0;
+        let mut key = Hasher::new("execution/v1");
+        key.add(callee.digest().0);
+        key.add(REPLICATE.to_le_bytes());
+        key.add(&input);
+        Self { key: key.finish(), callee, input, case_id: case.id.clone(), criterion }
+    }
+}
+
+/// A judgment that needs a call.
+pub struct Referral {
+    pub criterion: usize,
+    pub judge: Arc<dyn CalledJudge>,
+    pub call: Call,
 }
 
 pub enum Done {
-    Called(Digest, Execution),
-    Judged(Judged),
+    Called {
+        key: Digest,
+        limits: Digest,
+        execution: Execution,
+    },
+    /// The result lacks the judgments that are referred.
+    Assessed(CaseResult, Vec<Referral>),
     Abandoned,
 }
 
 pub struct RetryNotice {
     pub case_id: String,
+    pub criterion: Option<usize>,
     pub attempt: u32,
     pub wait_ms: f64,
 }
 
 /// What the tasks share.
 pub struct Workshop {
-    pub system: Arc<dyn System>,
-    pub judges: Vec<Box<dyn Judge>>,
+    pub judges: Vec<Judge>,
     pub system_slots: Semaphore,
     pub judge_slots: Semaphore,
     pub retries: Retries,
@@ -60,14 +89,16 @@ pub struct Workshop {
 }
 
 impl Workshop {
-    pub async fn call(self: Arc<Self>, key: Digest, case_id: String, input: String) -> Done {
+    pub async fn call(self: Arc<Self>, call: Call) -> Done {
         let outcome = tokio::select! {
             biased;
             () = self.stop.requested() => return Done::Abandoned,
-            outcome = self.execute(&case_id, &input) => outcome,
+            outcome = self.execute(&call) => outcome,
         };
         match outcome {
-            Ok(execution) => Done::Called(key, execution),
+            Ok(execution) => {
+                Done::Called { key: call.key, limits: call.callee.limits_digest(), execution }
+            }
             Err(fault) => {
                 self.stop.request(StopCause::Fault(format!("{fault:#}")));
                 Done::Abandoned
@@ -75,42 +106,57 @@ impl Workshop {
         }
     }
 
-    async fn execute(&self, case_id: &str, input: &str) -> Result<Execution> {
+    async fn execute(&self, call: &Call) -> Result<Execution> {
+        let slots = call.criterion.map_or(&self.system_slots, |_| &self.judge_slots);
         // Kept through backoff: the case keeps its instance, and a busy provider gets a rest.
-        let _slot = self.system_slots.acquire().await?;
-        let mut session = self.system.session().await?;
+        let _slot = slots.acquire().await?;
         let on_retry = |attempt, retry: &Retry| {
             // Nobody listens once the run is over.
             let _ = self.notices.send(RetryNotice {
-                case_id: case_id.into(),
+                case_id: call.case_id.clone(),
+                criterion: call.criterion,
                 attempt,
                 wait_ms: retry.wait_ms,
             });
         };
-        retry::execute(&mut *session, input, self.retries, on_retry).await
+        retry::execute(&*call.callee, &call.input, self.retries, on_retry).await
     }
 
-    pub async fn judge(self: Arc<Self>, answered: Answered) -> Done {
+    pub async fn assess(self: Arc<Self>, answered: Answered) -> Done {
         let Answered { slot: Slot { position, case }, id, execution, from_cache } = answered;
-        let mut judgments = Vec::with_capacity(self.judges.len());
-        for judge in &self.judges {
-            judgments.push(match (judge.exclusion(&case), &execution.answer) {
-                (Some(reason), _) => JudgmentStatus::Excluded.because(reason),
-                (None, Err(_)) => JudgmentStatus::NoAnswer.into(),
-                (None, Ok(output)) => {
-                    let _slot = self.judge_slots.acquire().await;
-                    judge.judge(&case, output).await
-                }
-            });
-        }
-        Done::Judged(Judged {
+        let (judgments, referrals) = assess(&self.judges, &case, &execution);
+        let result = CaseResult {
             position,
             case_id: case.id,
             execution: id,
             status: execution.status(),
             latency_ms: execution.latency_ms,
             from_cache,
-            judgments,
-        })
+            judgments: judgments.into_iter().map(|judgment| (judgment, None)).collect(),
+        };
+        Done::Assessed(result, referrals)
     }
+}
+
+/// A judgment for each criterion. One that is referred stands as missing until its call returns.
+pub fn assess(
+    judges: &[Judge],
+    case: &Case,
+    execution: &Execution,
+) -> (Vec<Judgment>, Vec<Referral>) {
+    let mut referrals = Vec::new();
+    let judgments = judges.iter().enumerate().map(|(criterion, judge)| match judge {
+        Judge::BuiltIn(check) => match (check.exclusion(case), &execution.answer) {
+            (Some(reason), _) => JudgmentStatus::Excluded.because(reason),
+            (None, Err(_)) => JudgmentStatus::NoAnswer.into(),
+            (None, Ok(output)) => check.judge(case, output),
+        },
+        Judge::Called(judge) => {
+            let call =
+                Call::new(judge.clone(), judge.question(case, execution), case, Some(criterion));
+            referrals.push(Referral { criterion, judge: judge.clone(), call });
+            JudgmentStatus::JudgeError.into()
+        }
+    });
+    (judgments.collect(), referrals)
 }

@@ -16,6 +16,9 @@ pub enum Event<'a> {
     },
     CaseRetried {
         scenario_id: &'a str,
+        /// Set if it is a judge that is called again.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        criterion: Option<&'a str>,
         /// The attempt that failed, from 1.
         attempt: u32,
         wait_ms: f64,
@@ -58,10 +61,16 @@ pub enum Event<'a> {
 
 impl<'a> Event<'a> {
     /// There is no event for a case that left nothing to judge.
-    pub fn judged(scenario_id: &'a str, criterion: &'a str, judgment: &Judgment) -> Option<Self> {
+    pub fn judged(
+        scenario_id: &'a str,
+        criterion: &'a str,
+        judgment: &Judgment,
+        from_cache: bool,
+    ) -> Option<Self> {
         let (status, passed) = match judgment.status {
             JudgmentStatus::Passed => ("OK", Some(true)),
             JudgmentStatus::Failed => ("OK", Some(false)),
+            JudgmentStatus::Scored => ("OK", None),
             JudgmentStatus::Excluded => ("NOT_APPLICABLE", None),
             JudgmentStatus::JudgeError => ("ERROR", None),
             JudgmentStatus::NoAnswer => return None,
@@ -71,8 +80,8 @@ impl<'a> Event<'a> {
             criterion,
             status,
             passed,
-            score: None,
-            from_cache: false,
+            score: judgment.score,
+            from_cache,
         })
     }
 
@@ -81,10 +90,12 @@ impl<'a> Event<'a> {
     }
 }
 
-/// A pass rate over the cases finished so far. It never decides or stops anything.
+/// A pass rate or a mean over the cases finished so far. It never decides or stops anything.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct ProvisionalMetric {
     pub metric: String,
+    #[serde(skip)]
+    pub is_mean: bool,
     pub n_observed: u64,
     pub n_missing: u64,
     pub n_excluded: u64,

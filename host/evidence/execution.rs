@@ -4,10 +4,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// What came of one call to a system.
+/// What came of one call to a system or a judge.
 #[derive(Debug)]
-pub struct Attempt {
-    pub answer: Result<Value, Failure>,
+pub struct Attempt<T = Value> {
+    pub answer: Result<T, Failure>,
     /// Set if the failure may be retried: the least time to wait first.
     pub retry_after: Option<Duration>,
     pub usage: Vec<Usage>,
@@ -15,7 +15,17 @@ pub struct Attempt {
     pub log: String,
 }
 
-/// What came of asking a system about one input, over all attempts.
+impl<T> Attempt<T> {
+    /// `read` fails with the way in which the answer breaks the contract.
+    pub fn and_then<U>(self, read: impl FnOnce(T) -> Result<U, String>) -> Attempt<U> {
+        let Self { answer, retry_after, usage, artifacts, log } = self;
+        let malformed = |flaw| Failure::new(FailureKind::Malformed, flaw);
+        let answer = answer.and_then(|answer| read(answer).map_err(malformed));
+        Attempt { answer, retry_after, usage, artifacts, log }
+    }
+}
+
+/// What came of asking a system or a judge about one input, over all attempts.
 #[derive(Clone, Debug)]
 pub struct Execution {
     pub answer: Result<Value, Failure>,

@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Judgment {
     pub status: JudgmentStatus,
+    /// Set if the status is `Scored`.
+    pub score: Option<f64>,
     /// The rationale, the judge's error, or the reason for the exclusion.
     pub detail: Option<String>,
 }
@@ -15,6 +17,7 @@ pub struct Judgment {
 pub enum JudgmentStatus {
     Passed,
     Failed,
+    Scored,
     /// The criterion does not apply to the case, whatever the answer.
     Excluded,
     /// The judge could not reach a verdict.
@@ -25,13 +28,13 @@ pub enum JudgmentStatus {
 
 impl JudgmentStatus {
     pub fn because(self, detail: impl Into<String>) -> Judgment {
-        Judgment { status: self, detail: Some(detail.into()) }
+        Judgment { status: self, score: None, detail: Some(detail.into()) }
     }
 }
 
 impl From<JudgmentStatus> for Judgment {
     fn from(status: JudgmentStatus) -> Self {
-        Self { status, detail: None }
+        Self { status, score: None, detail: None }
     }
 }
 
@@ -40,6 +43,8 @@ impl From<JudgmentStatus> for Judgment {
 pub struct Tally {
     pub passed: u64,
     pub failed: u64,
+    pub scored: u64,
+    pub score_sum: f64,
     pub judge_errors: u64,
     pub unanswered: u64,
     /// By reason.
@@ -51,6 +56,7 @@ impl Tally {
         let counter = match judgment.status {
             JudgmentStatus::Passed => &mut self.passed,
             JudgmentStatus::Failed => &mut self.failed,
+            JudgmentStatus::Scored => &mut self.scored,
             JudgmentStatus::JudgeError => &mut self.judge_errors,
             JudgmentStatus::NoAnswer => &mut self.unanswered,
             JudgmentStatus::Excluded => {
@@ -59,6 +65,11 @@ impl Tally {
             }
         };
         *counter += 1;
+        self.score_sum += judgment.score.unwrap_or_default();
+    }
+
+    pub fn mean_score(&self) -> Option<f64> {
+        (self.scored > 0).then(|| self.score_sum / self.scored as f64)
     }
 
     pub fn excluded(&self) -> u64 {

@@ -22,6 +22,7 @@ pub use field_path::FieldPath;
 pub use json::parse_json;
 pub use judgment::{Judgment, JudgmentStatus, Tally};
 pub use run::{
-    CaseRecord, Completeness, Criterion, ErrorCause, Manifest, OnExecutionError, Run, RunStatus,
+    CaseRecord, Completeness, Criterion, ErrorCause, JudgmentRecord, Manifest, OnError, Run,
+    RunStatus,
 };
 pub use text::{acts_on_display, count_of, printable, shortened};

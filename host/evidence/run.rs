@@ -35,14 +35,17 @@ pub struct Manifest {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Criterion {
     pub name: String,
-    /// Covers the evaluator's type and settings.
+    /// Covers the evaluator's type and settings and, in a manifest, a custom judge's code.
     pub digest: Digest,
-    pub on_execution_error: OnExecutionError,
+    pub on_execution_error: OnError,
+    /// Set for a criterion that gives scores, and not passes.
+    pub score_range: Option<[f64; 2]>,
 }
 
+/// What a case counts as after a call that failed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum OnExecutionError {
+pub enum OnError {
     #[default]
     Missing,
     Fail,
@@ -91,7 +94,14 @@ pub struct CaseRecord {
     pub execution: Option<Execution>,
     pub from_cache: bool,
     /// In the order of the run's criteria.
-    pub judgments: Vec<Judgment>,
+    pub judgments: Vec<JudgmentRecord>,
+}
+
+pub struct JudgmentRecord {
+    pub judgment: Judgment,
+    /// Absent for a built-in check.
+    pub call: Option<Execution>,
+    pub from_cache: bool,
 }
 
 /// The cases of a run that met one error.

@@ -1,22 +1,20 @@
 //! Passes when the answer equals the reference.
 
-use async_trait::async_trait;
 use caseless::default_caseless_match_str;
 use serde_json::{Number, Value};
 
-use super::Judge;
+use super::BuiltInCheck;
 use crate::evidence::{Case, Judgment, JudgmentStatus, is_integer, shortened};
 use crate::project::ExactMatch;
 
 const NO_EXPECTED: &str = "no_expected";
 
-#[async_trait]
-impl Judge for ExactMatch {
+impl BuiltInCheck for ExactMatch {
     fn exclusion(&self, case: &Case) -> Option<&str> {
         self.reference(case).is_none().then_some(NO_EXPECTED)
     }
 
-    async fn judge(&self, case: &Case, output: &Value) -> Judgment {
+    fn judge(&self, case: &Case, output: &Value) -> Judgment {
         let Some(reference) = self.reference(case) else {
             return JudgmentStatus::Excluded.because(NO_EXPECTED);
         };

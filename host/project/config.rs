@@ -1,27 +1,20 @@
 //! `oloproof.yaml`.
 
-use std::collections::BTreeMap;
-use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
+use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 
 use super::dataset::DatasetConfig;
-use super::evaluator::{self, Evaluator};
-use super::paths::{NamedPath, folder_of};
+use super::evaluator::{self, Check, Evaluator};
+use super::guest::{self, Code, GuestConfig, LONGEST_WAIT_S, Role};
+use super::paths::{COMMAND_LINE, NamedPath, folder_of};
 use super::yaml::{Document, Key, Unsupported};
 use crate::error::BadInput;
-use crate::evidence::{Criterion, Digest, Manifest, Suite};
+use crate::evidence::Criterion;
 
 const MOST_AT_ONCE: u32 = 10_000;
 const MOST_ATTEMPTS: u32 = 100;
-const LONGEST_WAIT_S: f64 = 86_400.0;
-/// All that a 32-bit guest can address.
-const MOST_MEMORY_MB: u32 = 4096;
-const MOST_OUTPUT_MB: u32 = 64;
 
 const UNSUPPORTED: &[Unsupported] = &[
     ("metrics", Some("[]")),
@@ -37,19 +30,8 @@ const UNSUPPORTED: &[Unsupported] = &[
     ("metamorphic", None),
 ];
 
-const UNSUPPORTED_IN_SYSTEM: &[Unsupported] = &[
-    ("callable", None),
-    ("http", None),
-    ("model", None),
-    ("recorded", None),
-    ("rag", None),
-    ("held", None),
-    ("native", Some("false")),
-    ("python_path", Some("[]")),
-    ("network", Some("[]")),
-    ("models", Some("[]")),
-    ("records", Some("[]")),
-];
+const UNSUPPORTED_IN_SYSTEM: &[Unsupported] =
+    &[("http", None), ("model", None), ("recorded", None), ("rag", None), ("held", None)];
 
 /// A checked `oloproof.yaml`. The paths in it have not been looked at.
 pub struct Config {
@@ -66,21 +48,7 @@ pub struct Config {
 pub struct SystemConfig {
     pub name: String,
     pub version: Option<String>,
-    pub component: NamedPath,
-    pub source: Option<NamedPath>,
-    pub files: Vec<NamedPath>,
-    pub env: BTreeMap<String, String>,
-    pub config: Map<String, Value>,
-    pub reuse_instances: bool,
-    pub limits: Limits,
-}
-
-/// What one call to a guest may use.
-#[derive(Clone, Copy, Serialize)]
-pub struct Limits {
-    pub timeout: Duration,
-    pub memory_mb: u32,
-    pub output_mb: u32,
+    pub guest: GuestConfig,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -132,25 +100,13 @@ struct WrittenConfig {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a map with `name` and `component`")]
+#[serde(expecting = "a map with `name`, and `callable` or `component`")]
 struct WrittenSystem {
     name: String,
     version: Option<String>,
-    component: String,
-    source: Option<String>,
-    #[serde(default)]
-    files: Vec<String>,
-    #[serde(default)]
-    code_paths: Vec<String>,
-    #[serde(default)]
-    env: BTreeMap<String, String>,
-    #[serde(default)]
-    config: Map<String, Value>,
-    #[serde(default)]
-    reuse_instances: bool,
-    timeout_s: Option<f64>,
-    memory_mb: Option<NonZeroU32>,
-    output_mb: Option<NonZeroU32>,
+    /// The artifacts that it promises. Each case is judged on what it really recorded.
+    #[serde(rename = "records")]
+    _records: Option<Vec<String>>,
 }
 
 impl Config {
@@ -193,60 +149,34 @@ impl Config {
         self.evaluators.iter().map(|evaluator| evaluator.criterion.clone()).collect()
     }
 
-    pub fn manifest(&self, suite: Suite, system_digest: Digest, confidence_level: f64) -> Manifest {
-        Manifest {
-            project: self.project.clone(),
-            suite,
-            system_name: self.system.name.clone(),
-            system_version: self.system.version.clone(),
-            system_digest,
-            criteria: self.criteria(),
-            system_concurrency: self.concurrency.system,
-            confidence_level,
-        }
+    /// The system, and then each custom judge with its criterion.
+    pub fn guests(&self) -> impl Iterator<Item = (Option<&Criterion>, &GuestConfig)> {
+        let judges = self.evaluators.iter().filter_map(|evaluator| match &evaluator.check {
+            Check::Custom(custom) => Some((Some(&evaluator.criterion), &custom.guest)),
+            _ => None,
+        });
+        [(None, &self.system.guest)].into_iter().chain(judges)
     }
 }
 
 impl SystemConfig {
+    /// Puts in a component that the user names on the command line.
+    pub fn replace_with(&mut self, file: &Path) {
+        self.name = file.file_stem().unwrap_or_default().to_string_lossy().into();
+        self.version = None;
+        let file = NamedPath { written: file.to_string_lossy().into(), place: COMMAND_LINE.into() };
+        self.guest.code = Code::Component { file, source: None };
+        // Its author has made no promise that cases cannot affect each other.
+        self.guest.reuse_instances = false;
+    }
+
     fn read(document: &Document) -> Result<Self, BadInput> {
         let key = Key::of("system");
-        let written: WrittenSystem = document.read(&key, UNSUPPORTED_IN_SYSTEM)?;
-        document.require(&key.child("name"), !written.name.trim().is_empty(), "a name")?;
-
-        let timeout_s = written.timeout_s.unwrap_or(120.0);
-        document.require(
-            &key.child("timeout_s"),
-            timeout_s > 0.0 && timeout_s <= LONGEST_WAIT_S,
-            &format!("seconds above 0, {LONGEST_WAIT_S} at most"),
-        )?;
-        let size = |name: &str, written: Option<NonZeroU32>, default: u32, most: u32| {
-            let size = written.map_or(default, NonZeroU32::get);
-            let wanted = format!("a whole number from 1 to {most}");
-            document.require(&key.child(name), size <= most, &wanted).map(|()| size)
-        };
-        let limits = Limits {
-            timeout: Duration::from_secs_f64(timeout_s),
-            memory_mb: size("memory_mb", written.memory_mb, 512, MOST_MEMORY_MB)?,
-            output_mb: size("output_mb", written.output_mb, 4, MOST_OUTPUT_MB)?,
-        };
-
-        let named = |key: Key, path: String| NamedPath::new(document, &key, path);
-        let mut files = Vec::new();
-        for (list, patterns) in [("files", written.files), ("code_paths", written.code_paths)] {
-            for (index, pattern) in patterns.into_iter().enumerate() {
-                files.push(named(key.child(list).item(index), pattern)?);
-            }
-        }
-        Ok(Self {
-            name: written.name,
-            version: written.version,
-            component: named(key.child("component"), written.component)?,
-            source: written.source.map(|path| named(key.child("source"), path)).transpose()?,
-            files,
-            env: written.env,
-            config: written.config,
-            reuse_instances: written.reuse_instances,
-            limits,
-        })
+        let unsupported = [UNSUPPORTED_IN_SYSTEM, guest::UNSUPPORTED].concat();
+        let known = [&["name", "version", "records"], guest::KEYS].concat();
+        document.refuse_unknown(&key, &known, &unsupported)?;
+        let WrittenSystem { name, version, .. } = document.read(&key, &unsupported)?;
+        document.require(&key.child("name"), !name.trim().is_empty(), "a name")?;
+        Ok(Self { name, version, guest: GuestConfig::read(document, &key, Role::System)? })
     }
 }

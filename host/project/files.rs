@@ -1,4 +1,4 @@
-//! Expanding `system.files` into the files that a guest may see.
+//! Expanding `files` into the files that a guest may see.
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
@@ -10,13 +10,20 @@ use super::paths::{CHECK_THE_PATH, NamedPath, Resolver};
 use crate::error::BadInput;
 
 /// Bounds the search, which happens before consent.
-const MOST_ENTRIES: usize = 100_000;
+pub(super) const MOST_ENTRIES: usize = 100_000;
 
 #[derive(Clone)]
 pub struct GrantedFile {
     /// The path as written, less any leading `/` or `../`.
     pub guest_path: String,
     pub host_path: PathBuf,
+}
+
+impl GrantedFile {
+    pub fn unreadable(&self, error: &std::io::Error) -> BadInput {
+        let problem = format!("cannot be read: {error}");
+        BadInput::new(self.host_path.display(), problem, "check the file and its permissions")
+    }
 }
 
 /// Sorted by the guest's path. `dataset` has its links resolved.
@@ -51,7 +58,7 @@ pub fn expand(
             (false, false) => return Err(pattern.error("matches no regular file", CHECK_THE_PATH)),
             (false, true) => {
                 let problem =
-                    "is never shown to a system: it is the dataset, the store, `.git` or `.env`";
+                    "is never shown to a guest: it is the dataset, the store, `.git` or `.env`";
                 return Err(pattern.error(problem, "remove it from the list"));
             }
         }
@@ -110,7 +117,7 @@ fn matching(pattern: &NamedPath, root: &Path) -> Result<Vec<PathBuf>, BadInput> 
 }
 
 /// Secrets, history, and the store, which holds the expected answers.
-fn is_private(path: &Path) -> bool {
+pub(super) fn is_private(path: &Path) -> bool {
     let lower = |name: &std::ffi::OsStr| name.to_string_lossy().to_lowercase();
     let name = path.file_name().map(lower).unwrap_or_default();
     name == ".env"
@@ -119,7 +126,7 @@ fn is_private(path: &Path) -> bool {
         || path.iter().any(|part| matches!(lower(part).as_str(), ".oloproof" | ".git"))
 }
 
-fn guest_path(path: &Path) -> Option<String> {
+pub(super) fn guest_path(path: &Path) -> Option<String> {
     let mut parts = Vec::new();
     for part in path.components() {
         match part {

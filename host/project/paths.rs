@@ -8,6 +8,10 @@ use crate::error::BadInput;
 
 pub const CHECK_THE_PATH: &str = "check the path, which is relative to the project's folder";
 
+/// The place of a path that the user typed. It is relative to the working folder, and needs no
+/// consent.
+pub const COMMAND_LINE: &str = "the command line";
+
 /// A path as a project file gives it.
 #[derive(Clone)]
 pub struct NamedPath {
@@ -50,7 +54,11 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn file(&mut self, named: &NamedPath, fix: &str) -> Result<PathBuf, BadInput> {
-        let real = (self.root.join(&named.written).canonicalize())
+        let (base, fix) = match named.place.as_str() {
+            COMMAND_LINE => (Path::new(""), "check the path"),
+            _ => (self.root, fix),
+        };
+        let real = (base.join(&named.written).canonicalize())
             .map_err(|error| named.error(format!("cannot be opened: {error}"), fix))?;
         if !real.is_file() {
             return Err(named.error("is not a regular file", "name a file, not a folder or a pipe"));
@@ -59,23 +67,18 @@ impl<'a> Resolver<'a> {
         Ok(real)
     }
 
-    pub fn folder_if_present(
-        &mut self,
-        named: Option<&NamedPath>,
-    ) -> Result<Option<PathBuf>, BadInput> {
-        let Some(named) = named else { return Ok(None) };
-        let Ok(real) = self.root.join(&named.written).canonicalize() else {
-            return Ok(None);
-        };
+    pub fn folder(&mut self, named: &NamedPath) -> Result<PathBuf, BadInput> {
+        let real = (self.root.join(&named.written).canonicalize())
+            .map_err(|error| named.error(format!("cannot be opened: {error}"), CHECK_THE_PATH))?;
         if !real.is_dir() {
-            return Err(named.error("is not a folder", "name the folder that holds Cargo.toml"));
+            return Err(named.error("is not a folder", "name a folder"));
         }
         self.note(&real, named);
-        Ok(Some(real))
+        Ok(real)
     }
 
     pub fn note(&mut self, real: &Path, named: &NamedPath) {
-        if !real.starts_with(self.root) {
+        if !real.starts_with(self.root) && named.place != COMMAND_LINE {
             self.outside.insert(real.into(), named.place.clone());
         }
     }

@@ -43,7 +43,7 @@ struct WrittenPolicy {
     block_on_partial_run: Option<bool>,
     #[serde(default)]
     require_approval: bool,
-    // Every method here is exact, and every evaluator is a deterministic check that needs no
+    // Every method here is exact, and every evaluator is code that needs no
     // validation, so these four are met whatever they say.
     #[serde(rename = "allow_approximate_methods")]
     _allow_approximate_methods: Option<bool>,
@@ -160,6 +160,13 @@ fn read_rule(document: &Document, key: &Key, criteria: &[Criterion]) -> Result<R
             &key.child("metric"),
             problem,
             suggest(&written.metric, &metrics),
+        ));
+    }
+    if criteria.iter().any(|known| known.name == written.metric && known.score_range.is_some()) {
+        return Err(document.error(
+            &key.child("metric"),
+            format!("`{}` is a score, and this version has no rules about means", written.metric),
+            "remove the rule, or have the judge return pass or fail",
         ));
     }
     for (name, share) in [

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::evidence::{
-    CaseRecord, Criterion, Execution, Judgment, JudgmentStatus, printable, shortened,
+    CaseRecord, Criterion, Execution, Judgment, JudgmentRecord, JudgmentStatus, printable,
+    shortened,
 };
 
 /// Of a value in the list of failures.
@@ -20,7 +21,7 @@ pub fn brief(record: &CaseRecord, criteria: &[Criterion]) -> String {
         Some(Err(failure)) => line("error", &failure.message, 2 * BRIEF),
         None => line("error", "the run ended before this case did", BRIEF),
     }
-    for (criterion, judgment) in criteria.iter().zip(&record.judgments) {
+    for (criterion, JudgmentRecord { judgment, .. }) in criteria.iter().zip(&record.judgments) {
         if matches!(judgment.status, JudgmentStatus::Failed | JudgmentStatus::JudgeError) {
             line(&criterion.name, &in_words(judgment), 2 * BRIEF);
         }
@@ -40,24 +41,39 @@ pub fn whole(record: &CaseRecord, criteria: &[Criterion]) -> String {
         Some(execution) => lines.extend(execution_lines(execution, record.from_cache)),
         None => lines.push("execution: the run ended before this case did".into()),
     }
-    for (criterion, judgment) in criteria.iter().zip(&record.judgments) {
-        lines.push(format!("criterion {}: {}", criterion.name, in_words(judgment)));
+    for (criterion, judged) in criteria.iter().zip(&record.judgments) {
+        lines.push(format!("criterion {}: {}", criterion.name, in_words(&judged.judgment)));
+        if let Some(call) = &judged.call {
+            let details = call_lines("call", call, judged.from_cache).chain(record_lines(call));
+            lines.extend(details.map(|line| format!("  {line}")));
+        }
     }
     lines.iter().map(|line| printable(line) + "\n").collect()
 }
 
 fn execution_lines(execution: &Execution, from_cache: bool) -> Vec<String> {
+    let answer = match &execution.answer {
+        Ok(output) => labelled("output", output),
+        Err(failure) => vec![format!("error: {}", failure.message)],
+    };
+    call_lines("execution", execution, from_cache)
+        .chain(answer)
+        .chain(record_lines(execution))
+        .collect()
+}
+
+fn call_lines(label: &str, call: &Execution, from_cache: bool) -> impl Iterator<Item = String> {
     let origin = if from_cache { ", from the cache" } else { "" };
-    let mut lines =
-        vec![format!("execution: {}, {:.1} ms{origin}", execution.status(), execution.latency_ms)];
-    for (number, retry) in (1..).zip(&execution.retries) {
-        lines
-            .push(format!("  attempt {number}: {}; waited {:.0} ms", retry.message, retry.wait_ms));
-    }
-    match &execution.answer {
-        Ok(output) => lines.extend(labelled("output", output)),
-        Err(failure) => lines.push(format!("error: {}", failure.message)),
-    }
+    let retries = (1..).zip(&call.retries).map(|(number, retry)| {
+        format!("  attempt {number}: {}; waited {:.0} ms", retry.message, retry.wait_ms)
+    });
+    [format!("{label}: {}, {:.1} ms{origin}", call.status(), call.latency_ms)]
+        .into_iter()
+        .chain(retries)
+}
+
+fn record_lines(execution: &Execution) -> Vec<String> {
+    let mut lines = Vec::new();
     lines.extend(execution.usage.iter().map(|usage| format!("usage: {}", json!(usage))));
     for artifact in &execution.artifacts {
         lines.extend(labelled(
@@ -81,6 +97,7 @@ fn in_words(judgment: &Judgment) -> String {
     let status = match judgment.status {
         JudgmentStatus::Passed => "passed",
         JudgmentStatus::Failed => "failed",
+        JudgmentStatus::Scored => &format!("scored {}", judgment.score.unwrap_or_default()),
         JudgmentStatus::Excluded => "excluded",
         JudgmentStatus::JudgeError => "missing",
         JudgmentStatus::NoAnswer => "no answer to judge",
@@ -93,21 +110,19 @@ fn in_words(judgment: &Judgment) -> String {
 
 pub fn document(record: &CaseRecord, criteria: &[Criterion]) -> Value {
     let execution = record.execution.as_ref().map(|execution| {
-        json!({
-            "status": execution.status(),
-            "from_cache": record.from_cache,
-            "latency_ms": execution.latency_ms,
-            "output": execution.answer.as_ref().ok(),
-            "error": execution.answer.as_ref().err(),
-            "retries": execution.retries,
-            "usage": execution.usage,
-            "artifacts": execution.artifacts,
-            "log": execution.log,
-        })
+        let mut document = call_document(execution, record.from_cache);
+        document["output"] = json!(execution.answer.as_ref().ok());
+        document
     });
     let judgments: Vec<Value> = (criteria.iter().zip(&record.judgments))
-        .map(|(criterion, Judgment { status, detail })| {
-            json!({"criterion": criterion.name, "status": status, "detail": detail})
+        .map(|(criterion, JudgmentRecord { judgment, call, from_cache })| {
+            json!({
+                "criterion": criterion.name,
+                "status": judgment.status,
+                "score": judgment.score,
+                "detail": judgment.detail,
+                "call": call.as_ref().map(|call| call_document(call, *from_cache)),
+            })
         })
         .collect();
     json!({
@@ -117,5 +132,18 @@ pub fn document(record: &CaseRecord, criteria: &[Criterion]) -> Value {
         "metadata": record.case.metadata,
         "execution": execution,
         "judgments": judgments,
+    })
+}
+
+fn call_document(call: &Execution, from_cache: bool) -> Value {
+    json!({
+        "status": call.status(),
+        "from_cache": from_cache,
+        "latency_ms": call.latency_ms,
+        "error": call.answer.as_ref().err(),
+        "retries": call.retries,
+        "usage": call.usage,
+        "artifacts": call.artifacts,
+        "log": call.log,
     })
 }

@@ -1,6 +1,9 @@
 //! Showing results. Text from cases, guests and project files goes through `printable`.
 
+mod activity;
 pub mod cases;
+pub mod check;
+pub mod doctor;
 mod event_stream;
 mod live;
 mod output;
@@ -8,6 +11,7 @@ pub mod plan;
 pub mod run;
 mod table;
 
+pub use activity::Activity;
 pub use event_stream::EventStream;
 pub use live::LiveView;
 pub use output::{Channel, json_line};

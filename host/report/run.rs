@@ -75,10 +75,11 @@ fn metric_table(metrics: &[Metric]) -> Table<4> {
 }
 
 pub fn cache_use(totals: Totals) -> String {
-    let Totals { done, cached, judged, .. } = totals;
+    let Totals { done, cached, judged, judgments_cached } = totals;
     let mut text = format!(
-        "Cache: execution {cached} hit/{} miss; judgment 0 hit/{judged} miss\n",
-        done - cached
+        "Cache: execution {cached} hit/{} miss; judgment {judgments_cached} hit/{} miss\n",
+        done - cached,
+        judged - judgments_cached
     );
     if cached == done && done > 0 {
         text += "The system was not called: every answer came from the cache. --no-cache calls it afresh.\n";

@@ -6,57 +6,70 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{self, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use tempfile::NamedTempFile;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
-use wasmtime::Engine;
 use wasmtime::component::Component;
 
 use super::ComponentFile;
+use super::component_file::unfit;
 use super::engine::engine;
+use crate::evidence::Digest;
+use crate::report::Activity;
 use crate::user_dirs;
 
 /// The hidden command that runs [`serve_compile`].
 pub const COMPILE_COMMAND: &str = "compile-component";
 const LONGEST_COMPILE: Duration = Duration::from_secs(300);
+/// From this size, compiling takes long enough to be worth a word.
+const LARGE_BYTES: usize = 4 << 20;
 
-pub async fn load(engine: &Engine, file: &ComponentFile) -> Result<Component> {
-    let mut settings = DefaultHasher::new();
-    engine.precompile_compatibility_hash().hash(&mut settings);
-    let folder = user_dirs::cache("compiled")?;
-    let path = folder.join(format!("{}-{:016x}.cwasm", file.digest().hex(), settings.finish()));
-    if let Ok(component) = map(engine, &path) {
-        return Ok(component);
+#[derive(Clone)]
+pub struct Compiled(pub(super) Component);
+
+impl Compiled {
+    pub async fn of(file: &ComponentFile) -> Result<Self> {
+        if let Some(compiled) = Self::cached(file.digest)? {
+            return Ok(compiled);
+        }
+        let _activity = (file.code.len() >= LARGE_BYTES)
+            .then(|| Activity::start(&format!("Compiling {}, once", file.named.written)));
+        let path = path_of(file.digest)?;
+        let _turn = user_dirs::lock(&path).await?;
+        if let Ok(compiled) = Self::map(&path) {
+            return Ok(compiled);
+        }
+        user_dirs::write_whole(&path, &compile_in_child(file).await?)?;
+        Self::map(&path)
     }
-    let compiled = compile_in_child(file).await?;
-    write_whole(&folder, &path, &compiled)
-        .with_context(|| format!("cannot write {}", path.display()))?;
-    Ok(map(engine, &path)?)
+
+    /// The component with this digest, if it has been compiled before.
+    pub fn cached(digest: Digest) -> Result<Option<Self>> {
+        Ok(Self::map(&path_of(digest)?).ok())
+    }
+
+    #[expect(unsafe_code, reason = "wasmtime cannot check native code")]
+    fn map(path: &Path) -> Result<Self> {
+        // SAFETY: only `of` writes here, with our own compiler's output. A file appears whole, by
+        // renaming, and is never changed in place.
+        Ok(Self(unsafe { Component::deserialize_file(engine()?, path) }?))
+    }
 }
 
-#[expect(unsafe_code, reason = "wasmtime cannot check native code")]
-fn map(engine: &Engine, path: &Path) -> wasmtime::Result<Component> {
-    // SAFETY: only `load` writes here, with our own compiler's output. A file appears whole, by
-    // renaming, and is never changed in place.
-    unsafe { Component::deserialize_file(engine, path) }
-}
-
-fn write_whole(folder: &Path, path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut file = NamedTempFile::new_in(folder)?;
-    file.write_all(bytes)?;
-    file.as_file().sync_all()?;
-    file.persist(path)?;
-    Ok(())
+fn path_of(digest: Digest) -> Result<PathBuf> {
+    let mut settings = DefaultHasher::new();
+    engine()?.precompile_compatibility_hash().hash(&mut settings);
+    let name = format!("{}-{:016x}.cwasm", digest.hex(), settings.finish());
+    Ok(user_dirs::cache("compiled")?.join(name))
 }
 
 async fn compile_in_child(file: &ComponentFile) -> Result<Vec<u8>> {
     let mut command = Command::new(std::env::current_exe()?);
-    command.args([COMPILE_COMMAND, &file.bytes().len().to_string()]);
+    command.args([COMPILE_COMMAND, &file.code.len().to_string()]);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     // Ctrl-C is for the parent to hear. Killing the child would look like a bad component.
     #[cfg(unix)]
@@ -65,12 +78,12 @@ async fn compile_in_child(file: &ComponentFile) -> Result<Vec<u8>> {
     // Stays open until the end: the child quits when it closes.
     let mut lifeline = child.stdin.take().context("the compiler has no input")?;
     let exchange = async {
-        lifeline.write_all(file.bytes()).await?;
+        lifeline.write_all(&file.code).await?;
         child.wait_with_output().await
     };
     let Ok(output) = tokio::time::timeout(LONGEST_COMPILE, exchange).await else {
         let cause = format!("it took more than {} s", LONGEST_COMPILE.as_secs());
-        return Err(file.error("cannot be compiled", &cause).into());
+        return Err(unfit(&file.named, "cannot be compiled", &cause).into());
     };
     let output = output.context("cannot talk to the compiler")?;
     if !output.status.success() {
@@ -78,7 +91,7 @@ async fn compile_in_child(file: &ComponentFile) -> Result<Vec<u8>> {
             Some(_) => String::from_utf8_lossy(&output.stderr).into_owned(),
             None => format!("the compiler died ({}), most likely out of memory", output.status),
         };
-        return Err(file.error("cannot be compiled", &cause).into());
+        return Err(unfit(&file.named, "cannot be compiled", &cause).into());
     }
     Ok(output.stdout)
 }

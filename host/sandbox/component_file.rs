@@ -2,6 +2,7 @@ use std::path::Path;
 
 use wasmtime::Engine;
 
+use super::{FileSet, sections};
 use crate::error::BadInput;
 use crate::evidence::{Digest, shortened};
 use crate::project::{NamedPath, read_limited};
@@ -9,25 +10,30 @@ use crate::project::{NamedPath, read_limited};
 const LARGEST_MIB: u64 = 256;
 const MAGIC: &[u8] = b"\0asm";
 const CORE_MODULE: &[u8] = b"\0asm\x01\0\0\0";
-const BUILD_IT: &str =
-    "build it with `oloproof build`, or against the world `system` of wit/eval.wit";
+const MOST_FILES: usize = 100_000;
+const BUILD_IT: &str = "build it with `oloproof build`, or against its world in wit/eval.wit";
 
-/// A component's bytes, read once, so that what is hashed is what is compiled.
+/// A component, read once, so that what is hashed is what is compiled.
 pub struct ComponentFile {
-    bytes: Vec<u8>,
-    digest: Digest,
-    named: NamedPath,
+    /// All but the sections that hold files or the stamp.
+    pub code: Vec<u8>,
+    /// Of `code`.
+    pub digest: Digest,
+    /// Those that it carries with it.
+    pub files: FileSet,
+    pub stamp: Option<Vec<u8>>,
+    pub named: NamedPath,
 }
 
 impl ComponentFile {
     pub fn read(path: &Path, named: &NamedPath) -> Result<Self, BadInput> {
         let bytes = read_limited(path, LARGEST_MIB)
             .map_err(|error| named.error(format!("cannot be read: {error}"), "check the file"))?;
-        Self::new(bytes, named)
+        Self::new(&bytes, named)
     }
 
-    pub fn new(bytes: Vec<u8>, named: &NamedPath) -> Result<Self, BadInput> {
-        if Engine::detect_precompiled(&bytes).is_some() {
+    pub fn new(bytes: &[u8], named: &NamedPath) -> Result<Self, BadInput> {
+        if Engine::detect_precompiled(bytes).is_some() {
             let problem = "is precompiled native code, which would run outside the sandbox";
             return Err(named.error(problem, "name the .wasm file that it was compiled from"));
         }
@@ -40,20 +46,40 @@ impl ComponentFile {
         if bytes.starts_with(CORE_MODULE) {
             return Err(named.error("is a core module, not a component", BUILD_IT));
         }
-        Ok(Self { digest: Digest::of_bytes(&bytes), bytes, named: named.clone() })
+        let parts = sections::split(bytes);
+        Ok(Self {
+            digest: Digest::of_bytes(&parts.code),
+            code: parts.code,
+            files: carried_files(&parts.files)
+                .map_err(|cause| unfit(named, "carries files that cannot be used", &cause))?,
+            stamp: parts.stamp.map(Vec::from),
+            named: named.clone(),
+        })
     }
+}
 
-    pub fn bytes(&self) -> &[u8] {
-        &self.bytes
+/// The paths are a stranger's, and the host writes to them.
+fn carried_files(sections: &[&[u8]]) -> Result<FileSet, String> {
+    if sections.len() > MOST_FILES {
+        return Err(format!("there are more than {MOST_FILES}"));
     }
+    let is_name = |name: &str| {
+        !matches!(name, "" | "." | "..") && name.len() <= 255 && !name.contains(['\\', ':'])
+    };
+    let mut files = FileSet::default();
+    for section in sections {
+        let end = section.iter().position(|&byte| byte == 0).ok_or("a path has no end")?;
+        let path = String::from_utf8_lossy(&section[..end]);
+        if path.len() > 1024 || !path.split('/').all(is_name) {
+            return Err(format!("`{path}` is not a plain relative path"));
+        }
+        files.add(&path, &section[end + 1..]);
+    }
+    Ok(files)
+}
 
-    pub fn digest(&self) -> Digest {
-        self.digest
-    }
-
-    /// `problem` follows the file's name. `cause` may quote the component.
-    pub(super) fn error(&self, problem: &str, cause: &str) -> BadInput {
-        let cause = shortened(&cause.split_whitespace().collect::<Vec<_>>().join(" "), 400);
-        self.named.error(format!("{problem}: {cause}"), BUILD_IT)
-    }
+/// `problem` follows the file's name. `cause` may quote the component.
+pub(super) fn unfit(named: &NamedPath, problem: &str, cause: &str) -> BadInput {
+    let cause = shortened(&cause.split_whitespace().collect::<Vec<_>>().join(" "), 400);
+    named.error(format!("{problem}: {cause}"), BUILD_IT)
 }

@@ -1,9 +1,11 @@
 //! The files that a guest can see. They are copied to a folder named by their digest, so that
 //! what the guest reads is what was hashed, and the project's own folder is never exposed.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
@@ -12,43 +14,86 @@ use crate::evidence::{Digest, Hasher};
 use crate::project::GrantedFile;
 use crate::user_dirs;
 
-pub struct FileSet {
-    files: Vec<GrantedFile>,
-    digest: Digest,
+/// By the guest's path. Adding a path again replaces its file.
+#[derive(Clone, Default)]
+pub struct FileSet(BTreeMap<String, (Contents, Digest)>);
+
+#[derive(Clone)]
+enum Contents {
+    OnDisk(PathBuf),
+    InMemory(Arc<[u8]>),
 }
 
 impl FileSet {
-    pub fn read(files: &[GrantedFile]) -> Result<Self, BadInput> {
-        Ok(Self { digest: digest_of(files, |file| file.host_path.clone())?, files: files.into() })
+    pub fn add_from_disk(&mut self, file: &GrantedFile) -> Result<(), BadInput> {
+        let digest = digest_of(&file.host_path).map_err(|error| file.unreadable(&error))?;
+        self.0.insert(file.guest_path.clone(), (Contents::OnDisk(file.host_path.clone()), digest));
+        Ok(())
+    }
+
+    pub fn add(&mut self, guest_path: &str, bytes: &[u8]) {
+        let mut digest = Hasher::new(FILE_DOMAIN);
+        digest.add(bytes);
+        self.0.insert(guest_path.into(), (Contents::InMemory(bytes.into()), digest.finish()));
+    }
+
+    pub fn add_all(&mut self, other: &Self) {
+        self.0.extend(other.0.clone());
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
+    pub fn visit(&self, mut visit: impl FnMut(&str, &[u8])) -> Result<()> {
+        for (path, (contents, _)) in &self.0 {
+            match contents {
+                Contents::InMemory(bytes) => visit(path, bytes),
+                Contents::OnDisk(file) => {
+                    let context = || format!("cannot read {}", file.display());
+                    visit(path, &fs::read(file).with_context(context)?);
+                }
+            }
+        }
+        Ok(())
     }
 
     pub fn digest(&self) -> Digest {
-        self.digest
+        let mut all = Hasher::new("files/v1");
+        for (path, (_, digest)) in &self.0 {
+            all.add_field(path);
+            all.add(digest.0);
+        }
+        all.finish()
     }
 
     /// The folder to show the guest. With no files there is none, which is safest.
     pub fn snapshot(&self) -> Result<Option<PathBuf>> {
-        if self.files.is_empty() {
+        if self.0.is_empty() {
             return Ok(None);
         }
         let cache = user_dirs::cache("files")?;
-        let folder = cache.join(self.digest.hex());
+        let folder = cache.join(self.digest().hex());
         if !self.is_in(&folder) {
-            (self.copy_to(&cache, &folder)).with_context(|| {
-                format!("cannot copy the system's files to {}", cache.display())
-            })?;
+            (self.copy_to(&cache, &folder))
+                .with_context(|| format!("cannot copy a guest's files to {}", cache.display()))?;
         }
         Ok(Some(folder))
     }
 
     fn copy_to(&self, cache: &Path, folder: &Path) -> Result<()> {
         let draft = tempfile::tempdir_in(cache)?;
-        for file in &self.files {
-            let copy = draft.path().join(&file.guest_path);
+        for (path, (contents, digest)) in &self.0 {
+            let copy = draft.path().join(path);
             fs::create_dir_all(copy.parent().unwrap_or(draft.path()))?;
-            io::copy(&mut File::open(&file.host_path)?, &mut File::create(copy)?)?;
+            match contents {
+                Contents::InMemory(bytes) => fs::write(copy, bytes)?,
+                Contents::OnDisk(file) => {
+                    io::copy(&mut File::open(file)?, &mut File::create(&copy)?)?;
+                    ensure!(digest_of(&copy)? == *digest, "{path} changed while it was being read");
+                }
+            }
         }
-        ensure!(self.is_in(draft.path()), "one of them changed while it was being read");
         // What is in the way is another run's copy, just made, or else a damaged one.
         if fs::rename(&draft, folder).is_err() && !self.is_in(folder) {
             fs::remove_dir_all(folder)?;
@@ -58,29 +103,16 @@ impl FileSet {
     }
 
     fn is_in(&self, folder: &Path) -> bool {
-        digest_of(&self.files, |file| folder.join(&file.guest_path))
-            .is_ok_and(|found| found == self.digest)
+        (self.0.iter()).all(|(path, (_, digest))| {
+            digest_of(&folder.join(path)).is_ok_and(|found| found == *digest)
+        })
     }
 }
 
-fn digest_of(
-    files: &[GrantedFile],
-    path_of: impl Fn(&GrantedFile) -> PathBuf,
-) -> Result<Digest, BadInput> {
-    let mut all = Hasher::new("files/v1");
-    for file in files {
-        let (path, mut contents) = (path_of(file), Hasher::new("file/v1"));
-        File::open(&path).and_then(|mut source| io::copy(&mut source, &mut contents)).map_err(
-            |error| {
-                BadInput::new(
-                    path.display(),
-                    format!("cannot be read: {error}"),
-                    "check the file's permissions",
-                )
-            },
-        )?;
-        all.add_field(&file.guest_path);
-        all.add(contents.finish().0);
-    }
-    Ok(all.finish())
+const FILE_DOMAIN: &str = "file/v1";
+
+fn digest_of(path: &Path) -> io::Result<Digest> {
+    let mut contents = Hasher::new(FILE_DOMAIN);
+    io::copy(&mut File::open(path)?, &mut contents)?;
+    Ok(contents.finish())
 }

@@ -1,99 +1,82 @@
-//! Calling a system component.
+//! Calling a component.
 
 use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::FutureExt;
-use wasmtime::component::InstancePre;
-use wasmtime::component::types::ComponentItem;
+use wasmtime::component::{self, ComponentNamedList, InstancePre, Lift, Lower};
 use wasmtime::{Store, WasmBacktrace};
 
-use super::bindings::exports::oloproof::eval::answerer::Identity;
 use super::bindings::oloproof::eval::types::CallError;
-use super::bindings::{System, SystemPre};
+use super::component_file::unfit;
 use super::crash::{self, LONGEST_MESSAGE};
+use super::exports::{self, Export};
 use super::imports::{Records, linker};
 use super::state::{Grants, State, new_store};
-use super::{ComponentFile, Request, compile, engine};
-use crate::evidence::{Attempt, Failure, FailureKind, parse_json, shortened};
+use super::{Compiled, engine};
+use crate::evidence::{Attempt, Failure, FailureKind, shortened};
+use crate::project::{Limits, NamedPath, Role};
 
-/// A component that is compiled, linked and known to be a system.
-pub struct SystemGuest {
-    pre: SystemPre<State>,
+/// A component that is compiled, linked and known to fit its role.
+pub struct Guest {
+    pre: InstancePre<State>,
     grants: Grants,
 }
 
 pub struct Instance {
     store: Store<State>,
     /// Absent until the first call, since starting up runs guest code too.
-    exports: Option<System>,
+    exports: Option<component::Instance>,
 }
 
 /// What one call left behind.
-struct Outcome<T> {
-    returned: Result<T, Failure>,
+pub(super) struct Outcome<T> {
+    pub returned: Result<T, Failure>,
     records: Records,
     log: String,
 }
 
-impl SystemGuest {
-    pub async fn load(file: &ComponentFile, grants: Grants) -> Result<Self> {
+impl Guest {
+    pub fn link(
+        compiled: &Compiled,
+        named: &NamedPath,
+        role: Role,
+        grants: Grants,
+    ) -> Result<Self> {
         let engine = engine::engine()?;
-        let component = compile::load(engine, file).await?;
-        let linked = linker(engine)?.instantiate_pre(&component).map_err(|error| {
+        let pre = linker(engine)?.instantiate_pre(&compiled.0).map_err(|error| {
             let problem = "imports more than WASI 0.2 and oloproof:eval@0.1";
-            file.error(problem, &format!("{error:#}"))
+            unfit(named, problem, &format!("{error:#}"))
         })?;
-        let pre = (check_signatures(&linked).and_then(|()| SystemPre::new(linked)))
-            .map_err(|error| file.error("is not a system", &format!("{error:#}")))?;
+        exports::check(&pre, role).map_err(|error| {
+            unfit(named, &format!("is not a {}", role.world()), &format!("{error:#}"))
+        })?;
         engine::start(engine);
         Ok(Self { pre, grants })
     }
 
-    /// The name and version that the component states, or why it could not be asked.
-    pub async fn describe(&self) -> Result<Result<Option<Identity>, Failure>> {
-        let ask = async |system: &System, store: &mut Store<State>| {
-            system.oloproof_eval_answerer().call_describe(store).await
-        };
-        Ok(self.call(&mut None, ask).await?.returned)
+    /// The names of the interfaces that it imports, with their versions.
+    pub fn imports(&self) -> Vec<String> {
+        let component = self.pre.component().component_type();
+        component.imports(self.pre.engine()).map(|(name, _)| name.into()).collect()
     }
 
-    /// Uses the instance in `slot`, or a fresh one. It is put back only if the guest returned.
-    pub async fn answer(&self, slot: &mut Option<Instance>, request: &Request) -> Result<Attempt> {
-        let ask = async |system: &System, store: &mut Store<State>| {
-            system.oloproof_eval_answerer().call_answer(store, request).await
-        };
-        let Outcome { returned, mut records, log } = self.call(slot, ask).await?;
-        let failure = |kind, message: &str| Failure::new(kind, shortened(message, LONGEST_MESSAGE));
-        let mut retry_after = None;
-        let answer = returned.and_then(|reply| match reply {
-            Ok(text) => {
-                records
-                    .charge(text.len())
-                    .map_err(|_| crash::output_too_large(&self.grants.limits))?;
-                match &records.flaw {
-                    Some(flaw) => Err(flaw.clone()),
-                    None => parse_json(&text)
-                        .map_err(|error| format!("its answer is not JSON: {error}")),
-                }
-                .map_err(|flaw| failure(FailureKind::Malformed, &flaw))
-            }
-            Err(CallError::Failed(message)) => Err(failure(FailureKind::Failed, &message)),
-            Err(CallError::Transient(error)) => {
-                let wait = Duration::from_millis(error.retry_after_ms.unwrap_or(0));
-                retry_after = error.retryable.then_some(wait);
-                Err(failure(FailureKind::Transient, &error.message))
-            }
-        });
-        Ok(Attempt { answer, retry_after, usage: records.usage, artifacts: records.artifacts, log })
+    pub(super) fn limits(&self) -> &Limits {
+        &self.grants.limits
     }
 
-    async fn call<T>(
+    pub(super) async fn call<Parameters, Returned>(
         &self,
         slot: &mut Option<Instance>,
-        ask: impl AsyncFnOnce(&System, &mut Store<State>) -> wasmtime::Result<T>,
-    ) -> Result<Outcome<T>> {
+        export: Export<Parameters, Returned>,
+        parameters: Parameters,
+    ) -> Result<Outcome<Returned>>
+    where
+        Parameters: ComponentNamedList + Lower + Send + Sync,
+        Returned: Lift + Send + Sync + 'static,
+    {
+        let index = export.index(self.pre.component())?;
         // Taken out, so that a call that is dropped half way takes its instance with it.
         let Instance { mut store, mut exports } = match slot.take() {
             Some(instance) => instance,
@@ -102,11 +85,12 @@ impl SystemGuest {
         store.data_mut().records.bytes_left = self.grants.output_bytes();
         store.set_epoch_deadline(1);
         let start_and_ask = async {
-            let system = match &mut exports {
-                Some(system) => system,
+            let instance = match &mut exports {
+                Some(instance) => instance,
                 none => none.insert(self.pre.instantiate_async(&mut store).await?),
             };
-            ask(system, &mut store).await
+            let function = instance.get_typed_func::<Parameters, (Returned,)>(&mut store, index)?;
+            function.call_async(&mut store, parameters).await
         };
         let limits = &self.grants.limits;
         // The store is dropped after a panic, so nothing that it left half done is seen.
@@ -116,7 +100,7 @@ impl SystemGuest {
 
         let records = std::mem::take(&mut store.data_mut().records);
         let returned = match ended {
-            Ok(Ok(Ok(value))) => Ok(value),
+            Ok(Ok(Ok((value,)))) => Ok(value),
             Ok(Ok(Err(error))) => {
                 match crash::recognise(&error, records.panic.as_deref(), limits) {
                     Some(failure) => Err(failure),
@@ -140,16 +124,27 @@ impl SystemGuest {
     }
 }
 
-/// The generated bindings check the exports' types only once an instance has started.
-fn check_signatures(linked: &InstancePre<State>) -> wasmtime::Result<()> {
-    const INTERFACE: &str = "oloproof:eval/answerer@0.1.0";
-    let component = linked.component();
-    let interface = component.get_export_index(None, INTERFACE);
-    let function = |name| match component.get_export(interface.as_ref(), name) {
-        Some((ComponentItem::ComponentFunc(function), _)) => Ok(function),
-        _ => Err(wasmtime::format_err!("it does not export `{name}` of {INTERFACE}")),
-    };
-    let types = linked.instance_type();
-    function("answer")?.typecheck::<(&Request,), (Result<String, CallError>,)>(&types)?;
-    function("describe")?.typecheck::<(), (Option<Identity>,)>(&types)
+impl<T> Outcome<Result<T, CallError>> {
+    /// `size` says how much of the limit on output a value takes.
+    pub fn into_attempt(self, limits: &Limits, size: impl FnOnce(&T) -> usize) -> Attempt<T> {
+        let Self { returned, mut records, log } = self;
+        let failure = |kind, message: &str| Failure::new(kind, shortened(message, LONGEST_MESSAGE));
+        let mut retry_after = None;
+        let answer = returned.and_then(|reply| match reply {
+            Ok(value) => {
+                records.charge(size(&value)).map_err(|_| crash::output_too_large(limits))?;
+                match &records.flaw {
+                    Some(flaw) => Err(failure(FailureKind::Malformed, flaw)),
+                    None => Ok(value),
+                }
+            }
+            Err(CallError::Failed(message)) => Err(failure(FailureKind::Failed, &message)),
+            Err(CallError::Transient(error)) => {
+                let wait = Duration::from_millis(error.retry_after_ms.unwrap_or(0));
+                retry_after = error.retryable.then_some(wait);
+                Err(failure(FailureKind::Transient, &error.message))
+            }
+        });
+        Attempt { answer, retry_after, usage: records.usage, artifacts: records.artifacts, log }
+    }
 }

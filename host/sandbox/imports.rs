@@ -4,7 +4,7 @@ use wasmtime::Engine;
 use wasmtime::component::{HasSelf, Linker};
 use wasmtime_wasi_http::{Error as HttpError, RequestOptions, WasiBody, WasiHttpHooks};
 
-use super::bindings::System;
+use super::bindings::Runtime;
 use super::bindings::oloproof::eval::{models, recorder, types};
 use super::limits::{BODY_CHUNK_BYTES, Breach};
 use super::log::Log;
@@ -19,7 +19,7 @@ pub fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
     let mut linker = Linker::new(engine);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
-    System::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+    Runtime::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
     Ok(linker)
 }
 

@@ -7,24 +7,33 @@ mod compile;
 mod component_file;
 mod crash;
 mod engine;
+mod exports;
 mod files;
 mod guest;
 mod imports;
 mod limits;
 mod log;
+mod sections;
 mod state;
 
-pub use bindings::exports::oloproof::eval::answerer::Request;
-pub use compile::{COMPILE_COMMAND, serve_compile};
+pub use bindings::exports::oloproof::eval::answerer::{Identity, Request};
+pub use bindings::exports::oloproof::eval::evaluator::{
+    Applicability, Scenario, Submission, Verdict,
+};
+pub use bindings::exports::oloproof::python::preparation::Declared;
+pub use bindings::oloproof::eval::types::Artifact;
+pub use compile::{COMPILE_COMMAND, Compiled, serve_compile};
 pub use component_file::ComponentFile;
 pub use files::FileSet;
-pub use guest::{Instance, SystemGuest};
+pub use guest::{Guest, Instance};
+pub use sections::{append_file, append_stamp};
 pub use state::Grants;
 
+// The Python runtime's world has both worlds of the contract in it.
 mod bindings {
     wasmtime::component::bindgen!({
-        path: "wit",
-        world: "system",
+        path: ["wit", "guest-sdk/python/runtime/runtime.wit"],
+        world: "oloproof:python/runtime",
         imports: { default: trappable },
         exports: { default: async },
     });

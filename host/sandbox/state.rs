@@ -43,6 +43,8 @@ pub fn new_store(engine: &Engine, grants: &Grants) -> Result<Store<State>> {
     wasi.stdout(log.clone())
         .stderr(log.clone())
         .envs(&grants.env)
+        // Files are few and local, and handing each read to another thread slows imports.
+        .allow_blocking_current_thread(true)
         .allow_tcp(false)
         .allow_udp(false)
         .allow_ip_name_lookup(false)

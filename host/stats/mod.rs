@@ -19,6 +19,12 @@ pub struct Interval {
     pub upper: Option<f64>,
 }
 
+/// To three decimals, or to three figures where that shows more.
+pub fn mean_text(mean: f64) -> String {
+    let decimals = if mean == 0.0 { 3.0 } else { 2.0 - mean.abs().log10().floor() };
+    format!("{mean:.*}", decimals.clamp(3.0, 12.0) as usize)
+}
+
 /// The error that a two-sided interval allows on each side.
 fn error_per_side(confidence: f64) -> f64 {
     (1.0 - confidence) / 2.0

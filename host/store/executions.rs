@@ -1,43 +1,51 @@
 //! The calls that have been made, and finding one again.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use rusqlite::{OptionalExtension, Row, params};
 
 use super::columns::{Json, json};
-use super::{Batch, Store};
+use super::{Batch, CANNOT_WRITE, Store};
 use crate::evidence::{Digest, Execution, Run};
 
 #[derive(Clone, Copy)]
 pub struct ExecutionId(pub(super) i64);
 
-/// What may be taken from other runs. A run's own calls are always shared among its cases.
-#[derive(Clone, Copy)]
+/// What may be taken from other runs. A run's own calls are always shared.
+#[derive(Clone, Copy, PartialEq)]
 pub enum Reuse {
     Nothing,
     Answers,
-    /// Also crashes that happened under the limits with this digest.
-    AnswersAndCrashes(Digest),
+    AnswersAndCrashes,
 }
 
 impl Store {
-    /// The newest execution with this key that `run` may use.
+    pub fn is_verified(&self, callee: Digest, limits: Digest) -> Result<bool> {
+        let query = "SELECT 1 FROM verified WHERE callee = ? AND limits = ?";
+        Ok(self.connection.prepare(query)?.exists([callee, limits])?)
+    }
+
+    pub fn mark_verified(&self, callee: Digest, limits: Digest) -> Result<()> {
+        let insert = "INSERT OR IGNORE INTO verified VALUES (?, ?)";
+        self.connection.execute(insert, [callee, limits]).context(CANNOT_WRITE).map(drop)
+    }
+
+    /// The newest execution with this key that `run` may use. An error counts only if it happened
+    /// under these limits.
     pub fn find_execution(
         &self,
         run: &Run,
         key: Digest,
+        limits: Digest,
         reuse: Reuse,
     ) -> Result<Option<(ExecutionId, Execution)>> {
-        let (answers, crash_limits) = match reuse {
-            Reuse::Nothing => (false, None),
-            Reuse::Answers => (true, None),
-            Reuse::AnswersAndCrashes(limits) => (true, Some(limits)),
-        };
+        let (answers, crashes) = (reuse != Reuse::Nothing, reuse == Reuse::AnswersAndCrashes);
         let mut query = self.connection.prepare_cached(
             "SELECT * FROM executions
-             WHERE key = ? AND (run = ? OR (? AND failure IS NULL) OR crash_limits = ?)
+             WHERE key = ?1 AND iif(failure IS NULL, run = ?2 OR ?3,
+                                    limits = ?4 AND (run = ?2 OR (?5 AND crashed)))
              ORDER BY number DESC LIMIT 1",
         )?;
-        let found = query.query_one(params![key, run.number, answers, crash_limits], |row| {
+        let found = query.query_one(params![key, run.number, answers, limits, crashes], |row| {
             Ok((ExecutionId(row.get("number")?), execution_from(row)?))
         });
         Ok(found.optional()?)
@@ -57,13 +65,14 @@ impl Batch<'_> {
         let crashed = failure.is_some_and(|failure| failure.kind.is_crash());
         let mut insert = self.0.prepare_cached(
             "INSERT INTO executions
-             (key, run, crash_limits, latency_ms, usage, failure, retries, log, artifacts, output)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+             (key, run, limits, crashed, latency_ms, usage, failure, retries, log, artifacts, output)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         )?;
         Ok(ExecutionId(insert.insert(params![
             key,
             run.number,
-            crashed.then_some(limits),
+            limits,
+            crashed,
             execution.latency_ms,
             Json(&execution.usage),
             failure.map(Json),

@@ -14,6 +14,7 @@ use anyhow::{Context, Result, bail};
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 
 pub use executions::{ExecutionId, Reuse};
+pub use results::{CaseResult, JudgeCall};
 pub use suites::SuiteId;
 
 use folder::Folder;

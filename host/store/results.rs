@@ -6,7 +6,10 @@ use rusqlite::{OptionalExtension, Row, named_params, params};
 use super::columns::{Json, json};
 use super::executions::execution_from;
 use super::{Batch, ExecutionId, Store};
-use crate::evidence::{CaseRecord, ErrorCause, Judgment, JudgmentStatus, Run, Tally, Usage};
+use crate::evidence::{
+    CaseRecord, ErrorCause, ExecutionStatus, Judgment, JudgmentRecord, JudgmentStatus, Run, Tally,
+    Usage,
+};
 
 /// Every case of the run's suite, finished or not.
 const CASES_OF_RUN: &str = "
@@ -22,26 +25,42 @@ const WENT_WRONG: &str = "(
         WHERE judgments.run = :run AND judgments.position = cases.position
           AND judgments.status IN (:failed, :judge_error)))";
 
+/// A finished case.
+pub struct CaseResult {
+    pub position: u64,
+    pub case_id: String,
+    pub execution: ExecutionId,
+    pub status: ExecutionStatus,
+    pub latency_ms: f64,
+    pub from_cache: bool,
+    /// In the order of the run's criteria.
+    pub judgments: Vec<(Judgment, Option<JudgeCall>)>,
+}
+
+#[derive(Clone, Copy)]
+pub struct JudgeCall {
+    pub id: ExecutionId,
+    pub from_cache: bool,
+}
+
 impl Batch<'_> {
-    /// `judgments` are in the order of the run's criteria.
-    pub fn add_result(
-        &self,
-        run: &Run,
-        position: u64,
-        execution: ExecutionId,
-        from_cache: bool,
-        judgments: &[Judgment],
-    ) -> Result<()> {
-        let position = position as i64;
-        (self.0.prepare_cached("INSERT INTO results VALUES (?, ?, ?, ?)")?).execute(params![
-            run.number,
-            position,
-            execution.0,
-            from_cache
-        ])?;
-        let mut insert = self.0.prepare_cached("INSERT INTO judgments VALUES (?, ?, ?, ?, ?)")?;
-        for (criterion, Judgment { status, detail }) in (0_i64..).zip(judgments) {
-            insert.execute(params![run.number, position, criterion, Json(status), detail])?;
+    pub fn add_result(&self, run: &Run, result: &CaseResult) -> Result<()> {
+        let position = result.position as i64;
+        let mut insert = self.0.prepare_cached("INSERT INTO results VALUES (?, ?, ?, ?)")?;
+        insert.execute(params![run.number, position, result.execution.0, result.from_cache])?;
+        let mut insert =
+            self.0.prepare_cached("INSERT INTO judgments VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?;
+        for (criterion, (judgment, call)) in (0_i64..).zip(&result.judgments) {
+            insert.execute(params![
+                run.number,
+                position,
+                criterion,
+                Json(judgment.status),
+                judgment.score,
+                call.map(|call| call.id.0),
+                call.is_some_and(|call| call.from_cache),
+                judgment.detail,
+            ])?;
         }
         Ok(())
     }
@@ -52,8 +71,8 @@ impl Store {
     pub fn tallies(&self, run: &Run) -> Result<Vec<Tally>> {
         let mut tallies = vec![Tally::default(); run.manifest.criteria.len()];
         let mut query = self.connection.prepare(
-            "SELECT criterion, status, iif(status = ?, detail, NULL) AS detail FROM judgments
-             WHERE run = ?",
+            "SELECT criterion, status, score, iif(status = ?, detail, NULL) AS detail
+             FROM judgments WHERE run = ?",
         )?;
         let mut rows = query.query(params![Json(JudgmentStatus::Excluded), run.number])?;
         while let Some(row) = rows.next()? {
@@ -142,19 +161,32 @@ impl Store {
         // Of two columns with this name, the first is the case's.
         let position: i64 = row.get("position")?;
         let mut judgments = self.connection.prepare_cached(
-            "SELECT status, detail FROM judgments WHERE run = ? AND position = ? ORDER BY criterion",
+            "SELECT * FROM judgments LEFT JOIN executions ON number = call
+             WHERE judgments.run = ? AND position = ? ORDER BY criterion",
         )?;
+        let judgment_record = |row: &Row| {
+            let call: Option<i64> = row.get("call")?;
+            Ok(JudgmentRecord {
+                judgment: judgment_from(row)?,
+                call: call.map(|_| execution_from(row)).transpose()?,
+                from_cache: row.get("from_cache")?,
+            })
+        };
         Ok(CaseRecord {
             case: json(row, "content")?,
             execution: from_cache.map(|_| execution_from(row)).transpose()?,
             from_cache: from_cache == Some(true),
             judgments: judgments
-                .query_map([run.number, position], judgment_from)?
+                .query_map([run.number, position], judgment_record)?
                 .collect::<Result<_, _>>()?,
         })
     }
 }
 
 fn judgment_from(row: &Row) -> rusqlite::Result<Judgment> {
-    Ok(Judgment { status: json(row, "status")?, detail: row.get("detail")? })
+    Ok(Judgment {
+        status: json(row, "status")?,
+        score: row.get("score")?,
+        detail: row.get("detail")?,
+    })
 }

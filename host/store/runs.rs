@@ -13,7 +13,7 @@ use super::columns::{Json, json};
 use super::folder::Lock;
 use super::{CANNOT_WRITE, Store, SuiteId};
 use crate::error::BadInput;
-use crate::evidence::{Digest, Manifest, Run, RunStatus, count_of};
+use crate::evidence::{Manifest, Run, RunStatus, count_of};
 
 const SEE_RUNS: &str = "`oloproof runs` lists them";
 
@@ -34,16 +34,9 @@ impl Store {
         let (started_at, status) = (Timestamp::now(), RunStatus::Running);
         (self.connection)
             .execute(
-                "INSERT INTO runs (id, suite, system_digest, started_at, status, manifest)
-                 VALUES (?, ?, ?, ?, ?, ?)",
-                params![
-                    id,
-                    suite.0,
-                    manifest.system_digest,
-                    Json(started_at),
-                    Json(status),
-                    Json(&manifest)
-                ],
+                "INSERT INTO runs (id, suite, started_at, status, manifest)
+                 VALUES (?, ?, ?, ?, ?)",
+                params![id, suite.0, Json(started_at), Json(status), Json(&manifest)],
             )
             .context(CANNOT_WRITE)?;
         let number = self.connection.last_insert_rowid();
@@ -68,11 +61,6 @@ impl Store {
             )
             .context(CANNOT_WRITE)?;
         Ok(())
-    }
-
-    pub fn has_run_system(&self, system: Digest) -> Result<bool> {
-        let mut query = self.connection.prepare("SELECT 1 FROM runs WHERE system_digest = ?")?;
-        Ok(query.exists([system])?)
     }
 
     /// Newest first.

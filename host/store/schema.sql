@@ -18,7 +18,6 @@ CREATE TABLE runs (
     number        INTEGER PRIMARY KEY,
     id            TEXT NOT NULL UNIQUE,
     suite         INTEGER NOT NULL REFERENCES suites,
-    system_digest BLOB NOT NULL,
     started_at    TEXT NOT NULL,
     finished_at   TEXT,
     status        TEXT NOT NULL, -- RunStatus
@@ -27,13 +26,21 @@ CREATE TABLE runs (
     verdict       TEXT           -- as in the `run_decided` event
 ) STRICT;
 
--- Every call ever made, which is also the cache. The large columns come last, so that reading
--- the others does not touch their pages.
+-- The systems and judges that have been seen to load, each under given limits.
+CREATE TABLE verified (
+    callee BLOB NOT NULL,
+    limits BLOB NOT NULL,
+    PRIMARY KEY (callee, limits)
+) STRICT, WITHOUT ROWID;
+
+-- Every call ever made to a system or a judge, which is also the cache. A judge's output is a
+-- Judgment. The large columns come last, so that reading the others does not touch their pages.
 CREATE TABLE executions (
     number       INTEGER PRIMARY KEY,
-    key          BLOB NOT NULL, -- digest of the system, the input and the replicate
+    key          BLOB NOT NULL, -- digest of the callee, the input and the replicate
     run          INTEGER NOT NULL REFERENCES runs,
-    crash_limits BLOB,          -- for a crash, the digest of the limits then in force
+    limits       BLOB NOT NULL, -- digest of the limits then in force
+    crashed      INTEGER NOT NULL,
     latency_ms   REAL NOT NULL,
     usage        TEXT NOT NULL, -- list of Usage
     failure      TEXT,          -- Failure, or NULL if there is an output
@@ -55,11 +62,14 @@ CREATE TABLE results (
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE judgments (
-    run       INTEGER NOT NULL,
-    position  INTEGER NOT NULL,
-    criterion INTEGER NOT NULL, -- index into the manifest's criteria
-    status    TEXT NOT NULL,    -- JudgmentStatus
-    detail    TEXT,
+    run        INTEGER NOT NULL,
+    position   INTEGER NOT NULL,
+    criterion  INTEGER NOT NULL, -- index into the manifest's criteria
+    status     TEXT NOT NULL,    -- JudgmentStatus
+    score      REAL,
+    call       INTEGER REFERENCES executions, -- NULL for a built-in check
+    from_cache INTEGER NOT NULL,
+    detail     TEXT,
     PRIMARY KEY (run, position, criterion),
     FOREIGN KEY (run, position) REFERENCES results
 ) STRICT, WITHOUT ROWID;

@@ -1,7 +1,24 @@
-//! Building guests from source. Nothing here runs during `oloproof run` but the staleness check.
+//! Building guests from source, and the Python runtime. `run` builds no project's source: it uses
+//! only the staleness check and `python`.
 
+mod c;
+mod embedded;
+mod javascript;
+mod language;
+pub mod python;
 mod rust;
 mod stamp;
+pub mod survey;
+pub mod template;
+mod tool;
 
-pub use rust::{Target, build};
-pub use stamp::{refuse_stale, stamp};
+pub use language::{Build, Language, Options};
+pub use rust::Target;
+pub use stamp::refuse_stale;
+
+/// Whether a command may install what it lacks.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Setup {
+    Allowed,
+    Never,
+}

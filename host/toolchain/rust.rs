@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::json;
 use wit_component::ComponentEncoder;
 
+use super::language::{Build, Product};
+use super::tool::{CARGO, RUSTC, Tool};
 use crate::error::BadInput;
 use crate::project::NamedPath;
 
@@ -32,17 +33,16 @@ impl Target {
     }
 }
 
-/// The component, and the target that was used: the one asked for, or else the first installed.
-pub fn build(source: &Path, named: &NamedPath, asked: Option<Target>) -> Result<(Vec<u8>, Target)> {
+/// For the target that is asked for, or else the first that is installed.
+pub fn build(build: &Build) -> Result<Product> {
+    let Build { source, named, .. } = *build;
     let cargo = Cargo { source, named };
     let manifest = source.join("Cargo.toml");
-    if !manifest.is_file() {
-        return Err(named.error("has no Cargo.toml", "name the folder of a Rust crate").into());
-    }
-    let target = cargo.installed_target(asked)?;
-    let flags = json!(cargo.flags_to_hide_paths(target)?);
+    let target = cargo.installed_target(build.options.target)?;
+    let packages = cargo.packages(target)?;
+    let flags = json!(flags_to_hide_paths(&packages, source));
     let messages = cargo.run(
-        "cargo",
+        CARGO,
         &[
             "build",
             "--release",
@@ -70,16 +70,40 @@ pub fn build(source: &Path, named: &NamedPath, asked: Option<Target>) -> Result<
             named.error("builds no WebAssembly library", fix)
         })?;
     let bytes = fs::read(&output).with_context(|| format!("cannot read {}", output.display()))?;
-    if target == Target::Wasip2 {
-        return Ok((bytes, target));
-    }
-    let wrapped = (ComponentEncoder::default().validate(true).module(&bytes))
+    let component = match target {
+        Target::Wasip2 => bytes,
+        Target::Bare => wrap(&bytes, named)?,
+    };
+    let local = packages.iter().filter(|package| package.source.is_none());
+    let inputs =
+        local.filter_map(|package| package.manifest_path.parent()).map(Into::into).collect();
+    Ok(Product { component, builder: target.triple().into(), inputs, bundle: None })
+}
+
+fn wrap(module: &[u8], named: &NamedPath) -> Result<Vec<u8>, BadInput> {
+    (ComponentEncoder::default().validate(true).module(module))
         .and_then(|mut encoder| encoder.encode())
         .map_err(|error| {
             let fix = "drop any dependency that needs a browser (wasm-bindgen), or build for wasm32-wasip2";
             named.error(format!("cannot be made a component: {error:#}"), fix)
-        })?;
-    Ok((wrapped, target))
+        })
+}
+
+#[derive(Deserialize)]
+struct Package {
+    manifest_path: PathBuf,
+    /// Absent for a path dependency.
+    source: Option<String>,
+}
+
+/// Panic messages hold the paths of source files. A component gets handed to others, so the
+/// folders around its dependencies, such as the builder's home, are left out.
+fn flags_to_hide_paths(packages: &[Package], source: &Path) -> Vec<String> {
+    let around: BTreeSet<&Path> = (packages.iter())
+        .filter(|package| !package.manifest_path.starts_with(source))
+        .filter_map(|package| package.manifest_path.ancestors().nth(2))
+        .collect();
+    around.iter().map(|folder| format!("--remap-path-prefix={}=crates", folder.display())).collect()
 }
 
 struct Cargo<'a> {
@@ -92,7 +116,7 @@ impl Cargo<'_> {
         let candidates = asked.map_or(vec![Target::Wasip2, Target::Bare], |target| vec![target]);
         for target in &candidates {
             let folder =
-                self.run("rustc", &["--print", "target-libdir", "--target", target.triple()])?;
+                self.run(RUSTC, &["--print", "target-libdir", "--target", target.triple()])?;
             if Path::new(folder.trim()).is_dir() {
                 return Ok(*target);
             }
@@ -102,48 +126,19 @@ impl Cargo<'_> {
         Err(self.named.error(problem, format!("run `rustup target add {triple}`")).into())
     }
 
-    /// Panic messages hold the paths of source files. A component gets handed to others, so the
-    /// folders around its dependencies, such as the builder's home, are left out.
-    fn flags_to_hide_paths(&self, target: Target) -> Result<Vec<String>> {
+    fn packages(&self, target: Target) -> Result<Vec<Package>> {
         #[derive(Deserialize)]
         struct Metadata {
             packages: Vec<Package>,
         }
-        #[derive(Deserialize)]
-        struct Package {
-            manifest_path: PathBuf,
-        }
-        let text = self.run(
-            "cargo",
-            &["metadata", "--format-version=1", "--filter-platform", target.triple()],
-        )?;
-        let Metadata { packages } =
-            serde_json::from_str(&text).context("cannot read cargo's metadata")?;
-        let around: BTreeSet<&Path> = (packages.iter())
-            .filter(|package| !package.manifest_path.starts_with(self.source))
-            .filter_map(|package| package.manifest_path.ancestors().nth(2))
-            .collect();
-        Ok(around
-            .iter()
-            .map(|folder| format!("--remap-path-prefix={}=crates", folder.display()))
-            .collect())
+        let arguments = ["metadata", "--format-version=1", "--filter-platform", target.triple()];
+        let metadata: Metadata = serde_json::from_str(&self.run(CARGO, &arguments)?)
+            .context("cannot read cargo's metadata")?;
+        Ok(metadata.packages)
     }
 
-    /// Returns what the program prints. Its progress and errors go straight to the user.
-    fn run(&self, program: &str, arguments: &[&str]) -> Result<String, BadInput> {
-        let mut command = Command::new(program);
-        command.args(arguments).current_dir(self.source).stderr(Stdio::inherit());
-        let output = command.output().map_err(|error| {
-            self.named.error(
-                format!("needs `{program}`, which cannot be run: {error}"),
-                "install Rust from https://rustup.rs",
-            )
-        })?;
-        if !output.status.success() {
-            return Err(self
-                .named
-                .error(format!("does not build: `{program}` failed"), "see its messages above"));
-        }
-        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    fn run(&self, tool: Tool, arguments: &[&str]) -> Result<String, BadInput> {
+        let fix = format!("see the messages of `{}` above", tool.program);
+        tool.build(tool.command().args(arguments).current_dir(self.source), self.named, &fix)
     }
 }

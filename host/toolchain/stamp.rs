@@ -3,53 +3,108 @@
 //! `build` appends their digest as a custom section. File times would not do: a fresh clone has
 //! them in any order.
 
+use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
 use walkdir::{DirEntry, WalkDir};
 
+use super::language::Product;
 use crate::evidence::{Digest, Hasher};
-use crate::project::Config;
+use crate::project::{Code, Config};
+use crate::sandbox::{ComponentFile, append_stamp};
 
-const SECTION_NAME: &str = "oloproof-source";
-
-pub fn stamp(component: &mut Vec<u8>, config: &Config, source: &Path) -> Result<()> {
-    component.extend(section(source_digest(config, source)?));
-    Ok(())
+#[derive(Serialize, Deserialize)]
+pub(super) struct Stamp {
+    /// A change in it calls for a new build, though the component is not stale.
+    pub builder: String,
+    source: Digest,
+    /// What else it read in the project, by the path from the project's folder.
+    dependencies: BTreeMap<String, Digest>,
+    /// Whether it read more outside the project. Those paths are not for a stranger's eyes, and
+    /// `run` has no consent to read them, so only the toolchain can tell if they have changed.
+    pub reaches_outside: bool,
+    pub bundle: Option<Digest>,
 }
 
-pub fn refuse_stale(config: &Config, source: &Path, component: &[u8]) -> Result<()> {
-    if component.ends_with(&section(source_digest(config, source)?)) {
+impl Stamp {
+    pub fn of(component: &ComponentFile) -> Option<Self> {
+        serde_json::from_slice(component.stamp.as_deref()?).ok()
+    }
+
+    pub fn apply(product: Product, project: &Config, source: &Path) -> Result<Vec<u8>> {
+        let Product { mut component, builder, inputs, bundle } = product;
+        let mut stamp = Self {
+            builder,
+            source: source_digest(project, source)?,
+            dependencies: BTreeMap::new(),
+            reaches_outside: false,
+            bundle,
+        };
+        let inputs = inputs.iter().filter_map(|input| input.canonicalize().ok());
+        for input in inputs.filter(|input| !input.starts_with(source)) {
+            match input.strip_prefix(&project.root) {
+                Ok(path) => {
+                    stamp.dependencies.insert(with_slashes(path), source_digest(project, &input)?);
+                }
+                Err(_) => stamp.reaches_outside = true,
+            }
+        }
+        append_stamp(&mut component, &serde_json::to_vec(&stamp)?);
+        Ok(component)
+    }
+
+    pub fn is_current(&self, project: &Config, source: &Path) -> Result<bool> {
+        for (path, digest) in &self.dependencies {
+            // The component may be a stranger's, and so may these paths.
+            match project.root.join(path).canonicalize() {
+                Ok(real)
+                    if real.starts_with(&project.root)
+                        && source_digest(project, &real)? == *digest => {}
+                _ => return Ok(false),
+            }
+        }
+        Ok(source_digest(project, source)? == self.source)
+    }
+}
+
+pub fn refuse_stale(project: &Config, source: &Path, component: &ComponentFile) -> Result<()> {
+    if Stamp::of(component).map(|stamp| stamp.is_current(project, source)).transpose()?
+        == Some(true)
+    {
         return Ok(());
     }
-    let problem = "is stale: it was not built from what the `source` folder holds now";
-    Err(config.system.component.error(problem, "run `oloproof build`").into())
+    let problem = "is stale: it was not built from its sources as they are now";
+    Err(component.named.error(problem, "run `oloproof build`").into())
 }
 
-/// Section id 0, then the size and the name's length, each short enough for one byte of LEB128.
-fn section(digest: Digest) -> Vec<u8> {
-    let size = 1 + SECTION_NAME.len() + digest.0.len();
-    [&[0, size as u8, SECTION_NAME.len() as u8], SECTION_NAME.as_bytes(), &digest.0].concat()
-}
-
-fn source_digest(config: &Config, source: &Path) -> Result<Digest> {
+/// Of a folder or a file.
+fn source_digest(project: &Config, source: &Path) -> Result<Digest> {
     // The source folder may be the project's own.
-    let not_sources = [&config.system.component, &config.dataset.path]
-        .map(|named| config.root.join(&named.written).canonicalize().ok());
+    let components = project.guests().filter_map(|(_, guest)| match &guest.code {
+        Code::Component { file, .. } => Some(file),
+        Code::Python { .. } => None,
+    });
+    let not_sources: Vec<PathBuf> = (components.chain([&project.dataset.path]))
+        .filter_map(|named| project.root.join(&named.written).canonicalize().ok())
+        .collect();
     let is_source = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
-        let is_project_file =
-            entry.path().parent() == Some(&config.root) && name.ends_with(".yaml");
-        !(name.starts_with('.')
-            || name.ends_with('~')
-            || (name == "target" && entry.path().with_file_name("Cargo.toml").exists())
-            || is_project_file
-            || not_sources.iter().flatten().any(|path| path == entry.path()))
+        let is_projects_own = entry.path().parent() == Some(&project.root)
+            && (name.ends_with(".yaml") || name == "dist");
+        entry.depth() == 0
+            || !(name.starts_with('.')
+                || name.ends_with('~')
+                || matches!(&*name, "node_modules" | "__pycache__")
+                || (name == "target" && entry.path().with_file_name("Cargo.toml").exists())
+                || is_projects_own
+                || not_sources.iter().any(|path| path == entry.path()))
     };
 
     let mut digest = Hasher::new("source/v1");
-    let entries = WalkDir::new(source).min_depth(1).sort_by_file_name().into_iter();
+    let entries = WalkDir::new(source).sort_by_file_name().into_iter();
     for entry in entries.filter_entry(is_source) {
         let entry = entry?;
         let path = entry.path();
@@ -64,8 +119,12 @@ fn source_digest(config: &Config, source: &Path) -> Result<Digest> {
         let mut contents = contents.with_context(|| format!("cannot read {}", path.display()))?;
         // A checkout on Windows has other separators and line ends, and is no less current.
         contents.retain(|&byte| byte != b'\r');
-        digest.add_field(entry.relative_path().to_string_lossy().replace('\\', "/"));
+        digest.add_field(with_slashes(entry.relative_path()));
         digest.add_field(contents);
     }
     Ok(digest.finish())
+}
+
+fn with_slashes(path: &Path) -> String {
+    path.to_string_lossy().replace('\\', "/")
 }

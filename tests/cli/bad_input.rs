@@ -36,7 +36,7 @@ fn mistakes_in_the_project_file() {
         ("  name:", "  reuse_instances: yes\n  name:", ":7: system.reuse_instances", "`true` or `false`"),
         ("  name: test-guest\n", "", ":6: system: `name` is missing", "add `name: ...`"),
         ("  name:", "\tname:", ":7", "not tabs"),
-        ("component: system.wasm", "callable: app:answer", ":8: system.callable", "does not support `callable`"),
+        ("component: system.wasm", "http: {url: x}", ":8: system.http", "does not support `http`"),
         ("system.wasm", "absent.wasm", ":8: system.component", "`absent.wasm` cannot be opened"),
         ("cases.jsonl", "absent.jsonl", ":3: dataset", "check the path"),
         ("cases.jsonl", ".", ":3: dataset", "not a regular file"),

@@ -1,9 +1,6 @@
-use std::fs;
-use std::path::Path;
-
 use serde_json::json;
 
-use crate::support::{Output, Project, passing};
+use crate::support::{Project, passing};
 
 #[test]
 fn the_readmes_first_example_passes_its_gate() {
@@ -50,46 +47,38 @@ fn banking77_learns_from_its_files() {
 }
 
 #[test]
-fn the_test_guest_is_built_from_its_source() {
+fn the_test_guests_are_built_from_their_sources() {
     let project = Project::copy_of("tests/guest");
     project.cases(&passing(1, json!({}))).run("run").exits(0).says("1 / 1 observed");
 }
 
 #[test]
-fn a_component_is_refused_once_its_source_changes() {
-    let project = Project::copy_of("examples/support_bot");
-    project.edit("system/src/lib.rs", "\"refund\"", "\"paid\"");
-    project.refuses(&["system.component: `system.wasm` is stale", "run `oloproof build`"]);
-
-    fs::remove_dir_all(project.path("system")).unwrap();
-    project.run("run").exits(3);
+fn a_system_and_a_judge_in_c() {
+    let project = Project::copy_of("examples/roman_numerals");
+    project.run("run").exits(0).says("30 / 30 observed");
+    project.run("inspect latest --case 1994").says("MCMXCIV").says("│ writing 1994");
+    project.cases(&[json!({"id": "zero", "input": 0})]).run("run").says("from 1 to 3999");
 }
 
 #[test]
-fn line_ends_build_output_and_editors_files_do_not_make_it_stale() {
-    let project = Project::copy_of("examples/support_bot");
-    project.write("system/src/lib.rs", project.read("system/src/lib.rs").replace('\n', "\r\n"));
-    for name in ["system/target/out.rs", "system/.DS_Store", "system/src/lib.rs~"] {
-        project.write(name, "noise");
+#[ignore = "needs Python"]
+fn model_written_code_passes_or_fails_and_is_never_missing() {
+    let project = Project::copy_of("examples/code_tests").with_toolchains();
+    project.run("run").exits(0).says("7 / 14 observed · 0 missing");
+    for (task, status, words) in [
+        ("triangle", "passed", ""),
+        ("stairs", "passed", ""),
+        ("largest", "failed", "AssertionError"),
+        ("halvings", "failed", "timed out"),
+        ("sign", "failed", "SystemExit"),
+        ("negate", "failed", "exited"),
+        ("repeat", "failed", "memory limit"),
+        ("square", "failed", "FileNotFoundError"),
+        ("cube", "failed", "PermissionError"),
+    ] {
+        let judgment = &project.case(task)["judgments"][0];
+        assert_eq!(judgment["status"], status, "{judgment}");
+        assert!(judgment["detail"].to_string().contains(words), "{judgment}");
     }
-    project.run("run").exits(3);
-}
-
-#[test]
-fn build_names_what_it_lacks() {
-    let project = Project::scoring(1, 0, 0);
-    project.run("build").exits(2).says("add `source: FOLDER`");
-    project
-        .system("source: src")
-        .write("src/main.py", "")
-        .run("build")
-        .exits(2)
-        .says("has no Cargo.toml");
-
-    let project = Project::copy_of("examples/support_bot");
-    let without_rust =
-        project.command("build").env("PATH", Path::new("/nonexistent")).output().unwrap();
-    Output::from(without_rust).exits(2).says("install Rust");
-    fs::remove_file(project.path("system.wasm")).unwrap();
-    project.refuses(&["run `oloproof build`"]);
+    assert_eq!(project.run("run --json").judge_calls("tests_pass"), 0);
 }

@@ -1,8 +1,13 @@
 //! The real binary, driven as a user drives it, on real components and a real store.
+//!
+//! Tests that need more than Rust are ignored. CI runs them with `--include-ignored`.
 #![cfg(unix)]
 
 mod bad_input;
+mod behaviours;
+mod build;
 mod cache;
+mod check;
 mod concurrency;
 mod consent;
 mod datasets;
@@ -12,9 +17,14 @@ mod examples;
 mod files;
 mod gate;
 mod hostile;
+mod init;
 mod interruptions;
+mod judges;
 mod live_view;
 mod plan;
+mod python;
+mod python_imports;
 mod retries;
 mod stored_runs;
+mod strangers;
 mod support;

@@ -1,6 +1,6 @@
-# Exists so that `oloproof build` can build the guest. The tests write their own cases.
+# Exists so that `oloproof build` can build the Rust guests. The tests write their own projects.
 project: test-guest
 dataset: cases.jsonl
 system: {name: test-guest, component: system.wasm, source: system/}
 evaluators:
-  - {type: exact_match, criterion: exact_label, field: label}
+  - {type: custom, criterion: judged, component: judge.wasm, source: judge/}

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::{Error, Result, platform};
 
-/// One call to the system: its settings, and the place to record usage and artifacts.
+/// One call to the system or judge: its settings, and the place to record usage and artifacts.
 ///
 /// A unit test makes its own, and reads back what was recorded:
 ///
@@ -62,7 +62,7 @@ impl Default for Call {
 }
 
 impl Call {
-    /// Sets `system.config`, for a unit test.
+    /// Sets its `config`, for a unit test.
     pub fn with_config(mut self, config: Value) -> Self {
         self.config = config.to_string();
         self
@@ -74,10 +74,10 @@ impl Call {
         self
     }
 
-    /// The project's `system.config`.
+    /// The `config` that the project gives it.
     pub fn config<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_str(&self.config)
-            .map_err(|error| Error::failed(format!("cannot read `system.config`: {error}")))
+            .map_err(|error| Error::failed(format!("cannot read its `config`: {error}")))
     }
 
     /// Adds to the case's usage.

@@ -1,7 +1,7 @@
 use std::fmt;
 use std::time::Duration;
 
-/// What a system returns.
+/// What a system or a judge returns.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a case has no answer. `?` turns any standard error into [`Error::Failed`].

@@ -1,4 +1,4 @@
-//! Write a system for `oloproof` as one function.
+//! Write a system, or a [judge](judge!), for `oloproof` as one function.
 //!
 //! ```
 //! use oloproof_sdk::{Call, Result};
@@ -31,6 +31,9 @@
 mod call;
 mod error;
 pub mod fs;
+mod judge;
+#[doc(hidden)]
+pub mod register;
 pub mod time;
 
 #[cfg_attr(target_family = "wasm", path = "platform/wasm.rs")]
@@ -43,8 +46,9 @@ pub mod export;
 
 pub use call::{Artifact, Call, Usage};
 pub use error::{Error, Result, TransientError};
+pub use judge::{Applicability, Case, Judgment, Scenario, Verdict};
 
-/// The value of a variable from the project's `system.env`; natively, from the process.
+/// The value of a variable from the project's `env`; natively, from the process.
 pub fn env_var(name: &str) -> Option<String> {
     platform::env_var(name)
 }
@@ -61,52 +65,4 @@ macro_rules! log {
     ($($argument:tt)*) => {
         $crate::write_log(::core::format_args!($($argument)*))
     };
-}
-
-/// Makes a function the component's system, under the crate's name and version.
-///
-/// The function has the form `fn(Input, &Call) -> Result<Output>`, where `Input` is
-/// `Deserialize` and `Output` is `Serialize`.
-#[cfg(target_family = "wasm")]
-#[macro_export]
-macro_rules! system {
-    ($answer:path) => {
-        const _: () = {
-            use $crate::export as __export;
-
-            struct __System;
-
-            impl __export::Guest for __System {
-                fn describe() -> ::core::option::Option<__export::Identity> {
-                    __export::identity(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"))
-                }
-
-                fn answer(request: __export::Request) -> __export::Reply {
-                    __export::serve(request, $answer)
-                }
-            }
-
-    __export::bindings::export!(__System with_types_in $crate::export::bindings);
-        };
-    };
-}
-
-/// Makes a function the component's system, under the crate's name and version.
-///
-/// The function has the form `fn(Input, &Call) -> Result<Output>`, where `Input` is
-/// `Deserialize` and `Output` is `Serialize`. Outside WebAssembly this only checks that form.
-#[cfg(not(target_family = "wasm"))]
-#[macro_export]
-macro_rules! system {
-    ($answer:path) => {
-        const _: () = $crate::check_signature($answer);
-    };
-}
-
-#[doc(hidden)]
-pub const fn check_signature<I, O>(_answer: fn(I, &Call) -> Result<O>)
-where
-    I: serde::de::DeserializeOwned,
-    O: serde::Serialize,
-{
 }

@@ -13,7 +13,7 @@ use serde_yaml::Value;
 pub use place::Key;
 
 use super::text::{decoded, not_utf8, read_limited};
-use crate::error::BadInput;
+use crate::error::{BadInput, suggest};
 
 const LARGEST_FILE_MIB: u64 = 1;
 
@@ -72,6 +72,24 @@ impl Document {
             let key = key.extended(error.path());
             explain::shape(self, key, &error.inner().to_string())
         })
+    }
+
+    /// For a map that several types read between them.
+    pub fn refuse_unknown(
+        &self,
+        key: &Key,
+        known: &[&str],
+        unsupported: &[Unsupported],
+    ) -> Result<(), BadInput> {
+        let written =
+            self.get(key).and_then(Value::as_mapping).into_iter().flat_map(|map| map.keys());
+        let is_unknown = |name: &&str| {
+            !known.contains(name) && !unsupported.iter().any(|(other, _)| other == name)
+        };
+        match written.filter_map(Value::as_str).find(is_unknown) {
+            Some(name) => Err(self.error(&key.child(name), "unknown key", suggest(name, known))),
+            None => Ok(()),
+        }
     }
 
     /// Such as `oloproof.yaml:7: system.timeout_s`.

@@ -60,6 +60,13 @@ impl Output {
         self.lines().into_iter().filter(|event| event["type"] == kind).collect()
     }
 
+    /// How many judgments of a `run --json` on this criterion were not served from the cache.
+    pub fn judge_calls(&self, criterion: &str) -> usize {
+        let is_fresh =
+            |event: &&Value| event["criterion"] == criterion && event["from_cache"] == false;
+        self.events("case_judged").iter().filter(is_fresh).count()
+    }
+
     /// How many cases of a `run --json` were not served from the cache.
     #[track_caller]
     pub fn calls(&self) -> usize {

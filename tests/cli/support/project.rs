@@ -34,15 +34,16 @@ pub fn passing(count: usize, order: Value) -> Vec<Value> {
 pub struct Project {
     scratch: TempDir,
     cache: PathBuf,
+    keeps_environment: bool,
 }
 
 impl Project {
-    fn empty() -> Self {
+    pub fn empty() -> Self {
         let scratch = TempDir::new().unwrap();
         fs::create_dir(scratch.path().join("project")).unwrap();
         // Shared, so that each component is compiled once.
         let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("user-cache");
-        Self { scratch, cache }
+        Self { scratch, cache, keeps_environment: false }
     }
 
     /// The test guest on these cases, with the rule `floor` at 0.5.
@@ -65,22 +66,53 @@ impl Project {
         Self::new(&cases)
     }
 
+    /// A Python system with this `app.py`, on one case whose expected label is `yes`.
+    pub fn python(app: &str) -> Self {
+        let project = Self::new(&passing(1, json!({}))).with_toolchains();
+        project.edit("oloproof.yaml", "component: system.wasm", "callable: app:answer");
+        project.write("app.py", app).rule("max_failures: 0");
+        project
+    }
+
     /// A copy of a project in the checkout.
     pub fn copy_of(folder: &str) -> Self {
         let project = Self::empty();
+        project.copy_in(folder, ".");
+        project
+    }
+
+    pub fn copy_in(&self, folder: &str, to: &str) -> &Self {
         let is_source = |entry: &walkdir::DirEntry| {
-            !["target", ".oloproof", "data"].iter().any(|name| entry.file_name() == *name)
+            let left_behind =
+                ["target", ".oloproof", "data", "dist", "node_modules", "__pycache__"];
+            !left_behind.iter().any(|name| entry.file_name() == *name)
         };
         for entry in walkdir::WalkDir::new(checkout(folder)).into_iter().filter_entry(is_source) {
             let entry = entry.unwrap();
             if entry.file_type().is_file() {
-                project.write(
-                    entry.relative_path().to_str().unwrap(),
-                    fs::read(entry.path()).unwrap(),
-                );
+                let name = format!("{to}/{}", entry.relative_path().display());
+                self.write(&name, fs::read(entry.path()).unwrap());
             }
         }
-        project
+        self
+    }
+
+    /// Keeps the environment, by which toolchains find themselves and their registries.
+    pub fn with_toolchains(mut self) -> Self {
+        self.keeps_environment = true;
+        self
+    }
+
+    /// Adds the test judge as the criterion `judged`, with these further keys.
+    pub fn judge(&self, keys: &str) -> &Self {
+        self.write("judge.wasm", fs::read(checkout("tests/guest/judge.wasm")).unwrap());
+        self.custom(&format!("criterion: judged, component: judge.wasm, {keys}"))
+    }
+
+    /// Adds a custom judge, as the first evaluator.
+    pub fn custom(&self, keys: &str) -> &Self {
+        let evaluator = format!("evaluators:\n  - {{type: custom, {keys}}}\n");
+        self.edit("oloproof.yaml", "evaluators:\n", &evaluator)
     }
 
     pub fn with_own_cache(mut self) -> Self {
@@ -157,7 +189,10 @@ impl Project {
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(BINARY);
         command.args(arguments.split(' ')).current_dir(self.path(""));
-        command.env_clear().envs(self.environment());
+        if !self.keeps_environment {
+            command.env_clear();
+        }
+        command.envs(self.environment()).env_remove("OLOPROOF_HOME").env_remove("OLOPROOF_TRUST");
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

@@ -8,7 +8,7 @@ use wasip2::clocks::{monotonic_clock, wall_clock};
 use wasip2::filesystem::preopens;
 use wasip2::filesystem::types::{Descriptor, DescriptorFlags, ErrorCode, OpenFlags, PathFlags};
 
-use crate::export::bindings::oloproof::eval::recorder;
+use crate::export::system::bindings::oloproof::eval::recorder;
 use crate::{Artifact, Usage};
 
 /// The most that WASI lets `blocking-write-and-flush` take.
@@ -39,9 +39,8 @@ pub fn list(path: &str) -> io::Result<Vec<String>> {
 
 fn open(path: &str, flags: OpenFlags) -> io::Result<Descriptor> {
     let not_granted = || {
-        let advice = format!(
-            "the sandbox has no such file; add `files: [{path}]` under `system` in oloproof.yaml"
-        );
+        let advice =
+            format!("the sandbox has no such file; add `files: [{path}]` in oloproof.yaml");
         io::Error::new(io::ErrorKind::NotFound, advice)
     };
     let (root, _name) = preopens::get_directories().pop().ok_or_else(not_granted)?;

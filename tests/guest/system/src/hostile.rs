@@ -3,7 +3,7 @@
 use std::hint::black_box;
 use std::mem::forget;
 
-use oloproof_sdk::export::bindings::oloproof::eval::{models, recorder};
+use oloproof_sdk::export::system::bindings::oloproof::eval::{models, recorder};
 use serde_json::{Value, json};
 use wasip2::cli::{exit, stderr, stdout};
 use wasip2::clocks::monotonic_clock;

@@ -1,6 +1,6 @@
 //! Attempts to reach what was not granted. Each reports what the host said.
 
-use oloproof_sdk::export::bindings::oloproof::eval::models;
+use oloproof_sdk::export::system::bindings::oloproof::eval::models;
 use serde_json::{Value, json};
 use wasip2::cli::{environment, stdin};
 use wasip2::filesystem::preopens;

@@ -1,0 +1,9 @@
+import js from "@eslint/js";
+import typescript from "typescript-eslint";
+
+export default [
+  { ignores: ["**/target/", "packaged/"] },
+  js.configs.recommended,
+  ...typescript.configs.recommended,
+  { files: ["tests/**"], languageOptions: { globals: { console: "readonly", setTimeout: "readonly" } } },
+];

@@ -1,0 +1,24 @@
+// What the runtime uses of its world, as componentize-js presents it.
+
+declare module "oloproof:eval/recorder@0.1.0" {
+  export function recordUsage(usage: {
+    model: string | undefined;
+    inputTokens: bigint | undefined;
+    outputTokens: bigint | undefined;
+    costUsd: number | undefined;
+  }): void;
+  export function recordArtifact(artifact: { kind: string; payload: string }): void;
+}
+
+declare module "wasi:cli/environment@0.2.12" {
+  export function getEnvironment(): [string, string][];
+}
+
+declare module "wasi:filesystem/preopens@0.2.12" {
+  export interface Descriptor {
+    openAt(pathFlags: object, path: string, openFlags: object, flags: object): Descriptor;
+    read(length: bigint, offset: bigint): [Uint8Array, boolean];
+    stat(): { size: bigint };
+  }
+  export function getDirectories(): [Descriptor, string][];
+}

@@ -1,0 +1,87 @@
+import { toJson } from "./json.ts";
+
+/** What a piece of work cost. Leave out what is not known: absent is not zero. */
+export interface Usage {
+  model?: string;
+  inputTokens?: number;
+  outputTokens?: number;
+  costUsd?: number;
+}
+
+/** Evidence beside the answer, such as retrieved documents. */
+export interface Artifact {
+  kind: string;
+  payload: unknown;
+}
+
+export interface CallSettings {
+  config?: Record<string, unknown>;
+  attempt?: number;
+  replicate?: number;
+  env?: Record<string, string>;
+  /** For a unit test: the text of each granted file, by its path. */
+  files?: Record<string, string>;
+}
+
+/**
+ * The call in progress: its settings, its files, and the place to record usage and artifacts.
+ * A unit test makes its own, and reads back the records.
+ */
+export class Call {
+  /** The `config` that the project gives this system or judge. */
+  readonly config: Record<string, unknown>;
+  /** 1 for the first try, 2 for the first retry, and so on. */
+  readonly attempt: number;
+  /** Which of the case's independent repeats this is, from 0. */
+  readonly replicate: number;
+  /** The `env` that the project gives it. */
+  readonly env: Record<string, string>;
+  readonly recordedUsage: Usage[] = [];
+  readonly recordedArtifacts: Artifact[] = [];
+  readonly #files: Map<string, string>;
+
+  constructor(settings: CallSettings = {}) {
+    this.config = settings.config ?? {};
+    this.attempt = settings.attempt ?? 1;
+    this.replicate = settings.replicate ?? 0;
+    this.env = settings.env ?? {};
+    this.#files = new Map(Object.entries(settings.files ?? {}));
+  }
+
+  /** Adds to the case's usage. */
+  usage(usage: Usage): void {
+    for (const tokens of [usage.inputTokens ?? 0, usage.outputTokens ?? 0]) {
+      if (!Number.isSafeInteger(tokens) || tokens < 0) {
+        throw new RangeError(`tokens are a whole number from 0, not ${tokens}`);
+      }
+    }
+    this.keepUsage(usage);
+  }
+
+  /** Keeps any JSON value with the answer. */
+  artifact(kind: string, payload: unknown): void {
+    this.keepArtifact(kind, toJson(payload, `the artifact ${kind}`));
+  }
+
+  /** A granted file, as UTF-8 text. */
+  readText(path: string): string {
+    return new TextDecoder("utf-8", { fatal: true }).decode(this.readBytes(path));
+  }
+
+  /** A granted file. */
+  readBytes(path: string): Uint8Array {
+    const text = this.#files.get(path);
+    if (text === undefined) {
+      throw new Error(`there is no file ${path}: pass it in the \`files\` of this Call`);
+    }
+    return new TextEncoder().encode(text);
+  }
+
+  protected keepUsage(usage: Usage): void {
+    this.recordedUsage.push(usage);
+  }
+
+  protected keepArtifact(kind: string, json: string): void {
+    this.recordedArtifacts.push({ kind, payload: JSON.parse(json) });
+  }
+}

@@ -1,0 +1,66 @@
+"""What every call to the project's code has in common: its records, and how it can end."""
+
+import math
+import os
+import sys
+from collections.abc import Callable
+
+from componentize_py_types import Err
+from wit_world.imports import recorder, types
+
+from oloproof import CaseRecorder, TransientError, Usage
+
+from . import explanations
+
+LONGEST_WAIT_MS = 2**63
+
+
+class HostRecorder(CaseRecorder):
+    """Hands each record over at once, so that a later crash does not lose it."""
+
+    def _keep_usage(self, usage: Usage) -> None:
+        model = None if usage.model is None else sendable(str(usage.model))
+        cost = None if usage.cost_usd is None else float(usage.cost_usd)
+        recorder.record_usage(types.Usage(model, usage.input_tokens, usage.output_tokens, cost))
+
+    def _keep_artifact(self, kind: str, text: str) -> None:
+        recorder.record_artifact(types.Artifact(sendable(kind), sendable(text)))
+
+
+def sendable(text: str) -> str:
+    """Without lone surrogates, which Python allows and the contract does not."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def guarded[Result](call: Callable[[], Result]) -> Result:
+    """Turns whatever the call raises into the contract's error."""
+    failure: types.CallError
+    try:
+        return call()
+    except TransientError as error:
+        failure = types.CallError_Transient(_transient(error))
+    except SystemExit as stop:
+        print(f"sys.exit({stop.code!r}) was called", file=sys.stderr)
+        _flush()
+        os._exit(0 if stop.code in (0, None) else 1)
+    except BaseException as error:  # noqa: BLE001 - left alone, it would be a trap
+        print(explanations.traceback_of(error), file=sys.__stderr__)
+        failure = types.CallError_Failed(sendable(explanations.summary(error)))
+    finally:
+        _flush()
+    raise Err(failure)
+
+
+def _transient(error: TransientError) -> types.TransientError:
+    message = str(error) if error.status is None else f"{error} (status {error.status})"
+    wait_ms = None
+    if error.retry_after is not None:
+        # Rounded up, so that the retry is never early.
+        wait_ms = math.ceil(min(LONGEST_WAIT_MS, max(0.0, float(error.retry_after) * 1000)))
+    return types.TransientError(sendable(message), bool(error.retryable), wait_ms)
+
+
+def _flush() -> None:
+    for stream in (sys.__stdout__, sys.__stderr__):
+        if stream and not stream.closed:
+            stream.flush()

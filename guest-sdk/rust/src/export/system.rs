@@ -1,0 +1,27 @@
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Reply, begin, read};
+use crate::Error;
+use crate::register::Answer;
+
+pub mod bindings {
+    wit_bindgen::generate!({ path: "../../wit", world: "system", pub_export_macro: true });
+}
+
+pub use bindings::exports::oloproof::eval::answerer::{Guest, Identity, Request};
+
+pub fn identity(name: &str, version: &str) -> Option<Identity> {
+    Some(Identity { name: name.into(), version: Some(version.into()) })
+}
+
+pub fn answer<I: DeserializeOwned, O: Serialize>(
+    request: Request,
+    answer: Answer<I, O>,
+) -> Reply<String> {
+    let mut call = begin(request.config).with_attempt(request.attempt);
+    call.replicate = request.replicate;
+    let output = answer(read(&request.input, "the case's input")?, &call)?;
+    serde_json::to_string(&output)
+        .map_err(|error| Error::failed(format!("cannot write the answer as JSON: {error}")).into())
+}

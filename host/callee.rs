@@ -1,0 +1,31 @@
+//! What the engine knows of anything that it calls: a system, or a judge that is not built in.
+
+use anyhow::Result;
+use async_trait::async_trait;
+
+use crate::evidence::{Attempt, Digest};
+
+/// An `Err` from here is bad input or the host's failure, and ends the run. The callee's own
+/// failures are part of an [`Attempt`].
+#[async_trait]
+pub trait Callee: Send + Sync {
+    /// Covers all that can change a reply, and nothing else.
+    fn digest(&self) -> Digest;
+
+    /// Covers what can turn a reply into a crash.
+    fn limits_digest(&self) -> Digest;
+
+    /// Shows that it can be called at all.
+    async fn verify(&self) -> Result<()>;
+
+    /// Starts on a case. The first session also does any costly set-up, such as compiling, which
+    /// a run that is served from the cache thus never does.
+    async fn session(&self) -> Result<Box<dyn Session + '_>>;
+}
+
+/// The attempts at one case.
+#[async_trait]
+pub trait Session: Send {
+    /// `input` is JSON, and `number` counts from 1.
+    async fn attempt(&mut self, input: &str, number: u32) -> Result<Attempt>;
+}

@@ -1,0 +1,24 @@
+//! `oloproof doctor`.
+
+use anyhow::Result;
+use clap::Args;
+
+use crate::decision::exit_code;
+use crate::report::{self, Channel, json_line};
+use crate::toolchain::survey::survey;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Print one JSON document
+    #[arg(long)]
+    pub json: bool,
+}
+
+pub fn execute(arguments: &Arguments) -> Result<u8> {
+    let survey = survey()?;
+    Channel::Stdout.print(&match arguments.json {
+        true => json_line(&survey),
+        false => report::doctor::text(&survey),
+    })?;
+    Ok(exit_code::OK)
+}

@@ -1,0 +1,203 @@
+//! Finding a project's Python modules, as Python's own import would.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use walkdir::{DirEntry, WalkDir};
+
+use super::files::{GrantedFile, MOST_ENTRIES, guest_path, is_private};
+use super::paths::{NamedPath, Resolver};
+use crate::error::BadInput;
+
+/// Where a Python guest's imports are looked for.
+#[derive(Clone)]
+pub struct PythonPath {
+    pub callable: NamedPath,
+    /// The project's folder, and then those of `python_path`.
+    roots: Vec<Root>,
+    dataset: PathBuf,
+    /// The modules of the project's guests. Each is seen only where it is imported by name, so
+    /// that editing a judge does not rerun a system in the same package.
+    entries: BTreeSet<PathBuf>,
+}
+
+#[derive(Clone)]
+struct Root {
+    /// With links resolved.
+    host_path: PathBuf,
+    /// Empty, or with a slash at the end.
+    guest_prefix: String,
+}
+
+/// A file, or a package's folder, by the index of its root and its path from there.
+type Found = (usize, PathBuf);
+
+impl PythonPath {
+    /// `callables` are those of all the project's guests.
+    pub(super) fn resolve(
+        callable: &NamedPath,
+        folders: &[NamedPath],
+        callables: &[&NamedPath],
+        resolver: &mut Resolver,
+        dataset: &Path,
+    ) -> Result<Self, BadInput> {
+        let mut roots = vec![Root { host_path: resolver.root.into(), guest_prefix: String::new() }];
+        for named in folders {
+            let host_path = resolver.folder(named)?;
+            if roots.iter().any(|root| root.host_path == host_path) {
+                continue;
+            }
+            let name = guest_path(Path::new(&named.written)).unwrap_or_default();
+            let name = if name.is_empty() { "parent".into() } else { name };
+            let guest_prefix = format!("{name}/");
+            if roots.iter().any(|root| root.guest_prefix == guest_prefix) {
+                let problem = format!("gives a second folder the name `{name}` in the sandbox");
+                return Err(named.error(problem, "rename or move one of the two"));
+            }
+            roots.push(Root { host_path, guest_prefix });
+        }
+        let mut path = Self {
+            callable: callable.clone(),
+            roots,
+            dataset: dataset.into(),
+            entries: BTreeSet::new(),
+        };
+        path.entries = (callables.iter())
+            .filter_map(|callable| path.find(module_of(callable)).pop())
+            .map(|(root, file)| path.roots[root].host_path.join(file))
+            .filter(|file| file.is_file())
+            .collect();
+        Ok(path)
+    }
+
+    /// `sys.path` in the sandbox.
+    pub fn guest_roots(&self) -> impl Iterator<Item = &str> {
+        self.roots.iter().map(|root| root.guest_prefix.as_str())
+    }
+
+    /// All of `python_path`, and the callable's module.
+    pub fn first_files(&self) -> Result<Vec<GrantedFile>, BadInput> {
+        let module = module_of(&self.callable);
+        let depth = module.split('.').count();
+        if !self.find(module).iter().any(|(_, found)| found.iter().count() == depth) {
+            let file = module.replace('.', "/");
+            return Err(self.callable.error(
+                format!("names the module `{module}`, and the project has no {file}.py"),
+                "check the name, or add the folder that holds it to `python_path`",
+            ));
+        }
+        let mut files = self.files_for(module, &mut BTreeSet::new())?;
+        for root in 1..self.roots.len() {
+            files.extend(self.whole(root, Path::new(""))?);
+        }
+        Ok(files)
+    }
+
+    /// What importing the absolute name `module` needs, a package being taken whole. `taken`
+    /// remembers what earlier calls have given.
+    pub fn files_for(
+        &self,
+        module: &str,
+        taken: &mut BTreeSet<Found>,
+    ) -> Result<Vec<GrantedFile>, BadInput> {
+        let mut files = Vec::new();
+        let mut is_covered = false;
+        for (root, path) in self.find(module) {
+            let is_package = self.roots[root].host_path.join(&path).is_dir();
+            if taken.insert((root, path.clone())) {
+                if !is_package {
+                    files.extend(self.file(root, &path)?);
+                } else if root == 0 && !is_covered {
+                    files.extend(self.whole(root, &path)?);
+                }
+            }
+            is_covered |= is_package;
+        }
+        Ok(files)
+    }
+
+    /// The packages on the way to `module`, and then its file.
+    fn find(&self, module: &str) -> Vec<Found> {
+        let in_root = |(index, root): (usize, &Root)| {
+            let (mut found, mut path) = (Vec::new(), PathBuf::new());
+            // The name may come from any string in the source.
+            for name in module.split('.').take_while(|name| is_plain(name)) {
+                let file = path.join(format!("{name}.py"));
+                path.push(name);
+                if root.host_path.join(&path).join("__init__.py").is_file() {
+                    found.push((index, path.clone()));
+                } else if root.host_path.join(&file).is_file() {
+                    found.push((index, file));
+                    break;
+                }
+            }
+            found
+        };
+        self.roots
+            .iter()
+            .enumerate()
+            .map(in_root)
+            .find(|found| !found.is_empty())
+            .unwrap_or_default()
+    }
+
+    fn whole(&self, root: usize, folder: &Path) -> Result<Vec<GrantedFile>, BadInput> {
+        let base = self.roots[root].host_path.join(folder);
+        self.refuse_outside(&base)?;
+        let is_wanted = |entry: &DirEntry| {
+            let name = entry.file_name().to_string_lossy();
+            !(name.starts_with('.') || name.ends_with('~') || name == "__pycache__")
+        };
+        let mut files = Vec::new();
+        let entries = WalkDir::new(&base).min_depth(1).into_iter().filter_entry(is_wanted);
+        for (count, entry) in entries.enumerate() {
+            let bad = |problem, fix| BadInput::new(base.display(), problem, fix);
+            if count == MOST_ENTRIES {
+                let problem = format!("it holds more than {MOST_ENTRIES} files and folders");
+                return Err(bad(problem, "move what is not code out of it"));
+            }
+            let entry = entry.map_err(|error| {
+                bad(format!("cannot be searched: {error}"), "check the folder's permissions")
+            })?;
+            if !entry.file_type().is_dir() && !self.entries.contains(entry.path()) {
+                files.extend(self.file(root, &folder.join(entry.relative_path()))?);
+            }
+        }
+        Ok(files)
+    }
+
+    /// Absent if no guest may see it.
+    fn file(&self, root: usize, path: &Path) -> Result<Option<GrantedFile>, BadInput> {
+        let Root { host_path, guest_prefix } = &self.roots[root];
+        let written = host_path.join(path);
+        let real = written.canonicalize().ok().filter(|real| real.is_file());
+        let (Some(real), Some(name)) = (real, guest_path(path)) else { return Ok(None) };
+        if real == self.dataset || is_private(path) || is_private(&real) {
+            return Ok(None);
+        }
+        self.refuse_outside(&written)?;
+        Ok(Some(GrantedFile { guest_path: format!("{guest_prefix}{name}"), host_path: real }))
+    }
+
+    /// Consent covers the roots, and not where a link in them leads.
+    fn refuse_outside(&self, path: &Path) -> Result<(), BadInput> {
+        match path.canonicalize() {
+            Ok(real) if !self.roots.iter().any(|root| real.starts_with(&root.host_path)) => {
+                Err(BadInput::new(
+                    path.display(),
+                    format!("it is a link to {}, outside the project", real.display()),
+                    "copy it in, or add the folder that it leads into to `python_path`",
+                ))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn module_of(callable: &NamedPath) -> &str {
+    callable.written.split(':').next().unwrap_or_default()
+}
+
+fn is_plain(name: &str) -> bool {
+    !name.is_empty() && !name.contains(['/', '\\', ':'])
+}

@@ -1,0 +1,166 @@
+//! The text and the document of `check`.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::cases;
+use crate::decision::{Reach, exit_code};
+use crate::evidence::{CaseRecord, Criterion, count_of, printable};
+use crate::program::Program;
+use crate::project::{Limits, Role};
+
+const FILES_LISTED: usize = 20;
+
+pub struct Checkup<'a> {
+    pub project: &'a str,
+    pub cases: u64,
+    pub guests: Vec<GuestView>,
+    pub rules: Vec<RuleView<'a>>,
+    pub criteria: &'a [Criterion],
+    pub trial: Option<CaseRecord>,
+    pub exit_code: u8,
+}
+
+#[derive(Serialize)]
+pub struct GuestView {
+    role: Role,
+    name: String,
+    code: String,
+    imports: Vec<Import>,
+    files: Vec<String>,
+    timeout_s: f64,
+    memory_mb: u32,
+    output_mb: u32,
+}
+
+#[derive(Serialize)]
+struct Import {
+    package: String,
+    granted: String,
+}
+
+#[derive(Serialize)]
+pub struct RuleView<'a> {
+    pub rule_id: &'a str,
+    pub metric: &'a str,
+    /// Absent if the rule is left to a person.
+    pub reach: Option<Reach>,
+}
+
+impl GuestView {
+    pub fn new(name: &str, program: &Program, interfaces: &[String]) -> Self {
+        let is_hosts_own =
+            |path: &&str| path.starts_with(".oloproof/") || path.contains("__pycache__/");
+        let files: Vec<String> =
+            program.files.paths().filter(|path| !is_hosts_own(path)).map(Into::into).collect();
+        let variables: Vec<&str> = program.settings.env.keys().map(String::as_str).collect();
+        let granted = |package: &str| match package {
+            "wasi:filesystem" if files.is_empty() => "denied: no file is granted".into(),
+            "wasi:filesystem" => format!("{}, read-only", count_of(files.len() as u64, "file")),
+            "wasi:cli" if variables.is_empty() => "its log, and no variable".into(),
+            "wasi:cli" => format!("its log, and the variables {}", variables.join(", ")),
+            "wasi:clocks" | "wasi:io" | "wasi:random" | "oloproof:eval/recorder" => {
+                "always given".into()
+            }
+            _ => "denied".into(),
+        };
+        let packages: BTreeSet<&str> =
+            interfaces.iter().filter_map(|name| package_of(name)).collect();
+        let Limits { timeout, memory_mb, output_mb } = program.settings.limits;
+        Self {
+            role: program.settings.role,
+            name: name.into(),
+            code: program.settings.code.named().written.clone(),
+            imports: (packages.into_iter())
+                .map(|package| Import { package: package.into(), granted: granted(package) })
+                .collect(),
+            files,
+            timeout_s: timeout.as_secs_f64(),
+            memory_mb,
+            output_mb,
+        }
+    }
+
+    fn lines(&self) -> Vec<String> {
+        let Self { role, name, code, timeout_s, memory_mb, output_mb, .. } = self;
+        let mut lines = vec![
+            format!("{} {name}: {code}", role.world()),
+            format!("  limits: {timeout_s} s, {memory_mb} MB of memory, {output_mb} MB of output"),
+            format!("  {:<26}granted", "imports"),
+        ];
+        let imports = self.imports.iter();
+        lines.extend(imports.map(|import| format!("    {:<24}{}", import.package, import.granted)));
+        lines.push(format!("  sees {}", count_of(self.files.len() as u64, "file")));
+        lines.extend(self.files.iter().take(FILES_LISTED).map(|file| format!("    {file}")));
+        if self.files.len() > FILES_LISTED {
+            lines.push(format!(
+                "    and {} more; --json lists all",
+                self.files.len() - FILES_LISTED
+            ));
+        }
+        lines
+    }
+}
+
+/// WASI is granted by the package, and our own by the interface. Bare types grant nothing.
+fn package_of(interface: &str) -> Option<&str> {
+    let name = interface.split('@').next()?;
+    match name.split_once('/') {
+        Some(("oloproof:eval", "types")) => None,
+        Some((package, _)) if package.starts_with("wasi:") => Some(package),
+        _ => Some(name),
+    }
+}
+
+impl RuleView<'_> {
+    fn line(&self) -> String {
+        let Some(Reach { cases, pass, fail }) = self.reach else {
+            return format!("rule {}: MANUAL_REVIEW, whatever the count", self.rule_id);
+        };
+        let side = |state: &str, counts: Option<[u64; 2]>| match counts {
+            None => format!("no count gives {state}"),
+            Some([least, most]) if least == most => format!("{state} at {least}"),
+            Some([least, most]) => format!("{state} from {least} to {most}"),
+        };
+        format!(
+            "rule {}: of {} that may pass {}, {}; {}",
+            self.rule_id,
+            count_of(cases, "case"),
+            self.metric,
+            side("PASS", pass),
+            side("FAIL", fail)
+        )
+    }
+}
+
+impl Checkup<'_> {
+    pub fn text(&self) -> String {
+        let shown = |lines: Vec<String>| lines.iter().map(|line| printable(line) + "\n").collect();
+        let heading = format!("project {}: {}", self.project, count_of(self.cases, "case"));
+        let mut parts: Vec<String> = vec![shown(vec![heading])];
+        parts.extend(self.guests.iter().map(|guest| shown(guest.lines())));
+        parts.extend(self.trial.iter().map(|trial| cases::whole(trial, self.criteria)));
+        parts.push(match self.rules.is_empty() {
+            true => "There is no policy, so a run would decide nothing.\n".into(),
+            false => shown(self.rules.iter().map(RuleView::line).collect()),
+        });
+        parts.push(match self.exit_code {
+            exit_code::OK => "The project is ready to run.\n".into(),
+            _ => "The project is valid, but the case that was tried met an error.\n".into(),
+        });
+        parts.join("\n")
+    }
+
+    pub fn document(&self) -> Value {
+        json!({
+            "project": self.project,
+            "cases": self.cases,
+            "guests": self.guests,
+            "trial": self.trial.as_ref().map(|trial| cases::document(trial, self.criteria)),
+            "rules": self.rules,
+            "exit_code": self.exit_code,
+        })
+    }
+}

@@ -1,0 +1,20 @@
+//! The text of `doctor`.
+
+use crate::evidence::printable;
+use crate::toolchain::survey::{Cache, Finding, Survey};
+
+pub fn text(survey: &Survey) -> String {
+    let mut lines =
+        vec!["Toolchains. A built component needs none, and each language only its own.".into()];
+    for Finding { language, name, found, fix } in &survey.tools {
+        let state =
+            found.clone().unwrap_or(format!("missing: {}", fix.as_deref().unwrap_or_default()));
+        lines.push(format!("  {language:<10}  {name:<15}  {state}"));
+    }
+    lines.push("Caches. Each is safe to delete while nothing runs.".into());
+    for Cache { path, holds, bytes } in &survey.caches {
+        lines.push(format!("  {:>7.1} MB  {} ({holds})", *bytes as f64 / 1e6, path.display()));
+    }
+    lines.push(format!("Consent is kept in {}", survey.consent.display()));
+    lines.iter().map(|line| printable(line) + "\n").collect()
+}

@@ -1,0 +1,115 @@
+//! The functions that guests export.
+
+use std::marker::PhantomData;
+
+use anyhow::Result;
+use wasmtime::component::types::ComponentItem;
+use wasmtime::component::{
+    Component, ComponentExportIndex, ComponentNamedList, InstancePre, Lift, Lower,
+};
+
+use super::bindings::exports::oloproof::eval::evaluator::Judgment;
+use super::bindings::exports::oloproof::python::preparation::Compiled;
+use super::bindings::oloproof::eval::types::CallError;
+use super::guest::Outcome;
+use super::state::State;
+use super::{Applicability, Declared, Guest, Identity, Instance, Request, Scenario, Submission};
+use crate::evidence::{Attempt, Failure, parse_json};
+use crate::project::Role;
+
+const ANSWERER: &str = "oloproof:eval/answerer@0.1.0";
+const EVALUATOR: &str = "oloproof:eval/evaluator@0.1.0";
+const PREPARATION: &str = "oloproof:python/preparation";
+
+type Reply<T> = Result<T, CallError>;
+
+const DESCRIBE: Export<(), Option<Identity>> = Export::new(ANSWERER, "describe");
+const ANSWER: Export<(Request,), Reply<String>> = Export::new(ANSWERER, "answer");
+const APPLIES: Export<(Scenario,), Reply<Applicability>> = Export::new(EVALUATOR, "applies");
+const EVALUATE: Export<(Submission,), Reply<Judgment>> = Export::new(EVALUATOR, "evaluate");
+const COMPILE: Export<(Vec<u8>,), Compiled> = Export::new(PREPARATION, "compile");
+const LOAD: Export<(), Result<Declared, String>> = Export::new(PREPARATION, "load");
+
+pub(super) struct Export<Parameters, Returned> {
+    interface: &'static str,
+    name: &'static str,
+    signature: PhantomData<fn(Parameters) -> Returned>,
+}
+
+impl<Parameters: ComponentNamedList + Lower, Returned: Lift> Export<Parameters, Returned> {
+    const fn new(interface: &'static str, name: &'static str) -> Self {
+        Self { interface, name, signature: PhantomData }
+    }
+
+    pub(super) fn index(&self, component: &Component) -> wasmtime::Result<ComponentExportIndex> {
+        (component.get_export_index(None, self.interface))
+            .and_then(|interface| component.get_export_index(Some(&interface), self.name))
+            .ok_or_else(|| self.absent())
+    }
+
+    fn check(&self, linked: &InstancePre<State>) -> wasmtime::Result<()> {
+        let component = linked.component();
+        match component.get_export(None, self.index(component)?) {
+            Some((ComponentItem::ComponentFunc(function), _)) => {
+                function.typecheck::<Parameters, (Returned,)>(&linked.instance_type())
+            }
+            _ => Err(self.absent()),
+        }
+    }
+
+    fn absent(&self) -> wasmtime::Error {
+        wasmtime::format_err!("it does not export `{}` of {}", self.name, self.interface)
+    }
+}
+
+/// Before any instance starts, so that a wrong component is bad input and not a run of errors.
+pub(super) fn check(linked: &InstancePre<State>, role: Role) -> wasmtime::Result<()> {
+    match role {
+        Role::System => ANSWER.check(linked).and_then(|()| DESCRIBE.check(linked)),
+        Role::Judge => EVALUATE.check(linked).and_then(|()| APPLIES.check(linked)),
+    }
+}
+
+/// Those with a `slot` use the instance in it, or a fresh one, and put it back if the guest returns.
+impl Guest {
+    /// The name and version that a system states.
+    pub async fn describe(&self) -> Result<Result<Option<Identity>, Failure>> {
+        Ok(self.call(&mut None, DESCRIBE, ()).await?.returned)
+    }
+
+    pub async fn answer(&self, slot: &mut Option<Instance>, request: Request) -> Result<Attempt> {
+        let outcome = self.call(slot, ANSWER, (request,)).await?;
+        Ok(outcome.into_attempt(self.limits(), String::len).and_then(|text| {
+            parse_json(&text).map_err(|error| format!("its answer is not JSON: {error}"))
+        }))
+    }
+
+    pub async fn applies(
+        &self,
+        slot: &mut Option<Instance>,
+        scenario: Scenario,
+    ) -> Result<Attempt<Applicability>> {
+        Ok(self.call(slot, APPLIES, (scenario,)).await?.into_attempt(self.limits(), |_| 0))
+    }
+
+    pub async fn evaluate(
+        &self,
+        slot: &mut Option<Instance>,
+        submission: Submission,
+    ) -> Result<Attempt<Judgment>> {
+        let outcome = self.call(slot, EVALUATE, (submission,)).await?;
+        let size = |judgment: &Judgment| judgment.rationale.as_ref().map_or(0, String::len);
+        Ok(outcome.into_attempt(self.limits(), size))
+    }
+
+    /// For the Python runtime: a module's bytecode and imports.
+    pub async fn compile_python(&self, source: Vec<u8>) -> Result<Result<Compiled, Failure>> {
+        Ok(self.call(&mut None, COMPILE, (source,)).await?.returned)
+    }
+
+    /// For the Python runtime: imports the function. An error is a line, and then any traceback.
+    pub async fn load_python(&self) -> Result<Result<Declared, String>> {
+        let Outcome { returned, .. } = self.call(&mut None, LOAD, ()).await?;
+        Ok(returned.unwrap_or_else(|failure| Err(format!("it {}", failure.message))))
+    }
+}

@@ -1,0 +1,54 @@
+//! A system that runs in the sandbox.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use serde_json::json;
+
+use crate::callee::{Callee, Session};
+use crate::evidence::{Attempt, Digest};
+use crate::program::{Lease, Program};
+use crate::sandbox::Request;
+
+pub struct GuestSystem {
+    digest: Digest,
+    program: Arc<Program>,
+}
+
+impl GuestSystem {
+    pub fn new(name: &str, version: Option<&str>, program: Arc<Program>) -> Self {
+        let identity = json!({"name": name, "version": version, "program": program.digest});
+        Self { digest: Digest::of_json("guest-system/v1", &identity), program }
+    }
+}
+
+#[async_trait]
+impl Callee for GuestSystem {
+    fn digest(&self) -> Digest {
+        self.digest
+    }
+
+    fn limits_digest(&self) -> Digest {
+        self.program.limits_digest
+    }
+
+    async fn verify(&self) -> Result<()> {
+        self.program.verify().await.map(drop)
+    }
+
+    async fn session(&self) -> Result<Box<dyn Session + '_>> {
+        Ok(Box::new(Answering(self.program.lease().await?)))
+    }
+}
+
+struct Answering<'a>(Lease<'a>);
+
+#[async_trait]
+impl Session for Answering<'_> {
+    async fn attempt(&mut self, input: &str, number: u32) -> Result<Attempt> {
+        let config = self.0.program.config.clone();
+        let request = Request { input: input.into(), config, replicate: 0, attempt: number };
+        self.0.guest.answer(&mut self.0.instance, request).await
+    }
+}

@@ -1,0 +1,89 @@
+//! Building a folder of C files into a component, with clang.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use wasi_preview1_component_adapter_provider::{
+    WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
+};
+use wit_bindgen_core::Files;
+use wit_bindgen_core::wit_parser::Resolve;
+use wit_component::ComponentEncoder;
+
+use super::embedded;
+use super::language::{Build, Product};
+use super::tool::CLANG;
+
+pub const TARGET: &str = "--target=wasm32-wasi";
+
+pub fn builder() -> String {
+    embedded::digest("c", &["wit"]).to_string()
+}
+
+/// The names of the `.c` files directly in the folder.
+pub fn sources(folder: &Path) -> Vec<PathBuf> {
+    let mut names: Vec<PathBuf> = (folder.read_dir().into_iter().flatten().flatten())
+        .map(|entry| PathBuf::from(entry.file_name()))
+        .filter(|name| name.extension().is_some_and(|extension| extension == "c"))
+        .filter(|name| !name.to_string_lossy().starts_with('.'))
+        // So that no name reads as an option.
+        .map(|name| Path::new(".").join(name))
+        .collect();
+    names.sort();
+    names
+}
+
+pub fn build(build: &Build) -> Result<Product> {
+    let scratch = tempfile::tempdir()?;
+    let bindings = write_bindings(build.role.world(), scratch.path())?;
+    let clang = || {
+        let mut command = CLANG.command();
+        command.current_dir(build.source).args([TARGET, "-I"]).arg(scratch.path());
+        command.args(sources(build.source));
+        command
+    };
+    let fix =
+        format!("see clang's messages above; if it lacks a part of itself, {}", CLANG.install);
+
+    let module = scratch.path().join("module.wasm");
+    let mut compile = clang();
+    compile.args(["-O2", "-mexec-model=reactor", "-Wl,--strip-debug", "-Wl,--stack-first"]);
+    compile.args(["-Wl,-z,stack-size=1048576", "-o"]).arg(&module).args(bindings);
+    CLANG.build(&mut compile, build.named, &fix)?;
+    let component = wrap(&fs::read(module)?).map_err(|error| {
+        let fix =
+            format!("define every `exports_` function of oloproof.h, for a {}", build.role.world());
+        build.named.error(format!("cannot be made a component: {error:#}"), fix)
+    })?;
+
+    // A makefile rule, in which a backslash keeps a space in a name.
+    let rule = CLANG.build(clang().arg("-MM"), build.named, &fix)?.replace("\\ ", "\0");
+    let inputs = (rule.split_whitespace())
+        .map(|name| build.source.join(name.replace('\0', " ")))
+        .filter(|path| path.is_file() && !path.starts_with(scratch.path()))
+        .collect();
+    Ok(Product { component, builder: builder(), inputs, bundle: None })
+}
+
+/// Writes `oloproof.h`, and returns the files to link with it.
+fn write_bindings(world: &str, folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut resolve = Resolve::default();
+    let package = resolve.push_str("eval.wit", embedded::CONTRACT)?;
+    let world = resolve.select_world(&[package], Some(world))?;
+    // One name for both worlds, so that a system and a judge can share code.
+    let options =
+        wit_bindgen_c::Opts { rename_world: Some("oloproof".into()), ..Default::default() };
+    let mut files = Files::default();
+    options.build().generate(&mut resolve, world, &mut files)?;
+    files.iter().try_for_each(|(name, bytes)| embedded::write(&folder.join(name), bytes))?;
+    let names = files.iter().map(|(name, _)| name).filter(|name| !name.ends_with(".h"));
+    Ok(names.map(|name| folder.join(name)).collect())
+}
+
+/// wasi-libc speaks WASI 0.1, which an adapter turns into 0.2.
+fn wrap(module: &[u8]) -> Result<Vec<u8>> {
+    (ComponentEncoder::default().validate(true).module(module)?)
+        .adapter(WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER)?
+        .encode()
+}

@@ -1,0 +1,191 @@
+//! Building a JavaScript or TypeScript package into a component, with esbuild and componentize-js.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::json;
+
+use super::embedded;
+use super::language::{Build, Product};
+use super::tool::{NODE, NPM};
+use crate::error::BadInput;
+use crate::evidence::Digest;
+use crate::project::NamedPath;
+use crate::report::Activity;
+use crate::user_dirs;
+
+const SDK: &str = "guest-sdk/js/src";
+const RUNTIME: &str = "guest-sdk/js/runtime";
+/// The pinned versions of the tools.
+const TOOLS: &str = "guest-sdk/js/toolchain";
+const USUAL_ENTRIES: [&str; 4] = ["index.ts", "index.js", "src/index.ts", "src/index.js"];
+/// One of the tools brings these, and ships them at the version that the engine imports.
+const WASI_WIT: &str = "@bytecodealliance/jco/lib/wit/builtin/0.2.12";
+const SEE_ESBUILD: &str = "see esbuild's messages above; a package needs `npm install`, and \
+                           Node's own modules do not exist in the sandbox";
+
+#[derive(Deserialize)]
+struct Manifest {
+    name: Option<String>,
+    version: Option<String>,
+    main: Option<String>,
+    #[serde(default)]
+    dependencies: BTreeMap<String, IgnoredAny>,
+}
+
+pub fn builder() -> String {
+    embedded::digest("javascript", &[SDK, RUNTIME, TOOLS, "wit"]).to_string()
+}
+
+/// Where the tools are, once they have been installed.
+pub fn tools_folder() -> Result<PathBuf> {
+    Ok(user_dirs::cache("javascript")?.join(embedded::digest("tools", &[TOOLS]).hex()))
+}
+
+pub async fn build(build: &Build<'_>) -> Result<Product> {
+    let manifest = read_manifest(build.source)?;
+    let entry = (manifest.main.iter().map(String::as_str).chain(USUAL_ENTRIES))
+        .find(|entry| build.source.join(entry).is_file())
+        .ok_or_else(|| {
+            let fix = "write index.ts or index.js, or name the file as `main` in package.json";
+            build.named.error("has no module to start from", fix)
+        })?;
+    let tools = Tools { modules: install_tools(build.named).await?, named: build.named };
+    if !manifest.dependencies.is_empty() && !build.source.join("node_modules").exists() {
+        let _activity =
+            Activity::start(&format!("Installing the packages of {}", build.named.written));
+        let mut install = NPM.command();
+        install
+            .args(["install", "--omit=dev", "--no-audit", "--no-fund"])
+            .current_dir(build.source);
+        let fix = "make `npm install` work in that folder";
+        NPM.quietly(&mut install, build.named, "needs packages that cannot be installed:", fix)?;
+    }
+
+    let scratch = tempfile::tempdir()?;
+    let inputs = tools.bundle_source(build.source, entry, scratch.path())?;
+    tools.add_runtime(build.role.world(), &manifest, scratch.path())?;
+    let bundled = fs::read(scratch.path().join("guest.js"))?;
+    let bundle = Some(Digest::of_bytes(&[builder().into_bytes(), bundled].concat()));
+    let component = match build.previous {
+        Some(previous) if build.previous_stamp().is_some_and(|stamp| stamp.bundle == bundle) => {
+            previous.code.clone()
+        }
+        _ => tools.componentize(build.role.world(), scratch.path())?,
+    };
+    Ok(Product { component, builder: builder(), inputs, bundle })
+}
+
+fn read_manifest(source: &Path) -> Result<Manifest> {
+    let path = source.join("package.json");
+    let text =
+        fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| {
+        BadInput::new(path.display(), format!("cannot be read: {error}"), "correct the JSON")
+    })?)
+}
+
+/// Returns their `node_modules`.
+async fn install_tools(needed_by: &NamedPath) -> Result<PathBuf> {
+    let folder = tools_folder()?;
+    let _turn = user_dirs::lock(&folder).await?;
+    if !folder.exists() {
+        let _activity = Activity::start("Installing the JavaScript toolchain, once");
+        let draft = folder.with_extension("draft");
+        embedded::unpack(TOOLS, &draft)?;
+        NPM.quietly(
+            NPM.command()
+                .args(["ci", "--ignore-scripts", "--no-audit", "--no-fund"])
+                .current_dir(&draft),
+            needed_by,
+            "needs componentize-js and esbuild, which cannot be installed:",
+            "connect to the npm registry, or name a mirror with `npm config set registry`",
+        )?;
+        fs::rename(draft, &folder)?;
+    }
+    Ok(folder.join("node_modules"))
+}
+
+struct Tools<'a> {
+    modules: PathBuf,
+    named: &'a NamedPath,
+}
+
+impl Tools<'_> {
+    /// Each bundle is made from its own folder, since it holds the paths of its modules.
+    fn esbuild(&self, folder: &Path, entry: &str, output: &Path) -> Command {
+        let mut command = NODE.command();
+        command.arg(self.modules.join("esbuild/bin/esbuild")).current_dir(folder);
+        command.arg(format!("./{entry}")).arg(format!("--outfile={}", output.display()));
+        command.args(["--bundle", "--format=esm", "--target=es2023", "--log-level=warning"]);
+        command
+    }
+
+    /// Writes `source.js`, and returns the files that went into it.
+    fn bundle_source(&self, source: &Path, entry: &str, scratch: &Path) -> Result<Vec<PathBuf>> {
+        #[derive(Deserialize)]
+        struct Report {
+            inputs: BTreeMap<PathBuf, IgnoredAny>,
+        }
+        let report = scratch.join("report.json");
+        let mut command = self.esbuild(source, entry, &scratch.join("source.js"));
+        // The engine is like a web worker: it has neither Node's modules nor a document.
+        command.args([
+            "--platform=browser",
+            "--conditions=worker,module",
+            "--external:oloproof-sdk",
+        ]);
+        NODE.build(
+            command.arg(format!("--metafile={}", report.display())),
+            self.named,
+            SEE_ESBUILD,
+        )?;
+        let Report { inputs } = serde_json::from_slice(&fs::read(report)?)?;
+        let local =
+            inputs.into_keys().filter(|path| !path.iter().any(|name| name == "node_modules"));
+        Ok(local.map(|path| source.join(path)).collect())
+    }
+
+    /// Writes `guest.js`.
+    fn add_runtime(&self, world: &str, manifest: &Manifest, scratch: &Path) -> Result<()> {
+        embedded::unpack(SDK, &scratch.join("src"))?;
+        embedded::unpack(RUNTIME, &scratch.join("runtime"))?;
+        let identity = json!({"name": manifest.name, "version": manifest.version});
+        // Imported at the first call. At build time, its clock and randomness would be frozen.
+        let entry = format!(
+            "import {{ serve }} from './runtime/{world}.ts';\n\
+             export const {{ answerer, evaluator }} = serve(() => import('./source.js'), {identity});"
+        );
+        embedded::write(&scratch.join("entry.js"), entry)?;
+        let mut command = self.esbuild(scratch, "entry.js", &scratch.join("guest.js"));
+        command.args([
+            "--alias:oloproof-sdk=./src/index.ts",
+            "--external:wasi:*",
+            "--external:oloproof:*",
+        ]);
+        NODE.build(&mut command, self.named, SEE_ESBUILD)?;
+        Ok(())
+    }
+
+    fn componentize(&self, world: &str, scratch: &Path) -> Result<Vec<u8>> {
+        let _activity = Activity::start(&format!("Building {}", self.named.written));
+        let dependencies = scratch.join("runtime/wit/deps");
+        embedded::unpack("wit", &dependencies)?;
+        for package in ["cli", "clocks", "filesystem", "io", "random", "sockets"] {
+            let wit = self.modules.join(format!("{WASI_WIT}/wasi-{package}/package.wit"));
+            fs::copy(wit, dependencies.join(format!("{package}.wit")))?;
+        }
+        let mut command = NODE.command();
+        command.arg(self.modules.join("@bytecodealliance/componentize-js/src/cli.js"));
+        command.args(["guest.js", "--wit", "runtime/wit", "--world-name", world]);
+        command.args(["--out", "guest.wasm", "--disable", "fetch-event"]).current_dir(scratch);
+        let fix = format!("see its messages; if Node.js is too old, {}", NODE.install);
+        NODE.quietly(&mut command, self.named, "cannot be made a component:", &fix)?;
+        Ok(fs::read(scratch.join("guest.wasm"))?)
+    }
+}

@@ -1,0 +1,91 @@
+//! Building a `source` folder, in whichever language it is written.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::stamp::Stamp;
+use super::{Target, c, javascript, rust};
+use crate::error::BadInput;
+use crate::evidence::Digest;
+use crate::project::{Config, NamedPath, Role};
+use crate::sandbox::ComponentFile;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Language {
+    Python,
+    /// JavaScript or TypeScript
+    Js,
+    Rust,
+    C,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Options {
+    pub target: Option<Target>,
+    pub force: bool,
+}
+
+/// A `source` folder, and what is wanted of it.
+pub struct Build<'a> {
+    pub project: &'a Config,
+    pub role: Role,
+    pub named: &'a NamedPath,
+    /// With links resolved.
+    pub source: &'a Path,
+    /// What it was last built into.
+    pub previous: Option<&'a ComponentFile>,
+    pub options: Options,
+}
+
+/// What a language's toolchain gives.
+pub(super) struct Product {
+    pub component: Vec<u8>,
+    pub builder: String,
+    /// The local files and folders that it read, packages from a registry aside.
+    pub inputs: Vec<PathBuf>,
+    /// For a toolchain that never gives the same bytes twice, the digest of all that went in.
+    pub bundle: Option<Digest>,
+}
+
+impl Build<'_> {
+    /// The component with its stamp, or nothing if the previous one is up to date.
+    pub async fn carry_out(&self) -> Result<Option<Vec<u8>>> {
+        let language = self.language()?;
+        let builder = match language {
+            Language::Js => Some(javascript::builder()),
+            Language::C => Some(c::builder()),
+            _ => self.options.target.map(|target| target.triple().into()),
+        };
+        if let Some(stamp) = self.previous_stamp()
+            && builder.is_none_or(|builder| builder == stamp.builder)
+            && !stamp.reaches_outside
+            && stamp.is_current(self.project, self.source)?
+        {
+            return Ok(None);
+        }
+        let product = match language {
+            Language::Js => javascript::build(self).await?,
+            Language::C => c::build(self)?,
+            _ => rust::build(self)?,
+        };
+        Ok(Some(Stamp::apply(product, self.project, self.source)?))
+    }
+
+    pub(super) fn previous_stamp(&self) -> Option<Stamp> {
+        self.previous.filter(|_| !self.options.force).and_then(Stamp::of)
+    }
+
+    fn language(&self) -> Result<Language, BadInput> {
+        if self.source.join("Cargo.toml").is_file() {
+            Ok(Language::Rust)
+        } else if self.source.join("package.json").is_file() {
+            Ok(Language::Js)
+        } else if !c::sources(self.source).is_empty() {
+            Ok(Language::C)
+        } else {
+            let fix = "name a folder that has one; Python needs only `callable: app:answer`";
+            Err(self.named.error("has no Cargo.toml, package.json or .c file", fix))
+        }
+    }
+}

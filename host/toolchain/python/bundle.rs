@@ -1,0 +1,138 @@
+//! Gathering the modules that a Python function needs.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::scan::{Module, Scanner};
+use crate::project::{GrantedFile, PythonPath, read_limited};
+use crate::sandbox::FileSet;
+use crate::toolchain::Setup;
+
+const ENTRY: &str = ".oloproof/python.json";
+const LARGEST_MODULE_MIB: u64 = 16;
+/// Of the interpreter in the runtime.
+const BYTECODE_SUFFIX: &str = "cpython-314.pyc";
+/// The runtime knows these by identity, so a project's copy must not replace them.
+const BUILT_IN: [&str; 3] = ["oloproof", "oloproof_runtime", "wit_world"];
+
+pub struct Bundle {
+    /// Modules, the data files of packages, and the entry.
+    pub files: FileSet,
+    pub bytecode: FileSet,
+    entry: Entry,
+}
+
+/// What the runtime is told. `project.py` reads it.
+#[derive(Default, Serialize)]
+struct Entry {
+    callable: String,
+    path: Vec<String>,
+    /// Top-level names, which come before the standard library's.
+    own_modules: BTreeSet<String>,
+    /// Left out, and named so that importing one can say why it fails.
+    native_modules: BTreeSet<String>,
+    identity: Option<Identity>,
+}
+
+#[derive(Serialize)]
+struct Identity {
+    name: String,
+    version: Option<String>,
+}
+
+impl Bundle {
+    /// Modules among `granted` are followed too: that is how a computed import gets in.
+    pub async fn gather(path: &PythonPath, granted: &[GrantedFile], setup: Setup) -> Result<Self> {
+        let entry = Entry {
+            callable: path.callable.written.clone(),
+            path: path
+                .guest_roots()
+                .map(|root| format!("/{}", root.trim_end_matches('/')))
+                .collect(),
+            ..Entry::default()
+        };
+        let mut bundle = Self { files: FileSet::default(), bytecode: FileSet::default(), entry };
+        let mut scanner = Scanner::new(&path.callable, setup)?;
+        let (mut seen, mut taken) = (BTreeSet::new(), BTreeSet::new());
+        let mut waiting = path.first_files()?;
+        waiting.extend(granted.iter().filter(|file| file.guest_path.ends_with(".py")).cloned());
+        while !waiting.is_empty() {
+            let mut modules = Vec::new();
+            for file in waiting.drain(..).filter(|file| seen.insert(file.guest_path.clone())) {
+                modules.extend(bundle.add(path, file)?);
+            }
+            for (module, scan) in scanner.scan(modules).await? {
+                let package = from_root(path, &module.guest_path);
+                for name in scan.imports.iter().filter_map(|name| absolute(name, package)) {
+                    waiting.extend(path.files_for(&name, &mut taken)?);
+                }
+                bundle.add_bytecode(&module.guest_path, &scan.bytecode);
+            }
+        }
+        bundle.write_entry();
+        Ok(bundle)
+    }
+
+    /// Gives the name and version that a built component states.
+    pub fn identify(&mut self, name: String, version: Option<String>) {
+        self.entry.identity = Some(Identity { name, version });
+        self.write_entry();
+    }
+
+    fn write_entry(&mut self) {
+        self.files.add(ENTRY, serde_json::json!(self.entry).to_string().as_bytes());
+    }
+
+    /// Returns the file if it is a module.
+    fn add(&mut self, path: &PythonPath, file: GrantedFile) -> Result<Option<Module>> {
+        let from_root = from_root(path, &file.guest_path);
+        let name = from_root.rsplit('/').next().unwrap_or_default();
+        if name.split('.').skip(1).any(|part| matches!(part, "so" | "pyd" | "dylib" | "dll")) {
+            let module = from_root.split('.').next().unwrap_or_default().replace('/', ".");
+            self.entry.native_modules.insert(module);
+            return Ok(None);
+        }
+        let Some(module) = from_root.strip_suffix(".py") else {
+            self.files.add_from_disk(&file)?;
+            return Ok(None);
+        };
+        let module = module.trim_end_matches("/__init__");
+        if !module.contains('/') && !BUILT_IN.contains(&module) {
+            self.entry.own_modules.insert(module.into());
+        }
+        // Read once, so that the bytecode is that of the source that is hashed.
+        let source = read_limited(&file.host_path, LARGEST_MODULE_MIB)
+            .map_err(|error| file.unreadable(&error))?;
+        self.files.add(&file.guest_path, &source);
+        Ok(Some(Module { guest_path: file.guest_path, source }))
+    }
+
+    fn add_bytecode(&mut self, module: &str, bytecode: &[u8]) {
+        if !bytecode.is_empty() {
+            let (folder, name) = module.split_at(module.rfind('/').map_or(0, |at| at + 1));
+            let stem = name.strip_suffix(".py").unwrap_or(name);
+            self.bytecode.add(&format!("{folder}__pycache__/{stem}.{BYTECODE_SUFFIX}"), bytecode);
+        }
+    }
+}
+
+/// The path from the nearest folder of `sys.path`.
+fn from_root<'a>(path: &PythonPath, guest_path: &'a str) -> &'a str {
+    let inside = path.guest_roots().filter_map(|root| guest_path.strip_prefix(root));
+    inside.min_by_key(|rest| rest.len()).unwrap_or(guest_path)
+}
+
+/// The module that `import` names in the file at `importer`. Absent if it climbs above the root.
+fn absolute(import: &str, importer: &str) -> Option<String> {
+    let name = import.trim_start_matches('.');
+    let level = import.len() - name.len();
+    if level == 0 {
+        return Some(name.into());
+    }
+    let mut parts: Vec<&str> = importer.split('/').collect();
+    parts.truncate(parts.len().checked_sub(level)?);
+    parts.push(name);
+    Some(parts.join("."))
+}

@@ -1,0 +1,115 @@
+//! Setting up the Python runtime, once for each user.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::evidence::Digest;
+use crate::project::NamedPath;
+use crate::report::Activity;
+use crate::sandbox::{Compiled, ComponentFile};
+use crate::toolchain::tool::PYTHON;
+use crate::toolchain::{Setup, embedded};
+use crate::user_dirs;
+
+const BUILDER: &str = "componentize-py==0.25.1";
+const SDK: &str = "guest-sdk/python/oloproof";
+const RUNTIME: &str = "guest-sdk/python/runtime";
+const COMPONENT: &str = "runtime.wasm";
+/// The component's digest, by which it is found compiled without being read. Written last.
+const DIGEST: &str = "digest.json";
+
+/// From its sources and versions, since no two builds give the same bytes.
+pub fn runtime_id() -> Digest {
+    embedded::digest(BUILDER, &[SDK, RUNTIME, "wit"])
+}
+
+fn folder() -> Result<PathBuf> {
+    Ok(user_dirs::cache("python")?.join(runtime_id().hex()))
+}
+
+fn installed_digest() -> Option<Digest> {
+    serde_json::from_slice(&fs::read(folder().ok()?.join(DIGEST)).ok()?).ok()
+}
+
+pub fn is_installed() -> bool {
+    installed_digest().is_some()
+}
+
+pub async fn compiled_runtime(needed_by: &NamedPath, setup: Setup) -> Result<Compiled> {
+    if let Some(compiled) = installed_digest().map(Compiled::cached).transpose()?.flatten() {
+        return Ok(compiled);
+    }
+    ensure!(setup == Setup::Allowed, "the Python runtime is not set up");
+    Compiled::of(&runtime_component(needed_by).await?).await
+}
+
+pub async fn runtime_component(needed_by: &NamedPath) -> Result<ComponentFile> {
+    let folder = folder()?;
+    let named = NamedPath { written: "the Python runtime".into(), ..needed_by.clone() };
+    let read = || {
+        let component = ComponentFile::read(&folder.join(COMPONENT), &named).ok();
+        component.filter(|component| Some(component.digest) == installed_digest())
+    };
+    if let Some(component) = read() {
+        return Ok(component);
+    }
+    let _activity = Activity::start("Setting up the Python runtime, once");
+    let _turn = user_dirs::lock(&folder).await?;
+    if let Some(component) = read() {
+        return Ok(component);
+    }
+    let (workshop, needed_by) = (folder.join("workshop"), needed_by.clone());
+    let bytes = tokio::task::spawn_blocking(move || build(&workshop, &needed_by)).await??;
+    let component = ComponentFile::new(&bytes, &named)?;
+    user_dirs::write_whole(&folder.join(COMPONENT), &bytes)?;
+    user_dirs::write_whole(&folder.join(DIGEST), &serde_json::to_vec(&component.digest)?)?;
+    Ok(component)
+}
+
+/// Every step runs in `workshop`. In the project's folder, Python would import the project's code.
+fn build(workshop: &Path, needed_by: &NamedPath) -> Result<Vec<u8>> {
+    // An interrupted set-up may have left one.
+    let _ = fs::remove_dir_all(workshop);
+    embedded::unpack(RUNTIME, &workshop.join("source"))?;
+    embedded::unpack(SDK, &workshop.join("source/oloproof"))?;
+    embedded::unpack("wit", &workshop.join("source/deps"))?;
+    let scripts = workshop.join("venv").join(if cfg!(windows) { "Scripts" } else { "bin" });
+    let step = |mut command: Command, arguments: &str, problem: &str, fix: &str| {
+        let command = command.args(arguments.split(' ')).current_dir(workshop);
+        PYTHON.quietly(
+            command,
+            needed_by,
+            &format!("needs the Python runtime, and {problem}:"),
+            fix,
+        )
+    };
+
+    step(PYTHON.command(), "-I -m venv venv", "`venv` failed", PYTHON.install)?;
+    step(
+        Command::new(scripts.join("python")),
+        &format!(
+            "-I -m pip install --quiet --no-input --disable-pip-version-check --only-binary :all: {BUILDER}"
+        ),
+        &format!("pip cannot install {BUILDER}"),
+        "connect to PyPI for this one set-up, or name a mirror in PIP_INDEX_URL",
+    )?;
+    // The runtime is a snapshot that gets handed to others, so it is shown none of our variables.
+    let mut componentize = Command::new(scripts.join("componentize-py"));
+    componentize.env_clear().env("VIRTUAL_ENV", workshop.join("venv")).env("TMPDIR", workshop);
+    componentize.envs(
+        std::env::vars_os().filter(|(name, _)| name == "LD_LIBRARY_PATH" || name == "SYSTEMROOT"),
+    );
+    step(
+        componentize,
+        &format!("-d source -w runtime componentize -p source oloproof_runtime -o {COMPONENT}"),
+        "componentize-py cannot build it",
+        "check that there is 1 GB of free disk and 2 GB of memory, and run again",
+    )?;
+
+    let bytes = fs::read(workshop.join(COMPONENT)).context("componentize-py wrote nothing")?;
+    fs::remove_dir_all(workshop)?;
+    Ok(bytes)
+}

@@ -1,0 +1,113 @@
+//! Compiling Python modules and listing their imports. It happens in the sandbox, runs none of the
+//! source, and is cached for the user.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use futures_util::{StreamExt, stream};
+
+use super::{compiled_runtime, runtime_id};
+use crate::error::BadInput;
+use crate::evidence::{Hasher, count_of};
+use crate::project::{Limits, NamedPath, Role};
+use crate::report::Activity;
+use crate::sandbox::{Grants, Guest};
+use crate::toolchain::Setup;
+use crate::user_dirs;
+
+const LIMITS: Limits = Limits { timeout: Duration::from_secs(60), memory_mb: 1024, output_mb: 64 };
+/// From this many, compiling takes long enough to be worth a word.
+const MANY_MODULES: usize = 50;
+
+pub struct Module {
+    pub guest_path: String,
+    pub source: Vec<u8>,
+}
+
+pub struct Scan {
+    /// With a leading dot for each relative level.
+    pub imports: Vec<String>,
+    /// Empty if the source has a syntax error.
+    pub bytecode: Vec<u8>,
+}
+
+pub struct Scanner<'a> {
+    needed_by: &'a NamedPath,
+    setup: Setup,
+    cache: PathBuf,
+    runtime: Option<Arc<Guest>>,
+}
+
+impl<'a> Scanner<'a> {
+    pub fn new(needed_by: &'a NamedPath, setup: Setup) -> Result<Self> {
+        let cache = user_dirs::cache("bytecode")?.join(runtime_id().hex());
+        Ok(Self { needed_by, setup, cache, runtime: None })
+    }
+
+    pub async fn scan(&mut self, modules: Vec<Module>) -> Result<Vec<(Module, Scan)>> {
+        let (mut scanned, mut new) = (Vec::new(), Vec::new());
+        for module in modules {
+            let mut digest = Hasher::new("python-source/v1");
+            digest.add(&module.source);
+            let path = self.cache.join(digest.finish().hex());
+            match Scan::read(&path) {
+                Some(scan) => scanned.push((module, scan)),
+                None => new.push((module, path)),
+            }
+        }
+        if new.is_empty() {
+            return Ok(scanned);
+        }
+        let runtime = self.runtime().await?;
+        let _activity = (new.len() >= MANY_MODULES).then(|| {
+            Activity::start(&format!(
+                "Compiling {}, once",
+                count_of(new.len() as u64, "Python module")
+            ))
+        });
+        let mut tasks = stream::iter(new)
+            .map(|(module, path)| tokio::spawn(compile(runtime.clone(), module, path)))
+            .buffer_unordered(std::thread::available_parallelism()?.get());
+        while let Some(task) = tasks.next().await {
+            scanned.push(task??);
+        }
+        Ok(scanned)
+    }
+
+    async fn runtime(&mut self) -> Result<Arc<Guest>> {
+        if let Some(runtime) = &self.runtime {
+            return Ok(runtime.clone());
+        }
+        let compiled = compiled_runtime(self.needed_by, self.setup).await?;
+        let grants = Grants { env: Vec::new(), folder: None, limits: LIMITS };
+        let runtime = Guest::link(&compiled, self.needed_by, Role::System, grants)?;
+        Ok(self.runtime.insert(runtime.into()).clone())
+    }
+}
+
+/// In an instance of its own, so that no module can affect the bytecode of another.
+async fn compile(runtime: Arc<Guest>, module: Module, cache: PathBuf) -> Result<(Module, Scan)> {
+    let compiled = runtime.compile_python(module.source.clone()).await?.map_err(|failure| {
+        let problem = format!("it cannot be compiled: Python {}", failure.message);
+        BadInput::new(&module.guest_path, problem, "make the module smaller or less deeply nested")
+    })?;
+    let scan = Scan { imports: compiled.imports, bytecode: compiled.bytecode.unwrap_or_default() };
+    user_dirs::write_whole(&cache, &scan.to_bytes()?)?;
+    Ok((module, scan))
+}
+
+/// In the cache: the imports as a line of JSON, and then the bytecode.
+impl Scan {
+    fn read(path: &Path) -> Option<Self> {
+        let bytes = fs::read(path).ok()?;
+        let (imports, bytecode) = bytes.split_at(bytes.iter().position(|&byte| byte == b'\n')? + 1);
+        Some(Self { imports: serde_json::from_slice(imports).ok()?, bytecode: bytecode.into() })
+    }
+
+    fn to_bytes(&self) -> Result<Vec<u8>> {
+        Ok([&serde_json::to_vec(&self.imports)?, &b"\n"[..], &self.bytecode].concat())
+    }
+}

@@ -1,0 +1,170 @@
+//! One table of behaviours, which every SDK must show alike.
+
+use serde_json::{Value, json};
+
+use crate::support::{Project, answering};
+
+const UNICODE: &str = "naïve 日本語 🦀 \u{2028}\u{0}\"\\";
+
+enum Want {
+    Is(Value),
+    Has(&'static str),
+}
+
+use Want::{Has, Is};
+
+/// An id, the system's order, the judge's order, and what `inspect --case` must then show.
+type Row = (&'static str, Value, Value, Vec<(&'static str, Want)>);
+
+#[rustfmt::skip]
+fn table() -> Vec<Row> {
+    let none = || json!({});
+    let system = |id, order, wants| (id, order, none(), wants);
+    let judge = |id, order, wants| (id, none(), order, wants);
+    let (found, error, verdict) = ("/execution/output/found", "/execution/error/message", "/judgments/0/status");
+    let (detail, kind) = ("/judgments/0/detail", "/execution/error/kind");
+    vec![
+        system("answer", none(), vec![("/execution/output/label", Is(json!("yes"))), (verdict, Is(json!("passed")))]),
+        system("unicode", none(), vec![("/execution/output/label", Is(json!(UNICODE))), (verdict, Is(json!("passed")))]),
+        system("config", json!({"mode": "config"}), vec![(found, Is(json!({"top_k": 3})))]),
+        system("env", json!({"mode": "env", "with": "MODE"}), vec![(found, Is(json!("strict")))]),
+        system("retryable", json!({"fail_times": 2, "retryable": true}), vec![("/execution/output/attempt", Is(json!(3)))]),
+        system("not-retryable", json!({"fail_times": 1}), vec![
+            (kind, Is(json!("transient"))), ("/execution/retries", Is(json!([]))), (verdict, Is(json!("no_answer"))),
+        ]),
+        system("retry-after", json!({"fail_times": 1, "retryable": true, "retry_after_ms": 700}), vec![
+            ("/execution/retries/0/wait_ms", Is(json!(700.0))), ("/execution/status", Is(json!("OK"))),
+        ]),
+        system("error", json!({"mode": "fail", "with": "no idea ✗"}), vec![(kind, Is(json!("failed"))), (error, Has("no idea ✗"))]),
+        system("crash", json!({"mode": "spin"}), vec![(kind, Is(json!("timeout")))]),
+        system("print", json!({"mode": "log", "with": "héllo"}), vec![("/execution/log", Has("héllo\n"))]),
+        system("usage", json!({"mode": "usage", "with": {"input": 12, "output": 5, "usd": 0.25}}), vec![
+            ("/execution/usage", Is(json!([{"model": null, "input_tokens": 12, "output_tokens": 5, "cost_usd": 0.25}]))),
+        ]),
+        system("artifact", json!({"mode": "artifact", "with": "trace/v1"}), vec![
+            ("/execution/artifacts", Is(json!([{"kind": "trace/v1", "payload": {"attempt": 1}}]))), (detail, Has("trace/v1")),
+        ]),
+        system("file", json!({"mode": "read", "with": "notes/system.txt"}), vec![(found, Is(json!("für das System")))]),
+        system("judges-file", json!({"mode": "read", "with": "notes/judge.txt"}), vec![(error, Has("files: [notes/judge.txt]"))]),
+
+        judge("fails", none(), vec![(verdict, Is(json!("failed")))]),
+        judge("scores", json!({"score": 0.25}), vec![
+            ("/judgments/1/score", Is(json!(0.25))), (verdict, Is(json!("judge_error"))), (detail, Has("value_type: score")),
+        ]),
+        judge("out-of-range", json!({"score": 1.5}), vec![("/judgments/1/detail", Has("outside `score_range`"))]),
+        judge("excluded", json!({"excluded": "too_easy"}), vec![(verdict, Is(json!("excluded"))), (detail, Is(json!("too_easy")))]),
+        judge("judge-error", json!({"during": "fail"}), vec![(verdict, Is(json!("judge_error"))), (detail, Has("no verdict today"))]),
+        judge("applies-error", json!({"before": "fail"}), vec![(verdict, Is(json!("judge_error")))]),
+        judge("judge-crash", json!({"during": "spin"}), vec![(verdict, Is(json!("judge_error"))), (detail, Has("timed out"))]),
+        judge("judge-retried", json!({"fail_times": 1}), vec![
+            (verdict, Is(json!("passed"))), ("/judgments/0/call/retries/0/message", Is(json!("judge is busy"))),
+        ]),
+        judge("judge-grants", json!({"read": "notes/judge.txt"}), vec![
+            (detail, Has("for the judge")), (detail, Has("strictly")),
+            ("/judgments/0/call/log", Has("judging")), ("/judgments/0/call/usage/0/input_tokens", Is(json!(7))),
+        ]),
+        judge("systems-file", json!({"read": "notes/system.txt"}), vec![(verdict, Is(json!("judge_error")))]),
+    ]
+}
+
+/// `system` and `judge` are the keys that name their code.
+fn configure(project: &Project, system: &str, judge: &str) {
+    let judge =
+        format!("type: custom, {judge}, files: [notes/judge.txt], config: {{how: strictly}}");
+    let config = format!(
+        "project: behaviours
+dataset: cases.jsonl
+system: {{name: guest, {system}, timeout_s: 4, files: [notes/system.txt], config: {{top_k: 3}}, env: {{MODE: strict}}}}
+evaluators:
+  - {{criterion: verdict, timeout_s: 4, {judge}}}
+  - {{criterion: score, timeout_s: 4, value_type: score, score_range: [0, 1], {judge}}}"
+    );
+    project.write("oloproof.yaml", config);
+    project.write("notes/system.txt", "für das System").write("notes/judge.txt", "for the judge");
+    let case = |(id, order, metadata, _): Row| {
+        let mut case = answering(id, order);
+        case["metadata"] = metadata;
+        match id {
+            "unicode" => {
+                (case["input"]["label"], case["expected"]["label"]) =
+                    (json!(UNICODE), json!(UNICODE))
+            }
+            "fails" => case["expected"]["label"] = json!("no"),
+            _ => {}
+        }
+        case
+    };
+    project.cases(&table().into_iter().map(case).collect::<Vec<_>>());
+}
+
+fn assert_behaves(project: &Project) {
+    project.run("run").exits(0);
+    for (id, _, _, wants) in table() {
+        let case = project.case(id);
+        for (pointer, want) in wants {
+            let found = case.pointer(pointer).unwrap_or(&Value::Null);
+            let holds = match want {
+                Is(value) => *found == value,
+                Has(words) => found.as_str().is_some_and(|text| text.contains(words)),
+            };
+            assert!(holds, "{id} at {pointer}: {case:#}");
+        }
+    }
+}
+
+/// Two instances must not share a seed.
+fn assert_random_differs(project: &Project) {
+    let cases = ["a", "b"].map(|id| answering(id, json!({"mode": "random"})));
+    project.cases(&cases).run("run").exits(0);
+    assert_ne!(project.output("a")["found"], project.output("b")["found"]);
+}
+
+#[test]
+fn rust() {
+    let project = Project::copy_of("tests/guest");
+    configure(&project, "component: system.wasm", "component: judge.wasm");
+    assert_behaves(&project);
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn python_as_it_is_and_built() {
+    let project = Project::copy_of("tests/guest/python").with_toolchains();
+    configure(&project, "callable: 'app:answer'", "callable: 'judge:check'");
+    assert_behaves(&project);
+    project.run("build").exits(0).says("Built dist/system.wasm (test-guest 1.0.0,");
+    project.run("build").exits(0).says("Unchanged: dist/system.wasm").never_says("Built");
+    assert_random_differs(&project);
+
+    // With no source, and no way to set Python up.
+    let stranger = Project::empty();
+    for name in ["system.wasm", "judge-verdict.wasm"] {
+        stranger.write(name, std::fs::read(project.path("dist").join(name)).unwrap());
+    }
+    configure(&stranger, "component: system.wasm", "component: judge-verdict.wasm");
+    assert_behaves(&stranger);
+}
+
+#[test]
+#[ignore = "needs Node.js"]
+fn javascript() {
+    let project = Project::copy_of("tests/guest/js").with_toolchains();
+    configure(
+        &project,
+        "component: system.wasm, source: system",
+        "component: judge.wasm, source: judge",
+    );
+    project.run("build").exits(0).says("Built system.wasm (test-guest 1.0.0,");
+    assert_behaves(&project);
+    assert_random_differs(&project);
+    project.cases(&[answering("nan", json!({"mode": "nan"}))]).run("run");
+    project.assert_error("nan", "failed", "the answer is not JSON: it holds NaN");
+
+    // No two builds give the same bytes, so one that changes no code must keep the old ones.
+    project.cases(&[answering("a", json!({}))]).run("run").exits(0);
+    project.run("build").exits(0).never_says("Built");
+    project.write("system/index.js", project.read("system/index.js") + "// A remark.\n");
+    project.run("run").exits(2).says("is stale");
+    project.run("build").exits(0);
+    assert_eq!(project.run("run --json").calls(), 0);
+}

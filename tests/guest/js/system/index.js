@@ -1,0 +1,45 @@
+// The test guest's orders, for the table of behaviours.
+
+import { TransientError } from "oloproof-sdk";
+
+function obey(mode, argument, call) {
+  switch (mode) {
+    case "config":
+      return call.config;
+    case "env":
+      return call.env[argument];
+    case "read":
+      // More often than the host has handles.
+      return Array.from({ length: 600 }, () => call.readText(argument)).pop();
+    case "fail":
+      throw new Error(argument);
+    case "log":
+      return console.log(argument);
+    case "usage":
+      return call.usage({
+        inputTokens: argument.input,
+        outputTokens: argument.output,
+        costUsd: argument.usd,
+      });
+    case "artifact":
+      return call.artifact(argument, { attempt: call.attempt });
+    case "random":
+      return Math.random();
+    case "nan":
+      return Number.NaN;
+    case "spin":
+      for (;;);
+  }
+}
+
+export default async function answer(order, call) {
+  const started = Date.now() * 1000;
+  await new Promise((wake) => setTimeout(wake, order.sleep_ms ?? 0));
+  const found = obey(order.mode, order.with, call) ?? null;
+  if (call.attempt <= (order.fail_times ?? 0)) {
+    console.log(`attempt ${call.attempt} failed at ${Date.now() * 1000}`);
+    const options = { retryable: order.retryable, retryAfterMs: order.retry_after_ms };
+    throw new TransientError("provider timed out", options);
+  }
+  return { label: order.label, found, attempt: call.attempt, started, ended: Date.now() * 1000 };
+}
