@@ -4,6 +4,9 @@ This package is imported while the component is built, and every instance starts
 the result. The project's own modules arrive later, as files.
 """
 
+import gc
+import sys
+
 from . import event_loop, standard_library
 from .answerer import Answerer
 from .evaluator import Evaluator
@@ -13,3 +16,9 @@ __all__ = ["Answerer", "Evaluator", "Preparation"]
 
 standard_library.import_all()
 event_loop.install()
+
+# An instance pays for each page of the snapshot that it writes to. Left to the instance, freeing
+# this cache or collecting these objects would write to most of them.
+sys.path_importer_cache.clear()
+gc.collect()
+gc.freeze()
