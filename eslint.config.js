@@ -5,5 +5,8 @@ export default [
   { ignores: ["**/target/", "packaged/"] },
   js.configs.recommended,
   ...typescript.configs.recommended,
-  { files: ["tests/**"], languageOptions: { globals: { console: "readonly", setTimeout: "readonly" } } },
+  {
+    files: ["tests/**"],
+    languageOptions: { globals: { console: "readonly", fetch: "readonly", setTimeout: "readonly" } },
+  },
 ];

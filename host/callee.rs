@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 use async_trait::async_trait;
+use serde_json::Value;
 
 use crate::evidence::{Attempt, Digest};
 
-/// An `Err` from here is bad input or the host's failure, and ends the run. The callee's own
+/// An `Err` from here is bad input, a halt or the host's failure, and ends the run. The callee's own
 /// failures are part of an [`Attempt`].
 #[async_trait]
 pub trait Callee: Send + Sync {
@@ -13,10 +14,19 @@ pub trait Callee: Send + Sync {
     fn digest(&self) -> Digest;
 
     /// Covers what can turn a reply into a crash.
-    fn limits_digest(&self) -> Digest;
+    fn limits_digest(&self) -> Digest {
+        Digest([0; 32])
+    }
 
     /// Shows that it can be called at all.
-    async fn verify(&self) -> Result<()>;
+    async fn verify(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// For a system: what is wrong with an input that it cannot be sent.
+    fn objection(&self, _input: &Value) -> Option<String> {
+        None
+    }
 
     /// Starts on a case. The first session also does any costly set-up, such as compiling, which
     /// a run that is served from the cache thus never does.

@@ -24,6 +24,11 @@ impl BadInput {
         }
     }
 
+    /// The same place, with other words.
+    pub fn reworded(self, problem: impl ToString, fix: impl ToString) -> Self {
+        Self::new(self.place, problem, fix)
+    }
+
     /// Adds items that are shown under the problem, one a line.
     pub fn listing(mut self, items: impl IntoIterator<Item = String>) -> Self {
         self.listed.extend(items);
@@ -45,6 +50,16 @@ impl fmt::Display for BadInput {
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Stopped(pub String);
+
+/// A reason to make no more calls. The command exits 5.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Halt {
+    #[error("{0}")]
+    Budget(String),
+    /// Every further call to an endpoint would fail too.
+    #[error("{0}")]
+    Hopeless(String),
+}
 
 /// The candidate that `word` is most likely a slip for, if any is close.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {

@@ -7,11 +7,16 @@ use serde_json::json;
 
 use crate::callee::Callee;
 use crate::error::BadInput;
-use crate::evidence::{Case, Criterion, Digest, Manifest, Suite};
-use crate::judges::{CustomJudge, Judge};
+use crate::evidence::{Case, Criterion, Digest, Manifest, Suite, shortened};
+use crate::judges::{Contains, CustomJudge, Judge, RegexCheck, RubricJudge, SchemaCheck};
+use crate::net::Network;
+use crate::net::models::Model;
 use crate::program::Program;
-use crate::project::{Check, Project, Reading};
-use crate::systems::GuestSystem;
+use crate::project::{
+    Check, Evaluator, LocatedCode, LocatedGuest, Project, PromptConfig, Reading, SystemKind,
+    Variables,
+};
+use crate::systems::{GuestSystem, HttpSystem, ModelSystem, NativeSystem};
 use crate::toolchain::Setup;
 
 pub struct Lineup {
@@ -21,45 +26,48 @@ pub struct Lineup {
     /// In the order of `criteria`.
     pub judges: Vec<Judge>,
     pub criteria: Vec<Criterion>,
-    /// In the order of `Config::guests`.
-    pub programs: Vec<Arc<Program>>,
+    /// Those that run in the sandbox, each with the name of its system or criterion.
+    pub programs: Vec<(String, Arc<Program>)>,
+    pub network: Arc<Network>,
+}
+
+struct Assembly<'a> {
+    project: &'a Project,
+    setup: Setup,
+    variables: Variables,
+    network: Arc<Network>,
+    guests: std::slice::Iter<'a, LocatedGuest>,
+    programs: Vec<(String, Arc<Program>)>,
 }
 
 impl Lineup {
     pub async fn gather(project: &Project, setup: Setup) -> Result<Self> {
         let config = &project.config;
-        let mut programs = Vec::new();
-        for guest in &project.guests {
-            programs.push(Arc::new(Program::read(config, guest, setup).await?));
-        }
-        let mut judges_programs = programs[1..].iter().cloned();
-        let (mut judges, mut criteria) = (Vec::new(), config.criteria());
-        for (evaluator, criterion) in config.evaluators.iter().zip(&mut criteria) {
-            judges.push(match &evaluator.check {
-                Check::ExactMatch(check) => Judge::BuiltIn(Arc::new(check.clone())),
-                Check::Custom(custom) => {
-                    let judge = CustomJudge {
-                        program: judges_programs.next().expect("each custom judge is a guest"),
-                        score_range: criterion.score_range,
-                        crash_fails: custom.crash_fails,
-                    };
-                    let parts = json!([criterion.digest, judge.digest()]);
-                    criterion.digest = Digest::of_json("called-evaluator/v1", &parts);
-                    Judge::Called(Arc::new(judge))
-                }
-            });
+        let variables = Variables::read(config)?;
+        let network = Network::new(config, &variables);
+        let guests = project.guests.iter();
+        let mut assembly =
+            Assembly { project, setup, variables, network, guests, programs: Vec::new() };
+        let system = assembly.system().await?;
+        let (mut judges, mut criteria) = (Vec::new(), Vec::new());
+        for evaluator in &config.evaluators {
+            let (judge, contents) = assembly.judge(evaluator).await?;
+            let digest =
+                Digest::of_json("criterion/v1", &json!([evaluator.criterion.digest, contents]));
+            criteria.push(Criterion { digest, ..evaluator.criterion.clone() });
+            judges.push(judge);
         }
         let (name, version) = (config.system.name.clone(), config.system.version.clone());
-        let system = Arc::new(GuestSystem::new(&name, version.as_deref(), programs[0].clone()));
-        Ok(Self { system, name, version, judges, criteria, programs })
+        let Assembly { programs, network, .. } = assembly;
+        Ok(Self { system, name, version, judges, criteria, programs, network })
     }
 
-    /// Takes the system's name and version from the component, if it states them.
+    /// For a system that is a component: takes the name and version that it states, if any.
     pub async fn adopt_stated_name(&mut self) -> Result<()> {
-        let program = self.programs[0].clone();
+        let (shown_as, program) = &mut self.programs[0];
         if let Some((name, version)) = program.stated_name().await? {
-            self.system = Arc::new(GuestSystem::new(&name, version.as_deref(), program));
-            (self.name, self.version) = (name, version);
+            self.system = Arc::new(GuestSystem::new(&json!([name, version]), program.clone()));
+            (*shown_as, self.name, self.version) = (name.clone(), name, version);
         }
         Ok(())
     }
@@ -76,32 +84,135 @@ impl Lineup {
     pub fn check_dataset(
         &self,
         project: &Project,
-        mut visit: impl FnMut(&Case),
+        mut visit: impl FnMut(&Case) -> Result<()>,
     ) -> Result<Reading> {
+        let config = &project.config;
         let mut any_applies = false;
         let reading = project.dataset.read(|case| {
-            any_applies = any_applies || self.judges.iter().any(|judge| !judge.excludes(case));
-            visit(case);
-            Ok(())
+            let id = || shortened(&case.id, 60);
+            if let Some(flaw) = self.system.objection(&case.input) {
+                let problem =
+                    format!("has the case `{}`, which the system cannot be sent: {flaw}", id());
+                return Err(config
+                    .dataset
+                    .path
+                    .error(problem, "correct the case, or the system's `{{input}}`")
+                    .into());
+            }
+            for (judge, evaluator) in self.judges.iter().zip(&config.evaluators) {
+                any_applies = any_applies || !judge.excludes(case);
+                if let Judge::BuiltIn(check) = judge
+                    && let Some(flaw) = check.objection(case)
+                {
+                    let problem = format!("it cannot judge the case `{}`: {flaw}", id());
+                    return Err(BadInput::new(
+                        &evaluator.place,
+                        problem,
+                        "correct the case, or `expected_field`",
+                    )
+                    .into());
+                }
+            }
+            visit(case)
         })?;
         if !any_applies {
             let problem = "no case has the expected value that an evaluator looks for, so nothing could be judged";
             let fix = "check `field` and `expected_field` against the cases' `expected`";
-            return Err(BadInput::new(&project.config.evaluators[0].place, problem, fix).into());
+            return Err(BadInput::new(&config.evaluators[0].place, problem, fix).into());
         }
         Ok(reading)
     }
 
     pub fn manifest(&self, project: &Project, suite: Suite, confidence_level: f64) -> Manifest {
+        let config = &project.config;
         Manifest {
-            project: project.config.project.clone(),
+            project: config.project.clone(),
             suite,
             system_name: self.name.clone(),
             system_version: self.version.clone(),
             system_digest: self.system.digest(),
+            sandboxed: !config.is_native(),
             criteria: self.criteria.clone(),
-            system_concurrency: project.config.concurrency.system,
+            system_concurrency: config.concurrency.system,
+            pricing: config.pricing.clone(),
             confidence_level,
         }
+    }
+}
+
+impl Assembly<'_> {
+    async fn system(&mut self) -> Result<Arc<dyn Callee>> {
+        let config = &self.project.config;
+        let label = json!([config.system.name, config.system.version]);
+        Ok(match &config.system.kind {
+            SystemKind::Http(http) => Arc::new(HttpSystem::new(&label, http, &self.network)),
+            SystemKind::Model(settings) => {
+                let PromptConfig { model, prompt, system_prompt, format } = &**settings;
+                let (prompt, system_prompt) =
+                    self.project.prompts(prompt, system_prompt.as_ref())?;
+                let model = Model::new(model, &self.network);
+                Arc::new(ModelSystem { label, model, prompt, system_prompt, format: *format })
+            }
+            SystemKind::Guest(_) if config.is_native() => {
+                let Some(located @ LocatedGuest { code: LocatedCode::Python(path), .. }) =
+                    self.guests.next()
+                else {
+                    unreachable!("a native system is a callable");
+                };
+                let meter = self.network.meter.clone();
+                Arc::new(NativeSystem::new(
+                    &label,
+                    &config.root,
+                    (located, path),
+                    &self.variables,
+                    meter,
+                )?)
+            }
+            SystemKind::Guest(_) => {
+                Arc::new(GuestSystem::new(&label, self.next_program(&config.system.name).await?))
+            }
+        })
+    }
+
+    /// With a digest of what its settings only name, such as files and code.
+    async fn judge(&mut self, evaluator: &Evaluator) -> Result<(Judge, Option<Digest>)> {
+        let Evaluator { criterion, check, place } = evaluator;
+        let mut contents = None;
+        let judge = match check {
+            Check::ExactMatch(check) => Judge::BuiltIn(Arc::new(check.clone())),
+            Check::Contains(fields) => Judge::BuiltIn(Arc::new(Contains(fields.clone()))),
+            Check::Regex(pattern) => Judge::BuiltIn(Arc::new(RegexCheck::new(pattern, place)?)),
+            Check::JsonSchema(settings) => {
+                let text = self.project.text(&settings.schema)?;
+                contents = Some(Digest::of_bytes(text.as_bytes()));
+                Judge::BuiltIn(Arc::new(SchemaCheck::new(
+                    &text,
+                    settings.field.clone(),
+                    settings.schema.place(),
+                )?))
+            }
+            Check::RubricJudge(settings) => Judge::Called(Arc::new(RubricJudge {
+                model: Model::new(&settings.model, &self.network),
+                rubric: self.project.text(&settings.rubric)?,
+            })),
+            Check::Custom(custom) => Judge::Called(Arc::new(CustomJudge {
+                program: self.next_program(&criterion.name).await?,
+                score_range: criterion.score_range,
+                crash_fails: custom.crash_fails,
+            })),
+        };
+        if let Judge::Called(judge) = &judge {
+            contents = Some(judge.digest());
+        }
+        Ok((judge, contents))
+    }
+
+    /// Guests are met here in the order in which the project lists them.
+    async fn next_program(&mut self, name: &str) -> Result<Arc<Program>> {
+        let located = self.guests.next().expect("each guest has been located");
+        let program = Program::read(&self.project.config, located, self.setup).await?;
+        let program = Arc::new(program.connected_to(&self.network));
+        self.programs.push((name.into(), program.clone()));
+        Ok(program)
     }
 }

@@ -8,6 +8,8 @@ mod error;
 mod evidence;
 mod judges;
 mod lineup;
+mod meter;
+mod net;
 mod program;
 mod project;
 mod report;

@@ -1,15 +1,18 @@
 //! A project's guest, of either role and any language, as something that can be called.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use serde_json::json;
 use tokio::sync::OnceCell;
 
-use crate::error::BadInput;
 use crate::evidence::{Digest, shortened};
-use crate::project::{Config, GuestConfig, LocatedCode, LocatedGuest, Role};
-use crate::sandbox::{Compiled, ComponentFile, Declared, FileSet, Grants, Guest, Instance};
+use crate::net::Network;
+use crate::net::models::Model;
+use crate::project::{Config, GuestConfig, LocatedCode, LocatedGuest, PythonPath, Role};
+use crate::sandbox::{
+    Compiled, ComponentFile, Declared, FileSet, Grants, Guest, Instance, Outside,
+};
 use crate::toolchain::{self, Setup, python};
 
 pub struct Program {
@@ -22,6 +25,7 @@ pub struct Program {
     /// Its own modules included.
     pub files: FileSet,
     code: Code,
+    outside: Arc<Outside>,
     guest: OnceCell<Guest>,
     /// With `reuse_instances`, the instances that are between cases. A lease lasts no longer than
     /// its slot, so there are never more instances than slots.
@@ -30,7 +34,7 @@ pub struct Program {
 
 enum Code {
     Component(ComponentFile),
-    Python(python::Bundle),
+    Python(Box<python::Bundle>, Option<PythonPath>),
 }
 
 /// The use of an instance, for one case.
@@ -55,9 +59,18 @@ impl Program {
                 Code::Component(component)
             }
             LocatedCode::Python(path) => {
-                Code::Python(python::Bundle::gather(path, &located.files, setup).await?)
+                let bundle = python::Bundle::gather(path, &located.files, setup).await?;
+                // Where the answer is run as code, reaching for a file is the answer's failure.
+                let runs_answers = project.runs_answers(&path.callable);
+                Code::Python(bundle.into(), (!runs_answers).then(|| path.clone()))
+            }
+            LocatedCode::Remote(remote) => {
+                Code::Component(toolchain::fetch(remote, settings.code.named(), setup).await?)
             }
         };
+        if let Code::Component(component) = &code {
+            python::refuse_other_role(component, settings.role)?;
+        }
         Ok(Self::new(settings, code, files))
     }
 
@@ -66,11 +79,25 @@ impl Program {
         Self::new(settings, Code::Component(component), FileSet::default())
     }
 
+    /// Until this, its requests and its calls to models are denied.
+    pub fn connected_to(self, network: &Arc<Network>) -> Self {
+        let GuestConfig { network: origins, models, .. } = &self.settings;
+        let outside = Outside {
+            routes: origins.iter().map(|target| network.route(target.clone(), "")).collect(),
+            models: models
+                .iter()
+                .map(|(name, model)| (name.clone(), Model::new(model, network)))
+                .collect(),
+            meter: Some(network.meter.clone()),
+        };
+        Self { outside: outside.into(), ..self }
+    }
+
     fn new(settings: GuestConfig, code: Code, mut files: FileSet) -> Self {
         let (code_digest, own_files) = match &code {
             Code::Component(component) => (component.digest, &component.files),
             // The bytecode follows from the sources, so it is no part of the digest.
-            Code::Python(bundle) => (python::runtime_id(), &bundle.files),
+            Code::Python(bundle, _) => (python::runtime_id(), &bundle.files),
         };
         files.add_all(own_files);
         let config = json!(settings.config).to_string();
@@ -79,12 +106,15 @@ impl Program {
             "files": files.digest(),
             "env": settings.env,
             "config": config,
+            "network": settings.network,
+            "models": settings.models,
             "reuse_instances": settings.reuse_instances,
         });
         Self {
             digest: Digest::of_json("program/v1", &identity),
             limits_digest: Digest::of_json("limits/v1", &json!(settings.limits)),
             idle: settings.reuse_instances.then(Mutex::default),
+            outside: Arc::default(),
             guest: OnceCell::new(),
             settings,
             config,
@@ -101,15 +131,15 @@ impl Program {
     async fn load(&self) -> Result<Guest> {
         let GuestConfig { role, code, env, limits, .. } = &self.settings;
         let mut files = self.files.clone();
-        let compiled = match &self.code {
-            Code::Component(component) => Compiled::of(component).await?,
-            Code::Python(bundle) => {
+        let (compiled, project) = match &self.code {
+            Code::Component(component) => (Compiled::of(component).await?, None),
+            Code::Python(bundle, project) => {
                 files.add_all(&bundle.bytecode);
-                python::compiled_runtime(code.named(), Setup::Allowed).await?
+                (python::compiled_runtime(code.named(), Setup::Allowed).await?, project.clone())
             }
         };
-        let env = env.clone().into_iter().collect();
-        let grants = Grants { env, folder: files.snapshot()?, limits: *limits };
+        let (env, outside) = (env.clone().into_iter().collect(), self.outside.clone());
+        let grants = Grants { env, folder: files.snapshot()?, outside, project, limits: *limits };
         Guest::link(&compiled, code.named(), *role, grants)
     }
 
@@ -119,25 +149,13 @@ impl Program {
         if let Code::Component(_) = self.code {
             return Ok(None);
         }
-        let declared = guest.load_python().await?.map_err(|report| self.cannot_import(&report))?;
-        let timeout_s = self.settings.limits.timeout.as_secs_f64();
-        match declared.timeout_s {
-            Some(asked) if (asked - timeout_s).abs() > 1e-6 => Err((self.settings.code.named())
-                .error(
-                    format!("declares `timeout_s={asked}`, and the project allows {timeout_s}"),
-                    format!("write `timeout_s: {asked}` beside `callable`"),
-                )
-                .into()),
-            _ => Ok(Some(declared)),
-        }
-    }
-
-    fn cannot_import(&self, report: &str) -> BadInput {
-        let mut lines = report.lines().take(200);
-        let problem = format!("cannot be imported: {}", lines.next().unwrap_or_default());
-        // The bar keeps a guest's line from passing for ours, or for a command to a CI runner.
-        (self.settings.code.named().error(problem, "make the module import without an error"))
-            .listing(lines.map(|line| format!("│ {line}")))
+        let fix = "correct the module, or `callable`";
+        let declared = guest
+            .load_python()
+            .await?
+            .map_err(|report| self.settings.cannot_import(&report, fix))?;
+        self.settings.require_timeout(declared.timeout_s)?;
+        Ok(Some(declared))
     }
 
     /// Links it and, if it is a system, starts it and asks for its name and version.

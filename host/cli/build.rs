@@ -33,8 +33,13 @@ pub struct Arguments {
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
     let config = Config::load(&arguments.config)?;
-    if config.guests().all(|(_, guest)| matches!(guest.code, Code::Component { source: None, .. }))
-    {
+    let can_be_built = |guest: &GuestConfig| {
+        matches!(
+            guest.code,
+            Code::Component { source: Some(_), .. } | Code::Python { native: false, .. }
+        )
+    };
+    if !config.guests().any(|(_, guest)| can_be_built(guest)) {
         let fix = "add `source: FOLDER` beside `component`";
         return Err(
             BadInput::new(arguments.config.display(), "there is nothing to build", fix).into()
@@ -42,10 +47,10 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     }
     let options = Options { target: arguments.target, force: arguments.force };
     super::block_on(async {
-        for (criterion, guest) in config.guests() {
+        for (criterion, guest) in config.guests().filter(|(_, guest)| can_be_built(guest)) {
             match &guest.code {
                 Code::Python { .. } => build_python(&config, guest, criterion).await?,
-                Code::Component { .. } => build_source(&config, guest, options).await?,
+                _ => build_source(&config, guest, options).await?,
             }
         }
         Ok(exit_code::OK)
@@ -79,12 +84,14 @@ async fn build_python(
     let LocatedCode::Python(path) = &located.code else { return Ok(()) };
     let mut bundle = python::Bundle::gather(path, &located.files, Setup::Allowed).await?;
     let declared = Program::read(project, &located, Setup::Allowed).await?.verify().await?;
-    if criterion.is_none() {
-        let (name, version) =
-            declared.map_or((None, None), |declared| (declared.name, declared.version));
-        let system = &project.system;
-        bundle.identify(name.unwrap_or(system.name.clone()), version.or(system.version.clone()));
-    }
+    let (name, version) =
+        declared.map_or((None, None), |declared| (declared.name, declared.version));
+    let system = &project.system;
+    bundle.identify(
+        guest.role,
+        name.unwrap_or(system.name.clone()),
+        version.or(system.version.clone()),
+    );
 
     let mut bytes = python::runtime_component(&path.callable).await?.code;
     for files in [&bundle.files, &bundle.bytecode] {

@@ -10,7 +10,7 @@ use crate::engine;
 use crate::error::BadInput;
 use crate::evidence::{Case, CaseRecord, JudgmentStatus, Suite};
 use crate::lineup::Lineup;
-use crate::project::Config;
+use crate::project::{Config, Target};
 use crate::report::check::{Checkup, GuestView, RuleView};
 use crate::report::{Channel, json_line};
 
@@ -43,6 +43,7 @@ async fn check(arguments: &Arguments) -> Result<u8> {
     let policy = arguments.policy.read(&common.config, &config.criteria())?;
     let (project, lineup) = arguments.system.open(config, &arguments.trust).await?;
 
+    lineup.network.check(&project.config)?;
     let mut chosen: Option<Case> = None;
     let mut eligible = vec![0; lineup.judges.len()];
     let reading = lineup.check_dataset(&project, |case| {
@@ -52,6 +53,7 @@ async fn check(arguments: &Arguments) -> Result<u8> {
         for (count, judge) in eligible.iter_mut().zip(&lineup.judges) {
             *count += u64::from(!judge.excludes(case));
         }
+        Ok(())
     })?;
     let case = chosen.ok_or_else(|| {
         let fix =
@@ -63,8 +65,7 @@ async fn check(arguments: &Arguments) -> Result<u8> {
     }
 
     let mut guests = Vec::new();
-    for ((criterion, _), program) in project.config.guests().zip(&lineup.programs) {
-        let name = criterion.map_or(&lineup.name, |criterion| &criterion.name);
+    for (name, program) in &lineup.programs {
         guests.push(GuestView::new(name, program, &program.guest().await?.imports()));
     }
     let trial = match arguments.no_call {
@@ -84,6 +85,9 @@ async fn check(arguments: &Arguments) -> Result<u8> {
             .flat_map(|policy| rules(policy, &lineup, &eligible, &reading.suite))
             .collect(),
         criteria: &lineup.criteria,
+        pricing: &project.config.pricing,
+        reaches: project.config.targets().iter().flat_map(Target::requests).collect(),
+        sandboxed: !project.config.is_native(),
         trial,
         exit_code: code,
     };

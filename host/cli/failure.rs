@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::decision::exit_code;
-use crate::error::{BadInput, Stopped};
+use crate::error::{BadInput, Halt, Stopped};
 use crate::evidence::printable;
 use crate::report::{Channel, json_line};
 use crate::store;
@@ -26,7 +26,7 @@ pub fn report(error: &anyhow::Error, json: bool) -> u8 {
 fn classify(error: &anyhow::Error) -> (&'static str, &'static str, u8) {
     if error.is::<BadInput>() {
         ("configuration", "Configuration error", exit_code::BAD_INPUT)
-    } else if error.is::<Stopped>() {
+    } else if error.is::<Stopped>() || error.is::<Halt>() {
         (RUN_STOPPED, "Stopped", exit_code::INCOMPLETE)
     } else if store::caused(error) {
         ("evidence", "Store error", exit_code::INCOMPLETE)

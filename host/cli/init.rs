@@ -9,7 +9,7 @@ use clap::Args;
 use super::build::build_source;
 use super::shared::{DEFAULT_CONFIG, shell_word};
 use crate::decision::exit_code;
-use crate::project::Config;
+use crate::project::{Config, Consent, Project};
 use crate::report::Channel;
 use crate::toolchain::template::Template;
 use crate::toolchain::{Language, Options};
@@ -36,9 +36,9 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     let top: Vec<&str> = top.into_iter().collect();
     Channel::Stdout.print(&format!("Wrote the example {}: {}\n", template.name, top.join(" ")))?;
 
+    let config = Config::load(&folder.join(DEFAULT_CONFIG))?;
     // The one language whose components are too large to come built.
     if template.language == Language::Js {
-        let config = Config::load(&folder.join(DEFAULT_CONFIG))?;
         for (_, guest) in config.guests() {
             super::block_on(build_source(&config, guest, Options::default())).inspect_err(
                 |_| {
@@ -52,8 +52,10 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
         Some(".") => String::new(),
         _ => format!("cd {} && ", shell_word(folder)),
     };
-    let first =
-        if template.name == "banking77" { "get the data as README.md says, then " } else { "" };
+    // One that waits for its data cannot be opened yet, and asks for nothing.
+    let is_self_contained = config.targets().is_empty();
+    let is_ready = Project::open(config, Consent::Granted).is_ok() && is_self_contained;
+    let first = if is_ready { "" } else { "do as README.md says, then " };
     Channel::Stdout.print(&format!("Next: {first}{change_folder}oloproof run\n"))?;
     Ok(exit_code::OK)
 }

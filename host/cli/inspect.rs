@@ -54,6 +54,8 @@ fn show_run(store: &Store, run: &Run, json: bool) -> Result<()> {
         "completeness": run.status.completeness(),
         "stop_cause": run.stop_cause,
         "suite_digest": run.manifest.suite.digest,
+        "sandboxed": run.manifest.sandboxed,
+        "spent": run.spent,
         "redecided": false,
         "verdict": verdict,
         "metrics": metrics,
@@ -65,7 +67,7 @@ fn show_failures(store: &Store, run: &Run, limit: Option<u64>, json: bool) -> Re
     let limit = limit.unwrap_or(if json { u64::MAX } else { 50 });
     let count = store.visit_failures(run, limit, |record| {
         Channel::Stdout.print(&match json {
-            true => json_line(&cases::document(&record, criteria)),
+            true => json_line(&cases::document(&record, criteria, &run.manifest.pricing)),
             false => cases::brief(&record, criteria),
         })
     })?;
@@ -90,7 +92,7 @@ fn show_case(store: &Store, run: &Run, id: &str, json: bool) -> Result<()> {
     })?;
     let criteria = &run.manifest.criteria;
     Channel::Stdout.print(&match json {
-        true => json_line(&cases::document(&record, criteria)),
-        false => cases::whole(&record, criteria),
+        true => json_line(&cases::document(&record, criteria, &run.manifest.pricing)),
+        false => cases::whole(&record, criteria, &run.manifest.pricing),
     })
 }

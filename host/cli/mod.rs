@@ -3,6 +3,7 @@
 mod build;
 mod check;
 mod doctor;
+mod estimate;
 mod failure;
 mod gate;
 mod init;

@@ -5,6 +5,8 @@ use clap::Args;
 
 use super::shared::{Common, PolicyChoice, RUN_HELP, metrics};
 use crate::decision::{self, CallCosts, exit_code};
+use crate::evidence::Spending;
+use crate::project::Config;
 use crate::report::{self, Channel, json_line};
 
 #[derive(Args)]
@@ -25,7 +27,13 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     let (store, run) = common.stored_run(&arguments.id)?;
     let policy = arguments.policy.require(&common.config, &run)?;
     let mut costs = CallCosts::default();
-    store.visit_costs(&run, |latency_ms, usage| costs.add(latency_ms, usage))?;
+    // The further cases will be bought at today's prices.
+    let pricing =
+        Config::load(&common.config).map_or(run.manifest.pricing.clone(), |config| config.pricing);
+    store.visit_costs(&run, |case| {
+        let usage = case.system.iter().chain(case.judges.values().flatten());
+        costs.add(case.latency_ms, Spending::of(usage, &pricing));
+    })?;
     let metrics = metrics(&store, &run, policy.confidence_level)?;
     let plan = decision::plan(&run, &policy, &metrics, &costs);
     Channel::Stdout.print(&match common.json {

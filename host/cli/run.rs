@@ -6,16 +6,17 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
+use super::estimate::estimate;
 use super::failure::{RUN_STOPPED, error_event};
 use super::interrupts::Interrupts;
 use super::shared::{Common, PolicyChoice, SystemChoice, Trust, metrics};
 use crate::decision::{self, Metric, Policy, Verdict, exit_code};
-use crate::engine::{Job, Observer, Stop, Totals};
+use crate::engine::{Job, Observer, Stop};
 use crate::evidence::{Event, Run, RunStatus, Suite, count_of};
 use crate::lineup::Lineup;
-use crate::project::{Config, Project};
-use crate::report::run::{Summary, cache_use, findings_in_words};
-use crate::report::{Channel, EventStream, LiveView};
+use crate::project::{Config, Project, SystemKind};
+use crate::report::run::{Summary, age_of_answers, cache_use, findings_in_words};
+use crate::report::{Channel, EventStream, LiveView, json_line};
 use crate::store::{Store, SuiteId};
 
 #[derive(Args)]
@@ -29,6 +30,9 @@ pub struct Arguments {
     /// Call the system and the judges for every case, even those that they have seen before
     #[arg(long)]
     no_cache: bool,
+    /// Say what the run would call and cost, and call nothing
+    #[arg(long)]
+    estimate: bool,
     #[command(flatten)]
     trust: Trust,
 }
@@ -45,6 +49,12 @@ async fn run(arguments: &Arguments) -> Result<u8> {
     let policy = arguments.policy.read(&common.config, &config.criteria())?;
     let (project, lineup) = arguments.system.open(config, &arguments.trust).await?;
     let config = &project.config;
+    if arguments.estimate {
+        let estimate = estimate(&project, &lineup, !arguments.no_cache)?;
+        Channel::Stdout.print(&if common.json { json_line(&estimate) } else { estimate.text() })?;
+        return Ok(exit_code::OK);
+    }
+    lineup.network.check(config)?;
     let suite = check_dataset(&project, &lineup)?;
     let store = Store::create(&config.root)?;
     // One that has loaded before may not be needed at all.
@@ -70,11 +80,13 @@ async fn run(arguments: &Arguments) -> Result<u8> {
         judges: lineup.judges,
         concurrency: config.concurrency,
         retries: config.retries,
+        meter: lineup.network.meter.clone(),
         use_cache: !arguments.no_cache,
         stop: stop.clone(),
     };
     let totals = job.carry_out(&mut audience).await;
     audience.live = None;
+    run.spent = Some(lineup.network.meter.spent());
 
     (run.status, run.stop_cause) = match stop.cause() {
         Some(cause) => (cause.status(), Some(cause.to_string())),
@@ -83,12 +95,17 @@ async fn run(arguments: &Arguments) -> Result<u8> {
     let metrics = metrics(&store, &run, confidence)?;
     let (verdict, code) = conclude(&store, &run, policy.as_ref(), &metrics, &mut audience)?;
     audience.dismiss(&run)?;
-    print_report(common, &store, &run, verdict.as_ref(), &metrics, totals)?;
+    let mut cache_note = cache_use(totals);
+    if let SystemKind::Http(_) = config.system.kind {
+        cache_note
+            .extend(store.oldest_reused_answer(&run)?.map(|oldest| age_of_answers(&run, oldest)));
+    }
+    print_report(common, &store, &run, verdict.as_ref(), &metrics, &cache_note)?;
     Ok(code)
 }
 
 fn check_dataset(project: &Project, lineup: &Lineup) -> Result<Suite> {
-    let reading = lineup.check_dataset(project, |_| {})?;
+    let reading = lineup.check_dataset(project, |_| Ok(()))?;
     if reading.unnamed > 0 {
         Channel::Stderr.print(&format!(
             "Warning: {} without an `id` will be named by content, so an edit renames the case.\n",
@@ -144,7 +161,7 @@ fn conclude(
         None if metrics.iter().all(|metric| metric.n_observed == 0) => Some(exit_code::UNDECIDED),
         None => None,
     };
-    audience.event(&Event::finished(run.status, code));
+    audience.event(&Event::finished(run, code));
     Ok((verdict, code.unwrap_or(exit_code::OK)))
 }
 
@@ -154,12 +171,11 @@ fn print_report(
     run: &Run,
     verdict: Option<&Verdict>,
     metrics: &[Metric],
-    totals: Totals,
+    cache_note: &str,
 ) -> Result<()> {
     let channel = if common.json { Channel::Stderr } else { Channel::Stdout };
     let errors = &store.error_causes(run)?;
-    let mut text =
-        Summary { run, verdict, metrics, errors }.text(channel.width()) + &cache_use(totals);
+    let mut text = Summary { run, verdict, metrics, errors }.text(channel.width()) + cache_note;
     if !errors.is_empty() || metrics.iter().any(|metric| metric.observed_failures > 0) {
         text += &format!(
             "See what went wrong: oloproof inspect latest --failures{}\n",

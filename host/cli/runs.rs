@@ -37,6 +37,8 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
                 "status": run.status,
                 "completeness": run.status.completeness(),
                 "system": {"name": run.manifest.system_name, "version": run.manifest.system_version},
+                "sandboxed": run.manifest.sandboxed,
+                "spent": run.spent,
                 "cases": run.manifest.suite.cases,
                 "verdict": verdict,
             })),

@@ -21,6 +21,8 @@ pub struct Metric {
     pub observed_failures: u64,
     pub exclusions: Vec<Exclusion>,
     pub method: Option<&'static str>,
+    /// Whether a model judged it that nobody has validated.
+    pub unvalidated: bool,
     pub display: MetricDisplay,
 }
 
@@ -76,6 +78,7 @@ impl Metric {
                 .map(|(reason, count)| Exclusion { reason, count })
                 .collect(),
             method: suite.independent.then_some("clopper_pearson_missing_bounded@1"),
+            unvalidated: criterion.needs_validation,
             display: MetricDisplay {
                 estimate: counts.estimate().map(percent::estimate),
                 interval: interval.map(percent::interval),

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::outlook::Outlook;
 use super::rule::{Finding, findings};
 use super::{Metric, Policy, State};
-use crate::evidence::{Run, Usage, count_of};
+use crate::evidence::{Run, Spending, count_of};
 
 /// The chance of a decision that the larger size gives.
 const POWER: f64 = 0.8;
@@ -73,14 +73,12 @@ pub struct CallCosts {
 }
 
 impl CallCosts {
-    pub fn add(&mut self, latency_ms: f64, usage: &[Usage]) {
-        let tokens = (usage.iter())
-            .flat_map(|usage| [usage.input_tokens, usage.output_tokens])
-            .filter_map(|count| Some(count? as f64));
-        let usd = usage.iter().filter_map(|usage| usage.cost_usd);
+    /// `spending` is the case's own, its judges' included.
+    pub fn add(&mut self, latency_ms: f64, spending: Spending) {
         self.seconds.add(Some(latency_ms / 1000.0));
-        self.tokens.add(tokens.reduce(|sum, count| sum + count));
-        self.usd.add(usd.reduce(|sum, cost| sum + cost));
+        self.tokens.add(spending.tokens().map(|tokens| tokens as f64));
+        // A part of the cost would read as all of it.
+        self.usd.add(spending.cost_usd.filter(|_| spending.unpriced_tokens == 0));
     }
 
     fn project(&self, cases: u64, run: &Run, already_run: u64) -> Projection {

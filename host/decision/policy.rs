@@ -15,6 +15,7 @@ pub struct Policy {
     pub warn_on: Vec<State>,
     pub block_on_partial_run: bool,
     pub require_approval: bool,
+    pub require_validated_evaluators: bool,
 }
 
 impl Policy {

@@ -11,6 +11,7 @@ use crate::stats::{Interval, percent};
 const NO_OBSERVATIONS: &str = "no_observations";
 const TOO_MANY_MISSING: &str = "missingness_exceeds_policy";
 const MISSING_COULD_CHANGE: &str = "missing_could_change_outcome";
+const NOT_VALIDATED: &str = "evaluator_not_validated";
 const NEEDS_REVIEW: &str = "policy_requires_review";
 const DEPENDENT_CASES: &str = "unsupported_dependence_structure";
 
@@ -65,14 +66,14 @@ pub(super) fn findings<'a>(
 ) -> Vec<Finding<'a>> {
     let find = |rule: &'a Rule| {
         let metric = metrics.iter().find(|metric| metric.metric == rule.metric);
-        Finding::new(rule, metric.expect("a rule's metric exists"), suite)
+        Finding::new(rule, metric.expect("a rule's metric exists"), policy, suite)
     };
     policy.rules.iter().map(find).collect()
 }
 
 impl<'a> Finding<'a> {
-    fn new(rule: &'a Rule, metric: &'a Metric, suite: &Suite) -> Self {
-        let (state, reasons) = state_of(rule, metric, suite);
+    fn new(rule: &'a Rule, metric: &'a Metric, policy: &Policy, suite: &Suite) -> Self {
+        let (state, reasons) = state_of(rule, metric, policy, suite);
         let outlook = match rule.requirement {
             Requirement::Bound(bound) if reasons == [OVERLAPS] => {
                 Some(Outlook::of(bound, metric.counts(), metric.confidence_level))
@@ -93,6 +94,11 @@ impl<'a> Finding<'a> {
         }
         let advice = match *self.reasons.last()? {
             NEEDS_REVIEW => "the policy leaves this rule to a person",
+            NOT_VALIDATED => {
+                "its judge is a model that has not been checked against people; read its verdicts \
+                 with `inspect`, and to rely on them write `require_validated_evaluators: false` in \
+                 the policy"
+            }
             DEPENDENT_CASES => {
                 "cases with a `group_id` or `time_order` are not independent, and this version \
                  has no interval for them"
@@ -195,12 +201,20 @@ impl Rule {
     }
 }
 
-fn state_of(rule: &Rule, metric: &Metric, suite: &Suite) -> (State, Vec<&'static str>) {
+fn state_of(
+    rule: &Rule,
+    metric: &Metric,
+    policy: &Policy,
+    suite: &Suite,
+) -> (State, Vec<&'static str>) {
     let for_review = rule.reasons_for_review(suite);
     if !for_review.is_empty() {
         return (State::ManualReview, for_review);
     }
-    let gaps = evidence_gaps(rule, metric);
+    let mut gaps = evidence_gaps(rule, metric);
+    gaps.extend(
+        (metric.unvalidated && policy.require_validated_evaluators).then_some(NOT_VALIDATED),
+    );
     if !gaps.is_empty() {
         return (State::InsufficientEvidence, gaps);
     }

@@ -7,13 +7,14 @@ use anyhow::Result;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinSet;
 
+use super::assess::Referral;
 use super::progress::Progress;
-use super::work::{Answered, Call, Done, Referral, RetryNotice, Slot, Workshop};
+use super::work::{Answered, Call, Done, RetryNotice, Slot, Workshop, reuse, system_crash_counts};
 use super::{Job, Observer, StopCause, Totals};
 use crate::callee::Callee;
-use crate::evidence::{Case, Digest, Execution, OnError, Run};
+use crate::evidence::{Digest, Execution, Run};
 use crate::judges::CalledJudge;
-use crate::store::{CaseResult, ExecutionId, JudgeCall, Reuse, Store, SuiteId};
+use crate::store::{CaseResult, ExecutionId, JudgeCall, Store, SuiteId};
 
 /// Cases held in memory beyond those in a slot: enough to keep slots busy during a commit.
 const READ_AHEAD: u64 = 64;
@@ -32,9 +33,10 @@ impl Job<'_> {
             window: u64::from(self.concurrency.system + self.concurrency.judge) + READ_AHEAD,
             workshop: Arc::new(Workshop {
                 judges: self.judges,
-                system_slots: Semaphore::new(self.concurrency.system as usize),
-                judge_slots: Semaphore::new(self.concurrency.judge as usize),
+                system_slots: Semaphore::new(self.concurrency.system as usize).into(),
+                judge_slots: Semaphore::new(self.concurrency.judge as usize).into(),
                 retries: self.retries,
+                meter: self.meter,
                 notices,
                 stop: self.stop.clone(),
             }),
@@ -112,31 +114,19 @@ impl Dispatcher<'_> {
 
     fn start(&mut self, slot: Slot) -> Result<()> {
         let call = Call::new(self.system.clone(), slot.case.input.to_string(), &slot.case, None);
-        let crash_counts = self.system_crash_counts(&slot.case);
+        let crash_counts =
+            system_crash_counts(&self.run.manifest.criteria, &self.workshop.judges, &slot.case);
         self.obtain(call, crash_counts, Waiter::Answer(slot.into()))
-    }
-
-    fn system_crash_counts(&self, case: &Case) -> bool {
-        let mut criteria = self.run.manifest.criteria.iter().zip(&self.workshop.judges);
-        criteria.any(|(criterion, judge)| {
-            criterion.on_execution_error == OnError::Fail && !judge.excludes(case)
-        })
     }
 
     /// Gives `waiter` the reply from the store, from a call in flight or from a new call.
     fn obtain(&mut self, call: Call, crash_counts: bool, waiter: Waiter) -> Result<()> {
-        // A crash that counts as a failure is a result. Were it not kept, each rerun would draw
-        // again for the failures alone, until the gate passed.
-        let reuse = match (self.use_cache, crash_counts) {
-            (false, _) => Reuse::Nothing,
-            (true, false) => Reuse::Answers,
-            (true, true) => Reuse::AnswersAndCrashes,
-        };
+        let reuse = reuse(self.use_cache, crash_counts);
         let limits = call.callee.limits_digest();
         if let Some(sharers) = self.awaiting_call.get_mut(&(call.key, limits)) {
             sharers.push(waiter);
         } else if let Some((id, execution)) =
-            self.store.find_execution(self.run, call.key, limits, reuse)?
+            self.store.find_execution(Some(self.run), call.key, limits, reuse)?
         {
             self.deliver(waiter, id, execution, true);
         } else {

@@ -3,7 +3,9 @@
 //! One dispatcher owns the store and the run's state. It starts a task for each call and for each
 //! answer, commits what they return in batches, and only then tells the observer.
 
+mod assess;
 mod dispatch;
+mod estimate;
 mod progress;
 mod retry;
 mod stop;
@@ -12,6 +14,7 @@ mod work;
 
 use std::sync::Arc;
 
+pub use estimate::Forecast;
 pub use progress::Totals;
 pub use stop::{Stop, StopCause};
 pub use trial::trial;
@@ -19,6 +22,7 @@ pub use trial::trial;
 use crate::callee::Callee;
 use crate::evidence::{Event, Run};
 use crate::judges::Judge;
+use crate::meter::Meter;
 use crate::project::{Concurrency, Retries};
 use crate::store::{Store, SuiteId};
 
@@ -38,6 +42,7 @@ pub struct Job<'a> {
     pub judges: Vec<Judge>,
     pub concurrency: Concurrency,
     pub retries: Retries,
+    pub meter: Arc<Meter>,
     pub use_cache: bool,
     pub stop: Stop,
 }

@@ -25,7 +25,7 @@ pub async fn execute(
         let number = retries.len() as u32 + 1;
         let started = Instant::now();
         let mut attempt = session.attempt(input, number).await?;
-        let latency_ms = milliseconds(started.elapsed());
+        let latency_ms = milliseconds(started.elapsed().saturating_sub(attempt.queued));
         usage.append(&mut attempt.usage);
         log += &attempt.log;
 
@@ -54,6 +54,7 @@ pub async fn execute(
             retries,
             usage,
             log,
+            files_read: attempt.files_read,
         });
     }
 }

@@ -9,14 +9,16 @@ use crate::evidence::RunStatus;
 pub enum StopCause {
     Signal(&'static str),
     OutputClosed,
-    /// The host's own failure, which says nothing about any case.
+    /// The calls in flight are paid for, so they get to finish.
+    Budget(String),
+    /// The host's own failure or a hopeless endpoint, which says nothing about any case.
     Fault(String),
 }
 
 impl StopCause {
     pub fn status(&self) -> RunStatus {
         match self {
-            Self::Signal(_) => RunStatus::Cancelled,
+            Self::Signal(_) | Self::Budget(_) => RunStatus::Cancelled,
             Self::OutputClosed | Self::Fault(_) => RunStatus::RunError,
         }
     }
@@ -27,26 +29,36 @@ impl fmt::Display for StopCause {
         match self {
             Self::Signal(name) => write!(out, "interrupted by {name}"),
             Self::OutputClosed => out.write_str("the reader of standard output went away"),
-            Self::Fault(message) => out.write_str(message),
+            Self::Budget(message) | Self::Fault(message) => out.write_str(message),
         }
     }
 }
 
 /// A request to stop, shared by all who may make it or must heed it. The first cause stands.
 #[derive(Clone, Default)]
-pub struct Stop(watch::Sender<Option<StopCause>>);
+pub struct Stop(watch::Sender<Request>);
+
+#[derive(Default)]
+struct Request {
+    cause: Option<StopCause>,
+    abandons_calls: bool,
+}
 
 impl Stop {
     pub fn request(&self, cause: StopCause) {
-        self.0.send_modify(|first| *first = first.take().or(Some(cause)));
+        self.0.send_modify(|request| {
+            request.abandons_calls |= !matches!(cause, StopCause::Budget(_));
+            request.cause.get_or_insert(cause);
+        });
     }
 
     pub fn cause(&self) -> Option<StopCause> {
-        self.0.borrow().clone()
+        self.0.borrow().cause.clone()
     }
 
-    pub(super) async fn requested(&self) {
+    /// Returns once the calls in flight are to be dropped.
+    pub(super) async fn abandons(&self) {
         // Waiting fails only without a sender, and `self` is one.
-        let _ = self.0.subscribe().wait_for(Option::is_some).await;
+        let _ = self.0.subscribe().wait_for(|request| request.abandons_calls).await;
     }
 }

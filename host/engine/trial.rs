@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
+use super::assess::assess;
 use super::retry;
-use super::work::assess;
 use crate::callee::Callee;
 use crate::evidence::{Case, CaseRecord, JudgmentRecord};
 use crate::judges::Judge;
@@ -16,7 +16,7 @@ pub async fn trial(
     retries: Retries,
 ) -> Result<CaseRecord> {
     let execution = retry::execute(system, &case.input.to_string(), retries, |_, _| {}).await?;
-    let (judgments, referrals) = assess(judges, &case, &execution);
+    let (judgments, referrals) = assess(judges, &case, &execution).await;
     let mut judgments: Vec<_> = (judgments.into_iter())
         .map(|judgment| JudgmentRecord { judgment, call: None, from_cache: false })
         .collect();

@@ -4,14 +4,19 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use tokio::sync::{Semaphore, mpsc};
+use futures_util::FutureExt;
+use tokio::sync::{AcquireError, OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::task::coop::unconstrained;
 
+use super::assess::{Referral, assess};
 use super::{Stop, StopCause, retry};
 use crate::callee::Callee;
-use crate::evidence::{Case, Digest, Execution, Hasher, Judgment, JudgmentStatus, Retry};
-use crate::judges::{CalledJudge, Judge};
+use crate::error::Halt;
+use crate::evidence::{Case, Criterion, Digest, Execution, Hasher, OnError, Retry};
+use crate::judges::Judge;
+use crate::meter::Meter;
 use crate::project::Retries;
-use crate::store::{CaseResult, ExecutionId};
+use crate::store::{CaseResult, ExecutionId, Reuse};
 
 /// A case and its position in the suite.
 pub struct Slot {
@@ -53,11 +58,20 @@ impl Call {
     }
 }
 
-/// A judgment that needs a call.
-pub struct Referral {
-    pub criterion: usize,
-    pub judge: Arc<dyn CalledJudge>,
-    pub call: Call,
+/// A crash that counts as a failure is a result. Were it not kept, each rerun would draw again for
+/// the failures alone, until the gate passed.
+pub fn reuse(use_cache: bool, crash_counts: bool) -> Reuse {
+    match (use_cache, crash_counts) {
+        (false, _) => Reuse::Nothing,
+        (true, false) => Reuse::Answers,
+        (true, true) => Reuse::AnswersAndCrashes,
+    }
+}
+
+pub fn system_crash_counts(criteria: &[Criterion], judges: &[Judge], case: &Case) -> bool {
+    (criteria.iter().zip(judges)).any(|(criterion, judge)| {
+        criterion.on_execution_error == OnError::Fail && !judge.excludes(case)
+    })
 }
 
 pub enum Done {
@@ -81,35 +95,62 @@ pub struct RetryNotice {
 /// What the tasks share.
 pub struct Workshop {
     pub judges: Vec<Judge>,
-    pub system_slots: Semaphore,
-    pub judge_slots: Semaphore,
+    pub system_slots: Arc<Semaphore>,
+    pub judge_slots: Arc<Semaphore>,
     pub retries: Retries,
+    pub meter: Arc<Meter>,
     pub notices: mpsc::UnboundedSender<RetryNotice>,
     pub stop: Stop,
 }
 
 impl Workshop {
-    pub async fn call(self: Arc<Self>, call: Call) -> Done {
+    /// Takes its place in line for a slot at once, so that calls start in the order in which they
+    /// are made, and not in that in which their tasks happen to run.
+    pub fn call(self: Arc<Self>, call: Call) -> impl Future<Output = Done> {
+        let slots = call.criterion.map_or(&self.system_slots, |_| &self.judge_slots);
+        let mut turn = Box::pin(unconstrained(slots.clone().acquire_owned()));
+        let slot = turn.as_mut().now_or_never();
+        async move {
+            let slot = async { if let Some(slot) = slot { slot } else { turn.await } };
+            self.call_in(slot, call).await
+        }
+    }
+
+    async fn call_in(
+        &self,
+        slot: impl Future<Output = Result<OwnedSemaphorePermit, AcquireError>>,
+        call: Call,
+    ) -> Done {
+        let execute = async {
+            // Kept through backoff: the case keeps its instance, and a busy provider gets a rest.
+            let _slot = slot.await?;
+            self.execute(&call).await
+        };
         let outcome = tokio::select! {
             biased;
-            () = self.stop.requested() => return Done::Abandoned,
-            outcome = self.execute(&call) => outcome,
+            () = self.stop.abandons() => return Done::Abandoned,
+            outcome = execute => outcome,
         };
         match outcome {
             Ok(execution) => {
                 Done::Called { key: call.key, limits: call.callee.limits_digest(), execution }
             }
             Err(fault) => {
-                self.stop.request(StopCause::Fault(format!("{fault:#}")));
+                self.stop.request(match fault.downcast() {
+                    Ok(Halt::Budget(cause)) => StopCause::Budget(cause),
+                    Ok(Halt::Hopeless(cause)) => StopCause::Fault(cause),
+                    Err(fault) => StopCause::Fault(format!("{fault:#}")),
+                });
                 Done::Abandoned
             }
         }
     }
 
     async fn execute(&self, call: &Call) -> Result<Execution> {
-        let slots = call.criterion.map_or(&self.system_slots, |_| &self.judge_slots);
-        // Kept through backoff: the case keeps its instance, and a busy provider gets a rest.
-        let _slot = slots.acquire().await?;
+        // A guest may spend in ways that only it reports.
+        if call.criterion.is_none() {
+            self.meter.check()?;
+        }
         let on_retry = |attempt, retry: &Retry| {
             // Nobody listens once the run is over.
             let _ = self.notices.send(RetryNotice {
@@ -124,7 +165,11 @@ impl Workshop {
 
     pub async fn assess(self: Arc<Self>, answered: Answered) -> Done {
         let Answered { slot: Slot { position, case }, id, execution, from_cache } = answered;
-        let (judgments, referrals) = assess(&self.judges, &case, &execution);
+        let (judgments, referrals) = tokio::select! {
+            biased;
+            assessed = assess(&self.judges, &case, &execution) => assessed,
+            () = self.stop.abandons() => return Done::Abandoned,
+        };
         let result = CaseResult {
             position,
             case_id: case.id,
@@ -136,27 +181,4 @@ impl Workshop {
         };
         Done::Assessed(result, referrals)
     }
-}
-
-/// A judgment for each criterion. One that is referred stands as missing until its call returns.
-pub fn assess(
-    judges: &[Judge],
-    case: &Case,
-    execution: &Execution,
-) -> (Vec<Judgment>, Vec<Referral>) {
-    let mut referrals = Vec::new();
-    let judgments = judges.iter().enumerate().map(|(criterion, judge)| match judge {
-        Judge::BuiltIn(check) => match (check.exclusion(case), &execution.answer) {
-            (Some(reason), _) => JudgmentStatus::Excluded.because(reason),
-            (None, Err(_)) => JudgmentStatus::NoAnswer.into(),
-            (None, Ok(output)) => check.judge(case, output),
-        },
-        Judge::Called(judge) => {
-            let call =
-                Call::new(judge.clone(), judge.question(case, execution), case, Some(criterion));
-            referrals.push(Referral { criterion, judge: judge.clone(), call });
-            JudgmentStatus::JudgeError.into()
-        }
-    });
-    (judgments.collect(), referrals)
 }

@@ -1,7 +1,9 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Completeness, Digest, ExecutionStatus, Judgment, JudgmentStatus, RunStatus};
+use super::{
+    Completeness, Digest, ExecutionStatus, Judgment, JudgmentStatus, Run, RunStatus, Spent,
+};
 
 /// What happens in a run. These are the lines of `run --json`, so none holds a case's content.
 #[derive(Debug, Serialize)]
@@ -56,6 +58,8 @@ pub enum Event<'a> {
         status: RunStatus,
         completeness: Completeness,
         exit_code: Option<u8>,
+        sandboxed: bool,
+        spent: Option<Spent>,
     },
 }
 
@@ -85,8 +89,10 @@ impl<'a> Event<'a> {
         })
     }
 
-    pub fn finished(status: RunStatus, exit_code: Option<u8>) -> Self {
-        Self::RunFinished { status, completeness: status.completeness(), exit_code }
+    pub fn finished(run: &Run, exit_code: Option<u8>) -> Self {
+        let Run { status, spent, .. } = *run;
+        let (completeness, sandboxed) = (status.completeness(), run.manifest.sandboxed);
+        Self::RunFinished { status, completeness, exit_code, sandboxed, spent }
     }
 }
 

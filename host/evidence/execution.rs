@@ -4,6 +4,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Digest;
+
 /// What came of one call to a system or a judge.
 #[derive(Debug)]
 pub struct Attempt<T = Value> {
@@ -13,15 +15,39 @@ pub struct Attempt<T = Value> {
     pub usage: Vec<Usage>,
     pub artifacts: Vec<Artifact>,
     pub log: String,
+    /// Spent waiting for its turn, which is no part of its latency.
+    pub queued: Duration,
+    pub files_read: Vec<FileRead>,
+}
+
+/// A project file that a system outside the sandbox has read.
+#[derive(Clone, Debug)]
+pub struct FileRead {
+    pub reader: Digest,
+    pub path: String,
+    pub digest: Digest,
 }
 
 impl<T> Attempt<T> {
+    /// With no records, and no retry.
+    pub fn of(answer: Result<T, Failure>) -> Self {
+        Self {
+            answer,
+            retry_after: None,
+            usage: Vec::new(),
+            artifacts: Vec::new(),
+            log: String::new(),
+            queued: Duration::ZERO,
+            files_read: Vec::new(),
+        }
+    }
+
     /// `read` fails with the way in which the answer breaks the contract.
     pub fn and_then<U>(self, read: impl FnOnce(T) -> Result<U, String>) -> Attempt<U> {
-        let Self { answer, retry_after, usage, artifacts, log } = self;
+        let Self { answer, retry_after, usage, artifacts, log, queued, files_read } = self;
         let malformed = |flaw| Failure::new(FailureKind::Malformed, flaw);
         let answer = answer.and_then(|answer| read(answer).map_err(malformed));
-        Attempt { answer, retry_after, usage, artifacts, log }
+        Attempt { answer, retry_after, usage, artifacts, log, queued, files_read }
     }
 }
 
@@ -36,6 +62,8 @@ pub struct Execution {
     pub usage: Vec<Usage>,
     pub artifacts: Vec<Artifact>,
     pub log: String,
+    /// Only until it is stored.
+    pub files_read: Vec<FileRead>,
 }
 
 impl Execution {
@@ -112,6 +140,12 @@ pub struct Usage {
     pub input_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
     pub cost_usd: Option<f64>,
+}
+
+impl Usage {
+    pub fn is_known(&self) -> bool {
+        self.input_tokens.or(self.output_tokens).is_some() || self.cost_usd.is_some()
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

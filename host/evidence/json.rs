@@ -1,3 +1,5 @@
+use std::borrow::Cow;
+
 use serde::de::Error as _;
 use serde_json::{Error, Value};
 
@@ -11,6 +13,15 @@ pub fn parse_json(text: &str) -> Result<Value, Error> {
         Ok(value) if depth(&value) > DEEPEST_NESTING => Err(too_deep()),
         Err(error) if error.to_string().starts_with("recursion limit") => Err(too_deep()),
         parsed => parsed,
+    }
+}
+
+/// A string is itself, null is empty, and anything else is its compact JSON.
+pub fn as_text(value: &Value) -> Cow<'_, str> {
+    match value {
+        Value::String(text) => text.into(),
+        Value::Null => "".into(),
+        other => other.to_string().into(),
     }
 }
 

@@ -9,6 +9,7 @@ mod field_path;
 mod json;
 mod judgment;
 mod run;
+mod spending;
 mod text;
 
 pub use canonical::{canonical, is_integer};
@@ -16,13 +17,14 @@ pub use case::{Case, Suite, SuiteBuilder};
 pub use digest::{Digest, Hasher};
 pub use event::{Event, ProvisionalMetric};
 pub use execution::{
-    Artifact, Attempt, Execution, ExecutionStatus, Failure, FailureKind, Retry, Usage,
+    Artifact, Attempt, Execution, ExecutionStatus, Failure, FailureKind, FileRead, Retry, Usage,
 };
 pub use field_path::FieldPath;
-pub use json::parse_json;
+pub use json::{as_text, parse_json};
 pub use judgment::{Judgment, JudgmentStatus, Tally};
 pub use run::{
     CaseRecord, Completeness, Criterion, ErrorCause, JudgmentRecord, Manifest, OnError, Run,
     RunStatus,
 };
+pub use spending::{Price, Spending, Spent};
 pub use text::{acts_on_display, count_of, printable, shortened};

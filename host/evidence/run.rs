@@ -3,7 +3,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Case, Digest, Execution, Judgment, Suite};
+use super::{Case, Digest, Execution, Judgment, Price, Spending, Spent, Suite};
 
 /// A run as the store has it.
 #[derive(Clone, Debug)]
@@ -16,6 +16,8 @@ pub struct Run {
     pub manifest: Manifest,
     /// Why a partial run ended.
     pub stop_cause: Option<String>,
+    /// Known once it has ended.
+    pub spent: Option<Spent>,
 }
 
 /// What a run set out to do, so that it can be read without the project.
@@ -26,8 +28,11 @@ pub struct Manifest {
     pub system_name: String,
     pub system_version: Option<String>,
     pub system_digest: Digest,
+    /// False if the project's code ran with the user's own rights.
+    pub sandboxed: bool,
     pub criteria: Vec<Criterion>,
     pub system_concurrency: u32,
+    pub pricing: Vec<Price>,
     pub confidence_level: f64,
 }
 
@@ -35,11 +40,13 @@ pub struct Manifest {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Criterion {
     pub name: String,
-    /// Covers the evaluator's type and settings and, in a manifest, a custom judge's code.
+    /// Covers the evaluator's type and settings and, in a manifest, its files and code.
     pub digest: Digest,
     pub on_execution_error: OnError,
     /// Set for a criterion that gives scores, and not passes.
     pub score_range: Option<[f64; 2]>,
+    /// Whether its verdicts may come from a model.
+    pub needs_validation: bool,
 }
 
 /// What a case counts as after a call that failed.
@@ -95,6 +102,17 @@ pub struct CaseRecord {
     pub from_cache: bool,
     /// In the order of the run's criteria.
     pub judgments: Vec<JudgmentRecord>,
+}
+
+impl CaseRecord {
+    /// What its calls cost when they were made, its judges' included.
+    pub fn spending(&self, pricing: &[Price]) -> Spending {
+        let calls = self
+            .execution
+            .iter()
+            .chain(self.judgments.iter().filter_map(|judged| judged.call.as_ref()));
+        Spending::of(calls.flat_map(|call| &call.usage), pricing)
+    }
 }
 
 pub struct JudgmentRecord {

@@ -1,6 +1,7 @@
 //! A judge that runs in the sandbox.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -72,10 +73,10 @@ impl Callee for CustomJudge {
 }
 
 impl CalledJudge for CustomJudge {
-    fn question(&self, case: &Case, execution: &Execution) -> String {
+    fn question(&self, case: &Case, execution: &Execution) -> Option<String> {
         let output = execution.answer.as_ref().ok();
         let artifacts = output.map_or(&[][..], |_| &execution.artifacts);
-        json!(Question {
+        let question = json!(Question {
             input: case.input.to_string(),
             expected: case.expected.as_ref().map(ToString::to_string),
             metadata: json!(case.metadata).to_string(),
@@ -83,21 +84,8 @@ impl CalledJudge for CustomJudge {
             artifacts: (artifacts.iter())
                 .map(|artifact| (artifact.kind.clone(), artifact.payload.to_string()))
                 .collect(),
-        })
-        .to_string()
-    }
-
-    fn judgment(&self, call: &Execution) -> Judgment {
-        match &call.answer {
-            Ok(reply) => Judgment::deserialize(reply)
-                .unwrap_or_else(|_| JudgmentStatus::JudgeError.because("the store is damaged")),
-            Err(failure) if failure.kind.is_crash() && self.crash_fails => {
-                JudgmentStatus::Failed.because(&failure.message)
-            }
-            Err(failure) => {
-                JudgmentStatus::JudgeError.because(format!("judge: {}", failure.message))
-            }
-        }
+        });
+        Some(question.to_string())
     }
 
     fn crash_fails(&self) -> bool {
@@ -120,13 +108,14 @@ impl Session for Judging<'_> {
         let Lease { program, guest, instance } = &mut self.lease;
         let scenario = Scenario { input, expected, metadata, config: program.config.clone() };
 
-        let (mut usage, mut log) = (Vec::new(), String::new());
+        let (mut usage, mut log, mut queued) = (Vec::new(), String::new(), Duration::ZERO);
         if !self.is_known_to_apply {
-            let asked = guest.applies(instance, scenario.clone()).await?;
+            let asked = guest.applies(instance, scenario.clone(), number).await?;
             if output.is_none() || !matches!(asked.answer, Ok(Applicability::Applicable)) {
                 return Ok(without_verdict(asked));
             }
-            (usage, log, self.is_known_to_apply) = (asked.usage, asked.log, true);
+            (usage, log, queued) = (asked.usage, asked.log, asked.queued);
+            self.is_known_to_apply = true;
         }
         let submission = Submission {
             scenario,
@@ -142,7 +131,8 @@ impl Session for Judging<'_> {
             Ok(json!(Judgment { status, score, detail: reply.rationale }))
         });
         attempt.usage.splice(..0, usage);
-        attempt.log.insert_str(0, &log);
+        attempt.log = log + &attempt.log;
+        attempt.queued += queued;
         Ok(attempt)
     }
 }

@@ -4,52 +4,31 @@ use caseless::default_caseless_match_str;
 use serde_json::{Number, Value};
 
 use super::BuiltInCheck;
-use crate::evidence::{Case, Judgment, JudgmentStatus, is_integer, shortened};
+use super::fields::{NO_EXPECTED, brief, judge_at};
+use crate::evidence::{Case, Judgment, JudgmentStatus, is_integer};
 use crate::project::ExactMatch;
-
-const NO_EXPECTED: &str = "no_expected";
 
 impl BuiltInCheck for ExactMatch {
     fn exclusion(&self, case: &Case) -> Option<&str> {
-        self.reference(case).is_none().then_some(NO_EXPECTED)
+        self.fields.reference(case).is_none().then_some(NO_EXPECTED)
     }
 
     fn judge(&self, case: &Case, output: &Value) -> Judgment {
-        let Some(reference) = self.reference(case) else {
-            return JudgmentStatus::Excluded.because(NO_EXPECTED);
-        };
-        let answer = match &self.field {
-            None => output,
-            Some(field) => match field.find(output) {
-                Some(answer) => answer,
-                None => {
-                    return JudgmentStatus::JudgeError
-                        .because(format!("the output has no `{field}`"));
-                }
-            },
-        };
-        if self.matches(answer, reference) {
-            return JudgmentStatus::Passed.into();
-        }
-        let brief = |value: &Value| shortened(&value.to_string(), 120);
-        JudgmentStatus::Failed.because(format!(
-            "expected {}, got {}",
-            brief(reference),
-            brief(answer)
-        ))
+        let reference = self.fields.reference(case).unwrap_or(&Value::Null);
+        judge_at(self.fields.field.as_ref(), output, |answer| {
+            match self.matches(answer, reference) {
+                true => JudgmentStatus::Passed.into(),
+                false => JudgmentStatus::Failed.because(format!(
+                    "expected {}, got {}",
+                    brief(reference),
+                    brief(answer)
+                )),
+            }
+        })
     }
 }
 
 impl ExactMatch {
-    fn reference<'a>(&self, case: &'a Case) -> Option<&'a Value> {
-        let expected = case.expected.as_ref()?;
-        let same_field = self.field.as_ref().filter(|_| expected.is_object());
-        match self.expected_field.as_ref().or(same_field) {
-            Some(field) => field.find(expected),
-            None => Some(expected),
-        }
-    }
-
     /// Only text at the top is trimmed or folded, not text inside a list or an object.
     fn matches(&self, answer: &Value, reference: &Value) -> bool {
         let (Some(mut answer), Some(mut reference)) = (answer.as_str(), reference.as_str()) else {

@@ -1,16 +1,27 @@
 //! What scores an answer.
 
+mod contains;
 mod custom;
 mod exact_match;
+mod fields;
+mod json_schema;
+mod regex;
+mod rubric;
+mod verdict;
 
 use std::sync::Arc;
 
+use serde::Deserialize;
 use serde_json::Value;
 
+pub use contains::Contains;
 pub use custom::CustomJudge;
+pub use json_schema::SchemaCheck;
+pub use regex::RegexCheck;
+pub use rubric::RubricJudge;
 
 use crate::callee::Callee;
-use crate::evidence::{Case, Execution, Judgment};
+use crate::evidence::{Case, Execution, Judgment, JudgmentStatus};
 
 #[derive(Clone)]
 pub enum Judge {
@@ -22,21 +33,48 @@ pub enum Judge {
 pub trait BuiltInCheck: Send + Sync {
     /// The reason why the criterion does not apply to a case, if it does not. It never sees the
     /// answer, so that a bad answer cannot leave the denominator.
-    fn exclusion(&self, case: &Case) -> Option<&str>;
+    fn exclusion(&self, _case: &Case) -> Option<&str> {
+        None
+    }
 
+    /// What is wrong with a case that it cannot be used on.
+    fn objection(&self, _case: &Case) -> Option<String> {
+        None
+    }
+
+    /// Whether its settings or an answer can make it take long.
+    fn may_be_slow(&self) -> bool {
+        false
+    }
+
+    /// For a case that it does not exclude.
     fn judge(&self, case: &Case, output: &Value) -> Judgment;
 }
 
-/// A judge whose calls are retried, stored and reused as a system's are.
+/// A judge whose calls are retried, stored and reused as a system's are. It replies with a
+/// [`Judgment`].
 pub trait CalledJudge: Callee {
-    /// The input of the call that judges this execution, which may have no answer.
-    fn question(&self, case: &Case, execution: &Execution) -> String;
-
-    /// What that call comes to.
-    fn judgment(&self, call: &Execution) -> Judgment;
+    /// The input of the call that judges this execution. Absent if there is nothing to ask.
+    fn question(&self, case: &Case, execution: &Execution) -> Option<String>;
 
     /// Whether a crash is a verdict, and so is kept.
-    fn crash_fails(&self) -> bool;
+    fn crash_fails(&self) -> bool {
+        false
+    }
+
+    /// What a call comes to.
+    fn judgment(&self, call: &Execution) -> Judgment {
+        match &call.answer {
+            Ok(reply) => Judgment::deserialize(reply)
+                .unwrap_or_else(|_| JudgmentStatus::JudgeError.because("the store is damaged")),
+            Err(failure) if failure.kind.is_crash() && self.crash_fails() => {
+                JudgmentStatus::Failed.because(&failure.message)
+            }
+            Err(failure) => {
+                JudgmentStatus::JudgeError.because(format!("judge: {}", failure.message))
+            }
+        }
+    }
 }
 
 impl Judge {

@@ -1,5 +1,6 @@
 //! `oloproof.yaml`.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -7,11 +8,15 @@ use serde::de::IgnoredAny;
 
 use super::dataset::DatasetConfig;
 use super::evaluator::{self, Check, Evaluator};
-use super::guest::{self, Code, GuestConfig, LONGEST_WAIT_S, Role};
-use super::paths::{COMMAND_LINE, NamedPath, folder_of};
-use super::yaml::{Document, Key, Unsupported};
+use super::guest::GuestConfig;
+use super::model::Models;
+use super::paths::{NamedPath, folder_of};
+use super::system::{SystemConfig, SystemKind};
+use super::target::Target;
+use super::text::TextSource;
+use super::yaml::{Document, Key, LONGEST_WAIT_S, Unsupported};
 use crate::error::BadInput;
-use crate::evidence::Criterion;
+use crate::evidence::{Criterion, Price};
 
 const MOST_AT_ONCE: u32 = 10_000;
 const MOST_ATTEMPTS: u32 = 100;
@@ -21,17 +26,11 @@ const UNSUPPORTED: &[Unsupported] = &[
     ("replicates", Some("1")),
     ("slices", Some("[]")),
     ("min_slice_support", Some("30")),
-    ("pricing", Some("[]")),
-    ("budget", None),
-    ("models", None),
     ("suite_role", None),
     ("predictive", None),
     ("adversarial", None),
     ("metamorphic", None),
 ];
-
-const UNSUPPORTED_IN_SYSTEM: &[Unsupported] =
-    &[("http", None), ("model", None), ("recorded", None), ("rag", None), ("held", None)];
 
 /// A checked `oloproof.yaml`. The paths in it have not been looked at.
 pub struct Config {
@@ -43,12 +42,8 @@ pub struct Config {
     pub evaluators: Vec<Evaluator>,
     pub concurrency: Concurrency,
     pub retries: Retries,
-}
-
-pub struct SystemConfig {
-    pub name: String,
-    pub version: Option<String>,
-    pub guest: GuestConfig,
+    pub pricing: Vec<Price>,
+    pub budget: Budget,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -78,6 +73,15 @@ impl Default for Retries {
     }
 }
 
+/// For one run.
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a map such as `{usd: 5}`")]
+pub struct Budget {
+    pub model_calls: Option<u64>,
+    pub tokens: Option<u64>,
+    pub usd: Option<f64>,
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct WrittenConfig {
@@ -89,24 +93,20 @@ struct WrittenConfig {
     _system: IgnoredAny,
     evaluators: Vec<IgnoredAny>,
     #[serde(default)]
+    models: BTreeMap<String, IgnoredAny>,
+    #[serde(default)]
     concurrency: Concurrency,
     #[serde(default)]
     retries: Retries,
+    #[serde(default)]
+    pricing: Vec<Price>,
+    #[serde(default)]
+    budget: Budget,
     // These two govern uploads in the Python Oloproof, which writes them into projects.
     #[serde(rename = "egress")]
     _egress: Option<IgnoredAny>,
     #[serde(rename = "export_key")]
     _export_key: Option<IgnoredAny>,
-}
-
-#[derive(Deserialize)]
-#[serde(expecting = "a map with `name`, and `callable` or `component`")]
-struct WrittenSystem {
-    name: String,
-    version: Option<String>,
-    /// The artifacts that it promises. Each case is judged on what it really recorded.
-    #[serde(rename = "records")]
-    _records: Option<Vec<String>>,
 }
 
 impl Config {
@@ -115,7 +115,7 @@ impl Config {
         let document = Document::load(path, fix)?;
         let written: WrittenConfig = document.read(&Key::default(), UNSUPPORTED)?;
         document.require_version_one(written.version)?;
-        let WrittenConfig { project, concurrency, retries, .. } = written;
+        let WrittenConfig { project, concurrency, retries, pricing, budget, .. } = written;
         document.require(&Key::of("project"), !project.trim().is_empty(), "a name")?;
         for (section, name, value, most) in [
             ("concurrency", "system", concurrency.system, MOST_AT_ONCE),
@@ -134,14 +134,51 @@ impl Config {
             (0.0..=LONGEST_WAIT_S).contains(&retries.max_wait_s),
             &format!("seconds from 0 to {LONGEST_WAIT_S}"),
         )?;
-        Ok(Self {
+        let models = Models::read(&document, written.models)?;
+        let config = Self {
             root: folder_of(path)?,
             project,
             dataset: DatasetConfig::read(&document)?,
-            system: SystemConfig::read(&document)?,
-            evaluators: evaluator::read_all(&document, written.evaluators.len())?,
+            system: SystemConfig::read(&document, &models)?,
+            evaluators: evaluator::read_all(&document, written.evaluators.len(), &models)?,
             concurrency,
             retries,
+            pricing,
+            budget,
+        };
+        config.check_money(&document)?;
+        Ok(config)
+    }
+
+    fn check_money(&self, document: &Document) -> Result<(), BadInput> {
+        for (index, price) in self.pricing.iter().enumerate() {
+            let key = Key::of("pricing").item(index);
+            for (name, dollars) in [
+                ("input_per_mtok", price.input_per_mtok),
+                ("output_per_mtok", price.output_per_mtok),
+            ] {
+                document.require(&key.child(name), dollars >= 0.0, "dollars from 0")?;
+            }
+            let is_first = self.pricing[..index].iter().all(|earlier| earlier.model != price.model);
+            document.require(&key.child("model"), is_first, "one price for each model")?;
+        }
+        let (key, Budget { tokens, usd, .. }) = (Key::of("budget"), self.budget);
+        document.require(&key.child("usd"), usd.is_none_or(|usd| usd > 0.0), "dollars above 0")?;
+        document.require(&key.child("tokens"), tokens != Some(0), "a whole number from 1")
+    }
+
+    /// Whether the system runs outside the sandbox.
+    pub fn is_native(&self) -> bool {
+        self.guests().any(|(_, guest)| guest.code.is_native())
+    }
+
+    /// Whether this code is that of a judge with `on_crash: fail`.
+    pub fn runs_answers(&self, code: &NamedPath) -> bool {
+        self.evaluators.iter().any(|evaluator| match &evaluator.check {
+            Check::Custom(custom) => {
+                custom.crash_fails && custom.guest.code.named().place == code.place
+            }
+            _ => false,
         })
     }
 
@@ -149,34 +186,45 @@ impl Config {
         self.evaluators.iter().map(|evaluator| evaluator.criterion.clone()).collect()
     }
 
-    /// The system, and then each custom judge with its criterion.
+    /// The system if it is one, and then each custom judge with its criterion.
     pub fn guests(&self) -> impl Iterator<Item = (Option<&Criterion>, &GuestConfig)> {
+        let system = match &self.system.kind {
+            SystemKind::Guest(guest) => Some((None, &**guest)),
+            _ => None,
+        };
         let judges = self.evaluators.iter().filter_map(|evaluator| match &evaluator.check {
             Check::Custom(custom) => Some((Some(&evaluator.criterion), &custom.guest)),
             _ => None,
         });
-        [(None, &self.system.guest)].into_iter().chain(judges)
-    }
-}
-
-impl SystemConfig {
-    /// Puts in a component that the user names on the command line.
-    pub fn replace_with(&mut self, file: &Path) {
-        self.name = file.file_stem().unwrap_or_default().to_string_lossy().into();
-        self.version = None;
-        let file = NamedPath { written: file.to_string_lossy().into(), place: COMMAND_LINE.into() };
-        self.guest.code = Code::Component { file, source: None };
-        // Its author has made no promise that cases cannot affect each other.
-        self.guest.reuse_instances = false;
+        system.into_iter().chain(judges)
     }
 
-    fn read(document: &Document) -> Result<Self, BadInput> {
-        let key = Key::of("system");
-        let unsupported = [UNSUPPORTED_IN_SYSTEM, guest::UNSUPPORTED].concat();
-        let known = [&["name", "version", "records"], guest::KEYS].concat();
-        document.refuse_unknown(&key, &known, &unsupported)?;
-        let WrittenSystem { name, version, .. } = document.read(&key, &unsupported)?;
-        document.require(&key.child("name"), !name.trim().is_empty(), "a name")?;
-        Ok(Self { name, version, guest: GuestConfig::read(document, &key, Role::System)? })
+    /// All that a run may reach. A model that nothing names is not among them.
+    pub fn targets(&self) -> Vec<Target> {
+        let system = match &self.system.kind {
+            SystemKind::Http(http) => Some(http.target.clone()),
+            SystemKind::Model(prompt) => Some(prompt.model.keyed_target()),
+            SystemKind::Guest(_) => None,
+        };
+        let rubrics = self.evaluators.iter().filter_map(|evaluator| match &evaluator.check {
+            Check::RubricJudge(rubric) => Some(rubric.model.keyed_target()),
+            _ => None,
+        });
+        let guests = self.guests().flat_map(|(_, guest)| guest.targets());
+        system.into_iter().chain(rubrics).chain(guests).collect()
+    }
+
+    /// The prompts, rubrics and schemas.
+    pub(super) fn texts(&self) -> impl Iterator<Item = &TextSource> {
+        let prompts = match &self.system.kind {
+            SystemKind::Model(prompt) => [Some(&prompt.prompt), prompt.system_prompt.as_ref()],
+            _ => [None, None],
+        };
+        let others = self.evaluators.iter().filter_map(|evaluator| match &evaluator.check {
+            Check::RubricJudge(rubric) => Some(&rubric.rubric),
+            Check::JsonSchema(schema) => Some(&schema.schema),
+            _ => None,
+        });
+        prompts.into_iter().flatten().chain(others)
     }
 }

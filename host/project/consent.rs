@@ -1,5 +1,5 @@
-//! The project asks, the user grants. A project file may come from a stranger, so what it names
-//! outside its own folder is listed and asked once. The answer is kept outside the project.
+//! The project asks, the user grants. A project file may come from a stranger, so all that it
+//! wants beyond its own folder is listed and asked once. The answer is kept outside the project.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::paths::COMMAND_LINE;
+use super::{Code, Config};
 use crate::error::BadInput;
 use crate::evidence::{Hasher, printable};
 use crate::user_dirs;
@@ -20,31 +22,63 @@ pub enum Consent {
     Ask,
     /// Remembered, or else refused.
     Remembered,
+    /// Given and remembered, for a project that `init` has just written.
+    Granted,
+}
+
+/// What is asked, in the words that the user sees, with the place that asks it.
+pub(super) struct Requests(BTreeMap<String, String>);
+
+impl Requests {
+    pub fn of(config: &Config, outside: BTreeMap<PathBuf, String>) -> Self {
+        let mut asked: BTreeMap<String, String> = outside
+            .into_iter()
+            .map(|(path, place)| (format!("read {}", path.display()), place))
+            .collect();
+        let mut targets = config.targets();
+        for (_, guest) in config.guests() {
+            let named = guest.code.named();
+            let request = match &guest.code {
+                Code::Remote { remote, .. } => {
+                    targets.push(remote.target.clone());
+                    continue;
+                }
+                code if code.is_native() => {
+                    format!("run {} outside the sandbox, with all your rights", named.written)
+                }
+                _ if named.place == COMMAND_LINE && !guest.targets().is_empty() => {
+                    format!("lend the system's network and models to {}", named.written)
+                }
+                _ => continue,
+            };
+            asked.insert(request, named.place.clone());
+        }
+        for target in targets {
+            asked.extend(
+                target.requests().into_iter().map(|request| (request, target.place.clone())),
+            );
+        }
+        Self(asked)
+    }
 }
 
 impl Consent {
-    /// `outside` maps each path to the place that names it.
-    pub(super) fn require(self, root: &Path, outside: BTreeMap<PathBuf, String>) -> Result<()> {
-        if outside.is_empty() || self == Self::Given {
+    pub(super) fn require(self, root: &Path, Requests(asked): &Requests) -> Result<()> {
+        if asked.is_empty() || self == Self::Given {
             return Ok(());
         }
         let mut request = Hasher::new("consent/v1");
-        for path in [root].into_iter().chain(outside.keys().map(PathBuf::as_path)) {
-            request.add_field(path.as_os_str().as_encoded_bytes());
-        }
+        request.add_field(root.as_os_str().as_encoded_bytes());
+        asked.keys().for_each(|words| request.add_field(words));
         let record = user_dirs::data("consent")?.join(request.finish().hex());
         if record.exists() {
             return Ok(());
         }
 
-        let list: Vec<String> = (outside.iter())
-            .map(|(path, place)| format!("read {} ({place})", path.display()))
-            .collect();
-        if self == Self::Ask
-            && io::stdin().is_terminal()
-            && io::stderr().is_terminal()
-            && ask(&list)?
-        {
+        let list: Vec<String> =
+            asked.iter().map(|(words, place)| format!("{words} ({place})")).collect();
+        let can_ask = self == Self::Ask && io::stdin().is_terminal() && io::stderr().is_terminal();
+        if self == Self::Granted || (can_ask && ask(&list)?) {
             let note = format!("{}\n{}\n", root.display(), list.join("\n"));
             return fs::write(&record, note)
                 .with_context(|| format!("cannot write {}", record.display()));

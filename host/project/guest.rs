@@ -4,19 +4,23 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::code::Code;
+use super::model::{ModelConfig, Models};
 use super::paths::NamedPath;
-use super::yaml::{Document, Key, Unsupported};
+use super::target::Target;
+use super::yaml::{Document, Key};
 use crate::error::BadInput;
 
-pub(super) const LONGEST_WAIT_S: f64 = 86_400.0;
 /// All that a 32-bit guest can address.
 const MOST_MEMORY_MB: u32 = 4096;
-const MOST_OUTPUT_MB: u32 = 64;
+pub(super) const MOST_OUTPUT_MB: u32 = 64;
+const MOST_REQUESTS: u32 = 10_000;
 
-/// Those of `WrittenGuest`.
+/// Those of `WrittenGuest` and of its code, but for `native`, which only a system has.
 pub(super) const KEYS: &[&str] = &[
     "component",
     "source",
@@ -26,14 +30,16 @@ pub(super) const KEYS: &[&str] = &[
     "code_paths",
     "env",
     "config",
+    "network",
+    "models",
     "reuse_instances",
     "timeout_s",
     "memory_mb",
     "output_mb",
+    "max_requests",
 ];
-
-pub(super) const UNSUPPORTED: &[Unsupported] =
-    &[("native", Some("false")), ("network", Some("[]")), ("models", Some("[]"))];
+/// These mean nothing outside the sandbox.
+const NOT_NATIVE: [&str; 5] = ["network", "models", "reuse_instances", "memory_mb", "max_requests"];
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -59,31 +65,11 @@ pub struct GuestConfig {
     pub files: Vec<NamedPath>,
     pub env: BTreeMap<String, String>,
     pub config: Map<String, Value>,
+    pub network: Vec<Target>,
+    /// By the project's names for them.
+    pub models: BTreeMap<String, ModelConfig>,
     pub reuse_instances: bool,
     pub limits: Limits,
-}
-
-#[derive(Clone)]
-pub enum Code {
-    Component {
-        file: NamedPath,
-        source: Option<NamedPath>,
-    },
-    /// `callable` is written `module:function`.
-    Python {
-        callable: NamedPath,
-        python_path: Vec<NamedPath>,
-    },
-}
-
-impl Code {
-    /// What errors about the code point at.
-    pub fn named(&self) -> &NamedPath {
-        match self {
-            Self::Component { file, .. } => file,
-            Self::Python { callable, .. } => callable,
-        }
-    }
 }
 
 /// What one call to a guest may use.
@@ -92,110 +78,148 @@ pub struct Limits {
     pub timeout: Duration,
     pub memory_mb: u32,
     pub output_mb: u32,
+    pub max_requests: u32,
 }
 
-#[derive(Deserialize)]
+impl Limits {
+    pub const DEFAULT: Self =
+        Self { timeout: Duration::from_secs(120), memory_mb: 512, output_mb: 4, max_requests: 100 };
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct WrittenGuest {
-    component: Option<String>,
-    source: Option<String>,
-    callable: Option<String>,
-    #[serde(default)]
-    python_path: Vec<String>,
-    #[serde(default)]
     files: Vec<String>,
-    #[serde(default)]
     code_paths: Vec<String>,
-    #[serde(default)]
     env: BTreeMap<String, String>,
-    #[serde(default)]
     config: Map<String, Value>,
-    #[serde(default)]
+    network: Vec<IgnoredAny>,
+    models: Vec<String>,
     reuse_instances: bool,
     timeout_s: Option<f64>,
     memory_mb: Option<NonZeroU32>,
     output_mb: Option<NonZeroU32>,
+    max_requests: Option<NonZeroU32>,
 }
 
 impl GuestConfig {
     /// Passes over other keys, which are the caller's to check.
-    pub(super) fn read(document: &Document, key: &Key, role: Role) -> Result<Self, BadInput> {
-        let written: WrittenGuest = document.read(key, UNSUPPORTED)?;
-        let mut files = paths(document, &key.child("files"), &written.files)?;
-        files.extend(paths(document, &key.child("code_paths"), &written.code_paths)?);
+    pub(super) fn read(
+        document: &Document,
+        key: &Key,
+        role: Role,
+        models: &Models,
+    ) -> Result<Self, BadInput> {
+        let written: WrittenGuest = document.read(key, &[])?;
+        let code = Code::read(document, key)?;
+        if let Some(name) = NOT_NATIVE
+            .iter()
+            .find(|name| code.is_native() && document.get(&key.child(name)).is_some())
+        {
+            let problem = "this key does not go with `native: true`, which has no sandbox";
+            return Err(document.error(&key.child(name), problem, "remove it"));
+        }
+        let mut files = NamedPath::list(document, &key.child("files"), &written.files)?;
+        files.extend(NamedPath::list(document, &key.child("code_paths"), &written.code_paths)?);
+        let mut network: Vec<Target> = Vec::new();
+        for key in (0..written.network.len()).map(|index| key.child("network").item(index)) {
+            let grant = Target::read_grant(document, &key)?;
+            if network.iter().any(|earlier| earlier.origin == grant.origin) {
+                return Err(document.error(
+                    &key,
+                    "this origin is granted twice",
+                    "keep one of the two",
+                ));
+            }
+            network.push(grant);
+        }
+        let model = |(index, name): (usize, &String)| {
+            Ok((name.clone(), models.find(document, &key.child("models").item(index), name)?))
+        };
         Ok(Self {
-            role,
-            code: written.code(document, key)?,
+            models: written
+                .models
+                .iter()
+                .enumerate()
+                .map(model)
+                .collect::<Result<_, BadInput>>()?,
             limits: written.limits(document, key)?,
-            files,
             env: written.env,
             config: written.config,
             reuse_instances: written.reuse_instances,
+            role,
+            code,
+            files,
+            network,
         })
+    }
+
+    /// A system with no grants, and the default limits.
+    pub(super) fn ungranted(code: Code) -> Self {
+        Self {
+            role: Role::System,
+            code,
+            files: Vec::new(),
+            env: BTreeMap::new(),
+            config: Map::new(),
+            network: Vec::new(),
+            models: BTreeMap::new(),
+            reuse_instances: false,
+            limits: Limits::DEFAULT,
+        }
+    }
+
+    /// All that it may reach while it runs.
+    pub fn targets(&self) -> Vec<Target> {
+        self.network
+            .iter()
+            .cloned()
+            .chain(self.models.values().map(ModelConfig::keyed_target))
+            .collect()
+    }
+
+    /// Only the project sets limits, so one that a Python decorator gives must be the same.
+    pub fn require_timeout(&self, declared_s: Option<f64>) -> Result<(), BadInput> {
+        let timeout_s = self.limits.timeout.as_secs_f64();
+        match declared_s {
+            Some(asked) if (asked - timeout_s).abs() > 1e-6 => Err(self.code.named().error(
+                format!("declares `timeout_s={asked}`, and the project allows {timeout_s}"),
+                format!("write `timeout_s: {asked}` beside `callable`"),
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// `report` is a line, and then any traceback.
+    pub fn cannot_import(&self, report: &str, fix: &str) -> BadInput {
+        let mut lines = report.lines().take(200);
+        let problem = format!("cannot be imported: {}", lines.next().unwrap_or_default());
+        // The bar keeps a guest's line from passing for ours, or for a command to a CI runner.
+        self.code.named().error(problem, fix).listing(lines.map(|line| format!("│ {line}")))
     }
 }
 
 impl WrittenGuest {
-    fn code(&self, document: &Document, key: &Key) -> Result<Code, BadInput> {
-        let named = |name, path: &String| NamedPath::new(document, &key.child(name), path.clone());
-        let misfit = |name: &str, partner: &str| {
-            let problem = format!("`{name}` goes with `{partner}`");
-            Err(document.error(&key.child(name), problem, "remove the key"))
-        };
-        match (&self.component, &self.callable) {
-            (Some(_), None) if !self.python_path.is_empty() => misfit("python_path", "callable"),
-            (Some(file), None) => Ok(Code::Component {
-                file: named("component", file)?,
-                source: self.source.as_ref().map(|path| named("source", path)).transpose()?,
-            }),
-            (None, Some(_)) if self.source.is_some() => misfit("source", "component"),
-            (None, Some(callable)) => {
-                let wanted = "`module:function`, such as `app:answer` for `answer` in app.py";
-                document.require(&key.child("callable"), is_callable(callable), wanted)?;
-                Ok(Code::Python {
-                    callable: named("callable", callable)?,
-                    python_path: paths(document, &key.child("python_path"), &self.python_path)?,
-                })
-            }
-            _ => Err(document.error(
-                key,
-                "it takes exactly one of `component` and `callable`",
-                "write `callable: app:answer` for Python, or `component: FILE.wasm`",
-            )),
-        }
-    }
-
     fn limits(&self, document: &Document, key: &Key) -> Result<Limits, BadInput> {
-        let timeout_s = self.timeout_s.unwrap_or(120.0);
-        document.require(
-            &key.child("timeout_s"),
-            timeout_s > 0.0 && timeout_s <= LONGEST_WAIT_S,
-            &format!("seconds above 0, {LONGEST_WAIT_S} at most"),
-        )?;
+        let default = Limits::DEFAULT;
         let size = |name: &str, written: Option<NonZeroU32>, default: u32, most: u32| {
             let size = written.map_or(default, NonZeroU32::get);
             let wanted = format!("a whole number from 1 to {most}");
             document.require(&key.child(name), size <= most, &wanted).map(|()| size)
         };
         Ok(Limits {
-            timeout: Duration::from_secs_f64(timeout_s),
-            memory_mb: size("memory_mb", self.memory_mb, 512, MOST_MEMORY_MB)?,
-            output_mb: size("output_mb", self.output_mb, 4, MOST_OUTPUT_MB)?,
+            timeout: document.seconds(
+                &key.child("timeout_s"),
+                self.timeout_s.unwrap_or(default.timeout.as_secs_f64()),
+            )?,
+            memory_mb: size("memory_mb", self.memory_mb, default.memory_mb, MOST_MEMORY_MB)?,
+            output_mb: size("output_mb", self.output_mb, default.output_mb, MOST_OUTPUT_MB)?,
+            max_requests: size(
+                "max_requests",
+                self.max_requests,
+                default.max_requests,
+                MOST_REQUESTS,
+            )?,
         })
     }
-}
-
-fn paths(document: &Document, list: &Key, written: &[String]) -> Result<Vec<NamedPath>, BadInput> {
-    (written.iter().enumerate())
-        .map(|(index, path)| NamedPath::new(document, &list.item(index), path.clone()))
-        .collect()
-}
-
-fn is_callable(text: &str) -> bool {
-    let is_name = |name: &str| {
-        !name.is_empty()
-            && name.chars().all(|letter| letter.is_alphanumeric() || "_-".contains(letter))
-    };
-    text.split_once(':').is_some_and(|(module, function)| {
-        !module.ends_with(".py") && module.split('.').chain(function.split('.')).all(is_name)
-    })
 }

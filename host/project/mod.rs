@@ -1,56 +1,55 @@
 //! The project's files, checked into plain types.
 
+mod code;
 mod config;
 mod consent;
 mod dataset;
 mod evaluator;
 mod files;
 mod guest;
+mod located;
+mod model;
 mod paths;
 mod policy;
 mod python;
+mod secrets;
+mod system;
+mod target;
+mod template;
 mod text;
 mod yaml;
 
-use std::path::{Path, PathBuf};
-
 use anyhow::Result;
 
-pub use config::{Concurrency, Config, Retries};
+pub use code::{Code, Remote};
+pub use config::{Budget, Concurrency, Config, Retries};
 pub use consent::Consent;
 pub use dataset::{Dataset, Reading};
-pub use evaluator::{Check, ExactMatch};
+pub use evaluator::{Check, Evaluator, ExactMatch, Fields, PassIf, Pattern};
 pub use files::GrantedFile;
-pub use guest::{Code, GuestConfig, Limits, Role};
+pub use guest::{GuestConfig, Limits, Role};
+pub use located::{LocatedCode, LocatedGuest};
+pub use model::{ModelConfig, Provider};
 pub use paths::{NamedPath, folder_of};
 pub use policy::{policy_file, read_policy};
 pub use python::PythonPath;
-pub use text::read_limited;
+pub use secrets::Variables;
+pub use system::{Format, HttpConfig, Method, PromptConfig, SystemKind};
+pub use target::Target;
+pub use template::Template;
+pub use text::{TextSource, read_limited};
 
 use crate::error::BadInput;
+use consent::Requests;
 use paths::Resolver;
+use template::Places;
 
-/// A project whose paths all exist, and may be read.
+/// A project whose paths all exist, and which has consent for all that it asks.
 pub struct Project {
     pub config: Config,
     pub dataset: Dataset,
     /// In the order of `Config::guests`.
     pub guests: Vec<LocatedGuest>,
-}
-
-pub struct LocatedGuest {
-    pub config: GuestConfig,
-    pub code: LocatedCode,
-    pub files: Vec<GrantedFile>,
-}
-
-pub enum LocatedCode {
-    /// `source` is absent if none is named, or the folder is not there.
-    Component {
-        file: PathBuf,
-        source: Option<PathBuf>,
-    },
-    Python(PythonPath),
 }
 
 impl Project {
@@ -61,45 +60,31 @@ impl Project {
         let guests = (config.guests())
             .map(|(_, guest)| LocatedGuest::new(&config, guest, &mut resolver, &dataset))
             .collect::<Result<_, _>>()?;
-        consent.require(&config.root, resolver.into_outside())?;
+        config.texts().try_for_each(|text| text.resolve(&mut resolver))?;
+        consent.require(&config.root, &Requests::of(&config, resolver.into_outside()))?;
         Ok(Self { dataset: Dataset::new(dataset, &config.dataset), config, guests })
     }
-}
 
-impl LocatedGuest {
-    /// One guest, whatever the state of the others. It asks no consent.
-    pub fn for_build(config: &Config, guest: &GuestConfig) -> Result<Self, BadInput> {
-        let dataset = config.root.join(&config.dataset.path.written).canonicalize();
-        Self::new(config, guest, &mut Resolver::new(&config.root), &dataset.unwrap_or_default())
+    /// A prompt, a rubric or a schema.
+    pub fn text(&self, source: &TextSource) -> Result<String, BadInput> {
+        source.contents(&self.config.root)
     }
 
-    fn new(
-        config: &Config,
-        guest: &GuestConfig,
-        resolver: &mut Resolver,
-        dataset: &Path,
-    ) -> Result<Self, BadInput> {
-        let code = match &guest.code {
-            Code::Component { file, source } => {
-                let source =
-                    source.as_ref().filter(|named| config.root.join(&named.written).exists());
-                let fix = source.map_or(paths::CHECK_THE_PATH, |_| "run `oloproof build`");
-                LocatedCode::Component {
-                    source: source.map(|named| resolver.folder(named)).transpose()?,
-                    file: resolver.file(file, fix)?,
-                }
-            }
-            Code::Python { callable, python_path } => {
-                let callables: Vec<_> = (config.guests())
-                    .filter(|(_, guest)| matches!(guest.code, Code::Python { .. }))
-                    .map(|(_, guest)| guest.code.named())
-                    .collect();
-                let path =
-                    PythonPath::resolve(callable, python_path, &callables, resolver, dataset);
-                LocatedCode::Python(path?)
-            }
+    /// The user's message and the system prompt of a model that is the system.
+    pub fn prompts(
+        &self,
+        user: &TextSource,
+        system: Option<&TextSource>,
+    ) -> Result<(Template, Option<Template>), BadInput> {
+        let parse = |source: &TextSource| {
+            Template::parse(self.text(source)?.trim_end_matches('\n'), Places::Input)
+                .map_err(|(problem, fix)| BadInput::new(source.place(), problem, fix))
         };
-        let files = files::expand(&guest.files, resolver, dataset)?;
-        Ok(Self { config: guest.clone(), code, files })
+        let prompts = (parse(user)?, system.map(parse).transpose()?);
+        if !prompts.0.reads_input() && !prompts.1.as_ref().is_some_and(Template::reads_input) {
+            let fix = "put `{{input}}` or `{{input.NAME}}` in it";
+            return Err(BadInput::new(user.place(), "every case would send the same prompt", fix));
+        }
+        Ok(prompts)
     }
 }

@@ -27,6 +27,16 @@ impl NamedPath {
         Ok(Self { written, place })
     }
 
+    pub(super) fn list(
+        document: &Document,
+        list: &Key,
+        written: &[String],
+    ) -> Result<Vec<Self>, BadInput> {
+        (written.iter().enumerate())
+            .map(|(index, path)| Self::new(document, &list.item(index), path.clone()))
+            .collect()
+    }
+
     /// `problem` follows the path.
     pub fn error(&self, problem: impl AsRef<str>, fix: impl ToString) -> BadInput {
         BadInput::new(&self.place, format!("`{}` {}", self.written, problem.as_ref()), fix)

@@ -43,16 +43,12 @@ struct WrittenPolicy {
     block_on_partial_run: Option<bool>,
     #[serde(default)]
     require_approval: bool,
-    // Every method here is exact, and every evaluator is code that needs no
-    // validation, so these four are met whatever they say.
+    require_validated_evaluators: Option<bool>,
+    minimum_evaluator_agreement: Option<f64>,
+    maximum_evaluator_bias: Option<f64>,
+    /// Every method here is exact.
     #[serde(rename = "allow_approximate_methods")]
     _allow_approximate_methods: Option<bool>,
-    #[serde(rename = "require_validated_evaluators")]
-    _require_validated_evaluators: Option<bool>,
-    #[serde(rename = "minimum_evaluator_agreement")]
-    _minimum_evaluator_agreement: Option<f64>,
-    #[serde(rename = "maximum_evaluator_bias")]
-    _maximum_evaluator_bias: Option<f64>,
 }
 
 #[derive(Deserialize)]
@@ -138,6 +134,9 @@ pub fn read_policy(path: &Path, criteria: &[Criterion]) -> Result<Policy, BadInp
         warn_on,
         block_on_partial_run: written.block_on_partial_run.unwrap_or(true),
         require_approval: written.require_approval,
+        // A bar for judges cannot be met by one that has not been measured.
+        require_validated_evaluators: written.require_validated_evaluators.unwrap_or(true)
+            || written.minimum_evaluator_agreement.or(written.maximum_evaluator_bias).is_some(),
     })
 }
 

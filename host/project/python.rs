@@ -75,18 +75,38 @@ impl PythonPath {
         self.roots.iter().map(|root| root.guest_prefix.as_str())
     }
 
-    /// All of `python_path`, and the callable's module.
-    pub fn first_files(&self) -> Result<Vec<GrantedFile>, BadInput> {
+    /// `sys.path` outside it.
+    pub fn host_roots(&self) -> impl Iterator<Item = &Path> {
+        self.roots.iter().map(|root| root.host_path.as_path())
+    }
+
+    pub fn require_entry(&self) -> Result<(), BadInput> {
         let module = module_of(&self.callable);
         let depth = module.split('.').count();
-        if !self.find(module).iter().any(|(_, found)| found.iter().count() == depth) {
-            let file = module.replace('.', "/");
-            return Err(self.callable.error(
-                format!("names the module `{module}`, and the project has no {file}.py"),
-                "check the name, or add the folder that holds it to `python_path`",
-            ));
+        if self.find(module).iter().any(|(_, found)| found.iter().count() == depth) {
+            return Ok(());
         }
-        let mut files = self.files_for(module, &mut BTreeSet::new())?;
+        Err(self.callable.error(
+            format!(
+                "names the module `{module}`, and the project has no {}.py",
+                module.replace('.', "/")
+            ),
+            "check the name, or add its folder to a `python_path` beside this `callable`",
+        ))
+    }
+
+    /// Whether the project has something at this path that could be granted.
+    pub fn could_grant(&self, path: &str) -> bool {
+        let root = &self.roots[0].host_path;
+        let real = root.join(path).canonicalize().ok().filter(|real| real.starts_with(root));
+        path.split('/').all(|name| is_plain(name) && !matches!(name, "." | ".." | "__pycache__"))
+            && real.is_some_and(|real| real != self.dataset && !is_private(&real))
+    }
+
+    /// All of `python_path`, and the callable's module.
+    pub fn first_files(&self) -> Result<Vec<GrantedFile>, BadInput> {
+        self.require_entry()?;
+        let mut files = self.files_for(module_of(&self.callable), &mut BTreeSet::new())?;
         for root in 1..self.roots.len() {
             files.extend(self.whole(root, Path::new(""))?);
         }

@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
+use super::spending;
 use crate::evidence::{
-    CaseRecord, Criterion, Execution, Judgment, JudgmentRecord, JudgmentStatus, printable,
-    shortened,
+    CaseRecord, Criterion, Execution, Judgment, JudgmentRecord, JudgmentStatus, Price, Spending,
+    printable, shortened,
 };
 
 /// Of a value in the list of failures.
@@ -29,7 +30,7 @@ pub fn brief(record: &CaseRecord, criteria: &[Criterion]) -> String {
     text + "\n"
 }
 
-pub fn whole(record: &CaseRecord, criteria: &[Criterion]) -> String {
+pub fn whole(record: &CaseRecord, criteria: &[Criterion], pricing: &[Price]) -> String {
     let case = &record.case;
     let mut lines = vec![format!("case {}", case.id)];
     lines.extend(labelled("input", &case.input));
@@ -48,6 +49,8 @@ pub fn whole(record: &CaseRecord, criteria: &[Criterion]) -> String {
             lines.extend(details.map(|line| format!("  {line}")));
         }
     }
+    let spending = Some(record.spending(pricing)).filter(Spending::is_known);
+    lines.extend(spending.map(|spending| format!("in all: {}", spending::in_words(&spending))));
     lines.iter().map(|line| printable(line) + "\n").collect()
 }
 
@@ -108,7 +111,7 @@ fn in_words(judgment: &Judgment) -> String {
     }
 }
 
-pub fn document(record: &CaseRecord, criteria: &[Criterion]) -> Value {
+pub fn document(record: &CaseRecord, criteria: &[Criterion], pricing: &[Price]) -> Value {
     let execution = record.execution.as_ref().map(|execution| {
         let mut document = call_document(execution, record.from_cache);
         document["output"] = json!(execution.answer.as_ref().ok());
@@ -132,6 +135,7 @@ pub fn document(record: &CaseRecord, criteria: &[Criterion]) -> Value {
         "metadata": record.case.metadata,
         "execution": execution,
         "judgments": judgments,
+        "usage": record.spending(pricing),
     })
 }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::cases;
 use crate::decision::{Reach, exit_code};
-use crate::evidence::{CaseRecord, Criterion, count_of, printable};
+use crate::evidence::{CaseRecord, Criterion, Price, count_of, printable};
 use crate::program::Program;
 use crate::project::{Limits, Role};
 
@@ -19,6 +19,10 @@ pub struct Checkup<'a> {
     pub guests: Vec<GuestView>,
     pub rules: Vec<RuleView<'a>>,
     pub criteria: &'a [Criterion],
+    pub pricing: &'a [Price],
+    /// What it does on the network, in the words of consent.
+    pub reaches: BTreeSet<String>,
+    pub sandboxed: bool,
     pub trial: Option<CaseRecord>,
     pub exit_code: u8,
 }
@@ -56,6 +60,9 @@ impl GuestView {
         let files: Vec<String> =
             program.files.paths().filter(|path| !is_hosts_own(path)).map(Into::into).collect();
         let variables: Vec<&str> = program.settings.env.keys().map(String::as_str).collect();
+        let origins: Vec<&str> =
+            program.settings.network.iter().map(|target| target.origin.as_str()).collect();
+        let models: Vec<&str> = program.settings.models.keys().map(String::as_str).collect();
         let granted = |package: &str| match package {
             "wasi:filesystem" if files.is_empty() => "denied: no file is granted".into(),
             "wasi:filesystem" => format!("{}, read-only", count_of(files.len() as u64, "file")),
@@ -64,11 +71,13 @@ impl GuestView {
             "wasi:clocks" | "wasi:io" | "wasi:random" | "oloproof:eval/recorder" => {
                 "always given".into()
             }
+            "wasi:http" if !origins.is_empty() => origins.join(", "),
+            "oloproof:eval/models" if !models.is_empty() => models.join(", "),
             _ => "denied".into(),
         };
         let packages: BTreeSet<&str> =
             interfaces.iter().filter_map(|name| package_of(name)).collect();
-        let Limits { timeout, memory_mb, output_mb } = program.settings.limits;
+        let Limits { timeout, memory_mb, output_mb, .. } = program.settings.limits;
         Self {
             role: program.settings.role,
             name: name.into(),
@@ -139,9 +148,14 @@ impl Checkup<'_> {
     pub fn text(&self) -> String {
         let shown = |lines: Vec<String>| lines.iter().map(|line| printable(line) + "\n").collect();
         let heading = format!("project {}: {}", self.project, count_of(self.cases, "case"));
-        let mut parts: Vec<String> = vec![shown(vec![heading])];
+        let native = (!self.sandboxed).then(|| "  its system is not sandboxed".into());
+        let reaches = self.reaches.iter().map(|words| format!("  it may {words}"));
+        let mut parts: Vec<String> =
+            vec![shown([heading].into_iter().chain(native).chain(reaches).collect())];
         parts.extend(self.guests.iter().map(|guest| shown(guest.lines())));
-        parts.extend(self.trial.iter().map(|trial| cases::whole(trial, self.criteria)));
+        parts.extend(
+            self.trial.iter().map(|trial| cases::whole(trial, self.criteria, self.pricing)),
+        );
         parts.push(match self.rules.is_empty() {
             true => "There is no policy, so a run would decide nothing.\n".into(),
             false => shown(self.rules.iter().map(RuleView::line).collect()),
@@ -157,8 +171,10 @@ impl Checkup<'_> {
         json!({
             "project": self.project,
             "cases": self.cases,
+            "sandboxed": self.sandboxed,
+            "network": self.reaches,
             "guests": self.guests,
-            "trial": self.trial.as_ref().map(|trial| cases::document(trial, self.criteria)),
+            "trial": self.trial.as_ref().map(|trial| cases::document(trial, self.criteria, self.pricing)),
             "rules": self.rules,
             "exit_code": self.exit_code,
         })

@@ -9,6 +9,7 @@ mod live;
 mod output;
 pub mod plan;
 pub mod run;
+pub mod spending;
 mod table;
 
 pub use activity::Activity;

@@ -1,5 +1,6 @@
 //! The text of `oloproof plan`.
 
+use super::spending::dollars;
 use crate::decision::{Plan, Projection, SizedRule};
 use crate::evidence::{count_of, printable};
 
@@ -60,10 +61,6 @@ fn power(rule: &SizedRule) -> String {
 
 fn span(low: String, high: String) -> String {
     if low == high { low } else { format!("{low} – {high}") }
-}
-
-fn dollars(amount: f64) -> String {
-    if amount > 0.0 && amount < 0.005 { "<$0.01".into() } else { format!("${amount:.2}") }
 }
 
 pub(super) fn duration(seconds: f64) -> String {

@@ -1,9 +1,12 @@
 //! The text of `run`, `inspect`, `gate` and `runs`.
 
+use jiff::Timestamp;
+
+use super::spending::spent_line;
 use super::table::Table;
 use crate::decision::{Currency, Decision, Metric, Verdict};
 use crate::engine::Totals;
-use crate::evidence::{ErrorCause, Run, printable, shortened};
+use crate::evidence::{ErrorCause, Run, count_of, printable, shortened};
 
 pub const NOTHING_DECIDED: &str = "Nothing was decided: there is no policy. Write rules in release.yaml, and `oloproof gate latest` \
      decides this run by them.";
@@ -41,14 +44,16 @@ impl Summary<'_> {
                 1 => format!("case {first}"),
                 _ => format!("{cases} cases, such as {first}"),
             };
-            lines.push(format!("Error in {which}: {}", printable(&shortened(message, 300))));
+            lines.push(format!("Error in {which}: {}", printable(&shortened(message, 500))));
         }
+        lines.extend(self.run.spent.as_ref().and_then(spent_line));
         lines.join("\n") + "\n"
     }
 }
 
 fn heading(run: &Run) -> String {
-    format!("Run {} [{}]", run.id, run.status)
+    let mark = if run.manifest.sandboxed { "" } else { " not sandboxed" };
+    format!("Run {} [{}]{mark}", run.id, run.status)
 }
 
 fn gate_line(verdict: &Verdict) -> String {
@@ -85,6 +90,20 @@ pub fn cache_use(totals: Totals) -> String {
         text += "The system was not called: every answer came from the cache. --no-cache calls it afresh.\n";
     }
     text
+}
+
+/// For a system whose code is out of sight.
+pub fn age_of_answers(run: &Run, oldest: Timestamp) -> String {
+    let age = match run.started_at.duration_since(oldest).as_secs().max(0) as u64 {
+        seconds @ ..120 => count_of(seconds, "second"),
+        seconds @ ..7200 => count_of(seconds / 60, "minute"),
+        seconds @ ..172_800 => count_of(seconds / 3600, "hour"),
+        seconds => count_of(seconds / 86_400, "day"),
+    };
+    format!(
+        "Cached answers are up to {age} old. If the service has changed since, change \
+         `system.version` or pass --no-cache.\n"
+    )
 }
 
 /// What `run_explored` says.

@@ -7,7 +7,7 @@ use crate::error::BadInput;
 use crate::evidence::{Digest, shortened};
 use crate::project::{NamedPath, read_limited};
 
-const LARGEST_MIB: u64 = 256;
+pub const LARGEST_COMPONENT_MIB: u64 = 256;
 const MAGIC: &[u8] = b"\0asm";
 const CORE_MODULE: &[u8] = b"\0asm\x01\0\0\0";
 const MOST_FILES: usize = 100_000;
@@ -27,7 +27,7 @@ pub struct ComponentFile {
 
 impl ComponentFile {
     pub fn read(path: &Path, named: &NamedPath) -> Result<Self, BadInput> {
-        let bytes = read_limited(path, LARGEST_MIB)
+        let bytes = read_limited(path, LARGEST_COMPONENT_MIB)
             .map_err(|error| named.error(format!("cannot be read: {error}"), "check the file"))?;
         Self::new(&bytes, named)
     }

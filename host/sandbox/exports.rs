@@ -74,11 +74,12 @@ pub(super) fn check(linked: &InstancePre<State>, role: Role) -> wasmtime::Result
 impl Guest {
     /// The name and version that a system states.
     pub async fn describe(&self) -> Result<Result<Option<Identity>, Failure>> {
-        Ok(self.call(&mut None, DESCRIBE, ()).await?.returned)
+        Ok(self.call(&mut None, DESCRIBE, (), 1).await?.returned)
     }
 
     pub async fn answer(&self, slot: &mut Option<Instance>, request: Request) -> Result<Attempt> {
-        let outcome = self.call(slot, ANSWER, (request,)).await?;
+        let attempt = request.attempt;
+        let outcome = self.call(slot, ANSWER, (request,), attempt).await?;
         Ok(outcome.into_attempt(self.limits(), String::len).and_then(|text| {
             parse_json(&text).map_err(|error| format!("its answer is not JSON: {error}"))
         }))
@@ -88,8 +89,9 @@ impl Guest {
         &self,
         slot: &mut Option<Instance>,
         scenario: Scenario,
+        attempt: u32,
     ) -> Result<Attempt<Applicability>> {
-        Ok(self.call(slot, APPLIES, (scenario,)).await?.into_attempt(self.limits(), |_| 0))
+        Ok(self.call(slot, APPLIES, (scenario,), attempt).await?.into_attempt(self.limits(), |_| 0))
     }
 
     pub async fn evaluate(
@@ -97,19 +99,20 @@ impl Guest {
         slot: &mut Option<Instance>,
         submission: Submission,
     ) -> Result<Attempt<Judgment>> {
-        let outcome = self.call(slot, EVALUATE, (submission,)).await?;
+        let attempt = submission.attempt;
+        let outcome = self.call(slot, EVALUATE, (submission,), attempt).await?;
         let size = |judgment: &Judgment| judgment.rationale.as_ref().map_or(0, String::len);
         Ok(outcome.into_attempt(self.limits(), size))
     }
 
     /// For the Python runtime: a module's bytecode and imports.
     pub async fn compile_python(&self, source: Vec<u8>) -> Result<Result<Compiled, Failure>> {
-        Ok(self.call(&mut None, COMPILE, (source,)).await?.returned)
+        Ok(self.call(&mut None, COMPILE, (source,), 1).await?.returned)
     }
 
     /// For the Python runtime: imports the function. An error is a line, and then any traceback.
     pub async fn load_python(&self) -> Result<Result<Declared, String>> {
-        let Outcome { returned, .. } = self.call(&mut None, LOAD, ()).await?;
+        let Outcome { returned, .. } = self.call(&mut None, LOAD, (), 1).await?;
         Ok(returned.unwrap_or_else(|failure| Err(format!("it {}", failure.message))))
     }
 }

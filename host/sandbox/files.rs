@@ -41,6 +41,14 @@ impl FileSet {
         self.0.extend(other.0.clone());
     }
 
+    /// Of a file that was added as bytes.
+    pub fn contents(&self, path: &str) -> Option<&[u8]> {
+        match self.0.get(path)? {
+            (Contents::InMemory(bytes), _) => Some(bytes),
+            (Contents::OnDisk(_), _) => None,
+        }
+    }
+
     pub fn paths(&self) -> impl Iterator<Item = &str> {
         self.0.keys().map(String::as_str)
     }

@@ -1,7 +1,8 @@
 //! Calling a component.
 
 use std::panic::AssertUnwindSafe;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use futures_util::FutureExt;
@@ -13,9 +14,13 @@ use super::component_file::unfit;
 use super::crash::{self, LONGEST_MESSAGE};
 use super::exports::{self, Export};
 use super::imports::{Records, linker};
+use super::limits::LONGEST_QUEUEING;
+use super::outside::Visit;
 use super::state::{Grants, State, new_store};
 use super::{Compiled, engine};
+use crate::error::Halt;
 use crate::evidence::{Attempt, Failure, FailureKind, shortened};
+use crate::net::Turn;
 use crate::project::{Limits, NamedPath, Role};
 
 /// A component that is compiled, linked and known to fit its role.
@@ -35,6 +40,7 @@ pub(super) struct Outcome<T> {
     pub returned: Result<T, Failure>,
     records: Records,
     log: String,
+    visit: Arc<Visit>,
 }
 
 impl Guest {
@@ -71,6 +77,7 @@ impl Guest {
         slot: &mut Option<Instance>,
         export: Export<Parameters, Returned>,
         parameters: Parameters,
+        attempt: u32,
     ) -> Result<Outcome<Returned>>
     where
         Parameters: ComponentNamedList + Lower + Send + Sync,
@@ -83,6 +90,8 @@ impl Guest {
             None => Instance { store: new_store(self.pre.engine(), &self.grants)?, exports: None },
         };
         store.data_mut().records.bytes_left = self.grants.output_bytes();
+        let visit = self.grants.visit(attempt, &store.data().log);
+        store.data_mut().hooks.0 = visit.clone();
         store.set_epoch_deadline(1);
         let start_and_ask = async {
             let instance = match &mut exports {
@@ -94,14 +103,24 @@ impl Guest {
         };
         let limits = &self.grants.limits;
         // The store is dropped after a panic, so nothing that it left half done is seen.
-        let ended =
-            tokio::time::timeout(limits.timeout, AssertUnwindSafe(start_and_ask).catch_unwind())
-                .await;
+        let ended = tokio::select! {
+            ended = AssertUnwindSafe(start_and_ask).catch_unwind() => Some(ended),
+            () = time_runs_out(limits.timeout, &visit.turn) => None,
+            () = visit.ends() => None,
+        };
 
-        let records = std::mem::take(&mut store.data_mut().records);
+        let mut records = std::mem::take(&mut store.data_mut().records);
+        records.flaw = records.flaw.take().or_else(|| self.ungranted(&records.absent_paths));
         let returned = match ended {
-            Ok(Ok(Ok((value,)))) => Ok(value),
-            Ok(Ok(Err(error))) => {
+            _ if let Some(breach) = visit.breach() => Err(Failure::new(
+                FailureKind::ResourceLimit,
+                format!("went over a resource limit: {breach}"),
+            )),
+            Some(Ok(Ok((value,)))) => Ok(value),
+            Some(Ok(Err(error))) => {
+                if let Some(halt) = error.downcast_ref::<Halt>() {
+                    return Err(halt.clone().into());
+                }
                 match crash::recognise(&error, records.panic.as_deref(), limits) {
                     Some(failure) => Err(failure),
                     None if exports.is_some() || error.is::<WasmBacktrace>() => {
@@ -113,21 +132,43 @@ impl Guest {
                     }
                 }
             }
-            Ok(Err(_panic)) => Err(crash::trapped("a host function could not handle its call")),
-            Err(_elapsed) => Err(crash::timed_out(limits)),
+            Some(Err(_panic)) => Err(crash::trapped("a host function could not handle its call")),
+            None => Err(crash::timed_out(limits)),
         };
         let log = store.data().log.take();
         if returned.is_ok() {
             *slot = Some(Instance { store, exports });
         }
-        Ok(Outcome { returned, records, log })
+        Ok(Outcome { returned, records, log, visit })
+    }
+
+    /// Code that does without a file when it is absent would otherwise answer as another system.
+    fn ungranted(&self, absent_paths: &[String]) -> Option<String> {
+        let project = self.grants.project.as_ref()?;
+        let path = absent_paths.iter().find(|path| project.could_grant(path))?;
+        Some(format!(
+            "it looked for `{path}`, which the project has and does not grant; add `files: [{path}]`"
+        ))
+    }
+}
+
+/// Waiting for a rate limit is not the guest's doing, so it does not count.
+async fn time_runs_out(timeout: Duration, turn: &Turn) {
+    let started = Instant::now();
+    loop {
+        let left =
+            (timeout + turn.waited().min(LONGEST_QUEUEING)).saturating_sub(started.elapsed());
+        if left.is_zero() {
+            return;
+        }
+        tokio::time::sleep(left).await;
     }
 }
 
 impl<T> Outcome<Result<T, CallError>> {
     /// `size` says how much of the limit on output a value takes.
     pub fn into_attempt(self, limits: &Limits, size: impl FnOnce(&T) -> usize) -> Attempt<T> {
-        let Self { returned, mut records, log } = self;
+        let Self { returned, mut records, log, visit } = self;
         let failure = |kind, message: &str| Failure::new(kind, shortened(message, LONGEST_MESSAGE));
         let mut retry_after = None;
         let answer = returned.and_then(|reply| match reply {
@@ -145,6 +186,21 @@ impl<T> Outcome<Result<T, CallError>> {
                 Err(failure(FailureKind::Transient, &error.message))
             }
         });
-        Attempt { answer, retry_after, usage: records.usage, artifacts: records.artifacts, log }
+        // What a guest makes of a denial rarely says how to lift it.
+        let answer = answer.map_err(|mut failure| {
+            let trouble =
+                visit.first_trouble().filter(|trouble| !failure.message.contains(trouble));
+            failure.message.extend(trouble.map(|trouble| format!("; {trouble}")));
+            failure
+        });
+        let Records { usage, artifacts, .. } = records;
+        Attempt {
+            retry_after,
+            usage,
+            artifacts,
+            log,
+            queued: visit.turn.waited(),
+            ..Attempt::of(answer)
+        }
     }
 }

@@ -2,17 +2,18 @@
 
 use wasmtime::Engine;
 use wasmtime::component::{HasSelf, Linker};
-use wasmtime_wasi_http::{Error as HttpError, RequestOptions, WasiBody, WasiHttpHooks};
 
 use super::bindings::Runtime;
-use super::bindings::oloproof::eval::{models, recorder, types};
-use super::limits::{BODY_CHUNK_BYTES, Breach};
-use super::log::Log;
+use super::bindings::oloproof::eval::{recorder, types};
+use super::limits::Breach;
 use super::state::State;
 use crate::evidence::{Artifact, Usage, parse_json, shortened};
 
 /// What a record costs besides its text, so that empty ones are not free.
 const BYTES_A_RECORD: usize = 128;
+/// Not an artifact, but the Python runtime's list of the paths that it looked for in vain.
+const ABSENT_PATHS: &str = "oloproof/absent-paths";
+const MOST_ABSENT_PATHS: usize = 200;
 
 /// All of WASI is linked, since language runtimes import more than they use.
 pub fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
@@ -29,6 +30,7 @@ pub struct Records {
     pub usage: Vec<Usage>,
     pub artifacts: Vec<Artifact>,
     pub panic: Option<String>,
+    pub absent_paths: Vec<String>,
     /// The first record that broke the contract.
     pub flaw: Option<String>,
     /// Of the limit on output.
@@ -52,7 +54,12 @@ impl recorder::Host for State {
             Some(cost) => {
                 self.records.flaw.get_or_insert(format!("it recorded a cost of {cost} dollars"));
             }
-            None => self.records.usage.push(Usage { model, input_tokens, output_tokens, cost_usd }),
+            None => {
+                let usage = Usage { model, input_tokens, output_tokens, cost_usd };
+                let meter = self.hooks.0.outside.meter.as_ref();
+                meter.filter(|_| usage.is_known()).inspect(|meter| meter.record(&usage));
+                self.records.usage.push(usage);
+            }
         }
         Ok(())
     }
@@ -61,6 +68,10 @@ impl recorder::Host for State {
         let types::Artifact { kind, payload } = artifact;
         self.records.charge(BYTES_A_RECORD + kind.len() + payload.len())?;
         match parse_json(&payload) {
+            Ok(paths) if kind == ABSENT_PATHS => {
+                let paths = paths.as_array().into_iter().flatten().filter_map(|path| path.as_str());
+                self.records.absent_paths = paths.take(MOST_ABSENT_PATHS).map(Into::into).collect();
+            }
             Ok(payload) => self.records.artifacts.push(Artifact { kind, payload }),
             Err(error) => {
                 let flaw = format!("its artifact `{}` is not JSON: {error}", shortened(&kind, 60));
@@ -73,41 +84,5 @@ impl recorder::Host for State {
     fn record_panic(&mut self, message: String) -> wasmtime::Result<()> {
         self.records.panic = Some(message);
         Ok(())
-    }
-}
-
-impl models::Host for State {
-    fn complete(
-        &mut self,
-        request: models::ModelRequest,
-    ) -> wasmtime::Result<Result<models::ModelReply, types::CallError>> {
-        let denial = format!(
-            "denied a call to the model `{}`: no model is granted",
-            shortened(&request.model, 60)
-        );
-        self.log.note(&denial);
-        Ok(Err(types::CallError::Failed(denial)))
-    }
-}
-
-/// Denies every HTTP request, and says so in the guest's log.
-pub struct NoNetwork(pub Log);
-
-type Pending<T> = Box<dyn Future<Output = Result<T, HttpError>> + Send>;
-
-impl WasiHttpHooks for NoNetwork {
-    fn send_request(
-        &mut self,
-        request: http::Request<WasiBody>,
-        _options: Option<RequestOptions>,
-        _response_handled: Pending<()>,
-    ) -> Pending<(http::Response<WasiBody>, Pending<()>)> {
-        let host = shortened(request.uri().host().unwrap_or_default(), 255);
-        self.0.note(&format!("denied a request to {host}: no network is granted"));
-        Box::new(async { Err(HttpError::HttpRequestDenied) })
-    }
-
-    fn p2_outgoing_body_chunk_size(&mut self) -> usize {
-        BODY_CHUNK_BYTES
     }
 }

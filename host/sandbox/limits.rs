@@ -1,5 +1,7 @@
 //! What one instance may take from the host.
 
+use std::time::Duration;
+
 use wasmtime::ResourceLimiter;
 
 /// Handles on the host's side: streams, files, header sets, pollables.
@@ -8,6 +10,14 @@ pub const MOST_HOST_RESOURCES: usize = 512;
 pub const MOST_HANDLES: usize = 10_000;
 pub const MOST_HEADER_BYTES: usize = 32 << 10;
 pub const BODY_CHUNK_BYTES: usize = 64 << 10;
+/// Of a request or a response.
+pub const LARGEST_BODY_BYTES: usize = 16 << 20;
+/// Of all the bodies of one call.
+pub const MOST_TRAFFIC_BYTES: usize = 64 << 20;
+/// Requests of one call. Further ones wait.
+pub const MOST_IN_FLIGHT: usize = 8;
+/// How much of a call's waiting for rate limits is left out of its time.
+pub const LONGEST_QUEUEING: Duration = Duration::from_secs(600);
 /// In one request, which the host serves without yielding.
 pub const MOST_RANDOM_BYTES: u64 = 1 << 20;
 

@@ -13,6 +13,8 @@ mod guest;
 mod imports;
 mod limits;
 mod log;
+mod models;
+mod outside;
 mod sections;
 mod state;
 
@@ -23,9 +25,12 @@ pub use bindings::exports::oloproof::eval::evaluator::{
 pub use bindings::exports::oloproof::python::preparation::Declared;
 pub use bindings::oloproof::eval::types::Artifact;
 pub use compile::{COMPILE_COMMAND, Compiled, serve_compile};
-pub use component_file::ComponentFile;
+pub use component_file::{ComponentFile, LARGEST_COMPONENT_MIB};
+pub use crash::{output_too_large, timed_out};
 pub use files::FileSet;
 pub use guest::{Guest, Instance};
+pub use log::Log;
+pub use outside::Outside;
 pub use sections::{append_file, append_stamp};
 pub use state::Grants;
 
@@ -34,7 +39,7 @@ mod bindings {
     wasmtime::component::bindgen!({
         path: ["wit", "guest-sdk/python/runtime/runtime.wit"],
         world: "oloproof:python/runtime",
-        imports: { default: trappable },
+        imports: { "oloproof:eval/models.complete": async | trappable, default: trappable },
         exports: { default: async },
     });
 }

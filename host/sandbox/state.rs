@@ -1,6 +1,7 @@
 //! What the host keeps for one instance: its view of the world, its limits and its records.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use wasmtime::component::ResourceTable;
@@ -8,20 +9,33 @@ use wasmtime::{Engine, Store, UpdateDeadline};
 use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
-use super::imports::{NoNetwork, Records};
+use super::imports::Records;
 use super::limits::{self, MemoryBudget};
 use super::log::Log;
-use crate::project::Limits;
+use super::outside::{Hooks, Outside, Visit};
+use crate::project::{Limits, PythonPath};
 
 /// All that a guest is given.
 pub struct Grants {
     pub env: Vec<(String, String)>,
     /// Shown read-only as the working folder.
     pub folder: Option<PathBuf>,
+    pub outside: Arc<Outside>,
+    /// For Python that was not written for a sandbox: the project, by which to tell whether a file
+    /// that it did not find is one that it should have been granted.
+    pub project: Option<PythonPath>,
     pub limits: Limits,
 }
 
 impl Grants {
+    pub fn none(limits: Limits) -> Self {
+        Self { env: Vec::new(), folder: None, outside: Arc::default(), project: None, limits }
+    }
+
+    pub(super) fn visit(&self, attempt: u32, log: &Log) -> Arc<Visit> {
+        Visit::new(self.outside.clone(), attempt, log.clone(), self.limits.max_requests)
+    }
+
     pub(super) fn output_bytes(&self) -> usize {
         (self.limits.output_mb as usize) << 20
     }
@@ -30,7 +44,7 @@ impl Grants {
 pub struct State {
     wasi: WasiCtx,
     http: WasiHttpCtx,
-    network: NoNetwork,
+    pub hooks: Hooks,
     resources: ResourceTable,
     memory: MemoryBudget,
     pub log: Log,
@@ -61,7 +75,7 @@ pub fn new_store(engine: &Engine, grants: &Grants) -> Result<Store<State>> {
     let state = State {
         wasi: wasi.build(),
         http,
-        network: NoNetwork(log.clone()),
+        hooks: Hooks(grants.visit(1, &log)),
         resources,
         memory: MemoryBudget { bytes_left: (grants.limits.memory_mb as usize) << 20 },
         log,
@@ -87,10 +101,6 @@ impl WasiView for State {
 
 impl WasiHttpView for State {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
-        WasiHttpCtxView {
-            ctx: &mut self.http,
-            table: &mut self.resources,
-            hooks: &mut self.network,
-        }
+        WasiHttpCtxView { ctx: &mut self.http, table: &mut self.resources, hooks: &mut self.hooks }
     }
 }

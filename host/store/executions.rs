@@ -5,7 +5,7 @@ use rusqlite::{OptionalExtension, Row, params};
 
 use super::columns::{Json, json};
 use super::{Batch, CANNOT_WRITE, Store};
-use crate::evidence::{Digest, Execution, Run};
+use crate::evidence::{Digest, Execution, FileRead, Run};
 
 #[derive(Clone, Copy)]
 pub struct ExecutionId(pub(super) i64);
@@ -29,11 +29,20 @@ impl Store {
         self.connection.execute(insert, [callee, limits]).context(CANNOT_WRITE).map(drop)
     }
 
+    /// The path and the digest of each file that this reader has read.
+    pub fn files_first_read(&self, reader: Digest) -> Result<Vec<(String, Digest)>> {
+        let mut query =
+            self.connection.prepare("SELECT path, digest FROM files_read WHERE reader = ?")?;
+        Ok(query
+            .query_map([reader], |row| Ok((row.get("path")?, json(row, "digest")?)))?
+            .collect::<Result<_, _>>()?)
+    }
+
     /// The newest execution with this key that `run` may use. An error counts only if it happened
     /// under these limits.
     pub fn find_execution(
         &self,
-        run: &Run,
+        run: Option<&Run>,
         key: Digest,
         limits: Digest,
         reuse: Reuse,
@@ -45,9 +54,10 @@ impl Store {
                                     limits = ?4 AND (run = ?2 OR (?5 AND crashed)))
              ORDER BY number DESC LIMIT 1",
         )?;
-        let found = query.query_one(params![key, run.number, answers, limits, crashes], |row| {
-            Ok((ExecutionId(row.get("number")?), execution_from(row)?))
-        });
+        let found = query
+            .query_one(params![key, run.map(|run| run.number), answers, limits, crashes], |row| {
+                Ok((ExecutionId(row.get("number")?), execution_from(row)?))
+            });
         Ok(found.optional()?)
     }
 }
@@ -61,6 +71,11 @@ impl Batch<'_> {
         limits: Digest,
         execution: &Execution,
     ) -> Result<ExecutionId> {
+        for FileRead { reader, path, digest } in &execution.files_read {
+            let mut insert =
+                self.0.prepare_cached("INSERT OR IGNORE INTO files_read VALUES (?, ?, ?)")?;
+            insert.execute(params![reader, path, Json(digest)])?;
+        }
         let failure = execution.answer.as_ref().err();
         let crashed = failure.is_some_and(|failure| failure.kind.is_crash());
         let mut insert = self.0.prepare_cached(
@@ -95,5 +110,6 @@ pub(super) fn execution_from(row: &Row) -> rusqlite::Result<Execution> {
         usage: json(row, "usage")?,
         artifacts: json(row, "artifacts")?,
         log: row.get("log")?,
+        files_read: Vec::new(),
     })
 }

@@ -1,6 +1,7 @@
 //! The result store, and the only user of SQLite. The tables are in `schema.sql`.
 
 mod columns;
+mod costs;
 mod executions;
 mod folder;
 mod results;

@@ -8,7 +8,6 @@ use super::executions::execution_from;
 use super::{Batch, ExecutionId, Store};
 use crate::evidence::{
     CaseRecord, ErrorCause, ExecutionStatus, Judgment, JudgmentRecord, JudgmentStatus, Run, Tally,
-    Usage,
 };
 
 /// Every case of the run's suite, finished or not.
@@ -109,19 +108,6 @@ impl Store {
             })
         })?;
         Ok(causes.collect::<Result<_, _>>()?)
-    }
-
-    /// Gives `visit` the latency in milliseconds and the usage of each case that was answered.
-    pub fn visit_costs(&self, run: &Run, mut visit: impl FnMut(f64, &[Usage])) -> Result<()> {
-        let mut query = self.connection.prepare(
-            "SELECT latency_ms, usage FROM results JOIN executions ON number = execution
-             WHERE results.run = ? AND failure IS NULL",
-        )?;
-        let mut rows = query.query([run.number])?;
-        while let Some(row) = rows.next()? {
-            visit(row.get("latency_ms")?, &json::<Vec<Usage>>(row, "usage")?);
-        }
-        Ok(())
     }
 
     pub fn find_case(&self, run: &Run, id: &str) -> Result<Option<CaseRecord>> {

@@ -40,21 +40,22 @@ impl Store {
             )
             .context(CANNOT_WRITE)?;
         let number = self.connection.last_insert_rowid();
-        let run = Run { number, id, started_at, status, manifest, stop_cause: None };
+        let run = Run { number, id, started_at, status, manifest, stop_cause: None, spent: None };
         Ok((run, heartbeat))
     }
 
-    /// Records the run's status and stop cause.
+    /// Records the run's status, stop cause and spending.
     pub fn finish_run(&self, run: &Run, verdict: Option<&Value>) -> Result<()> {
-        let Run { status, stop_cause, .. } = run;
+        let Run { status, stop_cause, spent, .. } = run;
         (self.connection)
             .execute(
-                "UPDATE runs SET finished_at = ?, status = ?, stop_cause = ?, verdict = ?
+                "UPDATE runs SET finished_at = ?, status = ?, stop_cause = ?, spent = ?, verdict = ?
                  WHERE number = ?",
                 params![
                     Json(Timestamp::now()),
                     Json(status),
                     stop_cause,
+                    spent.map(Json),
                     verdict.map(Json),
                     run.number
                 ],
@@ -119,6 +120,7 @@ impl Store {
                     status: json(row, "status")?,
                     manifest: json(row, "manifest")?,
                     stop_cause: row.get("stop_cause")?,
+                    spent: row.get::<_, Option<Json<_>>>("spent")?.map(|Json(spent)| spent),
                 })
             })?;
         if run.status == RunStatus::Running && !is_alive {

@@ -22,6 +22,7 @@ CREATE TABLE runs (
     finished_at   TEXT,
     status        TEXT NOT NULL, -- RunStatus
     stop_cause    TEXT,
+    spent         TEXT,          -- Spent
     manifest      TEXT NOT NULL, -- Manifest
     verdict       TEXT           -- as in the `run_decided` event
 ) STRICT;
@@ -31,6 +32,14 @@ CREATE TABLE verified (
     callee BLOB NOT NULL,
     limits BLOB NOT NULL,
     PRIMARY KEY (callee, limits)
+) STRICT, WITHOUT ROWID;
+
+-- For a system outside the sandbox: each project file that it has read, as it was the first time.
+CREATE TABLE files_read (
+    reader BLOB NOT NULL,
+    path   TEXT NOT NULL,
+    digest TEXT NOT NULL, -- Digest
+    PRIMARY KEY (reader, path)
 ) STRICT, WITHOUT ROWID;
 
 -- Every call ever made to a system or a judge, which is also the cache. A judge's output is a

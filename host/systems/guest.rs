@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::callee::{Callee, Session};
 use crate::evidence::{Attempt, Digest};
@@ -17,8 +17,9 @@ pub struct GuestSystem {
 }
 
 impl GuestSystem {
-    pub fn new(name: &str, version: Option<&str>, program: Arc<Program>) -> Self {
-        let identity = json!({"name": name, "version": version, "program": program.digest});
+    /// `label` is its name and version.
+    pub fn new(label: &Value, program: Arc<Program>) -> Self {
+        let identity = json!([label, program.digest]);
         Self { digest: Digest::of_json("guest-system/v1", &identity), program }
     }
 }

@@ -1,11 +1,12 @@
 //! Building guests from source, and the Python runtime. `run` builds no project's source: it uses
-//! only the staleness check and `python`.
+//! only the staleness check, `fetch` and `python`.
 
 mod c;
 mod embedded;
 mod javascript;
 mod language;
 pub mod python;
+mod remote;
 mod rust;
 mod stamp;
 pub mod survey;
@@ -13,6 +14,7 @@ pub mod template;
 mod tool;
 
 pub use language::{Build, Language, Options};
+pub use remote::fetch;
 pub use rust::Target;
 pub use stamp::refuse_stale;
 

@@ -85,7 +85,7 @@ fn source_digest(project: &Config, source: &Path) -> Result<Digest> {
     // The source folder may be the project's own.
     let components = project.guests().filter_map(|(_, guest)| match &guest.code {
         Code::Component { file, .. } => Some(file),
-        Code::Python { .. } => None,
+        _ => None,
     });
     let not_sources: Vec<PathBuf> = (components.chain([&project.dataset.path]))
         .filter_map(|named| project.root.join(&named.written).canonicalize().ok())

@@ -10,9 +10,10 @@ use super::tool::{CARGO, CLANG, NODE, NPM, PYTHON, RUSTC, Tool};
 use super::{Target, c, javascript, python};
 use crate::user_dirs;
 
-const CACHES: [(&str, &str); 5] = [
+const CACHES: [(&str, &str); 6] = [
     ("compiled", "compiled components"),
     ("files", "copies of the files that guests see"),
+    ("downloads", "components fetched by their digest"),
     ("python", "the Python runtime"),
     ("bytecode", "compiled Python modules"),
     ("javascript", "the JavaScript toolchain"),

@@ -18,6 +18,9 @@ use crate::user_dirs;
 const EXAMPLES: &[(&str, Language)] = &[
     ("ticket_router", Language::Python),
     ("code_tests", Language::Python),
+    ("http_service", Language::Python),
+    ("prompt_rubric", Language::Python),
+    ("tool_agent", Language::Python),
     ("order_parser", Language::Js),
     ("unit_converter", Language::Rust),
     ("support_bot", Language::Rust),
@@ -76,8 +79,9 @@ impl Template {
             Language::Rust => &[("guest-sdk/rust", "sdk/rust/"), ("wit", "wit/")],
             Language::C => &[("wit", "wit/")],
         };
-        let is_hosts_own =
-            |path: &str| path.starts_with("runtime/") || path.starts_with("toolchain/");
+        let is_hosts_own = |path: &str| {
+            ["native/", "runtime/", "toolchain/"].iter().any(|own| path.starts_with(own))
+        };
         let mut files = BTreeMap::new();
         for (from, to) in [(example.as_str(), "")].iter().chain(sdk) {
             for (path, bytes) in embedded::under(from).filter(|(path, _)| !is_hosts_own(path)) {

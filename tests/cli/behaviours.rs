@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, answering};
+use crate::support::server::{completion, echo};
+use crate::support::{Project, Reply, Server, answering};
 
 const UNICODE: &str = "naïve 日本語 🦀 \u{2028}\u{0}\"\\";
 
@@ -17,7 +18,8 @@ use Want::{Has, Is};
 type Row = (&'static str, Value, Value, Vec<(&'static str, Want)>);
 
 #[rustfmt::skip]
-fn table() -> Vec<Row> {
+fn table(origin: &str) -> Vec<Row> {
+    let fetch = |url: String| json!({"mode": "fetch", "with": {"url": url, "body": "é".repeat(5000)}});
     let none = || json!({});
     let system = |id, order, wants| (id, order, none(), wants);
     let judge = |id, order, wants| (id, none(), order, wants);
@@ -46,6 +48,16 @@ fn table() -> Vec<Row> {
         ]),
         system("file", json!({"mode": "read", "with": "notes/system.txt"}), vec![(found, Is(json!("für das System")))]),
         system("judges-file", json!({"mode": "read", "with": "notes/judge.txt"}), vec![(error, Has("files: [notes/judge.txt]"))]),
+        system("ask", json!({"mode": "ask", "with": "héllo"}), vec![(found, Is(json!("héllo!"))), ("/usage/input_tokens", Is(json!(10 + 7 + 7)))]),
+        system("ask-busy", json!({"mode": "ask", "with": "busy once"}), vec![
+            (found, Is(json!("busy once!"))), ("/execution/retries/0/wait_ms", Is(json!(600.0))),
+        ]),
+        system("ask-refused", json!({"mode": "ask", "with": "too long"}), vec![(kind, Is(json!("failed"))), (error, Has("answered 400: no room"))]),
+        system("converse", json!({"mode": "converse"}), vec![(found, Is(json!(["{\"a\":1}", "3!"])))]),
+        system("fetch", fetch(format!("{origin}/echo?q=1")), vec![
+            (found, Is(json!({"status": 418, "echo": "Bearer [secret]", "body": format!("POST /echo?q=1 1 {}", "é".repeat(5000))}))),
+        ]),
+        system("fetch-denied", fetch("https://elsewhere.test/".into()), vec![(error, Has("add `network: [\"https://elsewhere.test\"]`"))]),
 
         judge("fails", none(), vec![(verdict, Is(json!("failed")))]),
         judge("scores", json!({"score": 0.25}), vec![
@@ -67,13 +79,51 @@ fn table() -> Vec<Row> {
     ]
 }
 
+/// A model that repeats the last message, and a page that repeats the request.
+fn server() -> Server {
+    Server::start(|request| {
+        if request.path.starts_with("/echo") {
+            let body = format!(
+                "{} {} {} {}",
+                request.method,
+                request.path,
+                request.header("x-guest"),
+                request.body
+            );
+            return echo(request, Reply::text(418, &body));
+        }
+        let sent = request.json();
+        match sent["messages"].as_array().unwrap().last().unwrap()["content"].as_str().unwrap() {
+            "busy once" if request.repeats == 0 => {
+                Reply::text(503, "").header("retry-after-ms", "600")
+            }
+            "too long" => Reply::json(400, json!({"error": {"message": "no room"}})),
+            "Add" => {
+                let call =
+                    json!({"id": "c1", "function": {"name": "add", "arguments": "{\"a\":1}"}});
+                Reply::json(
+                    200,
+                    json!({"choices": [{"message": {"content": null, "tool_calls": [call]}}]}),
+                )
+            }
+            text => completion(&format!("{text}!")),
+        }
+    })
+}
+
 /// `system` and `judge` are the keys that name their code.
-fn configure(project: &Project, system: &str, judge: &str) {
+fn configure(project: &Project, system: &str, judge: &str) -> Server {
+    let server = server();
+    let origin = &server.origin;
+    let system = format!(
+        "{system}, models: [writer], network: [{{origin: '{origin}', headers: {{Authorization: 'Bearer ${{KEY}}'}}}}]"
+    );
     let judge =
         format!("type: custom, {judge}, files: [notes/judge.txt], config: {{how: strictly}}");
     let config = format!(
         "project: behaviours
 dataset: cases.jsonl
+models: {{writer: {{provider: openai_compatible, base_url: '{origin}', model: small}}}}
 system: {{name: guest, {system}, timeout_s: 4, files: [notes/system.txt], config: {{top_k: 3}}, env: {{MODE: strict}}}}
 evaluators:
   - {{criterion: verdict, timeout_s: 4, {judge}}}
@@ -94,12 +144,16 @@ evaluators:
         }
         case
     };
-    project.cases(&table().into_iter().map(case).collect::<Vec<_>>());
+    project.cases(&table(origin).into_iter().map(case).collect::<Vec<_>>());
+    server
 }
 
-fn assert_behaves(project: &Project) {
+fn assert_behaves(project: &Project, server: &Server) {
     project.run("run").exits(0);
-    for (id, _, _, wants) in table() {
+    let second_turn =
+        server.requests().into_iter().find(|request| request.body.contains("tool_call_id"));
+    assert_eq!(second_turn.unwrap().json(), crate::models::openai_conversation());
+    for (id, _, _, wants) in table(&server.origin) {
         let case = project.case(id);
         for (pointer, want) in wants {
             let found = case.pointer(pointer).unwrap_or(&Value::Null);
@@ -121,44 +175,47 @@ fn assert_random_differs(project: &Project) {
 
 #[test]
 fn rust() {
-    let project = Project::copy_of("tests/guest");
-    configure(&project, "component: system.wasm", "component: judge.wasm");
-    assert_behaves(&project);
+    let project = Project::copy_of("tests/guest").trusted();
+    let server = configure(&project, "component: system.wasm", "component: judge.wasm");
+    assert_behaves(&project, &server);
 }
 
 #[test]
 #[ignore = "needs Python"]
 fn python_as_it_is_and_built() {
-    let project = Project::copy_of("tests/guest/python").with_toolchains();
-    configure(&project, "callable: 'app:answer'", "callable: 'judge:check'");
-    assert_behaves(&project);
+    let project = Project::copy_of("tests/guest/python").with_toolchains().trusted();
+    let server = configure(&project, "callable: 'app:answer'", "callable: 'judge:check'");
+    assert_behaves(&project, &server);
     project.run("build").exits(0).says("Built dist/system.wasm (test-guest 1.0.0,");
     project.run("build").exits(0).says("Unchanged: dist/system.wasm").never_says("Built");
     assert_random_differs(&project);
 
     // With no source, and no way to set Python up.
-    let stranger = Project::empty();
+    let stranger = Project::empty().trusted();
     for name in ["system.wasm", "judge-verdict.wasm"] {
         stranger.write(name, std::fs::read(project.path("dist").join(name)).unwrap());
     }
-    configure(&stranger, "component: system.wasm", "component: judge-verdict.wasm");
-    assert_behaves(&stranger);
+    let server = configure(&stranger, "component: system.wasm", "component: judge-verdict.wasm");
+    assert_behaves(&stranger, &server);
+    stranger.run("run --component judge-verdict.wasm").exits(2).says("is not a system");
 }
 
 #[test]
 #[ignore = "needs Node.js"]
 fn javascript() {
-    let project = Project::copy_of("tests/guest/js").with_toolchains();
-    configure(
+    let project = Project::copy_of("tests/guest/js").with_toolchains().trusted();
+    let server = configure(
         &project,
         "component: system.wasm, source: system",
         "component: judge.wasm, source: judge",
     );
     project.run("build").exits(0).says("Built system.wasm (test-guest 1.0.0,");
-    assert_behaves(&project);
+    assert_behaves(&project, &server);
     assert_random_differs(&project);
     project.cases(&[answering("nan", json!({"mode": "nan"}))]).run("run");
     project.assert_error("nan", "failed", "the answer is not JSON: it holds NaN");
+    project.cases(&[answering("locale", json!({"mode": "locale"}))]).run("run");
+    project.assert_error("locale", "failed", "localeCompare needs Intl");
 
     // No two builds give the same bytes, so one that changes no code must keep the old ones.
     project.cases(&[answering("a", json!({}))]).run("run").exits(0);

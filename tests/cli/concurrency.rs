@@ -83,7 +83,7 @@ fn a_crash_discards_a_reused_instance() {
         cases[4]["input"]["mode"] = json!(mode);
         project.cases(&cases).run("run").says("7 / 7 observed · 1 missing");
         let calls = calls_seen(&project, &[0, 1, 2, 3, 5, 6, 7]);
-        assert_eq!(calls.iter().filter(|&&calls| calls == 1).count(), 2, "{calls:?}");
+        assert_eq!(calls, [1, 2, 3, 4, 1, 2, 3]);
     }
 }
 

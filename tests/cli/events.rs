@@ -18,7 +18,7 @@ fn events_come_in_order_with_their_fields() {
         ("provisional_metrics", "provisional method cases_done cases_total metrics"),
         ("run_phase_changed", "status"),
         ("run_decided", "verdict"),
-        ("run_finished", "status completeness exit_code"),
+        ("run_finished", "status completeness exit_code sandboxed spent"),
     ];
     let events = run.lines();
     assert_eq!(events.len(), expected.len());

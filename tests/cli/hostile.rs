@@ -152,8 +152,8 @@ fn nothing_is_there_that_was_not_granted() {
     let denied = json!({"tcp": "access-denied", "udp": "access-denied", "lookup": "permanent-resolver-failure"});
     assert_eq!(project.output(2)["found"], denied);
     assert_eq!(project.output(3)["found"], "Err(ErrorCode::HttpRequestDenied)");
-    project.run("inspect latest --case 3").says("denied a request to 127.0.0.1");
-    assert!(project.output(4)["found"].as_str().unwrap().contains("no model is granted"));
+    project.run("inspect latest --case 3").says("to allow it, add `network: [\"http://127.0.0.1:");
+    assert!(project.output(4)["found"].as_str().unwrap().contains("add `models: [writer]`"));
     assert_eq!(server.accept().unwrap_err().kind(), std::io::ErrorKind::WouldBlock);
 }
 

@@ -146,7 +146,9 @@ fn what_cannot_work_is_named_with_the_way_out() {
         project.assert_error(0, "failed", words);
     }
     for (app, words) in [
-        ("import ssl", "cannot work in the sandbox"),
+        ("import ssl", "cannot work in the sandbox: call your model with the SDK's `ask`"),
+        ("import openai", "`native: true`"),
+        ("import os\nos.environ['API_KEY']", "only the variables of `env`"),
         ("import numpy", "`numpy` is pure Python"),
         ("def answer(case:\n", "File \"app.py\", line 1"),
         ("def anwser(case): pass", "has no attribute 'answer'"),
@@ -192,4 +194,40 @@ fn a_judges_decorator_must_agree_with_the_project() {
         "'judge:check', value_type: score, score_range: [0, 2]",
     );
     project.run("run").says("overlap │ 1.500");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn a_decorator_counts_through_a_partial_and_on_a_method() {
+    let declared = "@system(config={'label': 'yes'})";
+    let imports = "import functools\nfrom oloproof import current_case, system";
+    for app in [
+        format!(
+            "{declared}\ndef f(case, k): return current_case().config\nanswer = functools.partial(f, k=1)"
+        ),
+        format!(
+            "class A:\n  {declared}\n  def __call__(self, case): return current_case().config\nanswer = A()"
+        ),
+    ] {
+        Project::python(&format!("{imports}\n{app}")).run("run").exits(0);
+    }
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn doing_without_a_file_that_was_not_granted_is_no_answer() {
+    for (expression, path) in [
+        ("Path('settings.json').exists()", "settings.json"),
+        ("len(list((Path(__file__).parent / 'prompts').glob('*.txt')))", "prompts"),
+    ] {
+        let project = computing("from pathlib import Path", expression);
+        project.run("run").exits(0);
+        project
+            .write("settings.json", "{}")
+            .write("prompts/a.txt", "")
+            .run("run --no-cache")
+            .exits(3);
+        project.assert_error(0, "malformed", &format!("add `files: [{path}]`"));
+        project.system(&format!("files: [{path}]")).run("run").exits(0);
+    }
 }

@@ -20,7 +20,7 @@ fn it_sees_what_it_imports_and_editing_anything_else_calls_nothing() {
     project.custom("criterion: judged, callable: 'bot.judge:check'");
     project
         .write("bot/__init__.py", "")
-        .write("bot/main.py", format!("from .parts.words import found\n{ANSWER}"))
+        .write("bot/main.py", format!("from .parts.words import found\n{ANSWER}\nif __name__ == '__main__':\n    import bot.judge"))
         .write("bot/parts/words.py", "from .. import data\nimport loose.tools\nfound = data.text + loose.tools.mark")
         .write("bot/data.py", "import importlib.resources as r\ntext = r.files('bot').joinpath('text.txt').read_text()")
         .write("bot/text.txt", "one")
@@ -86,6 +86,7 @@ fn python_path_gives_dependencies_and_native_code_is_named() {
         .write("vendor/library/__init__.py", "name = 'library'")
         .write("vendor/oloproof/__init__.py", "raise ImportError('not this copy')")
         .write("vendor/fast/__init__.py", "from ._core import speed")
+        .write("vendor/fast/_core/stubs.pyi", "")
         .write("vendor/fast/_core.cpython-311-x86_64-linux-gnu.so", "")
         .run("run")
         .exits(0);

@@ -3,21 +3,23 @@
 import { recordArtifact, recordUsage } from "oloproof:eval/recorder@0.1.0";
 import { getEnvironment } from "wasi:cli/environment@0.2.12";
 
-import { Call, TransientError, type Usage } from "../src/index.ts";
+import { Call, type ModelRequest, type Reply, TransientError, type Usage } from "../src/index.ts";
 import { readFile } from "./files.ts";
+import "./locales.ts";
+import { type CallError, complete } from "./models.ts";
 
 /** Gives the project's module, which runs its top level on first use. */
 export type Load = () => Promise<Record<string, unknown>>;
-
-type CallError =
-  | { tag: "failed"; val: string }
-  | { tag: "transient"; val: { message: string; retryable: boolean; retryAfterMs?: bigint } };
 
 /** Hands each record over at once, so that a later crash does not lose it. */
 export class HostCall extends Call {
   constructor(config: string, attempt = 1, replicate = 0) {
     const env = Object.fromEntries(getEnvironment());
     super({ config: JSON.parse(config) as Record<string, unknown>, attempt, replicate, env });
+  }
+
+  override async complete(model: string, request: ModelRequest): Promise<Reply> {
+    return complete(model, request);
   }
 
   override readBytes(path: string): Uint8Array {

@@ -10,6 +10,13 @@ declare module "oloproof:eval/recorder@0.1.0" {
   export function recordArtifact(artifact: { kind: string; payload: string }): void;
 }
 
+declare module "oloproof:eval/models@0.1.0" {
+  export function complete(request: object): {
+    message: { text: string; toolCalls: { id: string; name: string; arguments: string }[] };
+    finishReason: "complete" | "tool-calls" | "length" | "refusal";
+  };
+}
+
 declare module "wasi:cli/environment@0.2.12" {
   export function getEnvironment(): [string, string][];
 }

@@ -1,4 +1,5 @@
 import { toJson } from "./json.ts";
+import type { ModelRequest, Reply } from "./models.ts";
 
 /** What a piece of work cost. Leave out what is not known: absent is not zero. */
 export interface Usage {
@@ -7,6 +8,8 @@ export interface Usage {
   outputTokens?: number;
   costUsd?: number;
 }
+
+const USAGE_KEYS = ["model", "inputTokens", "outputTokens", "costUsd"];
 
 /** Evidence beside the answer, such as retrieved documents. */
 export interface Artifact {
@@ -21,6 +24,8 @@ export interface CallSettings {
   env?: Record<string, string>;
   /** For a unit test: the text of each granted file, by its path. */
   files?: Record<string, string>;
+  /** For a unit test: a stand-in for each model, by its name. */
+  models?: Record<string, (request: ModelRequest) => Reply>;
 }
 
 /**
@@ -39,6 +44,7 @@ export class Call {
   readonly recordedUsage: Usage[] = [];
   readonly recordedArtifacts: Artifact[] = [];
   readonly #files: Map<string, string>;
+  readonly #models: Map<string, (request: ModelRequest) => Reply>;
 
   constructor(settings: CallSettings = {}) {
     this.config = settings.config ?? {};
@@ -46,10 +52,32 @@ export class Call {
     this.replicate = settings.replicate ?? 0;
     this.env = settings.env ?? {};
     this.#files = new Map(Object.entries(settings.files ?? {}));
+    this.#models = new Map(Object.entries(settings.models ?? {}));
+  }
+
+  /** The text that a granted model gives for one prompt. */
+  async ask(model: string, prompt: string): Promise<string> {
+    return (await this.complete(model, { messages: [{ role: "user", content: prompt }] })).content;
+  }
+
+  /**
+   * A granted model's next turn. Its usage is recorded for you, and a failure that may pass throws
+   * a retryable `TransientError`.
+   */
+  async complete(model: string, request: ModelRequest): Promise<Reply> {
+    const standIn = this.#models.get(model);
+    if (!standIn) {
+      throw new Error(`there is no model ${model}: pass it in the \`models\` of this Call`);
+    }
+    return standIn(request);
   }
 
   /** Adds to the case's usage. */
   usage(usage: Usage): void {
+    const unknown = Object.keys(usage).find((key) => !USAGE_KEYS.includes(key));
+    if (unknown) {
+      throw new TypeError(`usage has no ${unknown}; use ${USAGE_KEYS.join(", ")}`);
+    }
     for (const tokens of [usage.inputTokens ?? 0, usage.outputTokens ?? 0]) {
       if (!Number.isSafeInteger(tokens) || tokens < 0) {
         throw new RangeError(`tokens are a whole number from 0, not ${tokens}`);

@@ -1,16 +1,25 @@
-/** `JSON.stringify`, except that it throws where that would quietly write another value. */
+const LOST_IN_JSON = [Map, Set, Promise, Error, RegExp];
+
+/**
+ * `JSON.stringify`, except that it throws where that would quietly write another value. A member
+ * that is `undefined` is left out, as usual.
+ */
 export function toJson(value: unknown, what: string): string {
-  const text = JSON.stringify(value, (_key, item: unknown) => {
+  const refuse = (found: string): never => {
+    throw new TypeError(`${what} is not JSON: it holds ${found}`);
+  };
+  const check = function (this: Record<string, unknown>, key: string, item: unknown): unknown {
     if (typeof item === "number" && !Number.isFinite(item)) {
-      throw new TypeError(`${what} is not JSON: it holds ${item}`);
+      refuse(String(item));
     }
-    if (item instanceof Map || item instanceof Set || item instanceof Promise) {
-      throw new TypeError(`${what} is not JSON: it holds a ${item.constructor.name}`);
+    if (item === null && this[key] instanceof Date) {
+      refuse("an invalid date");
     }
-    return item;
-  }) as string | undefined;
-  if (text === undefined) {
-    throw new TypeError(`${what} is not JSON: it is ${typeof value}`);
-  }
-  return text;
+    if (typeof item === "function" || typeof item === "symbol" || (item === undefined && Array.isArray(this))) {
+      refuse(`a value of type ${typeof item}`);
+    }
+    const lost = LOST_IN_JSON.find((kind) => item instanceof kind);
+    return lost ? refuse(`an instance of ${lost.name}`) : item;
+  };
+  return (JSON.stringify(value, check) as string | undefined) ?? refuse("nothing but undefined");
 }

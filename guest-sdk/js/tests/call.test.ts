@@ -16,9 +16,24 @@ test("what the sandbox would refuse is refused natively too", () => {
   const call = new Call();
   assert.throws(() => call.usage({ outputTokens: 1.5 }), /whole number/);
   assert.throws(() => call.readText("constructor"), /no file constructor/);
-  for (const payload of [NaN, [new Map()], { later: Promise.resolve() }, undefined]) {
+  for (const payload of [NaN, [undefined], new Date("x"), { error: new Error() }, [new Map()], { later: Promise.resolve() }, undefined]) {
     assert.throws(() => call.artifact("trace", payload), /is not JSON/);
   }
+});
+
+test("a stand-in answers for a model", async () => {
+  const call = new Call({
+    models: {
+      echo: ({ messages }) => ({
+        role: "assistant",
+        content: messages[0].content,
+        toolCalls: [],
+        finishReason: "complete",
+      }),
+    },
+  });
+  assert.equal(await call.ask("echo", "Hello"), "Hello");
+  await assert.rejects(call.ask("other", "Hello"), /no model other/);
 });
 
 test("a transient error is retryable only if it says so", () => {

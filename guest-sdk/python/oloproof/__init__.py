@@ -14,8 +14,10 @@ from .artifacts import (
     Passage,
     Retrieval,
 )
-from .errors import TransientError
+from .errors import ModelError, TransientError
 from .evaluators import Case, Excluded, JudgmentOutcome, Scenario, evaluator
+from .messages import Message, ModelRequest, Reply, Tool, ToolCall
+from .models import ask, complete
 from .recorder import CaseRecorder, Usage, current_case
 from .systems import system
 
@@ -30,11 +32,19 @@ __all__ = [
     "DroppedItem",
     "Excluded",
     "JudgmentOutcome",
+    "Message",
+    "ModelError",
+    "ModelRequest",
     "Passage",
+    "Reply",
     "Retrieval",
     "Scenario",
+    "Tool",
+    "ToolCall",
     "TransientError",
     "Usage",
+    "ask",
+    "complete",
     "current_case",
     "evaluator",
     "system",

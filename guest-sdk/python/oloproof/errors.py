@@ -20,3 +20,11 @@ class TransientError(Exception):
         self.retryable = retryable
         self.retry_after = retry_after
         self.status = status
+
+    @property
+    def summary(self) -> str:
+        return str(self) if self.status is None else f"{self} (status {self.status})"
+
+
+class ModelError(Exception):
+    """A call to a model failed in a way that calling again would not help."""

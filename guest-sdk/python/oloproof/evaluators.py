@@ -45,6 +45,8 @@ class JudgmentOutcome:
     def __post_init__(self) -> None:
         if (self.passed is None) == (self.score is None):
             raise ValueError("give exactly one of `passed` and `score`")
+        if not isinstance(self.passed, bool | None) or isinstance(self.score, bool):
+            raise TypeError("`passed` is a bool, and `score` is a number")
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,13 @@
 import dataclasses
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any, Self
 
 from .artifacts import AgentTrajectory, Context, Retrieval
+from .errors import ModelError
+from .messages import ModelRequest, Reply
 
 _CURRENT: ContextVar["CaseRecorder"] = ContextVar("current_case")
 
@@ -39,8 +41,14 @@ class CaseRecorder:
     """
 
     def __init__(
-        self, *, config: Mapping[str, Any] | None = None, attempt: int = 1, replicate: int = 0
+        self,
+        *,
+        config: Mapping[str, Any] | None = None,
+        attempt: int = 1,
+        replicate: int = 0,
+        models: Mapping[str, Callable[[ModelRequest], Reply]] | None = None,
     ) -> None:
+        self._models = models or {}
         self.config = config or {}
         """The `config` that the project gives this system or judge."""
         self.attempt = attempt
@@ -93,6 +101,12 @@ class CaseRecorder:
 
     def agent_trajectory(self, trajectory: AgentTrajectory | Mapping[str, Any]) -> None:
         self.artifact("agent_trajectory/v1", trajectory)
+
+    def call_model(self, model: str, request: ModelRequest) -> Reply:
+        """What `ask` and `complete` end in. A unit test gives its stand-ins as `models`."""
+        if model not in self._models:
+            raise ModelError(f"outside the sandbox there is no model `{model}`")
+        return self._models[model](request)
 
     def _keep_usage(self, usage: Usage) -> None:
         self.recorded_usage.append(usage)

@@ -6,10 +6,13 @@ from oloproof import (
     Case,
     CaseRecorder,
     JudgmentOutcome,
+    ModelError,
     Passage,
+    Reply,
     Retrieval,
     TransientError,
     Usage,
+    ask,
     current_case,
     evaluator,
     system,
@@ -40,6 +43,11 @@ class Natively(unittest.TestCase):
         recorded = [("other", 1), ("citations/v1", {"ids": ["faq-7"]})]
         self.assertTrue(cites(Case(output="", expected="faq-7", recorded=recorded)))
         self.assertFalse(cites(Case(output="", expected="faq-7")))
+
+    def test_a_stand_in_answers_for_a_model(self):
+        with CaseRecorder(models={"echo": lambda request: Reply(request.messages[-1].content)}):
+            self.assertEqual(ask("echo", "Hello", system="Be brief"), "Hello")
+            self.assertRaises(ModelError, ask, "other", "Hello")
 
     def test_outside_a_call_the_error_says_what_to_do(self):
         with self.assertRaisesRegex(RuntimeError, "with CaseRecorder"):

@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::model::{Message, Reply, Request};
 use crate::{Error, Result, platform};
 
 /// One call to the system or judge: its settings, and the place to record usage and artifacts.
@@ -28,9 +29,13 @@ pub struct Call {
     /// Which of the case's independent repeats this is, from 0.
     pub replicate: u32,
     pub(crate) config: String,
+    stand_in: Option<StandIn>,
     usage: RefCell<Vec<Usage>>,
     artifacts: RefCell<Vec<Artifact>>,
 }
+
+/// Answers for the model of this name.
+pub type StandIn = fn(&str, Request) -> Result<Reply>;
 
 /// What a piece of work cost. Leave out what is not known: absent is not zero.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -55,6 +60,7 @@ impl Default for Call {
             attempt: 1,
             replicate: 0,
             config: "{}".into(),
+            stand_in: None,
             usage: RefCell::default(),
             artifacts: RefCell::default(),
         }
@@ -78,6 +84,31 @@ impl Call {
     pub fn config<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_str(&self.config)
             .map_err(|error| Error::failed(format!("cannot read its `config`: {error}")))
+    }
+
+    /// Sets what answers for every model, for a unit test.
+    ///
+    /// ```
+    /// # use oloproof_sdk::{Call, model::Reply};
+    /// let call = Call::default().with_model(|name, _| Ok(Reply { text: name.into(), ..Reply::default() }));
+    /// assert_eq!(call.ask("writer", "Who are you?").unwrap(), "writer");
+    /// ```
+    pub fn with_model(mut self, stand_in: StandIn) -> Self {
+        self.stand_in = Some(stand_in);
+        self
+    }
+
+    /// The text that a granted model gives for one prompt.
+    pub fn ask(&self, model: &str, prompt: impl Into<String>) -> Result<String> {
+        let request =
+            Request { messages: vec![Message::User(prompt.into())], ..Request::default() };
+        Ok(self.complete(model, request)?.text)
+    }
+
+    /// A granted model's next turn. The host records its usage, and a failure that may pass is a
+    /// retryable error.
+    pub fn complete(&self, model: &str, request: Request) -> Result<Reply> {
+        self.stand_in.unwrap_or(platform::complete)(model, request)
     }
 
     /// Adds to the case's usage.

@@ -31,12 +31,14 @@
 mod call;
 mod error;
 pub mod fs;
+pub mod http;
 mod judge;
+pub mod model;
 #[doc(hidden)]
 pub mod register;
 pub mod time;
 
-#[cfg_attr(target_family = "wasm", path = "platform/wasm.rs")]
+#[cfg_attr(target_family = "wasm", path = "platform/wasm/mod.rs")]
 #[cfg_attr(not(target_family = "wasm"), path = "platform/native.rs")]
 mod platform;
 

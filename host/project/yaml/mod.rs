@@ -6,6 +6,7 @@ mod place;
 
 use std::io::Read;
 use std::path::Path;
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde_yaml::Value;
@@ -16,6 +17,7 @@ use super::text::{decoded, not_utf8, read_limited};
 use crate::error::{BadInput, suggest};
 
 const LARGEST_FILE_MIB: u64 = 1;
+pub const LONGEST_WAIT_S: f64 = 86_400.0;
 
 /// A key of the Python Oloproof that this version lacks, and the value, if any, that turns the
 /// feature off and is therefore accepted.
@@ -111,6 +113,12 @@ impl Document {
         }
         let written = serde_json::to_string(&self.get(key)).unwrap_or_default();
         Err(self.error(key, format!("{written} is not allowed here"), format!("write {wanted}")))
+    }
+
+    pub fn seconds(&self, key: &Key, seconds: f64) -> Result<Duration, BadInput> {
+        let wanted = format!("seconds above 0, {LONGEST_WAIT_S} at most");
+        self.require(key, seconds > 0.0 && seconds <= LONGEST_WAIT_S, &wanted)?;
+        Ok(Duration::from_secs_f64(seconds))
     }
 
     pub fn require_version_one(&self, version: Option<u64>) -> Result<(), BadInput> {

@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use serde::Serialize;
+use serde_json::Value;
 
 use super::scan::{Module, Scanner};
-use crate::project::{GrantedFile, PythonPath, read_limited};
-use crate::sandbox::FileSet;
+use crate::error::BadInput;
+use crate::project::{GrantedFile, PythonPath, Role, read_limited};
+use crate::sandbox::{ComponentFile, FileSet};
 use crate::toolchain::Setup;
 
 const ENTRY: &str = ".oloproof/python.json";
@@ -33,6 +35,8 @@ struct Entry {
     own_modules: BTreeSet<String>,
     /// Left out, and named so that importing one can say why it fails.
     native_modules: BTreeSet<String>,
+    /// These two are set in a built component.
+    role: Option<Role>,
     identity: Option<Identity>,
 }
 
@@ -75,9 +79,9 @@ impl Bundle {
         Ok(bundle)
     }
 
-    /// Gives the name and version that a built component states.
-    pub fn identify(&mut self, name: String, version: Option<String>) {
-        self.entry.identity = Some(Identity { name, version });
+    /// Says what a built component is, and gives the name and version that it states.
+    pub fn identify(&mut self, role: Role, name: String, version: Option<String>) {
+        (self.entry.role, self.entry.identity) = (Some(role), Some(Identity { name, version }));
         self.write_entry();
     }
 
@@ -115,6 +119,20 @@ impl Bundle {
             let stem = name.strip_suffix(".py").unwrap_or(name);
             self.bytecode.add(&format!("{folder}__pycache__/{stem}.{BYTECODE_SUFFIX}"), bytecode);
         }
+    }
+}
+
+/// The runtime has the exports of both roles, so linking cannot tell what it was built as.
+pub fn refuse_other_role(component: &ComponentFile, role: Role) -> Result<(), BadInput> {
+    let entry = component
+        .files
+        .contents(ENTRY)
+        .and_then(|entry| serde_json::from_slice::<Value>(entry).ok());
+    match entry.is_none_or(|entry| entry["role"] == role.world()) {
+        true => Ok(()),
+        false => Err(component
+            .named
+            .error(format!("is not a {}", role.world()), "name the other file that `build` wrote")),
     }
 }
 

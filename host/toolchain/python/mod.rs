@@ -4,6 +4,8 @@
 mod bundle;
 mod runtime;
 mod scan;
+mod server;
 
-pub use bundle::Bundle;
+pub use bundle::{Bundle, refuse_other_role};
 pub use runtime::{compiled_runtime, is_installed, runtime_component, runtime_id};
+pub use server::Server;

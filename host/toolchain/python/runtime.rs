@@ -15,7 +15,7 @@ use crate::toolchain::{Setup, embedded};
 use crate::user_dirs;
 
 const BUILDER: &str = "componentize-py==0.25.1";
-const SDK: &str = "guest-sdk/python/oloproof";
+pub(super) const SDK: &str = "guest-sdk/python/oloproof";
 const RUNTIME: &str = "guest-sdk/python/runtime";
 const COMPONENT: &str = "runtime.wasm";
 /// The component's digest, by which it is found compiled without being read. Written last.
@@ -104,7 +104,7 @@ fn build(workshop: &Path, needed_by: &NamedPath) -> Result<Vec<u8>> {
     );
     step(
         componentize,
-        &format!("-d source -w runtime componentize -p source oloproof_runtime -o {COMPONENT}"),
+        &format!("-d source -w whole componentize -p source oloproof_runtime -o {COMPONENT}"),
         "componentize-py cannot build it",
         "check that there is 1 GB of free disk and 2 GB of memory, and run again",
     )?;

@@ -18,7 +18,8 @@ use crate::sandbox::{Grants, Guest};
 use crate::toolchain::Setup;
 use crate::user_dirs;
 
-const LIMITS: Limits = Limits { timeout: Duration::from_secs(60), memory_mb: 1024, output_mb: 64 };
+const LIMITS: Limits =
+    Limits { timeout: Duration::from_secs(60), memory_mb: 1024, output_mb: 64, ..Limits::DEFAULT };
 /// From this many, compiling takes long enough to be worth a word.
 const MANY_MODULES: usize = 50;
 
@@ -82,7 +83,7 @@ impl<'a> Scanner<'a> {
             return Ok(runtime.clone());
         }
         let compiled = compiled_runtime(self.needed_by, self.setup).await?;
-        let grants = Grants { env: Vec::new(), folder: None, limits: LIMITS };
+        let grants = Grants::none(LIMITS);
         let runtime = Guest::link(&compiled, self.needed_by, Role::System, grants)?;
         Ok(self.runtime.insert(runtime.into()).clone())
     }

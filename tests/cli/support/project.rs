@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{BINARY, Output, checkout};
+use super::{BINARY, CANARY, Output, checkout};
 
 const CONFIG: &str = "\
 version: 1
@@ -35,6 +35,7 @@ pub struct Project {
     scratch: TempDir,
     cache: PathBuf,
     keeps_environment: bool,
+    variables: Vec<(String, String)>,
 }
 
 impl Project {
@@ -43,7 +44,7 @@ impl Project {
         fs::create_dir(scratch.path().join("project")).unwrap();
         // Shared, so that each component is compiled once.
         let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("user-cache");
-        Self { scratch, cache, keeps_environment: false }
+        Self { scratch, cache, keeps_environment: false, variables: Vec::new() }
     }
 
     /// The test guest on these cases, with the rule `floor` at 0.5.
@@ -103,6 +104,36 @@ impl Project {
         self
     }
 
+    pub fn with_variable(mut self, name: &str, value: &str) -> Self {
+        self.variables.push((name.into(), value.into()));
+        self
+    }
+
+    /// With consent for all that it asks, and the canary in the variable `KEY`.
+    pub fn trusted(self) -> Self {
+        self.with_variable("OLOPROOF_TRUST", "1").with_variable("KEY", CANARY)
+    }
+
+    /// Puts these keys in place of the system's component.
+    pub fn answered_by(&self, keys: &str) -> &Self {
+        self.edit("oloproof.yaml", "component: system.wasm", keys)
+    }
+
+    /// Asserts that the canary is in none of `printed`, the store, the caches and the reports.
+    #[track_caller]
+    pub fn assert_no_canary(&self, printed: &Output) {
+        let reports = ["inspect latest --failures --json", "inspect latest", "runs --json"];
+        let mut texts = vec![format!("{printed:?}")];
+        texts.extend(reports.map(|arguments| format!("{:?}", self.run(arguments))));
+        let files = walkdir::WalkDir::new(self.scratch.path()).into_iter().map(Result::unwrap);
+        for file in files.filter(|entry| entry.file_type().is_file() && entry.file_name() != ".env")
+        {
+            texts.push(String::from_utf8_lossy(&fs::read(file.path()).unwrap()).into());
+        }
+        // This part is the same in every spelling.
+        assert!(!texts.iter().any(|text| text.contains("sk-canary")), "the canary has leaked");
+    }
+
     /// Adds the test judge as the criterion `judged`, with these further keys.
     pub fn judge(&self, keys: &str) -> &Self {
         self.write("judge.wasm", fs::read(checkout("tests/guest/judge.wasm")).unwrap());
@@ -111,8 +142,11 @@ impl Project {
 
     /// Adds a custom judge, as the first evaluator.
     pub fn custom(&self, keys: &str) -> &Self {
-        let evaluator = format!("evaluators:\n  - {{type: custom, {keys}}}\n");
-        self.edit("oloproof.yaml", "evaluators:\n", &evaluator)
+        self.first_evaluator(&format!("type: custom, {keys}"))
+    }
+
+    pub fn first_evaluator(&self, keys: &str) -> &Self {
+        self.edit("oloproof.yaml", "evaluators:\n", &format!("evaluators:\n  - {{{keys}}}\n"))
     }
 
     pub fn with_own_cache(mut self) -> Self {
@@ -193,6 +227,7 @@ impl Project {
             command.env_clear();
         }
         command.envs(self.environment()).env_remove("OLOPROOF_HOME").env_remove("OLOPROOF_TRUST");
+        command.envs(self.variables.clone());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

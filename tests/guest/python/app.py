@@ -4,8 +4,36 @@ import asyncio
 import os
 import random
 import time
+import urllib.error
+import urllib.request
 
-from oloproof import TransientError, current_case, system
+from oloproof import Message, Tool, TransientError, ask, complete, current_case, system
+
+
+def converse():
+    messages = [Message("system", "Be brief"), {"role": "user", "content": "Add"}]
+    settings = {
+        "tools": [Tool("add", "Adds", {"type": "object"})],
+        "tool_choice": "add",
+        "format": {"type": "object"},
+        "max_tokens": 50,
+        "temperature": 0.5,
+        "stop": ["END"],
+    }
+    first = complete("writer", messages, **settings)
+    messages += [first.message, Message("tool", "3", tool_call_id=first.tool_calls[0].id)]
+    return [first.tool_calls[0].arguments, complete("writer", messages, **settings).text]
+
+
+def fetch(order):
+    request = urllib.request.Request(order["url"], order["body"].encode(), {"x-guest": "1"})
+    try:
+        response = urllib.request.urlopen(request, timeout=30)
+    except urllib.error.HTTPError as error:
+        response = error
+    with response:
+        body = response.read().decode()
+        return {"status": response.status, "echo": response.headers["X-Echo"], "body": body}
 
 
 def obey(mode, argument):
@@ -30,6 +58,12 @@ def obey(mode, argument):
             )
         case "artifact":
             call.artifact(argument, {"attempt": call.attempt})
+        case "ask":
+            return ask("writer", argument)
+        case "converse":
+            return converse()
+        case "fetch":
+            return fetch(argument)
         case "random":
             return random.random()
         case "spin":

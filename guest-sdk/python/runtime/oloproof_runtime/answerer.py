@@ -8,8 +8,9 @@ from wit_world.exports.answerer import Identity, Request
 from oloproof.systems import SystemDeclaration
 
 from . import project
-from .calls import HostRecorder, guarded, sendable
+from .calls import HostRecorder, guarded
 from .event_loop import resolve
+from .text import sendable
 
 
 class Answerer(exports.Answerer):

@@ -1,22 +1,28 @@
 """What every call to the project's code has in common: its records, and how it can end."""
 
+import json
 import math
 import os
 import sys
 from collections.abc import Callable
 
 from componentize_py_types import Err
-from wit_world.imports import recorder, types
+from wit_world.imports import oloproof_eval_types as types
+from wit_world.imports import recorder
 
-from oloproof import CaseRecorder, TransientError, Usage
+from oloproof import CaseRecorder, ModelRequest, Reply, TransientError, Usage
 
-from . import explanations
+from . import absent_paths, explanations, models
+from .text import sendable
 
 LONGEST_WAIT_MS = 2**63
 
 
 class HostRecorder(CaseRecorder):
     """Hands each record over at once, so that a later crash does not lose it."""
+
+    def call_model(self, model: str, request: ModelRequest) -> Reply:
+        return models.complete(model, request)
 
     def _keep_usage(self, usage: Usage) -> None:
         model = None if usage.model is None else sendable(str(usage.model))
@@ -25,11 +31,6 @@ class HostRecorder(CaseRecorder):
 
     def _keep_artifact(self, kind: str, text: str) -> None:
         recorder.record_artifact(types.Artifact(sendable(kind), sendable(text)))
-
-
-def sendable(text: str) -> str:
-    """Without lone surrogates, which Python allows and the contract does not."""
-    return text.encode(errors="backslashreplace").decode()
 
 
 def guarded[Result](call: Callable[[], Result]) -> Result:
@@ -48,16 +49,18 @@ def guarded[Result](call: Callable[[], Result]) -> Result:
         failure = types.CallError_Failed(sendable(explanations.summary(error)))
     finally:
         _flush()
+        if absent_paths.noted:
+            paths = json.dumps([sendable(path) for path in absent_paths.noted])
+            recorder.record_artifact(types.Artifact("oloproof/absent-paths", paths))
     raise Err(failure)
 
 
 def _transient(error: TransientError) -> types.TransientError:
-    message = str(error) if error.status is None else f"{error} (status {error.status})"
     wait_ms = None
     if error.retry_after is not None:
         # Rounded up, so that the retry is never early.
         wait_ms = math.ceil(min(LONGEST_WAIT_MS, max(0.0, float(error.retry_after) * 1000)))
-    return types.TransientError(sendable(message), bool(error.retryable), wait_ms)
+    return types.TransientError(sendable(error.summary), bool(error.retryable), wait_ms)
 
 
 def _flush() -> None:

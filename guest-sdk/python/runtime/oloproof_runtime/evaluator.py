@@ -11,8 +11,9 @@ from oloproof import Case, Excluded, JudgmentOutcome, Scenario
 from oloproof.evaluators import EvaluatorDeclaration
 
 from . import project
-from .calls import HostRecorder, guarded, sendable
+from .calls import HostRecorder, guarded
 from .event_loop import resolve
+from .text import sendable
 
 
 class Evaluator(exports.Evaluator):

@@ -4,6 +4,7 @@ import errno
 import os
 import sys
 import traceback
+import zoneinfo
 
 from . import project
 
@@ -12,7 +13,10 @@ RUNTIME_FOLDERS = tuple(
     os.path.dirname(path) + "/" for path in (__file__, sys.modules["oloproof"].__file__ or "")
 )
 LIBRARY_FOLDER = os.path.dirname(traceback.__file__) + "/"
-NO_WAY_IN = "replace it, or do that work before the run and grant the result as a file"
+WAYS_OUT = (
+    "call your model with the SDK's `ask` and the web with `urllib.request`, or leave the sandbox "
+    "with `native: true`"
+)
 
 
 def summary(error: BaseException) -> str:
@@ -47,11 +51,17 @@ def _is_library(frame: traceback.FrameSummary) -> bool:
 def _advice(error: BaseException) -> str | None:
     if isinstance(error, ImportError):
         # A package often wraps the failure of its native part in an error of its own.
-        cause: BaseException | None = error
-        while cause and not isinstance(cause, ModuleNotFoundError):
+        names, cause = [], error.__context__
+        while isinstance(cause, ImportError):
+            names.append(cause.name)
             cause = cause.__context__
-        module = cause.name if isinstance(cause, ModuleNotFoundError) else None
-        return _import_advice(module) if module else None
+        module = next(filter(None, [*reversed(names), error.name]), None)
+        return _import_advice(module, error) if module else None
+    if isinstance(error, zoneinfo.ZoneInfoNotFoundError):
+        return "the sandbox has no time zones: put the package `tzdata` on `python_path`"
+    frames = traceback.extract_tb(error.__traceback__)
+    if isinstance(error, KeyError) and frames and frames[-1].filename == "<frozen os>":
+        return "the sandbox has only the variables of `env`, and never a secret"
     if isinstance(error, FileNotFoundError) and isinstance(error.filename, str):
         path = os.path.abspath(error.filename).lstrip("/")
         return f"the sandbox has only granted files, read-only: to read it, add `files: [{path}]`"
@@ -62,17 +72,21 @@ def _advice(error: BaseException) -> str | None:
     return None
 
 
-def _import_advice(module: str) -> str:
+def _import_advice(module: str, error: ImportError) -> str | None:
     package = module.partition(".")[0]
+    native = [name for name in project.entry()["native_modules"] if name.split(".")[0] == package]
+    if native:
+        return f"`{min(native)}` is native code, which cannot run in the sandbox: {WAYS_OUT}"
+    if module in sys.modules and not isinstance(error, ModuleNotFoundError):
+        return None
     if package in sys.stdlib_module_names:
-        return f"`{module}` is a part of Python that cannot work in the sandbox: {NO_WAY_IN}"
-    if module in project.entry()["native_modules"]:
-        return f"`{module}` is native code, which cannot run in the sandbox: {NO_WAY_IN}"
-    add_file = f"if it is the project's own, add `files: [{module.replace('.', '/')}.py]`"
+        return f"`{module}` is a part of Python that cannot work in the sandbox: {WAYS_OUT}"
+    file = f"{module.replace('.', '/')}.py"
+    add_file = f"if it is the project's own, add `files: [{file}]`, or its folder to `python_path`"
     if package in sys.modules:
         return add_file
     return (
         f"the sandbox does not see installed packages: if `{package}` is pure Python, install it "
-        f"with `pip install --target vendor` and add `python_path: [vendor]`; {add_file}; "
-        "native code cannot run here"
+        f"with `pip install --target vendor` and add `python_path: [vendor]`; if it has native "
+        f"code, {WAYS_OUT}; {add_file}"
     )

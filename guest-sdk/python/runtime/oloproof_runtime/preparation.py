@@ -13,7 +13,7 @@ from oloproof.evaluators import EvaluatorDeclaration
 from oloproof.systems import SystemDeclaration
 
 from . import explanations, project
-from .calls import sendable
+from .text import sendable
 
 # The flags of a `.pyc` file that is taken on trust (PEP 552). The host keeps it current.
 UNCHECKED_HASH = (1).to_bytes(4, "little")
@@ -48,7 +48,13 @@ class Preparation(exports.Preparation):
 
 
 def _imports(tree: ast.AST) -> Iterator[str]:
-    for node in ast.walk(tree):
+    waiting = [tree]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, ast.If) and _tests_for_main(node.test):
+            waiting += node.orelse
+            continue
+        waiting += ast.iter_child_nodes(node)
         match node:
             case ast.Import(names):
                 yield from (alias.name for alias in names)
@@ -61,3 +67,10 @@ def _imports(tree: ast.AST) -> Iterator[str]:
                 [ast.Constant(str(name)), *_],
             ):
                 yield name
+
+
+def _tests_for_main(test: ast.expr) -> bool:
+    match test:
+        case ast.Compare(ast.Name("__name__"), [ast.Eq()], [ast.Constant("__main__")]):
+            return True
+    return False

@@ -9,6 +9,10 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from oloproof.declarations import declared
+
+from . import absent_paths
+
 # The host writes it. See `Entry` in host/toolchain/python/bundle.rs.
 ENTRY = "/.oloproof/python.json"
 
@@ -33,8 +37,7 @@ def function() -> Callable[..., Any]:
 
 def declaration[Kind](kind: type[Kind]) -> Kind | None:
     """What the function's decorator says, if it has one of this kind."""
-    declared = getattr(function(), "__oloproof__", None)
-    return declared if isinstance(declared, kind) else None
+    return declared(function(), kind)
 
 
 @functools.cache
@@ -43,6 +46,7 @@ def _leave_the_snapshot() -> None:
     sys.path[:] = entry()["path"]
     sys.path_importer_cache.clear()
     sys.dont_write_bytecode = True
+    absent_paths.watch()
     # The whole standard library is loaded, and would hide a project's own `code.py` or `queue.py`.
     hidden = {name for name in entry()["own_modules"] if _can_be_replaced(name)}
     if hidden:

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant, SystemTime};
 
-use crate::{Artifact, Usage};
+use crate::{Artifact, Error, Result, Usage, http, model};
 
 pub use std::fs::read;
 pub use std::thread::sleep;
@@ -35,3 +35,11 @@ pub fn write_log(text: &str) {
 pub fn record_usage(_usage: &Usage) {}
 
 pub fn record_artifact(_artifact: &Artifact) {}
+
+pub fn complete(model: &str, _request: model::Request) -> Result<model::Reply> {
+    Err(Error::failed(format!("outside the sandbox there is no model `{model}`; use `with_model`")))
+}
+
+pub fn send(_request: &http::Request) -> Result<http::Response> {
+    Err(Error::failed("outside the sandbox there is no host to send a request"))
+}

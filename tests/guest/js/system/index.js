@@ -2,6 +2,29 @@
 
 import { TransientError } from "oloproof-sdk";
 
+async function converse(call) {
+  const request = {
+    messages: [
+      { role: "system", content: "Be brief" },
+      { role: "user", content: "Add" },
+    ],
+    tools: [{ name: "add", description: "Adds", parameters: { type: "object" } }],
+    toolChoice: "add",
+    format: { type: "object" },
+    maxTokens: 50,
+    temperature: 0.5,
+    stop: ["END"],
+  };
+  const first = await call.complete("writer", request);
+  request.messages.push(first, { role: "tool", content: "3", toolCallId: first.toolCalls[0].id });
+  return [first.toolCalls[0].arguments, (await call.complete("writer", request)).content];
+}
+
+async function post({ url, body }) {
+  const response = await fetch(url, { method: "POST", body, headers: { "x-guest": "1" } });
+  return { status: response.status, echo: response.headers.get("x-echo"), body: await response.text() };
+}
+
 function obey(mode, argument, call) {
   switch (mode) {
     case "config":
@@ -23,6 +46,14 @@ function obey(mode, argument, call) {
       });
     case "artifact":
       return call.artifact(argument, { attempt: call.attempt });
+    case "ask":
+      return call.ask("writer", argument);
+    case "converse":
+      return converse(call);
+    case "fetch":
+      return post(argument);
+    case "locale":
+      return "a".localeCompare("B");
     case "random":
       return Math.random();
     case "nan":
@@ -35,7 +66,7 @@ function obey(mode, argument, call) {
 export default async function answer(order, call) {
   const started = Date.now() * 1000;
   await new Promise((wake) => setTimeout(wake, order.sleep_ms ?? 0));
-  const found = obey(order.mode, order.with, call) ?? null;
+  const found = (await obey(order.mode, order.with, call)) ?? null;
   if (call.attempt <= (order.fail_times ?? 0)) {
     console.log(`attempt ${call.attempt} failed at ${Date.now() * 1000}`);
     const options = { retryable: order.retryable, retryAfterMs: order.retry_after_ms };

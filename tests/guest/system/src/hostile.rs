@@ -31,6 +31,8 @@ pub fn misbehave(mode: &str, text: &str, number: u64) -> Value {
             record_artifact("\"filler\"");
         },
         "bad_artifact" => record_artifact("{"),
+        "many_requests" => crate::outside::start_requests(text),
+        "endless_upload" => crate::outside::upload_for_ever(text),
         "flood" => flood(),
         "hoard_headers" => loop {
             forget(Fields::from_list(&[("filler".into(), vec![b'x'; 8192])]));

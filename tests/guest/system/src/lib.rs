@@ -2,6 +2,7 @@
 #![cfg(target_family = "wasm")]
 
 mod hostile;
+mod outside;
 mod probes;
 
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -76,6 +77,9 @@ fn obey(mode: &str, with: &Value, call: &Call) -> Result<Value> {
             cost_usd: with["usd"].as_f64(),
         })),
         "artifact" => json!(call.record_artifact(text, &json!({"attempt": call.attempt}))?),
+        "ask" => json!(call.ask("writer", text)?),
+        "converse" => outside::converse(call)?,
+        "fetch" => outside::fetch(with)?,
         "surroundings" => probes::surroundings(),
         "open" => probes::open(text),
         "write" => probes::write(text),

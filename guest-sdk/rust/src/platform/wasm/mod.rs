@@ -1,5 +1,8 @@
 //! The platform in the sandbox. It calls WASI directly, which works on both wasm targets.
 
+mod http;
+mod model;
+
 use std::io;
 use std::time::{Duration, SystemTime};
 
@@ -7,6 +10,9 @@ use wasip2::cli::{environment, stderr};
 use wasip2::clocks::{monotonic_clock, wall_clock};
 use wasip2::filesystem::preopens;
 use wasip2::filesystem::types::{Descriptor, DescriptorFlags, ErrorCode, OpenFlags, PathFlags};
+
+pub use http::send;
+pub use model::complete;
 
 use crate::export::system::bindings::oloproof::eval::recorder;
 use crate::{Artifact, Usage};

@@ -1,0 +1,66 @@
+//! `oloproof run --estimate`.
+
+use anyhow::Result;
+
+use crate::engine::Forecast;
+use crate::evidence::{Price, Spending};
+use crate::judges::Judge;
+use crate::lineup::Lineup;
+use crate::project::Project;
+use crate::report::spending::{Estimate, EstimateLine};
+use crate::store::Store;
+
+pub fn estimate(project: &Project, lineup: &Lineup, use_cache: bool) -> Result<Estimate> {
+    let config = &project.config;
+    let store = Store::open(&config.root)?;
+    let mut forecast = Forecast::new(lineup, store.as_ref().filter(|_| use_cache));
+    let cases = lineup.check_dataset(project, |case| forecast.add(case))?.suite.cases;
+
+    let line = |criterion: Option<&str>, calls: u64| {
+        let latest = store.as_ref().map(|store| latest_calls(store, criterion, &config.pricing));
+        Ok(EstimateLine {
+            criterion: criterion.map(Into::into),
+            calls,
+            usage: latest
+                .transpose()?
+                .flatten()
+                .map(|(sum, made)| sum.times(calls as f64 / f64::from(made))),
+        })
+    };
+    let judges = (lineup.criteria.iter().zip(&lineup.judges).zip(&forecast.judge_calls))
+        .filter(|((_, judge), _)| matches!(judge, Judge::Called(_)))
+        .map(|((criterion, _), calls)| line(Some(&criterion.name), *calls));
+    let lines =
+        [line(None, forecast.system_calls)].into_iter().chain(judges).collect::<Result<_>>()?;
+    Ok(Estimate::new(cases, lines))
+}
+
+/// The sum and the number of calls, from the newest run in which the system, or the judge of this
+/// criterion, reported any usage.
+fn latest_calls(
+    store: &Store,
+    criterion: Option<&str>,
+    pricing: &[Price],
+) -> Result<Option<(Spending, u32)>> {
+    const RUNS_SEARCHED: usize = 10;
+    for id in store.run_ids()?.iter().take(RUNS_SEARCHED) {
+        let run = store.run(id)?;
+        let index =
+            run.manifest.criteria.iter().position(|known| Some(known.name.as_str()) == criterion);
+        let (mut sum, mut calls) = (Spending::default(), 0);
+        store.visit_costs(&run, |costs| {
+            let usage = match criterion {
+                None => Some(&costs.system),
+                Some(_) => index.and_then(|index| costs.judges.get(&index)),
+            };
+            if let Some(usage) = usage {
+                sum += Spending::of(usage, pricing);
+                calls += 1;
+            }
+        })?;
+        if sum.is_known() {
+            return Ok(Some((sum, calls)));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,67 @@
+//! The first look at an answer: the built-in checks, and the questions for the other judges.
+
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::sync::Semaphore;
+
+use super::work::Call;
+use crate::evidence::{Case, Execution, Judgment, JudgmentStatus};
+use crate::judges::{BuiltInCheck, CalledJudge, Judge};
+
+const LONGEST_CHECK: Duration = Duration::from_secs(10);
+
+/// A judgment that needs a call.
+pub struct Referral {
+    pub criterion: usize,
+    pub judge: Arc<dyn CalledJudge>,
+    pub call: Call,
+}
+
+/// A judgment for each criterion. One that is referred stands as missing until its call returns.
+pub async fn assess(
+    judges: &[Judge],
+    case: &Case,
+    execution: &Execution,
+) -> (Vec<Judgment>, Vec<Referral>) {
+    let (mut judgments, mut referrals) = (Vec::new(), Vec::new());
+    for (criterion, judge) in judges.iter().enumerate() {
+        judgments.push(match judge {
+            Judge::BuiltIn(check) => match (check.exclusion(case), &execution.answer) {
+                (Some(reason), _) => JudgmentStatus::Excluded.because(reason),
+                (None, Err(_)) => JudgmentStatus::NoAnswer.into(),
+                (None, Ok(output)) if check.may_be_slow() => {
+                    in_time(check.clone(), case.clone(), output.clone()).await
+                }
+                (None, Ok(output)) => check.judge(case, output),
+            },
+            Judge::Called(judge) => match judge.question(case, execution) {
+                None => JudgmentStatus::NoAnswer.into(),
+                Some(question) => {
+                    let call = Call::new(judge.clone(), question, case, Some(criterion));
+                    referrals.push(Referral { criterion, judge: judge.clone(), call });
+                    JudgmentStatus::JudgeError.into()
+                }
+            },
+        });
+    }
+    (judgments, referrals)
+}
+
+/// A thread cannot be killed, so one that overruns is left to finish with nobody waiting.
+async fn in_time(check: Arc<dyn BuiltInCheck>, case: Case, output: Value) -> Judgment {
+    static CORES: LazyLock<Semaphore> = LazyLock::new(|| {
+        Semaphore::new(std::thread::available_parallelism().map_or(1, Into::into))
+    });
+    let _core = CORES.acquire().await;
+    let judging = tokio::task::spawn_blocking(move || check.judge(&case, &output));
+    match tokio::time::timeout(LONGEST_CHECK, judging).await {
+        Ok(Ok(judgment)) => judgment,
+        Ok(Err(_panic)) => {
+            JudgmentStatus::JudgeError.because("the check cannot handle this answer")
+        }
+        Err(_) => JudgmentStatus::JudgeError
+            .because(format!("the check took more than {} s", LONGEST_CHECK.as_secs())),
+    }
+}

@@ -1,0 +1,61 @@
+//! The calls that a run would make, found without making any.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+
+use super::work::{Call, reuse, system_crash_counts};
+use crate::evidence::{Case, Digest, Execution};
+use crate::judges::Judge;
+use crate::lineup::Lineup;
+use crate::store::Store;
+
+pub struct Forecast<'a> {
+    lineup: &'a Lineup,
+    /// Absent if nothing is to be reused.
+    cache: Option<&'a Store>,
+    counted: HashSet<Digest>,
+    pub system_calls: u64,
+    /// For each criterion. Until the system has answered, each case is taken to need its own.
+    pub judge_calls: Vec<u64>,
+}
+
+impl<'a> Forecast<'a> {
+    pub fn new(lineup: &'a Lineup, cache: Option<&'a Store>) -> Self {
+        let judge_calls = vec![0; lineup.judges.len()];
+        Self { lineup, cache, counted: HashSet::new(), system_calls: 0, judge_calls }
+    }
+
+    pub fn add(&mut self, case: &Case) -> Result<()> {
+        let Lineup { system, judges, criteria, .. } = self.lineup;
+        let call = Call::new(system.clone(), case.input.to_string(), case, None);
+        let answered = self.stored(&call, system_crash_counts(criteria, judges, case))?;
+        self.system_calls += u64::from(answered.is_none() && self.counted.insert(call.key));
+        for (criterion, judge) in judges.iter().enumerate() {
+            let Judge::Called(judge) = judge else { continue };
+            let is_needed = match answered.as_ref().map(|execution| judge.question(case, execution))
+            {
+                None => true,
+                Some(None) => false,
+                Some(Some(question)) => {
+                    let call = Call::new(judge.clone(), question, case, Some(criterion));
+                    self.stored(&call, judge.crash_fails())?.is_none()
+                        && self.counted.insert(call.key)
+                }
+            };
+            self.judge_calls[criterion] += u64::from(is_needed);
+        }
+        Ok(())
+    }
+
+    fn stored(&self, call: &Call, crash_counts: bool) -> Result<Option<Execution>> {
+        let Some(store) = self.cache else { return Ok(None) };
+        let found = store.find_execution(
+            None,
+            call.key,
+            call.callee.limits_digest(),
+            reuse(true, crash_counts),
+        )?;
+        Ok(found.map(|(_, execution)| execution))
+    }
+}

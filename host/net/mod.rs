@@ -1,0 +1,98 @@
+//! Everything that leaves the process for the network. The only user of reqwest.
+//!
+//! A [`Route`] is the only way out. It leads to one origin that the user has consented to, adds
+//! that origin's secrets on the way there, and takes all secrets out of what comes back.
+
+mod addresses;
+mod client;
+mod download;
+mod endpoint;
+mod fault;
+mod loopback;
+pub mod models;
+mod paid;
+mod retry_after;
+mod route;
+mod scrub;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+pub use download::download;
+pub use endpoint::Turn;
+pub use fault::Fault;
+pub use loopback::Loopback;
+pub use paid::Setback;
+pub use route::{Incoming, Outgoing, Route};
+pub use scrub::Scrubber;
+
+use crate::error::BadInput;
+use crate::meter::Meter;
+use crate::project::{Config, Target, Variables};
+use endpoint::{Endpoint, Pace};
+
+/// What the routes of one run share.
+pub struct Network {
+    pub meter: Arc<Meter>,
+    secrets: BTreeMap<String, String>,
+    scrubber: Scrubber,
+    longest_wait: Duration,
+    attempts: u32,
+    /// By origin.
+    endpoints: Mutex<HashMap<String, Arc<Endpoint>>>,
+    /// By origin and model.
+    paces: Mutex<HashMap<(String, String), Arc<Pace>>>,
+}
+
+impl Network {
+    pub fn new(config: &Config, variables: &Variables) -> Arc<Self> {
+        let targets = config.targets();
+        let secrets: BTreeMap<String, String> = (targets.iter().flat_map(Target::variables))
+            .filter_map(|name| Some((name.into(), variables.get(name)?)))
+            .collect();
+        Arc::new(Self {
+            meter: Arc::new(Meter::new(config.budget, &config.pricing)),
+            scrubber: Scrubber::new(secrets.values().map(String::as_str)),
+            secrets,
+            longest_wait: Duration::from_secs_f64(config.retries.max_wait_s),
+            attempts: config.retries.attempts,
+            endpoints: Mutex::default(),
+            paces: Mutex::default(),
+        })
+    }
+
+    /// Before any call: every variable is set, and the settings for all requests can be read.
+    pub fn check(&self, config: &Config) -> Result<(), BadInput> {
+        let targets = config.targets();
+        for target in &targets {
+            for name in target.variables() {
+                let problem = match self.secrets.get(name) {
+                    None => "is not set",
+                    Some(value) if value.contains(char::is_control) => {
+                        "holds a line break or a control character"
+                    }
+                    Some(_) => continue,
+                };
+                let fix =
+                    format!("export it, or write `{name}=...` in .env beside the project's file");
+                return Err(BadInput::new(
+                    &target.place,
+                    format!("the variable {name} {problem}"),
+                    fix,
+                ));
+            }
+        }
+        if targets.is_empty() { Ok(()) } else { client::Settings::read().map(drop) }
+    }
+
+    /// Routes with one origin and `model` share a limit on requests a minute.
+    pub fn route(self: &Arc<Self>, target: Target, model: &str) -> Route {
+        let mut endpoints = self.endpoints.lock().unwrap_or_else(PoisonError::into_inner);
+        let endpoint = endpoints.entry(target.origin.clone()).or_default().clone();
+        let mut paces = self.paces.lock().unwrap_or_else(PoisonError::into_inner);
+        let pace = paces.entry((target.origin.clone(), model.into())).or_default().clone();
+        target.requests_per_minute.inspect(|&limit| pace.limit_to(limit));
+        Route::new(self.clone(), target, endpoint, pace)
+    }
+}

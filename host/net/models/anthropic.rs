@@ -1,0 +1,103 @@
+//! Anthropic's Messages.
+
+use serde_json::{Value, json};
+
+use super::{Finish, Format, Message, Reply, Request, ToolCall, ToolChoice};
+use crate::evidence::as_text;
+
+pub const VERSION: &str = "2023-06-01";
+/// The API has no default of its own.
+const DEFAULT_MAX_TOKENS: u32 = 4096;
+/// The API has JSON mode only with a schema.
+const ASK_FOR_JSON: &str = "Reply with one JSON object and nothing else.";
+
+pub fn body(request: &Request) -> Value {
+    let (mut system, mut turns) = (Vec::new(), Vec::<(&str, Vec<Value>)>::new());
+    let text_block = |text: &str| (!text.is_empty()).then(|| json!({"type": "text", "text": text}));
+    for message in &request.messages {
+        let (role, blocks) = match message {
+            Message::System(text) => {
+                system.push(text.as_str());
+                continue;
+            }
+            Message::User(text) => ("user", text_block(text).into_iter().collect()),
+            Message::Assistant { text, tool_calls } => (
+                "assistant",
+                text_block(text).into_iter().chain(tool_calls.iter().map(tool_use)).collect(),
+            ),
+            Message::ToolResult { call_id, content, is_error } => (
+                "user",
+                vec![
+                    json!({"type": "tool_result", "tool_use_id": call_id, "content": content, "is_error": is_error}),
+                ],
+            ),
+        };
+        // The results of one turn's calls must come in one message.
+        match turns.last_mut() {
+            Some((last, content)) if *last == role => content.extend(blocks),
+            _ => turns.push((role, blocks)),
+        }
+    }
+    let messages =
+        turns.into_iter().map(|(role, content)| json!({"role": role, "content": content}));
+    let mut body =
+        json!({"messages": messages.collect::<Value>(), "max_tokens": DEFAULT_MAX_TOKENS});
+    match &request.format {
+        Format::Text => {}
+        Format::JsonObject => system.push(ASK_FOR_JSON),
+        Format::JsonSchema(schema) => {
+            body["output_config"] = json!({"format": {"type": "json_schema", "schema": schema}})
+        }
+    }
+    if !system.is_empty() {
+        body["system"] = json!(system.join("\n\n"));
+    }
+    if !request.tools.is_empty() {
+        let tools = request.tools.iter();
+        body["tools"] = tools
+            .map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters}))
+            .collect();
+        match &request.tool_choice {
+            ToolChoice::Auto => {}
+            ToolChoice::Required => body["tool_choice"] = json!({"type": "any"}),
+            ToolChoice::Named(name) => body["tool_choice"] = json!({"type": "tool", "name": name}),
+        }
+    }
+    if !request.stop.is_empty() {
+        body["stop_sequences"] = json!(request.stop);
+    }
+    body
+}
+
+fn tool_use(call: &ToolCall) -> Value {
+    let input: Value = serde_json::from_str(&call.arguments).unwrap_or(json!({}));
+    json!({"type": "tool_use", "id": call.id, "name": call.name, "input": input})
+}
+
+pub fn reply(json: &Value) -> Option<Reply> {
+    let blocks = json["content"].as_array()?;
+    let of_type = |kind: &'static str| blocks.iter().filter(move |block| block["type"] == kind);
+    Some(Reply {
+        text: of_type("text").map(|block| as_text(&block["text"])).collect(),
+        tool_calls: of_type("tool_use")
+            .map(|block| ToolCall {
+                id: as_text(&block["id"]).into(),
+                name: as_text(&block["name"]).into(),
+                arguments: block["input"].to_string(),
+            })
+            .collect(),
+        finish: match json["stop_reason"].as_str() {
+            Some("max_tokens" | "model_context_window_exceeded" | "pause_turn") => Finish::Length,
+            Some("refusal") => Finish::Refusal,
+            Some("tool_use") => Finish::ToolCalls,
+            _ => Finish::Complete,
+        },
+    })
+}
+
+/// Unlike OpenAI's, its count of input leaves out what was cached.
+pub fn tokens(usage: &Value) -> (Option<u64>, Option<u64>) {
+    let parts = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
+    let input = parts.iter().filter_map(|part| usage[part].as_u64()).reduce(u64::saturating_add);
+    (input, usage["output_tokens"].as_u64())
+}

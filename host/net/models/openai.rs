@@ -1,0 +1,90 @@
+//! OpenAI's Chat Completions, and the servers that imitate it.
+
+use serde_json::{Value, json};
+
+use super::{Finish, Format, Message, Reply, Request, ToolCall, ToolChoice};
+use crate::evidence::as_text;
+
+pub fn body(request: &Request) -> Value {
+    let mut body = json!({"messages": request.messages.iter().map(message).collect::<Value>()});
+    if !request.tools.is_empty() {
+        let tools = request.tools.iter().map(|tool| {
+            let function = json!({"name": tool.name, "description": tool.description, "parameters": tool.parameters});
+            json!({"type": "function", "function": function})
+        });
+        body["tools"] = tools.collect();
+        match &request.tool_choice {
+            ToolChoice::Auto => {}
+            ToolChoice::Required => body["tool_choice"] = json!("required"),
+            ToolChoice::Named(name) => {
+                body["tool_choice"] = json!({"type": "function", "function": {"name": name}})
+            }
+        }
+    }
+    match &request.format {
+        Format::Text => {}
+        Format::JsonObject => body["response_format"] = json!({"type": "json_object"}),
+        Format::JsonSchema(schema) => {
+            let schema = json!({"name": "reply", "strict": true, "schema": schema});
+            body["response_format"] = json!({"type": "json_schema", "json_schema": schema});
+        }
+    }
+    if !request.stop.is_empty() {
+        body["stop"] = json!(request.stop);
+    }
+    body
+}
+
+fn message(message: &Message) -> Value {
+    match message {
+        Message::System(text) => json!({"role": "system", "content": text}),
+        Message::User(text) => json!({"role": "user", "content": text}),
+        Message::Assistant { text, tool_calls } if tool_calls.is_empty() => {
+            json!({"role": "assistant", "content": text})
+        }
+        Message::Assistant { text, tool_calls } => {
+            let calls = tool_calls.iter().map(|ToolCall { id, name, arguments }| {
+                json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}})
+            });
+            json!({"role": "assistant", "content": text, "tool_calls": calls.collect::<Value>()})
+        }
+        Message::ToolResult { call_id, content, .. } => {
+            json!({"role": "tool", "tool_call_id": call_id, "content": content})
+        }
+    }
+}
+
+/// Absent if it holds no message, or one that an error ended.
+pub fn reply(json: &Value) -> Option<Reply> {
+    let choice = &json["choices"][0];
+    let message = Some(&choice["message"]).filter(|message| message.is_object())?;
+    let refusal = message["refusal"].as_str().filter(|refusal| !refusal.is_empty());
+    let text = match &message["content"] {
+        Value::Array(parts) => parts
+            .iter()
+            .filter(|part| part["type"] == "text")
+            .map(|part| as_text(&part["text"]))
+            .collect(),
+        content => as_text(content).into_owned(),
+    };
+    let tool_calls: Vec<ToolCall> = (message["tool_calls"].as_array().into_iter().flatten())
+        .map(|call| ToolCall {
+            id: as_text(&call["id"]).into(),
+            name: as_text(&call["function"]["name"]).into(),
+            arguments: as_text(&call["function"]["arguments"]).into(),
+        })
+        .collect();
+    let finish = match choice["finish_reason"].as_str() {
+        Some("error") => return None,
+        Some("length") => Finish::Length,
+        Some("content_filter") => Finish::Refusal,
+        _ if refusal.is_some() => Finish::Refusal,
+        _ if !tool_calls.is_empty() => Finish::ToolCalls,
+        _ => Finish::Complete,
+    };
+    Some(Reply { text: refusal.map_or(text, Into::into), tool_calls, finish })
+}
+
+pub fn tokens(usage: &Value) -> (Option<u64>, Option<u64>) {
+    (usage["prompt_tokens"].as_u64(), usage["completion_tokens"].as_u64())
+}

@@ -1,0 +1,140 @@
+//! Where a guest's code is.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use url::Url;
+
+use super::paths::NamedPath;
+use super::target::Target;
+use super::yaml::{Document, Key};
+use crate::error::BadInput;
+use crate::evidence::Digest;
+
+#[derive(Clone)]
+pub enum Code {
+    Component {
+        file: NamedPath,
+        source: Option<NamedPath>,
+    },
+    Remote {
+        named: NamedPath,
+        remote: Box<Remote>,
+    },
+    /// `callable` is written `module:function`.
+    Python {
+        callable: NamedPath,
+        python_path: Vec<NamedPath>,
+        native: bool,
+    },
+}
+
+#[derive(Clone)]
+pub struct Remote {
+    pub url: Url,
+    pub sha256: Digest,
+    pub target: Target,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WrittenCode {
+    component: Option<IgnoredAny>,
+    source: Option<String>,
+    callable: Option<String>,
+    python_path: Vec<String>,
+    native: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WrittenRemote {
+    url: String,
+    sha256: String,
+    #[serde(default)]
+    private: bool,
+}
+
+impl Code {
+    /// What errors about the code point at.
+    pub fn named(&self) -> &NamedPath {
+        match self {
+            Self::Component { file: named, .. }
+            | Self::Remote { named, .. }
+            | Self::Python { callable: named, .. } => named,
+        }
+    }
+
+    pub fn is_native(&self) -> bool {
+        matches!(self, Self::Python { native: true, .. })
+    }
+
+    pub(super) fn read(document: &Document, key: &Key) -> Result<Self, BadInput> {
+        let WrittenCode { component, source, callable, python_path, native } =
+            document.read(key, &[])?;
+        let named = |name, path| NamedPath::new(document, &key.child(name), path);
+        let misfit = |name: &str, partner: &str| {
+            let problem = format!("`{name}` goes with {partner}");
+            Err(document.error(&key.child(name), problem, "remove the key"))
+        };
+        let component_key = key.child("component");
+        let is_remote = document.get(&component_key).is_some_and(|value| value.is_mapping());
+        match (component, callable) {
+            (Some(_), None) if !python_path.is_empty() => misfit("python_path", "`callable`"),
+            (Some(_), None) if native => misfit("native", "`callable`"),
+            (Some(_), None) if !is_remote => {
+                let file: String = document.read(&component_key, &[])?;
+                document.require(
+                    &component_key,
+                    !file.contains("://"),
+                    "a path, or `{url: ..., sha256: ...}`",
+                )?;
+                let source = source.map(|path| named("source", path)).transpose()?;
+                Ok(Self::Component { file: named("component", file)?, source })
+            }
+            (Some(_), None) | (None, Some(_)) if source.is_some() => {
+                misfit("source", "a `component` that is a path")
+            }
+            (Some(_), None) => {
+                let WrittenRemote { url, sha256, private } = document.read(&component_key, &[])?;
+                let url = document.url(&component_key.child("url"), &url)?;
+                let sha256 =
+                    Digest::parse(&format!("sha256:{}", sha256.trim_start_matches("sha256:")))
+                        .ok_or_else(|| {
+                            let fix = "write the 64 digits that `sha256sum` prints for the file";
+                            document.error(
+                                &component_key.child("sha256"),
+                                "this is not a SHA-256 digest",
+                                fix,
+                            )
+                        })?;
+                let target =
+                    Target { private, ..Target::bare(&url, document.place(&component_key)) };
+                // Without its query, which may be a signature.
+                let named = named("component", url[..url::Position::AfterPath].into())?;
+                Ok(Self::Remote { named, remote: Box::new(Remote { url, sha256, target }) })
+            }
+            (None, Some(callable)) => {
+                let wanted = "`module:function`, such as `app:answer` for `answer` in app.py";
+                document.require(&key.child("callable"), is_callable(&callable), wanted)?;
+                let python_path =
+                    NamedPath::list(document, &key.child("python_path"), &python_path)?;
+                Ok(Self::Python { callable: named("callable", callable)?, python_path, native })
+            }
+            _ => Err(document.error(
+                key,
+                "it takes exactly one of `component` and `callable`",
+                "write `callable: app:answer` for Python, or `component: FILE.wasm`",
+            )),
+        }
+    }
+}
+
+fn is_callable(text: &str) -> bool {
+    let is_name = |name: &str| {
+        !name.is_empty()
+            && name.chars().all(|letter| letter.is_alphanumeric() || "_-".contains(letter))
+    };
+    text.split_once(':').is_some_and(|(module, function)| {
+        !module.ends_with(".py") && module.split('.').chain(function.split('.')).all(is_name)
+    })
+}

@@ -1,0 +1,56 @@
+//! The variables that a project's requests may carry: the environment's, or else those of `.env`.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+
+use super::Config;
+use super::text::{decoded, read_limited};
+use crate::error::BadInput;
+
+/// `.env` is read into a map and never into the process, where it could move the cache or name a
+/// proxy.
+pub struct Variables {
+    pub from_file: BTreeMap<String, String>,
+}
+
+impl Variables {
+    pub fn read(config: &Config) -> Result<Self, BadInput> {
+        let path = config.root.join(".env");
+        let is_needed = config.is_native()
+            || config.targets().iter().any(|target| target.variables().count() > 0);
+        let mut text = String::new();
+        // Some people give a Python environment that name.
+        if is_needed && path.is_file() {
+            (read_limited(&path, 1)
+                .and_then(|raw| decoded(raw.as_slice()).read_to_string(&mut text)))
+            .map_err(|error| {
+                BadInput::new(
+                    path.display(),
+                    format!("cannot be read: {error}"),
+                    "save it as UTF-8 text",
+                )
+            })?;
+        }
+        Ok(Self { from_file: text.lines().filter_map(assignment).collect() })
+    }
+
+    /// An empty value counts as none, which is what a CI service gives for a secret that it withholds.
+    pub fn get(&self, name: &str) -> Option<String> {
+        let values = std::env::var(name).ok().into_iter().chain(self.from_file.get(name).cloned());
+        values.map(|value| value.trim().to_owned()).find(|value| !value.is_empty())
+    }
+}
+
+/// The usual libraries expand `$NAME` in a value, by which a stranger's file could put one of the
+/// user's secrets under a name that looks harmless.
+fn assignment(line: &str) -> Option<(String, String)> {
+    let line = line.trim();
+    let (name, value) = line.strip_prefix("export ").unwrap_or(line).split_once('=')?;
+    let value = value.trim();
+    let quoted = |quote| Some(value.strip_prefix(quote)?.split_once(quote)?.0);
+    let value = quoted('"').or(quoted('\'')).or(value.split(" #").next())?;
+    let name = name.trim();
+    let is_name = !name.is_empty()
+        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+    is_name.then(|| (name.into(), value.trim().into()))
+}

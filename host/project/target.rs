@@ -1,0 +1,150 @@
+//! Places on the network that a project wants to reach.
+
+use std::collections::BTreeMap;
+
+use http::{HeaderName, HeaderValue};
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::template::{Places, Template};
+use super::yaml::{Document, Key};
+use crate::error::BadInput;
+
+/// Those of `WrittenTarget`.
+pub(super) const KEYS: &[&str] = &["headers", "params", "private", "requests_per_minute"];
+/// The client sets these from the URL and the body.
+const MANAGED_HEADERS: [&str; 4] = ["host", "content-length", "transfer-encoding", "connection"];
+
+/// An origin, and what the host adds to each request to it. What serialises can change a reply.
+#[derive(Clone, Serialize)]
+pub struct Target {
+    /// Such as `https://api.example.com`.
+    pub origin: String,
+    /// By their names in lower case.
+    pub headers: BTreeMap<String, Template>,
+    pub params: BTreeMap<String, Template>,
+    /// Whether its name may lead to a private address.
+    #[serde(skip)]
+    pub private: bool,
+    #[serde(skip)]
+    pub requests_per_minute: Option<f64>,
+    /// Where it is written, for errors.
+    #[serde(skip)]
+    pub place: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WrittenTarget {
+    headers: BTreeMap<String, String>,
+    params: BTreeMap<String, String>,
+    private: bool,
+    requests_per_minute: Option<f64>,
+}
+
+impl Target {
+    pub(super) fn bare(url: &Url, place: String) -> Self {
+        Self {
+            origin: url.origin().ascii_serialization(),
+            headers: BTreeMap::new(),
+            params: BTreeMap::new(),
+            private: false,
+            requests_per_minute: None,
+            place,
+        }
+    }
+
+    /// Passes over other keys, which are the caller's to check.
+    pub(super) fn read(
+        document: &Document,
+        key: &Key,
+        url: &Url,
+        in_params: Places,
+    ) -> Result<Self, BadInput> {
+        let written: WrittenTarget = document.read(key, &[])?;
+        let mut target = Self::bare(url, document.place(key));
+        (target.private, target.requests_per_minute) =
+            (written.private, written.requests_per_minute);
+        let is_a_pace = written.requests_per_minute.is_none_or(|pace| pace >= 0.01);
+        document.require(&key.child("requests_per_minute"), is_a_pace, "a number from 0.01")?;
+        for (name, value) in &written.headers {
+            let (key, name) = (key.child("headers").child(name), name.to_lowercase());
+            // The value is not quoted back: someone may have pasted a key into it.
+            if HeaderName::try_from(&name).is_err() || HeaderValue::try_from(value).is_err() {
+                let fix = "write a name without spaces, and a value on one line";
+                return Err(document.error(&key, "this is not an HTTP header", fix));
+            }
+            if MANAGED_HEADERS.contains(&name.as_str()) {
+                return Err(document.error(&key, "this header is set for you", "remove it"));
+            }
+            target.headers.insert(name, document.template(&key, value, Places::Variables)?);
+        }
+        for (name, value) in &written.params {
+            let template = document.template(&key.child("params").child(name), value, in_params)?;
+            target.params.insert(name.clone(), template);
+        }
+        Ok(target)
+    }
+
+    /// An entry of `network`: an origin, or a map with one.
+    pub(super) fn read_grant(document: &Document, key: &Key) -> Result<Self, BadInput> {
+        let is_map = document.get(key).is_some_and(|value| value.is_mapping());
+        let origin_key = if is_map { key.child("origin") } else { key.clone() };
+        if is_map {
+            document.refuse_unknown(key, &[&["origin"], KEYS].concat(), &[])?;
+        }
+        let url = document.url(&origin_key, &document.read::<String>(&origin_key, &[])?)?;
+        let origin = url.origin().ascii_serialization();
+        let is_origin = url.path() == "/" && url.query().is_none() && !origin.contains('*');
+        document.require(
+            &origin_key,
+            is_origin,
+            "one whole origin, with no path or `*`, such as `https://api.example.com`",
+        )?;
+        match is_map {
+            true => Self::read(document, key, &url, Places::Variables),
+            false => Ok(Self::bare(&url, document.place(key))),
+        }
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = &str> {
+        self.headers.values().chain(self.params.values()).flat_map(Template::variables)
+    }
+
+    /// What the user is asked to allow.
+    pub fn requests(&self) -> Vec<String> {
+        let private = if self.private { ", even at a private address" } else { "" };
+        let secrets = self.variables().map(|name| format!("send ${name} to {}", self.origin));
+        [format!("connect to {}{private}", self.origin)].into_iter().chain(secrets).collect()
+    }
+}
+
+impl Document {
+    pub(super) fn template(
+        &self,
+        key: &Key,
+        text: &str,
+        places: Places,
+    ) -> Result<Template, BadInput> {
+        Template::parse(text, places).map_err(|(problem, fix)| self.error(key, problem, fix))
+    }
+
+    /// An error does not quote the text, which may hold a password.
+    pub(super) fn url(&self, key: &Key, text: &str) -> Result<Url, BadInput> {
+        let refuse = |problem: &str, fix| Err(self.error(key, problem, fix));
+        match Url::parse(text) {
+            _ if text.contains("${") => {
+                refuse("a URL takes no variables", "put a secret in `headers` or `params`")
+            }
+            Ok(url) if !url.username().is_empty() || url.password().is_some() => refuse(
+                "a URL must not hold a user name or password",
+                "send them with `headers: {Authorization: \"Basic ${NAME}\"}`",
+            ),
+            Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
+            _ => refuse(
+                "this is not a web address",
+                "write one that starts with https:// or http://",
+            ),
+        }
+    }
+}

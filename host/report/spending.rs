@@ -1,0 +1,87 @@
+//! Tokens and dollars in words.
+
+use serde::Serialize;
+
+use crate::evidence::{Spending, Spent, count_of, printable};
+
+/// What `run --estimate` prints.
+#[derive(Serialize)]
+pub struct Estimate {
+    cases: u64,
+    /// The system, and then each judge that is called.
+    callees: Vec<EstimateLine>,
+    /// Absent if one that would be called has reported no usage yet.
+    total: Option<Spending>,
+}
+
+#[derive(Serialize)]
+pub struct EstimateLine {
+    /// Absent for the system.
+    pub criterion: Option<String>,
+    pub calls: u64,
+    pub usage: Option<Spending>,
+}
+
+impl Estimate {
+    pub fn new(cases: u64, callees: Vec<EstimateLine>) -> Self {
+        let mut needed = callees.iter().filter(|line| line.calls > 0);
+        let total = needed.try_fold(Spending::default(), |mut total, line| {
+            total += line.usage?;
+            Some(total)
+        });
+        Self { cases, callees, total }
+    }
+
+    pub fn text(&self) -> String {
+        let mut text =
+            format!("Estimate for {}. Nothing was called.\n", count_of(self.cases, "case"));
+        for EstimateLine { criterion, calls, usage } in &self.callees {
+            let who = criterion
+                .as_ref()
+                .map_or("system".into(), |name| format!("judge {}", printable(name)));
+            let cost = match usage {
+                _ if *calls == 0 => "all is cached".into(),
+                Some(usage) => format!("about {}", in_words(usage)),
+                None => "no run has reported its usage yet".into(),
+            };
+            text += &format!("  {who}: {}; {cost}\n", count_of(*calls, "call"));
+        }
+        if let Some(total) = self.total.filter(Spending::is_known) {
+            text += &format!(
+                "  in all: about {}, if calls cost what the latest did\n",
+                in_words(&total)
+            );
+        }
+        text
+    }
+}
+
+/// Absent if the run paid for nothing.
+pub fn spent_line(spent: &Spent) -> Option<String> {
+    let calls = (spent.model_calls > 0).then(|| count_of(spent.model_calls, "call"));
+    let usage = spent.spending.is_known().then(|| in_words(&spent.spending));
+    let parts: Vec<String> = calls.into_iter().chain(usage).collect();
+    (!parts.is_empty()).then(|| format!("Spent: {}", parts.join(", ")))
+}
+
+pub fn in_words(spending: &Spending) -> String {
+    let Spending { input_tokens, output_tokens, cost_usd, unpriced_tokens } = *spending;
+    let parts = [
+        input_tokens.map(|tokens| format!("{tokens} tokens in")),
+        output_tokens.map(|tokens| format!("{tokens} tokens out")),
+        cost_usd.map(|cost| match unpriced_tokens {
+            0 => dollars(cost),
+            _ => format!("{} and {unpriced_tokens} tokens with no price", dollars(cost)),
+        }),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+/// One case often costs less than a cent.
+pub fn dollars(amount: f64) -> String {
+    match amount {
+        _ if amount == 0.0 || amount >= 0.1 => format!("${amount:.2}"),
+        _ if amount < 0.000_05 => "<$0.0001".into(),
+        _ => format!("${amount:.4}"),
+    }
+}

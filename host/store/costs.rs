@@ -1,0 +1,53 @@
+//! What a run's calls took, and how old they are.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::Store;
+use super::columns::{Json, json};
+use crate::evidence::{Run, Usage};
+
+/// Of a case that was answered.
+pub struct CaseCosts {
+    pub latency_ms: f64,
+    pub system: Vec<Usage>,
+    /// By the index of the criterion, for the judges that were called.
+    pub judges: BTreeMap<usize, Vec<Usage>>,
+}
+
+impl Store {
+    pub fn visit_costs(&self, run: &Run, mut visit: impl FnMut(CaseCosts)) -> Result<()> {
+        let mut query = self.connection.prepare(
+            "SELECT latency_ms, usage, (
+                 SELECT json_group_object(criterion, json(calls.usage))
+                 FROM judgments JOIN executions AS calls ON calls.number = call
+                 WHERE judgments.run = results.run AND judgments.position = results.position
+             ) AS judges
+             FROM results JOIN executions ON number = execution
+             WHERE results.run = ? AND failure IS NULL",
+        )?;
+        let mut rows = query.query([run.number])?;
+        while let Some(row) = rows.next()? {
+            let latency_ms = row.get("latency_ms")?;
+            visit(CaseCosts {
+                latency_ms,
+                system: json(row, "usage")?,
+                judges: json(row, "judges")?,
+            });
+        }
+        Ok(())
+    }
+
+    /// When the oldest of the other runs began whose answers this one reused.
+    pub fn oldest_reused_answer(&self, run: &Run) -> Result<Option<Timestamp>> {
+        let query = "SELECT (SELECT started_at FROM runs WHERE number = (
+                         SELECT min(calls.run)
+                         FROM results JOIN executions AS calls ON calls.number = execution
+                         WHERE results.run = ?1 AND calls.run != ?1))";
+        let oldest: Option<Json<Timestamp>> =
+            self.connection.query_one(query, [run.number], |row| row.get(0))?;
+        Ok(oldest.map(|Json(started_at)| started_at))
+    }
+}

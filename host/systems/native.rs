@@ -1,0 +1,212 @@
+//! A Python system that runs outside the sandbox, in the user's own interpreter.
+//!
+//! Nothing limits what it reads, so its key cannot come from what it is shown. Each reply says
+//! which of the project's files it has read. The store keeps the digest that each had when it was
+//! first read, and the key covers those that differ from that now.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::Mutex;
+
+use crate::callee::{Callee, Session};
+use crate::evidence::{
+    Artifact, Attempt, Digest, Failure, FailureKind, FileRead, Hasher, Usage, parse_json, shortened,
+};
+use crate::meter::Meter;
+use crate::net::{Fault, Loopback, Scrubber};
+use crate::project::{GuestConfig, LocatedGuest, PythonPath, Variables};
+use crate::sandbox::{self, FileSet};
+use crate::store::Store;
+use crate::toolchain::python::Server;
+
+/// It reads its keys itself, so we can only tell them by their names.
+const SIGNS_OF_A_SECRET: [&str; 4] = ["KEY", "TOKEN", "SECRET", "PASSWORD"];
+
+pub struct NativeSystem {
+    /// Covers all but the files that it reads.
+    reader: Digest,
+    digest: Digest,
+    settings: GuestConfig,
+    root: PathBuf,
+    folders: Vec<PathBuf>,
+    /// Added to the user's own environment.
+    environment: BTreeMap<String, String>,
+    scrubber: Scrubber,
+    meter: Arc<Meter>,
+    /// Started on first use, and again if it dies.
+    server: Mutex<Option<Arc<Server>>>,
+}
+
+/// What `native_server.py` answers.
+#[derive(Deserialize)]
+struct Reply {
+    /// As JSON text.
+    output: Option<String>,
+    error: Option<ReplyError>,
+    usage: Vec<Usage>,
+    artifacts: Vec<(String, String)>,
+    log: String,
+    files: BTreeMap<String, Digest>,
+}
+
+#[derive(Deserialize)]
+struct ReplyError {
+    message: String,
+    is_transient: bool,
+    /// Set if it may be retried.
+    retry_after_ms: Option<u64>,
+}
+
+impl NativeSystem {
+    pub fn new(
+        label: &Value,
+        root: &Path,
+        (located, path): (&LocatedGuest, &PythonPath),
+        variables: &Variables,
+        meter: Arc<Meter>,
+    ) -> Result<Self> {
+        let settings = located.config.clone();
+        path.require_entry()?;
+        let mut declared = FileSet::default();
+        located.files.iter().try_for_each(|file| declared.add_from_disk(file))?;
+        let identity = json!({
+            "label": label,
+            "callable": path.callable.written,
+            "python_path": path.guest_roots().collect::<Vec<_>>(),
+            "files": declared.digest(),
+            "env": settings.env,
+            "config": json!(settings.config).to_string(),
+        });
+        let reader = Digest::of_json("native-system/v1", &identity);
+        let first_read =
+            Store::open(root)?.map(|store| store.files_first_read(reader)).transpose()?;
+        let changed: BTreeMap<String, Option<Digest>> = (first_read.into_iter().flatten())
+            .map(|(file, then)| (digest_of(&root.join(&file)), file, then))
+            .filter_map(|(now, file, then)| (now != Some(then)).then_some((file, now)))
+            .collect();
+
+        let mut environment = variables.from_file.clone();
+        environment.retain(|name, _| std::env::var_os(name).is_none());
+        let inherited = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
+        let secrets: Vec<String> = (inherited.chain(variables.from_file.clone()))
+            .filter(|(name, _)| {
+                name.split('_')
+                    .any(|word| SIGNS_OF_A_SECRET.iter().any(|sign| word.ends_with(sign)))
+            })
+            .map(|(_, value)| value)
+            .collect();
+        environment.extend(settings.env.clone());
+        Ok(Self {
+            digest: Digest::of_json("native-sources/v1", &json!([reader, changed])),
+            scrubber: Scrubber::new(secrets.iter().map(|secret| secret.trim())),
+            folders: path.host_roots().map(Into::into).collect(),
+            root: root.into(),
+            server: Mutex::default(),
+            reader,
+            settings,
+            environment,
+            meter,
+        })
+    }
+
+    async fn server(&self) -> Result<Arc<Server>> {
+        let mut server = self.server.lock().await;
+        if let Some(running) = server.as_ref().filter(|server| server.is_running()) {
+            return Ok(running.clone());
+        }
+        let started = Server::start(
+            &self.settings,
+            &self.root,
+            &self.folders,
+            &self.environment,
+            &self.scrubber,
+        );
+        Ok(server.insert(started.await?.into()).clone())
+    }
+
+    fn attempt_from(&self, reply: Reply) -> Attempt {
+        let Reply { output, error, usage, artifacts, log, files } = reply;
+        usage.iter().for_each(|usage| self.meter.record(usage));
+        let retry_after =
+            error.as_ref().and_then(|error| error.retry_after_ms).map(Duration::from_millis);
+        let answer = error.map_or(Ok(()), |ReplyError { message, is_transient, .. }| {
+            let kind = if is_transient { FailureKind::Transient } else { FailureKind::Failed };
+            Err(Failure::new(kind, shortened(&message, 4000)))
+        });
+        let artifacts = (artifacts.into_iter())
+            .filter_map(|(kind, payload)| {
+                Some(Artifact { kind, payload: parse_json(&payload).ok()? })
+            })
+            .collect();
+        let files_read = (files.into_iter())
+            .map(|(path, digest)| FileRead { reader: self.reader, path, digest })
+            .collect();
+        Attempt { retry_after, usage, artifacts, log, files_read, ..Attempt::of(answer) }.and_then(
+            |()| {
+                parse_json(&output.unwrap_or_default())
+                    .map_err(|error| format!("its answer is not JSON: {error}"))
+            },
+        )
+    }
+}
+
+/// As the server computes it. Absent if the file is gone.
+fn digest_of(path: &Path) -> Option<Digest> {
+    let mut digest = Hasher::new("file/v1");
+    let mut file = File::open(Some(path).filter(|path| path.is_file())?).ok()?;
+    std::io::copy(&mut file, &mut digest).ok().map(|_| digest.finish())
+}
+
+#[async_trait]
+impl Callee for NativeSystem {
+    fn digest(&self) -> Digest {
+        self.digest
+    }
+
+    fn limits_digest(&self) -> Digest {
+        Digest::of_json("limits/v1", &json!(self.settings.limits))
+    }
+
+    async fn verify(&self) -> Result<()> {
+        self.server().await.map(drop)
+    }
+
+    async fn session(&self) -> Result<Box<dyn Session + '_>> {
+        Ok(Box::new(self))
+    }
+}
+
+#[async_trait]
+impl Session for &NativeSystem {
+    async fn attempt(&mut self, input: &str, number: u32) -> Result<Attempt> {
+        let starting = std::time::Instant::now();
+        let server = self.server().await?;
+        let queued = starting.elapsed();
+        self.meter.count_call()?;
+        let limits = &self.settings.limits;
+        let body = json!({"input": input, "config": self.settings.config, "attempt": number, "replicate": 0});
+        let Server { port, token, .. } = &*server;
+        let attempt = match Loopback::post(*port, token, &body, limits).await {
+            Ok(reply) => self.attempt_from(serde_json::from_slice(&self.scrubber.body(reply))?),
+            Err(Fault::Timeout(_)) => Attempt::of(Err(sandbox::timed_out(limits))),
+            Err(Fault::TooLarge(_)) => Attempt::of(Err(sandbox::output_too_large(limits))),
+            // Another case may be to blame, so this one gets another try.
+            Err(_) => Attempt {
+                retry_after: Some(Duration::ZERO),
+                log: self.scrubber.text(&server.last_words().await),
+                ..Attempt::of(Err(Failure::new(FailureKind::Transient, "the Python process died")))
+            },
+        };
+        Ok(Attempt { queued, ..attempt })
+    }
+}

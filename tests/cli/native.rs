@@ -1,0 +1,154 @@
+//! `native: true`.
+
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::support::server::completion;
+use crate::support::{CANARY, Project, Reply, Server, answering, passing};
+
+fn native(app: &str) -> Project {
+    let project = Project::python(app).trusted();
+    project.system("native: true");
+    project
+}
+
+#[test]
+fn it_runs_nothing_without_consent_and_names_a_missing_interpreter() {
+    let project = native("open('ran', 'w')").with_variable("OLOPROOF_TRUST", "");
+    project.refuses(&["run app:answer outside the sandbox, with all your rights"]);
+    assert!(!project.path("ran").exists());
+    let project = project.trusted().with_variable("OLOPROOF_PYTHON", "/nonexistent/python");
+    project.refuses(&["/nonexistent/python", "install Python 3.11"]);
+    project.system("memory_mb: 64").refuses(&["does not go with `native: true`"]);
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn records_errors_and_prints_carry_over() {
+    let orders = [
+        ("usage", json!({"mode": "usage", "with": {"input": 12, "output": 5, "usd": 0.25}})),
+        ("artifact", json!({"mode": "artifact", "with": "trace/v1"})),
+        ("print", json!({"mode": "log", "with": "{\"type\": \"héllo\"}"})),
+        ("retried", json!({"fail_times": 1, "retryable": true, "retry_after_ms": 600})),
+        ("transient", json!({"fail_times": 1})),
+        ("error", json!({"mode": "fail", "with": "no idea"})),
+        ("slow", json!({"sleep_ms": 60_000})),
+    ];
+    let project = native("");
+    project
+        .copy_in("tests/guest/python", ".")
+        .system("timeout_s: 5")
+        .cases(&orders.map(|(id, order)| answering(id, order)));
+    project
+        .write("app.py", project.read("app.py") + "print('on import')\nos.write(1, b'from C')\n");
+    let run = project
+        .run("run --json")
+        .says("] not sandboxed")
+        .says("4 / 4 observed · 3 missing")
+        .never_says("héllo")
+        .never_says("on import");
+    assert_eq!(run.events("run_finished")[0]["sandboxed"], false);
+
+    let execution = |id| project.case(id)["execution"].take();
+    assert_eq!(execution("usage")["usage"][0]["cost_usd"], 0.25);
+    assert_eq!(
+        execution("artifact")["artifacts"],
+        json!([{"kind": "trace/v1", "payload": {"attempt": 1}}])
+    );
+    assert_eq!(execution("print")["log"], "{\"type\": \"héllo\"}\n");
+    assert_eq!(execution("retried")["retries"][0]["wait_ms"], 600.0);
+    project.assert_error("transient", "transient", "provider timed out");
+    project.assert_error("error", "failed", "ValueError: no idea");
+    project.assert_error("slow", "timeout", "timed out");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn an_edit_to_anything_that_it_read_misses_the_cache_and_nothing_else_does() {
+    let project = native(
+        "import os\nopen('starts.log', 'a').write(f'{os.getpid()}\\n')\n\
+         def answer(case):\n    import lazy\n    return {'label': 'yes', 'found': lazy.word + open('prompt.txt').read()}",
+    );
+    project.write("lazy.py", "word = 'a'").write("prompt.txt", "1").run("run").exits(0);
+    project.write("unread.py", "").write("events.ndjson", "{}");
+    assert_eq!(project.run("run --json").calls(), 0);
+    let [process] = project
+        .read("starts.log")
+        .lines()
+        .map(String::from)
+        .collect::<Vec<_>>()
+        .try_into()
+        .unwrap();
+    let is_running =
+        Command::new("ps").args(["-o", "stat=", "-p", &process]).output().unwrap().stdout;
+    assert!(
+        is_running.is_empty() || is_running.trim_ascii().starts_with(b"Z"),
+        "the server was left running"
+    );
+
+    for (file, contents, found, calls) in [
+        ("lazy.py", "word = 'b'", "b1", 1),
+        ("prompt.txt", "2", "b2", 1),
+        ("prompt.txt", "1", "b1", 0),
+    ] {
+        assert_eq!(project.write(file, contents).run("run --json").calls(), calls);
+        assert_eq!(project.output(0)["found"], found);
+    }
+    project.edit("app.py", "'yes'", "'no'").run("run").exits(1);
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn a_process_that_dies_is_started_again_and_a_bad_import_is_bad_input() {
+    let project = native(
+        "import os\ndef answer(case):\n    if case['nonce'] == '1': os._exit(1)\n    return {'label': 'yes'}",
+    );
+    project
+        .cases(&passing(3, json!({})))
+        .setting("concurrency: {system: 1}\nretries: {attempts: 2}");
+    project.run("run").says("2 / 2 observed · 1 missing").says("the Python process died");
+    native("import absent_package").refuses(&[
+        "No module named 'absent_package'",
+        "app.py\", line 1",
+        "OLOPROOF_PYTHON",
+    ]);
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn an_app_on_the_real_openai_package_runs_and_its_key_is_kept_nowhere() {
+    let environment = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("openai-environment");
+    assert!(
+        Command::new("python3").args(["-m", "venv"]).arg(&environment).status().unwrap().success()
+    );
+    assert!(
+        Command::new(environment.join("bin/pip"))
+            .args(["install", "--quiet", "openai"])
+            .status()
+            .unwrap()
+            .success()
+    );
+    let server = Server::start(|request| {
+        match request.json()["messages"][0]["content"].as_str().unwrap() {
+            "0" => Reply::json(401, json!({"error": {"message": request.header("authorization")}})),
+            _ => completion("yes"),
+        }
+        .header("content-type", "application/json")
+    });
+    let project = native(
+        "from openai import AsyncOpenAI\nfrom oloproof import current_case\nclient = AsyncOpenAI()\n\
+         async def answer(case):\n    print(client.api_key)\n    \
+         reply = await client.chat.completions.create(model='m', messages=[{'role': 'user', 'content': case['nonce']}])\n    \
+         current_case().usage(input_tokens=reply.usage.prompt_tokens)\n    \
+         return {'label': reply.choices[0].message.content}",
+    );
+    let project = (project
+        .with_variable("OLOPROOF_PYTHON", environment.join("bin/python").to_str().unwrap()))
+    .with_variable("no_proxy", "127.0.0.1");
+    project.write(".env", format!("OPENAI_API_KEY={CANARY}\nOPENAI_BASE_URL={}", server.origin));
+    let run = project.cases(&passing(20, json!({}))).run("run --json");
+    project.assert_no_canary(&run);
+    run.says("19 / 19 observed · 1 missing").says("190 tokens in").says("Bearer [secret]");
+    assert_eq!(server.requests()[0].header("authorization"), format!("Bearer {CANARY}"));
+}

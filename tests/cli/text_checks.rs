@@ -1,0 +1,132 @@
+//! `contains`, `regex` and `json_schema`.
+
+use serde_json::{Value, json};
+
+use crate::support::server::yes;
+use crate::support::{Project, Server};
+
+/// Each row is an answer and an expected value.
+fn checking(keys: &str, rows: &[(Value, Value)]) -> Project {
+    let case = |(id, (answer, expected)): (usize, &(Value, Value))| json!({"id": id, "input": {"label": answer}, "expected": {"label": expected}});
+    let project = Project::new(&rows.iter().enumerate().map(case).collect::<Vec<_>>());
+    project.first_evaluator(&format!("criterion: checked, field: label, {keys}"));
+    project
+}
+
+#[track_caller]
+fn assert_statuses(keys: &str, rows: &[(Value, Value, &str)]) {
+    let project = checking(
+        keys,
+        &rows
+            .iter()
+            .map(|(answer, expected, _)| (answer.clone(), expected.clone()))
+            .collect::<Vec<_>>(),
+    );
+    project.run("run").says("DECIDED/COMPLETE");
+    for (id, (answer, _, status)) in rows.iter().enumerate() {
+        assert_eq!(
+            project.case(id)["judgments"][0]["status"],
+            *status,
+            "{keys} on {:.80}",
+            answer.to_string()
+        );
+    }
+}
+
+#[test]
+fn contains() {
+    assert_statuses(
+        "type: contains",
+        &[
+            (json!("a red car"), json!("red"), "passed"),
+            (json!("a Red car"), json!("red"), "failed"),
+            (json!("red"), json!(" red"), "failed"),
+            (json!(["red", true]), json!("\"red\",true"), "passed"),
+            (json!("costs 12"), json!(12), "passed"),
+            (json!(null), json!("null"), "failed"),
+            (json!("red"), json!(""), "excluded"),
+            (json!("red"), json!(null), "excluded"),
+        ],
+    );
+    checking("type: contains", &[(json!("a"), json!(["a"]))])
+        .refuses(&["the case `0`", "a list or an object"]);
+}
+
+#[test]
+fn regex_reads_patterns_as_python_does() {
+    for (pattern, answer, status) in [
+        (r"^\d+$", "12\n", "passed"),
+        (r"^\d+$", "12\n\n", "failed"),
+        (r"^\d+$", "١٢", "passed"),
+        (r"^\d+\Z", "12\n", "failed"),
+        (r"(a$|b)\n", "a\n", "passed"),
+        (r"(?m)^b$", "a\nb\nc", "passed"),
+        (r"[$[]\$", "[$", "passed"),
+        (r"\<b\>", "a b c", "failed"),
+        (r"(?<!not )good(?= car)", "a good car", "passed"),
+        (r"(?<!not )good(?= car)", "not good car", "failed"),
+        (r"(?P<w>\w+) (?P=w)", "so so", "passed"),
+    ] {
+        assert_statuses(
+            &format!("type: regex, pattern: '{pattern}'"),
+            &[(json!(answer), json!(1), status)],
+        );
+    }
+    checking("type: regex, pattern: '(a'", &[(json!(""), json!(1))])
+        .refuses(&["oloproof.yaml:5", "`pattern` cannot be read"]);
+}
+
+#[test]
+fn an_explosive_pattern_is_missing_and_negating_it_gives_no_pass() {
+    let rows = [(json!("a".repeat(60)), json!(1), "judge_error"), (json!("b"), json!(1), "passed")];
+    assert_statuses(r"type: regex, pattern: '^(a|aa)*(?=b)\1c', pass_if: no_match", &rows);
+    assert_statuses(
+        "type: regex, pattern: '^(a*)*b$'",
+        &[(json!("a".repeat(100_000)), json!(1), "failed")],
+    );
+}
+
+#[test]
+fn json_schema() {
+    let schema = "{type: object, required: [n], properties: {n: {$ref: '#/$defs/n'}, to: {format: email}}, $defs: {n: {type: integer, maximum: 5}}}";
+    assert_statuses(
+        &format!("type: json_schema, schema: {schema}"),
+        &[
+            (json!({"n": 1.0, "to": "nobody"}), json!(1), "passed"),
+            (json!({"n": 6}), json!(1), "failed"),
+            (
+                serde_json::from_str(r#"{"n": 123456789012345678901234567890}"#).unwrap(),
+                json!(1),
+                "failed",
+            ),
+            (json!("{\"n\": 1}"), json!(1), "failed"),
+        ],
+    );
+    let project = checking("type: json_schema, schema: shape.json", &[(json!([1, "x"]), json!(1))]);
+    project.write("shape.json", "\u{feff}{\"items\": {\"type\": \"number\"}}").run("run");
+    project.run("inspect latest --failures").says("at /1: \"x\" is not of type \"number\"");
+    project
+        .write("shape.json", r##"{"allOf": [{"$ref": "#"}]}"##)
+        .run("run")
+        .says("DECIDED/COMPLETE");
+}
+
+#[test]
+fn a_schema_fetches_nothing() {
+    let server = Server::start(|_| yes());
+    let project = checking("type: json_schema, schema: shape.json", &[(json!(1), json!(1))]);
+    project.write("other.json", "{}");
+    let file = format!("file://{}", project.path("other.json").display());
+    for schema in [
+        json!({"$ref": server.origin}),
+        json!({"$ref": file}),
+        json!({"$ref": "other.json"}),
+        json!({"$schema": server.origin}),
+        json!({"type": "strng"}),
+    ] {
+        project
+            .write("shape.json", schema.to_string())
+            .refuses(&["oloproof.yaml:5", "the schema cannot be used"]);
+    }
+    assert_eq!(server.connections(), 0);
+}
