@@ -30,7 +30,7 @@ pub trait Callee: Send + Sync {
 
     /// Starts on a case. The first session also does any costly set-up, such as compiling, which
     /// a run that is served from the cache thus never does.
-    async fn session(&self) -> Result<Box<dyn Session + '_>>;
+    async fn session(&self, replicate: u32) -> Result<Box<dyn Session + '_>>;
 }
 
 /// The attempts at one case.

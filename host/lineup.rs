@@ -6,15 +6,16 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::callee::Callee;
+use crate::decision::Policy;
 use crate::error::BadInput;
-use crate::evidence::{Case, Criterion, Digest, Manifest, Suite, shortened};
+use crate::evidence::{Case, Criterion, Digest, Manifest, Run, Suite, shortened};
 use crate::judges::{Contains, CustomJudge, Judge, RegexCheck, RubricJudge, SchemaCheck};
 use crate::net::Network;
 use crate::net::models::Model;
 use crate::program::Program;
 use crate::project::{
-    Check, Evaluator, LocatedCode, LocatedGuest, Project, PromptConfig, Reading, SystemKind,
-    Variables,
+    Check, Evaluator, LocatedCode, LocatedGuest, Project, PromptConfig, Reading, SliceCensus,
+    SystemKind, Variables,
 };
 use crate::systems::{GuestSystem, HttpSystem, ModelSystem, NativeSystem};
 use crate::toolchain::Setup;
@@ -88,6 +89,7 @@ impl Lineup {
     ) -> Result<Reading> {
         let config = &project.config;
         let mut any_applies = false;
+        let mut slices = SliceCensus::new(&config.analysis);
         let reading = project.dataset.read(|case| {
             let id = || shortened(&case.id, 60);
             if let Some(flaw) = self.system.objection(&case.input) {
@@ -113,8 +115,10 @@ impl Lineup {
                     .into());
                 }
             }
+            slices.add(case);
             visit(case)
         })?;
+        slices.check(&config.dataset.path)?;
         if !any_applies {
             let problem = "no case has the expected value that an evaluator looks for, so nothing could be judged";
             let fix = "check `field` and `expected_field` against the cases' `expected`";
@@ -123,9 +127,26 @@ impl Lineup {
         Ok(reading)
     }
 
-    pub fn manifest(&self, project: &Project, suite: Suite, confidence_level: f64) -> Manifest {
+    pub fn manifest(
+        &self,
+        project: &Project,
+        suite: Suite,
+        policy: Option<&Policy>,
+        baseline: Option<&Run>,
+    ) -> Result<Manifest> {
         let config = &project.config;
-        Manifest {
+        // A retry cannot shop for a lucky order, and a fix is not judged on the cases that it was made for.
+        let seed = |policy: &Policy| match policy.early_stopping_seed {
+            Some(seed) => json!(seed),
+            None => json!([suite.digest, self.system.digest()]),
+        };
+        let shuffling = policy.filter(|policy| policy.early_stopping.is_some());
+        Ok(Manifest {
+            shuffle_seed: shuffling.map(|policy| Digest::of_json("seed/v1", &seed(policy))),
+            baseline: baseline.map(|run| run.id.clone()),
+            analysis: config.analysis.clone(),
+            dataset_digest: project.dataset.digest()?,
+            judge_concurrency: config.concurrency.judge,
             project: config.project.clone(),
             suite,
             system_name: self.name.clone(),
@@ -135,8 +156,8 @@ impl Lineup {
             criteria: self.criteria.clone(),
             system_concurrency: config.concurrency.system,
             pricing: config.pricing.clone(),
-            confidence_level,
-        }
+            confidence_level: policy.map_or(Policy::DEFAULT_CONFIDENCE, Policy::confidence),
+        })
     }
 }
 
@@ -181,6 +202,7 @@ impl Assembly<'_> {
         let judge = match check {
             Check::ExactMatch(check) => Judge::BuiltIn(Arc::new(check.clone())),
             Check::Contains(fields) => Judge::BuiltIn(Arc::new(Contains(fields.clone()))),
+            Check::AbsoluteError(check) => Judge::BuiltIn(Arc::new(check.clone())),
             Check::Regex(pattern) => Judge::BuiltIn(Arc::new(RegexCheck::new(pattern, place)?)),
             Check::JsonSchema(settings) => {
                 let text = self.project.text(&settings.schema)?;

@@ -16,6 +16,7 @@ mod report;
 mod sandbox;
 mod stats;
 mod store;
+mod subjects;
 mod systems;
 mod toolchain;
 mod user_dirs;

@@ -4,14 +4,14 @@ use anyhow::Result;
 use clap::Args;
 
 use super::interrupts::Interrupts;
+use super::plan::Census;
 use super::shared::{Common, PolicyChoice, SystemChoice, Trust};
-use crate::decision::{Policy, Reach, Rule, exit_code};
+use crate::decision::exit_code;
 use crate::engine;
 use crate::error::BadInput;
-use crate::evidence::{Case, CaseRecord, JudgmentStatus, Suite};
-use crate::lineup::Lineup;
+use crate::evidence::{Case, CaseRecord, JudgmentStatus};
 use crate::project::{Config, Target};
-use crate::report::check::{Checkup, GuestView, RuleView};
+use crate::report::check::{Checkup, GuestView};
 use crate::report::{Channel, json_line};
 
 #[derive(Args)]
@@ -40,19 +40,17 @@ async fn check(arguments: &Arguments) -> Result<u8> {
     let common = &arguments.common;
     let _interrupts = Interrupts::listen(common.json)?;
     let config = Config::load(&common.config)?;
-    let policy = arguments.policy.read(&common.config, &config.criteria())?;
+    let policy = arguments.policy.for_project(&common.config, &config)?;
     let (project, lineup) = arguments.system.open(config, &arguments.trust).await?;
 
     lineup.network.check(&project.config)?;
     let mut chosen: Option<Case> = None;
-    let mut eligible = vec![0; lineup.judges.len()];
+    let mut census = Census::new(&project.config, &lineup);
     let reading = lineup.check_dataset(&project, |case| {
         if chosen.is_none() && arguments.case.as_ref().is_none_or(|id| *id == case.id) {
             chosen = Some(case.clone());
         }
-        for (count, judge) in eligible.iter_mut().zip(&lineup.judges) {
-            *count += u64::from(!judge.excludes(case));
-        }
+        census.add(case);
         Ok(())
     })?;
     let case = chosen.ok_or_else(|| {
@@ -71,7 +69,8 @@ async fn check(arguments: &Arguments) -> Result<u8> {
     let trial = match arguments.no_call {
         true => None,
         false => Some(
-            engine::trial(&*lineup.system, &lineup.judges, case, project.config.retries).await?,
+            engine::trial(lineup.system.clone(), &lineup.judges, case, project.config.retries)
+                .await?,
         ),
     };
     let code =
@@ -80,10 +79,7 @@ async fn check(arguments: &Arguments) -> Result<u8> {
         project: &project.config.project,
         cases: reading.suite.cases,
         guests,
-        rules: policy
-            .iter()
-            .flat_map(|policy| rules(policy, &lineup, &eligible, &reading.suite))
-            .collect(),
+        rules: policy.iter().flat_map(|policy| census.reaches(policy, &reading.suite)).collect(),
         criteria: &lineup.criteria,
         pricing: &project.config.pricing,
         reaches: project.config.targets().iter().flat_map(Target::requests).collect(),
@@ -101,24 +97,4 @@ async fn check(arguments: &Arguments) -> Result<u8> {
 fn met_an_error(trial: &CaseRecord) -> bool {
     trial.execution.as_ref().is_some_and(|execution| execution.answer.is_err())
         || trial.judgments.iter().any(|judged| judged.judgment.status == JudgmentStatus::JudgeError)
-}
-
-/// `eligible` counts, for each criterion, the cases that it is not known to exclude.
-fn rules<'a>(
-    policy: &'a Policy,
-    lineup: &Lineup,
-    eligible: &[u64],
-    suite: &Suite,
-) -> Vec<RuleView<'a>> {
-    let view = |rule: &'a Rule| {
-        let index = lineup.criteria.iter().position(|criterion| criterion.name == rule.metric);
-        let cases = eligible[index.expect("a rule's metric exists")];
-        RuleView {
-            rule_id: &rule.id,
-            metric: &rule.metric,
-            reach: (!rule.needs_review(suite))
-                .then(|| Reach::of(rule.requirement, cases, policy.confidence_level)),
-        }
-    };
-    policy.rules.iter().map(view).collect()
 }

@@ -14,7 +14,12 @@ pub fn estimate(project: &Project, lineup: &Lineup, use_cache: bool) -> Result<E
     let config = &project.config;
     let store = Store::open(&config.root)?;
     let mut forecast = Forecast::new(lineup, store.as_ref().filter(|_| use_cache));
-    let cases = lineup.check_dataset(project, |case| forecast.add(case))?.suite.cases;
+    let cases = lineup
+        .check_dataset(project, |case| {
+            (0..config.analysis.replicates).try_for_each(|replicate| forecast.add(case, replicate))
+        })?
+        .suite
+        .cases;
 
     let line = |criterion: Option<&str>, calls: u64| {
         let latest = store.as_ref().map(|store| latest_calls(store, criterion, &config.pricing));

@@ -4,19 +4,21 @@ use std::path::Path;
 
 use anyhow::Result;
 use clap::Args;
+use serde_json::json;
 
-use super::shared::{Common, PolicyChoice, RUN_HELP, Trust, metrics};
-use crate::decision::{self, Currency};
+use super::shared::{Common, PolicyChoice, SUBJECT_HELP, Trust};
+use crate::decision::{Currency, exit_code};
 use crate::evidence::Manifest;
 use crate::lineup::Lineup;
 use crate::project::{Config, Consent, Project};
 use crate::report::run::gate_text;
 use crate::report::{Channel, json_line};
+use crate::subjects;
 use crate::toolchain::Setup;
 
 #[derive(Args)]
 pub struct Arguments {
-    #[arg(help = RUN_HELP)]
+    #[arg(help = SUBJECT_HELP)]
     run: String,
     #[command(flatten)]
     pub common: Common,
@@ -28,21 +30,29 @@ pub struct Arguments {
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
     let common = &arguments.common;
-    let (store, run) = common.stored_run(&arguments.run)?;
-    let policy = arguments.policy.require(&common.config, &run)?;
-    let metrics = metrics(&store, &run, policy.confidence_level)?;
-    let mut verdict = decision::gate(&run, &policy, &metrics);
+    let (store, subject) = common.stored_subject(&arguments.run)?;
+    let policy = arguments.policy.require(&common.config, &subject)?;
+    let summary = subjects::summarize(&store, &subject, Some(&policy))?;
+    let Some(mut verdict) = subjects::decide(&store, &subject, &policy, &summary.figures)? else {
+        let code = summary.exit_code().unwrap_or(exit_code::OK);
+        Channel::Stdout.print(&match common.json {
+            true => json_line(&json!({"run_id": subject.run.id, "release_action": null, "exit_code": code, "decisions": []})),
+            false => summary.why_nothing_was_decided() + "\n",
+        })?;
+        return Ok(code);
+    };
 
     // The run is decided on its own evidence, whatever has become of the project.
     let changed =
-        changes(&common.config, arguments.trust.or(Consent::Remembered), &run.manifest).ok();
+        changes(&common.config, arguments.trust.or(Consent::Remembered), &subject.run.manifest)
+            .ok();
     verdict.evidence = changed.as_ref().map(|parts| match parts[..] {
         [] => Currency::Current,
         _ => Currency::Stale,
     });
     Channel::Stdout.print(&match common.json {
         true => json_line(&verdict),
-        false => gate_text(&run, &verdict, &changed.unwrap_or_default()),
+        false => gate_text(&summary, &verdict, &changed.unwrap_or_default()),
     })?;
     Ok(verdict.exit_code)
 }
@@ -51,10 +61,14 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
 fn changes(config: &Path, consent: Consent, then: &Manifest) -> Result<Vec<&'static str>> {
     let project = Project::open(Config::load(config)?, consent)?;
     let lineup = super::block_on(Lineup::gather(&project, Setup::Never))?;
+    // The same bytes need not be parsed.
+    let has_same_cases = project.dataset.digest()? == then.dataset_digest
+        || project.dataset.read(|_| Ok(()))?.suite == then.suite;
     let parts = [
         ("the system", lineup.system.digest() != then.system_digest),
-        ("the dataset", project.dataset.read(|_| Ok(()))?.suite.digest != then.suite.digest),
+        ("the dataset", !has_same_cases),
         ("the evaluators", lineup.criteria != then.criteria),
+        ("the metrics, replicates or slices", project.config.analysis != then.analysis),
     ];
     Ok(parts.into_iter().filter(|(_, changed)| *changed).map(|(part, _)| part).collect())
 }

@@ -4,17 +4,17 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use super::shared::{Common, RUN_HELP, metrics};
-use crate::decision::{Verdict, exit_code};
+use super::shared::{Common, SUBJECT_HELP};
+use crate::decision::{Subject, exit_code};
 use crate::error::BadInput;
 use crate::evidence::{Run, count_of};
-use crate::report::run::Summary;
 use crate::report::{Channel, cases, json_line};
 use crate::store::Store;
+use crate::subjects;
 
 #[derive(Args)]
 pub struct Arguments {
-    #[arg(help = RUN_HELP)]
+    #[arg(help = SUBJECT_HELP)]
     run: String,
     /// List the cases that failed, met an error or did not finish
     #[arg(long)]
@@ -30,22 +30,22 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
-    let (store, run) = arguments.common.stored_run(&arguments.run)?;
+    let (store, subject) = arguments.common.stored_subject(&arguments.run)?;
+    let run = &subject.run;
     let json = arguments.common.json;
     match &arguments.case {
-        Some(id) => show_case(&store, &run, id, json),
-        None if arguments.failures => show_failures(&store, &run, arguments.limit, json),
-        None => show_run(&store, &run, json),
+        Some(id) => show_case(&store, run, id, json),
+        None if arguments.failures => show_failures(&store, run, arguments.limit, json),
+        None => show_subject(&store, &subject, json),
     }?;
     Ok(exit_code::OK)
 }
 
-fn show_run(store: &Store, run: &Run, json: bool) -> Result<()> {
-    let verdict: Option<Verdict> = store.verdict(run)?;
-    let metrics = &metrics(store, run, run.manifest.confidence_level)?;
+fn show_subject(store: &Store, subject: &Subject, json: bool) -> Result<()> {
+    let run = &subject.run;
+    let mut summary = subjects::summarize(store, subject, None)?;
+    summary.verdict = store.verdict(run)?.filter(|_| subject.decides_run);
     if !json {
-        let errors = &store.error_causes(run)?;
-        let summary = Summary { run, verdict: verdict.as_ref(), metrics, errors };
         return Channel::Stdout.print(&summary.text(Channel::Stdout.width()));
     }
     Channel::Stdout.print(&json_line(&json!({
@@ -57,8 +57,12 @@ fn show_run(store: &Store, run: &Run, json: bool) -> Result<()> {
         "sandboxed": run.manifest.sandboxed,
         "spent": run.spent,
         "redecided": false,
-        "verdict": verdict,
-        "metrics": metrics,
+        "baseline_id": subject.baseline.as_ref().map(|baseline| &baseline.run.id),
+        "calls_saved": summary.calls_saved(),
+        "verdict": summary.verdict,
+        "metrics": summary.figures.metrics,
+        "differences": summary.figures.differences,
+        "cases": summary.changes,
     })))
 }
 
@@ -74,7 +78,10 @@ fn show_failures(store: &Store, run: &Run, limit: Option<u64>, json: bool) -> Re
     if json {
         return Ok(());
     }
-    let total = count_of(run.manifest.suite.cases, "case");
+    let total = match u64::from(run.manifest.analysis.replicates) {
+        1 => count_of(run.manifest.suite.cases, "case"),
+        replicates => count_of(run.manifest.suite.cases * replicates, "call"),
+    };
     let rest = if count > limit {
         format!(" The first {limit} are shown; --limit shows more.")
     } else {
@@ -85,14 +92,22 @@ fn show_failures(store: &Store, run: &Run, limit: Option<u64>, json: bool) -> Re
 }
 
 fn show_case(store: &Store, run: &Run, id: &str, json: bool) -> Result<()> {
-    let record = store.find_case(run, id)?.ok_or_else(|| {
+    let replicates = store.find_case(run, id)?;
+    if replicates.is_empty() {
         let fix =
             "give an `id` of its dataset; rows that are mapped without one are numbered from 1";
-        BadInput::new(format!("case `{id}`"), format!("{} has no such case", run.id), fix)
-    })?;
+        return Err(BadInput::new(
+            format!("case `{id}`"),
+            format!("{} has no such case", run.id),
+            fix,
+        )
+        .into());
+    }
     let criteria = &run.manifest.criteria;
-    Channel::Stdout.print(&match json {
-        true => json_line(&cases::document(&record, criteria, &run.manifest.pricing)),
-        false => cases::whole(&record, criteria, &run.manifest.pricing),
+    replicates.iter().try_for_each(|record| {
+        Channel::Stdout.print(&match json {
+            true => json_line(&cases::document(record, criteria, &run.manifest.pricing)),
+            false => cases::whole(record, criteria, &run.manifest.pricing),
+        })
     })
 }

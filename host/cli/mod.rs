@@ -2,13 +2,16 @@
 
 mod build;
 mod check;
+mod compare;
 mod doctor;
 mod estimate;
+mod evaluators;
 mod failure;
 mod gate;
 mod init;
 mod inspect;
 mod interrupts;
+mod labels;
 mod plan;
 mod run;
 mod runs;
@@ -33,12 +36,20 @@ pub enum Command {
     Run(run::Arguments),
     /// Decide a stored run again, calling nothing
     Gate(gate::Arguments),
+    /// Compare two runs case by case, and decide the policy's comparisons
+    Compare(compare::Arguments),
     /// Say how many more cases would decide each undecided rule
     Plan(plan::Arguments),
     /// List stored runs, newest first
     Runs(runs::Arguments),
     /// Show a stored run, its failures or one of its cases
     Inspect(inspect::Arguments),
+    /// Have people label a run's answers, to check a judge against
+    #[command(subcommand)]
+    Labels(labels::Action),
+    /// List, validate or retire the project's judges
+    #[command(subcommand)]
+    Evaluators(evaluators::Action),
     /// Turn the system and each custom judge into a component
     Build(build::Arguments),
     /// Report this machine's toolchains and caches
@@ -66,6 +77,9 @@ impl Command {
             Self::Plan(arguments) => (plan::execute(&arguments), arguments.common.json),
             Self::Runs(arguments) => (runs::execute(&arguments), arguments.common.json),
             Self::Inspect(arguments) => (inspect::execute(&arguments), arguments.common.json),
+            Self::Compare(arguments) => (compare::execute(&arguments), arguments.common.json),
+            Self::Labels(action) => (action.execute(), action.common().json),
+            Self::Evaluators(action) => (action.execute(), action.common().json),
             Self::Build(arguments) => (build::execute(&arguments), false),
             Self::Compile { length } => return compile(length),
         };

@@ -2,43 +2,128 @@
 
 use anyhow::Result;
 use clap::Args;
+use serde_json::json;
 
-use super::shared::{Common, PolicyChoice, RUN_HELP, metrics};
-use crate::decision::{self, CallCosts, exit_code};
-use crate::evidence::Spending;
-use crate::project::Config;
+use super::shared::{Common, PolicyChoice, SUBJECT_HELP, Trust, no_policy};
+use crate::decision::{self, CallCosts, Measure, Policy, Reach, Rule, exit_code};
+use crate::evidence::{Case, Run, Spending, Suite, count_of};
+use crate::lineup::Lineup;
+use crate::project::{Config, Consent, Project};
 use crate::report::{self, Channel, json_line};
+use crate::store::Store;
+use crate::toolchain::Setup;
 
 #[derive(Args)]
 pub struct Arguments {
-    #[arg(help = RUN_HELP)]
-    id: String,
-    /// Take the id as a run's, which is also the default
-    #[arg(long = "run")]
+    #[arg(help = format!("{SUBJECT_HELP} [default: say what the project's suite is able to decide]"))]
+    id: Option<String>,
+    /// Accepted for the Python Oloproof's sake: an id says what it names
+    #[arg(long = "run", hide = true)]
     _run: bool,
+    /// The chance of a decision that the larger size is to give
+    #[arg(long, value_name = "SHARE", default_value = "0.8", value_parser = power)]
+    power: f64,
     #[command(flatten)]
     pub common: Common,
     #[command(flatten)]
     policy: PolicyChoice,
+    #[command(flatten)]
+    trust: Trust,
+}
+
+fn power(text: &str) -> Result<f64, &'static str> {
+    let share = text.parse().ok().filter(|share| (0.5..=0.999).contains(share));
+    share.ok_or("write a share from 0.5 to 0.999, such as 0.9")
 }
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
-    let common = &arguments.common;
-    let (store, run) = common.stored_run(&arguments.id)?;
-    let policy = arguments.policy.require(&common.config, &run)?;
-    let mut costs = CallCosts::default();
-    // The further cases will be bought at today's prices.
-    let pricing =
-        Config::load(&common.config).map_or(run.manifest.pricing.clone(), |config| config.pricing);
-    store.visit_costs(&run, |case| {
-        let usage = case.system.iter().chain(case.judges.values().flatten());
-        costs.add(case.latency_ms, Spending::of(usage, &pricing));
-    })?;
-    let metrics = metrics(&store, &run, policy.confidence_level)?;
-    let plan = decision::plan(&run, &policy, &metrics, &costs);
-    Channel::Stdout.print(&match common.json {
-        true => json_line(&plan),
-        false => report::plan::text(&plan),
+    Channel::Stdout.print(&match &arguments.id {
+        Some(id) => of_subject(arguments, id)?,
+        None => of_suite(arguments)?,
     })?;
     Ok(exit_code::OK)
+}
+
+fn of_subject(arguments: &Arguments, id: &str) -> Result<String> {
+    let common = &arguments.common;
+    let (store, subject) = common.stored_subject(id)?;
+    let policy = arguments.policy.require(&common.config, &subject)?;
+    let runs =
+        [&subject.run].into_iter().chain(subject.baseline.iter().map(|baseline| &baseline.run));
+    let costs: Vec<CallCosts> =
+        runs.map(|run| costs(common, &store, run)).collect::<Result<_>>()?;
+    let plan =
+        decision::plan(&subject, &policy, &subject.figures(Some(&policy)), &costs, arguments.power);
+    Ok(if common.json { json_line(&plan) } else { report::plan::text(&plan) })
+}
+
+fn costs(common: &Common, store: &Store, run: &Run) -> Result<CallCosts> {
+    // The further cases will be bought at today's prices. A model that has left the list keeps its old one.
+    let today = Config::load(&common.config).map(|config| config.pricing).unwrap_or_default();
+    let pricing = [today, run.manifest.pricing.clone()].concat();
+    let mut costs = CallCosts::default();
+    store.visit_costs(run, |case| {
+        let usage = case.system.iter().chain(case.judges.values().flatten());
+        costs.add(case.latency_ms, case.judging_ms, Spending::of(usage, &pricing));
+    })?;
+    Ok(costs)
+}
+
+fn of_suite(arguments: &Arguments) -> Result<String> {
+    let common = &arguments.common;
+    let config = Config::load(&common.config)?;
+    let policy = arguments
+        .policy
+        .for_project(&common.config, &config)?
+        .ok_or_else(|| no_policy(&common.config))?;
+    let project = Project::open(config, arguments.trust.or(Consent::Ask))?;
+    let lineup = super::block_on(Lineup::gather(&project, Setup::Allowed))?;
+    let mut census = Census::new(&project.config, &lineup);
+    let reading = lineup.check_dataset(&project, |case| {
+        census.add(case);
+        Ok(())
+    })?;
+    let (cases, rules) = (reading.suite.cases, census.reaches(&policy, &reading.suite));
+    Ok(match common.json {
+        true => json_line(&json!({"cases": cases, "rules": rules})),
+        false => format!(
+            "This suite has {}.\n{}",
+            count_of(cases, "case"),
+            report::plan::reaches(&rules)
+        ),
+    })
+}
+
+/// Counts, for each metric, the cases that it is not known to exclude.
+pub struct Census<'a> {
+    lineup: &'a Lineup,
+    replicates: usize,
+    eligible: Vec<(Measure, u64)>,
+}
+
+impl<'a> Census<'a> {
+    pub fn new(config: &Config, lineup: &'a Lineup) -> Self {
+        let eligible = config.measures().into_iter().map(|measure| (measure, 0)).collect();
+        Self { lineup, replicates: config.analysis.replicates as usize, eligible }
+    }
+
+    pub fn add(&mut self, case: &Case) {
+        for (Measure { criteria, .. }, count) in &mut self.eligible {
+            let applies =
+                criteria.iter().any(|(index, _)| !self.lineup.judges[*index].excludes(case));
+            *count += u64::from(applies || criteria.is_empty());
+        }
+    }
+
+    pub fn reaches(&self, policy: &Policy, suite: &Suite) -> Vec<Reach> {
+        let confidence = policy
+            .early_stopping
+            .map_or(policy.confidence(), |mode| mode.final_confidence(policy.confidence()));
+        let reach = |rule: &Rule| {
+            let found = self.eligible.iter().find(|(measure, _)| measure.name == rule.metric);
+            let (measure, cases) = found.expect("a rule's metric exists");
+            Reach::of(rule, measure, (suite, self.replicates), *cases, confidence)
+        };
+        policy.rules.iter().map(reach).collect()
+    }
 }

@@ -1,5 +1,6 @@
 //! `oloproof run`.
 
+use std::collections::HashSet;
 use std::io::{self, IsTerminal};
 
 use anyhow::Result;
@@ -9,15 +10,17 @@ use serde_json::json;
 use super::estimate::estimate;
 use super::failure::{RUN_STOPPED, error_event};
 use super::interrupts::Interrupts;
-use super::shared::{Common, PolicyChoice, SystemChoice, Trust, metrics};
-use crate::decision::{self, Metric, Policy, Verdict, exit_code};
-use crate::engine::{Job, Observer, Stop};
-use crate::evidence::{Event, Run, RunStatus, Suite, count_of};
+use super::shared::{Common, PolicyChoice, SystemChoice, Trust};
+use crate::decision::{Policy, Subject, exit_code, why_every_case_runs};
+use crate::engine::{Job, Observer, Referee, Stop, StopCause};
+use crate::evidence::{Digest, Event, Run, RunStatus, Suite, count_of};
 use crate::lineup::Lineup;
 use crate::project::{Config, Project, SystemKind};
-use crate::report::run::{Summary, age_of_answers, cache_use, findings_in_words};
+use crate::report::run::{age_of_answers, cache_use};
+use crate::report::summary::Summary;
 use crate::report::{Channel, EventStream, LiveView, json_line};
 use crate::store::{Store, SuiteId};
+use crate::subjects::{self, Stopper};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -27,6 +30,9 @@ pub struct Arguments {
     policy: PolicyChoice,
     #[command(flatten)]
     system: SystemChoice,
+    /// Compare with this earlier run too, and decide the policy's comparisons
+    #[arg(long, value_name = "RUN")]
+    baseline: Option<String>,
     /// Call the system and the judges for every case, even those that they have seen before
     #[arg(long)]
     no_cache: bool,
@@ -46,7 +52,13 @@ async fn run(arguments: &Arguments) -> Result<u8> {
     let interrupts = Interrupts::listen(common.json)?;
 
     let config = Config::load(&common.config)?;
-    let policy = arguments.policy.read(&common.config, &config.criteria())?;
+    let policy = arguments.policy.for_project(&common.config, &config)?;
+    let baseline = arguments
+        .baseline
+        .as_ref()
+        .map(|name| common.stored_run(name))
+        .transpose()?
+        .map(|(_, run)| run);
     let (project, lineup) = arguments.system.open(config, &arguments.trust).await?;
     let config = &project.config;
     if arguments.estimate {
@@ -66,11 +78,13 @@ async fn run(arguments: &Arguments) -> Result<u8> {
     }
     let suite_id = store_suite(&store, &project, &suite)?;
 
-    let confidence =
-        policy.as_ref().map_or(Policy::DEFAULT_CONFIDENCE, |policy| policy.confidence_level);
-    let manifest = lineup.manifest(&project, suite, confidence);
+    let manifest = lineup.manifest(&project, suite, policy.as_ref(), baseline.as_ref())?;
+    if let Some(baseline) = &baseline {
+        subjects::check_comparable(&store, (&manifest, suite_id), baseline, &[])?;
+    }
     let stop = interrupts.redirect();
     let (mut run, _heartbeat) = store.start_run(suite_id, manifest)?;
+    let mut stopper = stopper(&store, &run, policy.as_ref())?;
     let mut audience = Audience::gather(&run, &stop, common.json);
     let job = Job {
         store: &store,
@@ -81,6 +95,7 @@ async fn run(arguments: &Arguments) -> Result<u8> {
         concurrency: config.concurrency,
         retries: config.retries,
         meter: lineup.network.meter.clone(),
+        referee: stopper.as_mut().map(|stopper| stopper as &mut dyn Referee),
         use_cache: !arguments.no_cache,
         stop: stop.clone(),
     };
@@ -88,31 +103,77 @@ async fn run(arguments: &Arguments) -> Result<u8> {
     audience.live = None;
     run.spent = Some(lineup.network.meter.spent());
 
+    let calls_saved = stopper.map_or(0, |stopper| stopper.subject.observations.calls_not_made());
     (run.status, run.stop_cause) = match stop.cause() {
+        Some(StopCause::Decided) if calls_saved > 0 => (RunStatus::DecidedEarly, None),
+        Some(StopCause::Decided) | None => (RunStatus::Decided, None),
         Some(cause) => (cause.status(), Some(cause.to_string())),
-        None => (RunStatus::Decided, None),
     };
-    let metrics = metrics(&store, &run, confidence)?;
-    let (verdict, code) = conclude(&store, &run, policy.as_ref(), &metrics, &mut audience)?;
-    audience.dismiss(&run)?;
-    let mut cache_note = cache_use(totals);
+    let subject = subjects::of_run(&store, run)?;
+    let summary = conclude(&store, &subject, policy.as_ref(), &mut audience)?;
+    audience.dismiss(&subject.run)?;
+
+    let mut notes = cache_use(totals);
     if let SystemKind::Http(_) = config.system.kind {
-        cache_note
-            .extend(store.oldest_reused_answer(&run)?.map(|oldest| age_of_answers(&run, oldest)));
+        notes.extend(
+            store
+                .oldest_reused_answer(&subject.run)?
+                .map(|oldest| age_of_answers(&subject.run, oldest)),
+        );
     }
-    print_report(common, &store, &run, verdict.as_ref(), &metrics, &cache_note)?;
-    Ok(code)
+    if config.is_native() && totals.cached > 0 {
+        notes += "The cache follows the files that Python opened. List any other, such as a database, in `system.files`.\n";
+    }
+    if summary.has_failures() {
+        notes += &format!(
+            "See what went wrong: oloproof inspect latest --failures{}\n",
+            common.config_flag()
+        );
+    }
+    let channel = if common.json { Channel::Stderr } else { Channel::Stdout };
+    channel.print(&(summary.text(channel.width()) + &notes))?;
+    Ok(summary.exit_code().unwrap_or(exit_code::OK))
 }
 
 fn check_dataset(project: &Project, lineup: &Lineup) -> Result<Suite> {
-    let reading = lineup.check_dataset(project, |_| Ok(()))?;
+    let mut inputs = HashSet::new();
+    let reading = lineup.check_dataset(project, |case| {
+        inputs.insert(Digest::of_json("input/v1", &case.input).0.first_chunk::<8>().copied());
+        Ok(())
+    })?;
+    let mut warnings = String::new();
     if reading.unnamed > 0 {
-        Channel::Stderr.print(&format!(
+        warnings += &format!(
             "Warning: {} without an `id` will be named by content, so an edit renames the case.\n",
             count_of(reading.unnamed, "row")
-        ))?;
+        );
     }
+    let copies = reading.suite.cases - inputs.len() as u64;
+    if copies > 0 && !reading.suite.is_grouped {
+        warnings += &format!(
+            "Warning: another case has the same input as {}. Copies make intervals too narrow; \
+             remove them, or give them one `group_id`.\n",
+            count_of(copies, "case")
+        );
+    }
+    Channel::Stderr.print(&warnings)?;
     Ok(reading.suite)
+}
+
+fn stopper<'a>(
+    store: &Store,
+    run: &Run,
+    policy: Option<&'a Policy>,
+) -> Result<Option<Stopper<'a>>> {
+    let Some(policy) = policy.filter(|policy| policy.early_stopping.is_some()) else {
+        return Ok(None);
+    };
+    let subject = subjects::of_run(store, run.clone())?;
+    if let Some(reason) = why_every_case_runs(&subject, policy) {
+        Channel::Stderr
+            .print(&format!("Every case will run despite `early_stopping`, because {reason}.\n"))?;
+    }
+    Ok(Stopper::new(subject, policy))
 }
 
 fn store_suite(store: &Store, project: &Project, suite: &Suite) -> Result<SuiteId> {
@@ -131,58 +192,34 @@ fn store_suite(store: &Store, project: &Project, suite: &Suite) -> Result<SuiteI
     Ok(id)
 }
 
-/// Decides a complete run, records how it ended, and only then says so. Returns the exit code too.
-fn conclude(
+/// Decides a complete run, records how it ended, and only then says so.
+fn conclude<'a>(
     store: &Store,
-    run: &Run,
+    subject: &'a Subject,
     policy: Option<&Policy>,
-    metrics: &[Metric],
     audience: &mut Audience,
-) -> Result<(Option<Verdict>, u8)> {
-    let is_complete = run.status.is_complete();
-    let verdict = policy.filter(|_| is_complete).map(|policy| decision::gate(run, policy, metrics));
-    let document = verdict.as_ref().map(|verdict| json!(verdict));
+) -> Result<Summary<'a>> {
+    let run = &subject.run;
+    let mut summary = subjects::summarize(store, subject, policy)?;
+    if let Some(policy) = policy.filter(|_| run.status.is_complete()) {
+        summary.verdict = subjects::decide(store, subject, policy, &summary.figures)?;
+    }
+    let document = summary.verdict.as_ref().map(|verdict| json!(verdict));
     store.finish_run(run, document.as_ref())?;
 
-    if is_complete {
+    if run.status.is_complete() {
         audience.event(&Event::RunPhaseChanged { status: RunStatus::Analyzing });
         audience.event(&match document {
             Some(verdict) => Event::RunDecided { verdict },
             None => Event::RunExplored {
                 decided: false,
                 ci: std::env::var_os("CI").is_some(),
-                words: findings_in_words(metrics),
+                words: summary.findings_in_words(),
             },
         });
     }
-    let code = match &verdict {
-        Some(verdict) => Some(verdict.exit_code),
-        None if !is_complete => Some(exit_code::INCOMPLETE),
-        None if metrics.iter().all(|metric| metric.n_observed == 0) => Some(exit_code::UNDECIDED),
-        None => None,
-    };
-    audience.event(&Event::finished(run, code));
-    Ok((verdict, code.unwrap_or(exit_code::OK)))
-}
-
-fn print_report(
-    common: &Common,
-    store: &Store,
-    run: &Run,
-    verdict: Option<&Verdict>,
-    metrics: &[Metric],
-    cache_note: &str,
-) -> Result<()> {
-    let channel = if common.json { Channel::Stderr } else { Channel::Stdout };
-    let errors = &store.error_causes(run)?;
-    let mut text = Summary { run, verdict, metrics, errors }.text(channel.width()) + cache_note;
-    if !errors.is_empty() || metrics.iter().any(|metric| metric.observed_failures > 0) {
-        text += &format!(
-            "See what went wrong: oloproof inspect latest --failures{}\n",
-            common.config_flag()
-        );
-    }
-    channel.print(&text)
+    audience.event(&Event::finished(run, summary.exit_code()));
+    Ok(summary)
 }
 
 /// Whoever is following the run.

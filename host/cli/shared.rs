@@ -5,16 +5,20 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::Args;
 
-use crate::decision::{self, Metric, Policy};
+use crate::decision::{Policy, Subject};
 use crate::error::BadInput;
-use crate::evidence::{Criterion, Run, printable};
+use crate::evidence::{Manifest, Run, printable};
 use crate::lineup::Lineup;
-use crate::project::{Config, Consent, Project, folder_of, policy_file, read_policy};
-use crate::store::Store;
+use crate::project::{Catalog, Config, Consent, Project, folder_of, policy_file, read_policy};
+use crate::store::{Comparison, Store};
+use crate::subjects;
 use crate::toolchain::Setup;
 
 pub const DEFAULT_CONFIG: &str = "oloproof.yaml";
 pub const RUN_HELP: &str = "`latest`, `latest~N`, or the start or end of a run's id";
+
+pub const SUBJECT_HELP: &str =
+    "`latest`, `latest~N`, the start or end of a run's id, or the start of a comparison's";
 
 #[derive(Args)]
 pub struct Common {
@@ -37,16 +41,31 @@ impl Common {
         Ok(store)
     }
 
-    pub fn stored_run(&self, name: &str) -> Result<(Store, Run)> {
-        let store = self.store()?.ok_or_else(|| {
+    pub fn existing_store(&self) -> Result<Store> {
+        let no_runs = || {
             BadInput::new(
                 self.config.display(),
                 "this project has no runs",
                 "run `oloproof run` first",
             )
-        })?;
+        };
+        Ok(self.store()?.ok_or_else(no_runs)?)
+    }
+
+    pub fn stored_run(&self, name: &str) -> Result<(Store, Run)> {
+        let store = self.existing_store()?;
         let run = store.find_run(name)?;
         Ok((store, run))
+    }
+
+    /// A run or a comparison.
+    pub fn stored_subject(&self, name: &str) -> Result<(Store, Subject)> {
+        let store = self.existing_store()?;
+        let subject = match Comparison::is_an_id(name) {
+            true => subjects::of_comparison(&store, &store.find_comparison(name)?),
+            false => subjects::of_run(&store, store.find_run(name)?),
+        }?;
+        Ok((store, subject))
     }
 
     /// What to add to a suggested command so that it finds this project, quoted for a shell.
@@ -93,23 +112,52 @@ pub struct PolicyChoice {
 }
 
 impl PolicyChoice {
-    pub fn read(&self, config: &Path, criteria: &[Criterion]) -> Result<Option<Policy>, BadInput> {
+    fn read(&self, config: &Path, catalog: &Catalog) -> Result<Option<Policy>, BadInput> {
         let file = policy_file(config, self.policy.as_deref())?;
-        file.map(|file| read_policy(&file, criteria)).transpose()
+        file.map(|file| read_policy(&file, catalog)).transpose()
     }
 
-    pub fn require(&self, config: &Path, run: &Run) -> Result<Policy, BadInput> {
-        self.read(config, &run.manifest.criteria)?.ok_or_else(|| {
-            let fix = "write rules in release.yaml beside it, or name a file with --policy";
-            BadInput::new(config.display(), "this project has no policy", fix)
-        })
+    pub fn for_project(&self, path: &Path, config: &Config) -> Result<Option<Policy>, BadInput> {
+        self.read(path, &Catalog { criteria: &config.criteria(), analysis: &config.analysis })
     }
+
+    pub fn for_subject(
+        &self,
+        config: &Path,
+        subject: &Subject,
+    ) -> Result<Option<Policy>, BadInput> {
+        let Manifest { criteria, analysis, .. } = &subject.run.manifest;
+        let policy = self.read(config, &Catalog { criteria, analysis })?;
+        // To pass over such a rule would help the gate pass.
+        let is_kept = |name: &String| subject.measures.iter().any(|measure| measure.name == *name);
+        match policy
+            .iter()
+            .flat_map(|policy| subject.rules(policy))
+            .find(|rule| !is_kept(&rule.metric))
+        {
+            Some(rule) => Err(BadInput::new(
+                "--criterion",
+                format!("it leaves out `{}`, which the rule `{}` needs", rule.metric, rule.id),
+                "name that one too, or choose other rules with --policy",
+            )),
+            None => Ok(policy),
+        }
+    }
+
+    pub fn require(&self, config: &Path, subject: &Subject) -> Result<Policy, BadInput> {
+        self.for_subject(config, subject)?.ok_or_else(|| no_policy(config))
+    }
+}
+
+pub fn no_policy(config: &Path) -> BadInput {
+    let fix = "write rules in release.yaml beside it, or name a file with --policy";
+    BadInput::new(config.display(), "this project has no policy", fix)
 }
 
 #[derive(Args)]
 pub struct Trust {
-    /// Let the project read the paths that it names outside its folder, without asking
-    /// [env: OLOPROOF_TRUST=1]
+    /// Consent to all that the project asks for: origins, secrets, paths outside its folder and
+    /// running without the sandbox [env: OLOPROOF_TRUST=1]
     #[arg(long)]
     trust: bool,
 }
@@ -119,8 +167,4 @@ impl Trust {
         let in_environment = std::env::var_os("OLOPROOF_TRUST").is_some_and(|value| value == "1");
         if self.trust || in_environment { Consent::Given } else { otherwise }
     }
-}
-
-pub fn metrics(store: &Store, run: &Run, confidence: f64) -> Result<Vec<Metric>> {
-    Ok(decision::metrics(&run.manifest, &store.tallies(run)?, confidence))
 }

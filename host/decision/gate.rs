@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::rule::findings;
-use super::{Action, Decision, Metric, Policy, State};
-use crate::evidence::{Digest, Run};
+use super::finding::findings;
+use super::{Action, Decision, Figures, Policy, State, Subject};
+use crate::evidence::Digest;
 
 /// The process's exit codes. Scripts depend on them.
 pub mod exit_code {
@@ -28,6 +28,7 @@ pub mod exit_code {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Verdict {
     pub run_id: String,
+    pub baseline_id: Option<String>,
     /// Names this run under this policy.
     pub gate_key: Digest,
     pub policy_digest: Digest,
@@ -48,15 +49,15 @@ pub enum Currency {
     Stale,
 }
 
-pub fn gate(run: &Run, policy: &Policy, metrics: &[Metric]) -> Verdict {
-    let suite = &run.manifest.suite;
-    let decisions: Vec<Decision> = findings(policy, metrics, suite)
-        .iter()
-        .map(|finding| finding.decision(policy, suite))
-        .collect();
+/// Absent if no rule applies.
+pub fn gate(subject: &Subject, policy: &Policy, figures: &Figures) -> Option<Verdict> {
+    let findings = findings(subject, policy, figures);
+    let decisions: Vec<Decision> =
+        findings.iter().map(|finding| Decision::new(finding, subject, policy)).collect();
+    let worst_action = decisions.iter().map(|rule| rule.release_action).max()?;
     let blocking = || (decisions.iter()).filter(|rule| rule.release_action == Action::Block);
     let blocked_by = |state| blocking().any(|rule| rule.state == state);
-    let partial = !run.status.is_complete() && policy.block_on_partial_run;
+    let partial = !subject.is_complete() && policy.block_on_partial_run;
 
     let in_order_of_precedence = [
         (blocked_by(State::Fail), exit_code::FAILED),
@@ -74,16 +75,15 @@ pub fn gate(run: &Run, policy: &Policy, metrics: &[Metric]) -> Verdict {
         (blocked_with == Some(exit_code::NEEDS_APPROVAL), "approval_required"),
     ];
 
-    let worst_action = decisions.iter().map(|rule| rule.release_action).max();
     let policy_digest = Digest::of_json("policy/v1", &json!(policy));
-    Verdict {
-        run_id: run.id.clone(),
-        gate_key: Digest::of_json("gate/v1", &json!([run.id, policy_digest])),
+    let (run_id, baseline_id) =
+        (subject.run.id.clone(), subject.baseline.as_ref().map(|baseline| baseline.run.id.clone()));
+    Some(Verdict {
+        gate_key: Digest::of_json("gate/v1", &json!([run_id, baseline_id, policy_digest])),
+        run_id,
+        baseline_id,
         policy_digest,
-        release_action: match (blocked_with, worst_action) {
-            (None, Some(action)) => action,
-            _ => Action::Block,
-        },
+        release_action: blocked_with.map_or(worst_action, |_| Action::Block),
         exit_code: blocked_with.unwrap_or(exit_code::OK),
         reasons: (reasons.into_iter())
             .filter(|(applies, _)| *applies)
@@ -92,5 +92,5 @@ pub fn gate(run: &Run, policy: &Policy, metrics: &[Metric]) -> Verdict {
         signed_off: false,
         evidence: None,
         decisions,
-    }
+    })
 }

@@ -1,29 +1,54 @@
-//! From counted judgments to pass rates and means.
+//! From what each case is worth to an estimate and an interval.
+
+use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
-use crate::evidence::{Criterion, Manifest, OnError, Suite, Tally};
-use crate::stats::{Counts, Interval, mean_text, percent};
+use super::measure::{Measure, Reading, Shape};
+use super::{DifferenceMethod, Evidence, Unit};
+use crate::evidence::Observations;
+use crate::stats::{Interval, Pairs, Ranked, SampleBuilder, Span};
 
+/// Of one run, or of the difference of two.
 #[derive(Debug, Serialize)]
 pub struct Metric {
     pub metric: String,
-    pub scope: &'static str,
+    pub scope: String,
     #[serde(rename = "type")]
     pub kind: &'static str,
     pub estimate: Option<f64>,
+    /// Absent for a slice that is too small, though `evidence` has one.
     pub interval: Option<Interval>,
     pub confidence_level: f64,
     pub n_total: u64,
     pub n_eligible: u64,
     pub n_observed: u64,
     pub n_missing: u64,
+    /// For a rate: the cases that are known to have failed, in any replicate.
     pub observed_failures: u64,
     pub exclusions: Vec<Exclusion>,
     pub method: Option<&'static str>,
-    /// Whether a model judged it that nobody has validated.
-    pub unvalidated: bool,
+    pub n_clusters: Option<u64>,
+    #[serde(flatten)]
+    pub signs: Option<Signs>,
+    /// For a slice: whether it differs from the whole run by more than chance explains.
+    pub stands_out: bool,
     pub display: MetricDisplay,
+    /// For a rate: the cases that are not known to have failed, and may have.
+    #[serde(skip)]
+    pub possible_failures: u64,
+    #[serde(skip)]
+    pub unit: Unit,
+    #[serde(skip)]
+    pub evidence: Evidence,
+}
+
+/// Counts of the positive, negative and zero differences.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Signs {
+    pub candidate_only: u64,
+    pub baseline_only: u64,
+    pub concordant: u64,
 }
 
 #[derive(Debug, Serialize)]
@@ -39,83 +64,197 @@ pub struct MetricDisplay {
     pub denominator: String,
 }
 
-/// One metric for each criterion. `tallies` are in the order of the manifest's criteria.
-pub fn metrics(manifest: &Manifest, tallies: &[Tally], confidence: f64) -> Vec<Metric> {
-    (manifest.criteria.iter().zip(tallies))
-        .map(|(criterion, tally)| {
-            let rate = Metric::rate(criterion, tally, &manifest.suite, confidence);
-            if criterion.score_range.is_some() { rate.into_mean(tally) } else { rate }
-        })
-        .collect()
+/// How a measure's readings are to be taken.
+pub(super) struct Recipe<'a> {
+    pub measure: &'a Measure,
+    pub observations: &'a Observations,
+    /// Set if the readings are differences.
+    pub difference: Option<DifferenceMethod>,
+    /// Whether a reading can be a fraction of a pass.
+    pub averages: bool,
+    pub is_time_ordered: bool,
+    pub confidence: f64,
 }
 
-impl Metric {
-    fn rate(criterion: &Criterion, tally: &Tally, suite: &Suite, confidence: f64) -> Self {
-        let failed = match criterion.on_execution_error {
-            OnError::Missing => tally.failed,
-            OnError::Fail => tally.failed + tally.unanswered,
+#[derive(Default)]
+struct Gathered {
+    observed: Vec<f64>,
+    missing: Vec<Span>,
+    /// The sum and the size of each group.
+    groups: HashMap<u32, (Span, u64)>,
+    /// By the index of the reason.
+    exclusions: BTreeMap<u32, u64>,
+}
+
+impl Recipe<'_> {
+    /// `cases` are positions, with their readings. Below `support` of them there is no interval.
+    pub fn metric(
+        &self,
+        scope: &str,
+        cases: impl Iterator<Item = (usize, Reading)>,
+        support: u64,
+    ) -> Metric {
+        let gathered = self.gather(cases);
+        let Gathered { observed, missing, exclusions, .. } = &gathered;
+        let (n_observed, n_missing) = (observed.len() as u64, missing.len() as u64);
+        let excluded: u64 = exclusions.values().sum();
+        let count =
+            |holds: fn(f64) -> bool| observed.iter().filter(|value| holds(**value)).count() as u64;
+        let signs = self.difference.map(|_| Signs {
+            candidate_only: count(|value| value > 0.0),
+            baseline_only: count(|value| value < 0.0),
+            concordant: count(|value| value == 0.0),
+        });
+        let is_rate = self.measure.shape == Shape::Rate && signs.is_none();
+        let partly_failed = missing.iter().filter(|span| span.most < 1.0).count() as u64;
+        let failures = if is_rate { count(|value| value < 1.0) + partly_failed } else { 0 };
+
+        let (estimate, evidence) = self.evidence(&gathered, signs);
+        let interval = (n_observed + n_missing >= support)
+            .then(|| evidence.interval(self.confidence))
+            .flatten();
+        let unit = self.measure.shape.unit(signs.is_some());
+        let what = match (self.measure.shape, signs) {
+            (Shape::Quantile(_, quantile), Some(_)) => {
+                format!("{} of the differences of {n_observed} paired", percentile(quantile))
+            }
+            (Shape::Quantile(_, quantile), None) => {
+                format!("{} of {n_observed} observed", percentile(quantile))
+            }
+            (_, Some(_)) => format!("{n_observed} paired"),
+            (Shape::Rate, None) if !self.averages => {
+                format!("{} / {n_observed} observed", n_observed - failures)
+            }
+            _ => format!("mean of {n_observed} observed"),
         };
-        let (passed, excluded) = (tally.passed, tally.excluded());
-        // Whatever has no verdict is missing, the cases that never ran included.
-        let missing = suite.cases - excluded - passed - failed;
-        let counts = Counts { passed, failed, missing };
-        // On cases that depend on each other, this interval would be too narrow.
-        let interval = counts.interval(confidence).filter(|_| suite.independent);
-        let observed = counts.observed();
-        Self {
-            metric: criterion.name.clone(),
-            scope: "global",
-            kind: "BINARY_RATE",
-            estimate: counts.estimate(),
+        let mut exclusions: Vec<Exclusion> = (exclusions.iter())
+            .map(|(reason, count)| Exclusion {
+                reason: self.observations.reason(*reason).into(),
+                count: *count,
+            })
+            .collect();
+        exclusions.sort_by(|left, right| left.reason.cmp(&right.reason));
+        Metric {
+            metric: self.measure.name.clone(),
+            scope: scope.into(),
+            kind: match self.measure.shape {
+                Shape::Rate => "BINARY_RATE",
+                Shape::Mean(_) => "MEAN",
+                Shape::Quantile(..) => "QUANTILE",
+            },
+            confidence_level: self.confidence,
+            n_total: n_observed + n_missing + excluded,
+            n_eligible: n_observed + n_missing,
+            observed_failures: failures,
+            possible_failures: if is_rate { n_missing - partly_failed } else { 0 },
+            method: self.method(&evidence),
+            n_clusters: if let Evidence::Groups(_, groups) = evidence {
+                Some(groups)
+            } else {
+                None
+            },
+            stands_out: false,
+            display: MetricDisplay {
+                estimate: estimate.map(|estimate| unit.estimate(estimate)),
+                interval: interval.map(|interval| unit.interval(interval)),
+                denominator: format!("{what} · {n_missing} missing · {excluded} excluded"),
+            },
+            estimate,
             interval,
-            confidence_level: confidence,
-            n_total: suite.cases,
-            n_eligible: counts.eligible(),
-            n_observed: observed,
-            n_missing: missing,
-            observed_failures: failed,
-            exclusions: (tally.exclusions.clone().into_iter())
-                .map(|(reason, count)| Exclusion { reason, count })
-                .collect(),
-            method: suite.independent.then_some("clopper_pearson_missing_bounded@1"),
-            unvalidated: criterion.needs_validation,
-            display: MetricDisplay {
-                estimate: counts.estimate().map(percent::estimate),
-                interval: interval.map(percent::interval),
-                denominator: format!(
-                    "{passed} / {observed} observed · {missing} missing · {excluded} excluded"
-                ),
-            },
+            n_observed,
+            n_missing,
+            exclusions,
+            signs,
+            unit,
+            evidence,
         }
     }
 
-    /// A mean has no interval, so no rule may be about it.
-    fn into_mean(self, tally: &Tally) -> Self {
-        let (observed, missing) = (tally.scored, self.n_eligible - tally.scored);
-        Self {
-            kind: "MEAN",
-            estimate: tally.mean_score(),
-            interval: None,
-            n_observed: observed,
-            n_missing: missing,
-            method: None,
-            display: MetricDisplay {
-                estimate: tally.mean_score().map(mean_text),
-                interval: None,
-                denominator: format!(
-                    "{observed} observed · {missing} missing · {} excluded",
-                    tally.excluded()
-                ),
-            },
-            ..self
+    fn gather(&self, cases: impl Iterator<Item = (usize, Reading)>) -> Gathered {
+        let mut gathered = Gathered::default();
+        for (case, reading) in cases {
+            match reading {
+                Reading::Excluded(reason) => *gathered.exclusions.entry(reason).or_default() += 1,
+                Reading::Observed(value) => gathered.observed.push(value),
+                Reading::Missing(span) => gathered.missing.push(span),
+            }
+            if let (Some(group), Some(span)) =
+                (self.observations.layout.groups.get(case), reading.span())
+            {
+                let (sum, size) = gathered.groups.entry(*group).or_insert((Span::at(0.0), 0));
+                (sum.least, sum.most, *size) =
+                    (sum.least + span.least, sum.most + span.most, *size + 1);
+            }
         }
+        // So that the order of the cases changes no sum.
+        gathered.observed.sort_unstable_by(f64::total_cmp);
+        gathered
     }
 
-    pub(super) fn counts(&self) -> Counts {
-        Counts {
-            passed: self.n_observed - self.observed_failures,
-            failed: self.observed_failures,
-            missing: self.n_missing,
+    /// With the estimate, which is over observed cases only.
+    fn evidence(&self, gathered: &Gathered, signs: Option<Signs>) -> (Option<f64>, Evidence) {
+        let Gathered { observed, missing, groups, .. } = gathered;
+        let (shape, is_grouped) = (self.measure.shape, !self.observations.layout.groups.is_empty());
+        if let Shape::Quantile(_, quantile) = shape {
+            let ranked = Ranked::new(observed.clone(), missing.len() as u64, quantile);
+            let is_dependent = is_grouped || self.is_time_ordered;
+            return (
+                ranked.estimate(),
+                if is_dependent { Evidence::Dependent } else { Evidence::Quantile(ranked) },
+            );
         }
+        let estimate =
+            (!observed.is_empty()).then(|| observed.iter().sum::<f64>() / observed.len() as f64);
+        let range = if signs.is_some() { shape.range_of_differences() } else { shape.range() };
+        let of_cases = |unknown: &dyn Fn(Span) -> Span| {
+            let mut sample = SampleBuilder::default();
+            observed
+                .chunk_by(|left, right| left == right)
+                .for_each(|equal| sample.add(Span::at(equal[0]), 1, equal.len() as u64));
+            missing.iter().for_each(|span| sample.add(unknown(*span), 1, 1));
+            sample.build(range)
+        };
+        let evidence = match (self.difference, signs) {
+            _ if self.is_time_ordered => Evidence::Dependent,
+            _ if is_grouped => {
+                let mut sample = SampleBuilder::default();
+                groups.values().for_each(|&(sum, size)| sample.add(sum, size, 1));
+                Evidence::Groups(sample.build(range), groups.len() as u64)
+            }
+            (Some(DifferenceMethod::Betting), _) => {
+                Evidence::Betting(of_cases(&|_| Span::over(range)))
+            }
+            (Some(DifferenceMethod::Conditional), Some(signs))
+                if shape == Shape::Rate && !self.averages =>
+            {
+                let pairs = Pairs {
+                    gained: signs.candidate_only,
+                    lost: signs.baseline_only,
+                    agreed: signs.concordant,
+                };
+                Evidence::Conditional { pairs, missing: missing.len() as u64 }
+            }
+            _ => Evidence::Cases(of_cases(&|span| span)),
+        };
+        (estimate, evidence)
     }
+
+    fn method(&self, evidence: &Evidence) -> Option<&'static str> {
+        Some(match (evidence, self.difference) {
+            (Evidence::Cases(_), None) if self.measure.shape == Shape::Rate && !self.averages => {
+                "clopper_pearson_missing_bounded@1"
+            }
+            (Evidence::Cases(_), _) => "gaffke@1",
+            (Evidence::Groups(..), _) => "gaffke_over_groups@1",
+            (Evidence::Betting(_), _) => "bounded_paired_difference@1",
+            (Evidence::Conditional { .. }, _) => "conditional_exact_paired_difference@1",
+            (Evidence::Quantile(_), None) => "order_statistic_quantile@1",
+            (Evidence::Quantile(_), Some(_)) => "order_statistic_paired_difference@1",
+            (Evidence::Dependent, _) => return None,
+        })
+    }
+}
+
+fn percentile(quantile: f64) -> String {
+    format!("p{}", (quantile * 1e10).round() / 1e8)
 }

@@ -1,88 +1,94 @@
 //! What it would take to decide a rule whose interval holds its threshold.
 
-use super::{Bound, State};
+use super::{Evidence, Metric, Requirement, Side};
 use crate::evidence::count_of;
-use crate::stats::{Counts, LARGEST_SIZE, Sizing};
+use crate::stats::{Sizing, Upward, error_per_side};
 
 pub(super) enum Outlook {
     /// The missing cases alone could decide it, or decide which way it leans.
-    RerunMissing(u64),
-    /// It leans towards PASS. `total` is the even-odds size.
-    Passing { sizing: Sizing, total: u64, more: u64 },
+    RerunMissing,
+    /// It leans towards PASS, for which all of `sizings` must succeed. `total` gives even odds.
+    Passing { sizings: Vec<Sizing>, total: u64 },
     /// It leans towards FAIL.
     Failing(Sizing),
-    /// The estimate is on the threshold or very near it.
-    TooClose,
-    /// Only a perfect rate would pass, and no sample can show one.
-    Unreachable,
+    /// With the reason, and the next step.
+    Unsized(&'static str),
 }
 
+const TOO_CLOSE: &str = "the estimate is too close to the threshold for any practical number of cases to decide it; improve the system or move the threshold";
+const UNREACHABLE: &str = "no sample can show that a value is perfect; move the threshold, or count failures with `max_failures`";
+const GROUPED: &str = "the interval is too wide, and with groups its width depends on their sizes, so no number is given; add cases from new groups";
+const OTHER_METHOD: &str = "the interval is too wide, and only the default `difference_method` can be sized; remove that key, or add cases";
+
 impl Outlook {
-    pub(super) fn of(bound: Bound, counts: Counts, confidence: f64) -> Self {
-        let Counts { passed, failed, missing } = counts;
-        let decides = |passed, failed| {
-            let interval = Counts { passed, failed, missing: 0 }.interval(confidence);
-            interval.is_some_and(|interval| bound.test(interval).0 != State::InsufficientEvidence)
+    pub(super) fn of(requirement: Requirement, metric: &Metric, confidence: f64) -> Self {
+        let claims = |sides: &mut dyn Iterator<Item = Side>| {
+            sides.map(|side| metric.evidence.upward(side)).collect::<Option<Vec<Upward>>>()
         };
-        if decides(passed + missing, failed) || decides(passed, failed + missing) {
-            return Self::RerunMissing(missing);
+        let sides = requirement.sides();
+        let (Some(for_it), Some(against_it)) = (
+            claims(&mut sides.iter().copied()),
+            claims(&mut sides.iter().map(|side| side.opposite())),
+        ) else {
+            return Self::Unsized(if let Evidence::Groups(..) = metric.evidence {
+                GROUPED
+            } else {
+                OTHER_METHOD
+            });
+        };
+        let at_best =
+            |claim: &Upward| claim.sample.most.tail(claim.threshold) <= error_per_side(confidence);
+        if metric.n_missing > 0 && (for_it.iter().all(at_best) || against_it.iter().any(at_best)) {
+            return Self::RerunMissing;
         }
 
         // Missing cases count against whichever side is being sized.
-        let cases = counts.eligible();
-        let share = |hits: u64| hits as f64 / cases as f64;
-        let threshold = bound.threshold();
-        let above = (share(passed) > threshold).then_some(Sizing {
-            rate: share(passed),
-            threshold,
-            confidence,
-        });
-        let below = (share(passed + missing) < threshold).then_some(Sizing {
-            rate: share(failed),
-            threshold: 1.0 - threshold,
-            confidence,
-        });
-        let (passing, failing, perfect) = match bound {
-            Bound::Min(_) => (above, below, 1.0),
-            Bound::Max(_) => (below, above, 0.0),
-        };
-        match (passing, failing) {
-            (Some(sizing), _) => match sizing.even_odds(cases) {
-                Some(total) => Self::Passing { sizing, total, more: total - cases },
-                None => Self::TooClose,
-            },
-            (_, Some(sizing)) => Self::Failing(sizing),
-            _ if threshold == perfect => Self::Unreachable,
-            _ if missing > 0 => Self::RerunMissing(missing),
-            _ => Self::TooClose,
+        let passing: Option<Vec<Sizing>> =
+            for_it.iter().map(|claim| claim.sizing(confidence)).collect();
+        if let Some(sizings) = passing {
+            let totals =
+                sizings.iter().map(|sizing| sizing.even_odds(metric.n_eligible, sizings.len()));
+            return match totals
+                .collect::<Option<Vec<u64>>>()
+                .and_then(|totals| totals.into_iter().max())
+            {
+                Some(total) => Self::Passing { sizings, total },
+                None => Self::Unsized(TOO_CLOSE),
+            };
+        }
+        match against_it.iter().find_map(|claim| claim.sizing(confidence)) {
+            Some(sizing) => Self::Failing(sizing),
+            None if for_it.iter().any(|claim| claim.threshold >= claim.sample.least.range[1]) => {
+                Self::Unsized(UNREACHABLE)
+            }
+            None if metric.n_missing > 0 => Self::RerunMissing,
+            None => Self::Unsized(TOO_CLOSE),
         }
     }
 
-    pub(super) fn advice(&self) -> String {
+    pub(super) fn advice(&self, metric: &Metric) -> String {
         match self {
-            Self::RerunMissing(missing) => format!(
-                "its {} could change the outcome; fix what stopped them and run again before \
-                 adding any",
-                count_of(*missing, "missing case")
+            Self::RerunMissing => format!(
+                "its {} could change the outcome; fix what stopped them and run again before adding any",
+                count_of(metric.n_missing, "missing case")
             ),
-            Self::Passing { total, more, .. } => format!(
-                "about {} would decide it, if the observed rate holds ({total} in total)",
-                count_of(*more, "more case")
+            Self::Passing { total, .. } => format!(
+                "about {} would decide it, if the observed {} holds ({total} in total)",
+                count_of(total - metric.n_eligible, "more case"),
+                what_holds(metric)
             ),
             Self::Failing(_) => {
-                "the estimate is on the failing side, so more cases would likely confirm a FAIL; \
-                 improve the system first"
-                    .into()
+                "the estimate is on the failing side, so more cases would likely confirm a FAIL; improve the system first".into()
             }
-            Self::TooClose => format!(
-                "the estimate is too close to the threshold for {LARGEST_SIZE} cases to decide \
-                 it; improve the system or move the threshold"
-            ),
-            Self::Unreachable => {
-                "no sample can show that a rate is perfect; move the threshold, or count failures \
-                 with `max_failures`"
-                    .into()
-            }
+            Self::Unsized(reason) => (*reason).into(),
         }
+    }
+}
+
+pub(super) fn what_holds(metric: &Metric) -> &'static str {
+    match metric.kind {
+        _ if metric.signs.is_some() => "difference",
+        "BINARY_RATE" => "rate",
+        _ => "distribution",
     }
 }

@@ -2,18 +2,16 @@
 
 use serde::Serialize;
 
-use super::outlook::Outlook;
-use super::rule::{Finding, findings};
-use super::{Metric, Policy, State};
-use crate::evidence::{Run, Spending, count_of};
-
-/// The chance of a decision that the larger size gives.
-const POWER: f64 = 0.8;
+use super::finding::{Finding, findings};
+use super::outlook::{Outlook, what_holds};
+use super::{Figures, Policy, State, Subject};
+use crate::evidence::{Manifest, Spending, count_of};
 
 #[derive(Debug, Serialize)]
 pub struct Plan {
     pub subject: String,
     pub observed_cases: u64,
+    pub applicable_rules: usize,
     pub rules: Vec<SizedRule>,
     /// Undecided rules that no number of cases can be given for.
     pub undecided: Vec<UnsizedRule>,
@@ -50,7 +48,7 @@ pub struct Projection {
     pub cases: u64,
     /// One after another, at the fastest and the slowest latency seen.
     pub seconds: Option<Range>,
-    /// At the mean latency and the run's concurrency.
+    /// At the mean latencies and the run's concurrency, judges included.
     pub concurrent_seconds: Option<f64>,
     pub concurrency: u32,
     pub tokens: Option<u64>,
@@ -64,37 +62,63 @@ pub struct Range {
     pub high: f64,
 }
 
-/// What the answered cases of a run took.
+/// What the answered calls of a run took.
 #[derive(Default)]
 pub struct CallCosts {
     seconds: Spread,
+    judging_seconds: Spread,
     tokens: Spread,
     usd: Spread,
 }
 
 impl CallCosts {
-    /// `spending` is the case's own, its judges' included.
-    pub fn add(&mut self, latency_ms: f64, spending: Spending) {
+    /// `spending` is the call's own, its judges' included.
+    pub fn add(&mut self, latency_ms: f64, judging_ms: f64, spending: Spending) {
         self.seconds.add(Some(latency_ms / 1000.0));
+        self.judging_seconds.add(Some(judging_ms / 1000.0));
         self.tokens.add(spending.tokens().map(|tokens| tokens as f64));
         // A part of the cost would read as all of it.
         self.usd.add(spending.cost_usd.filter(|_| spending.unpriced_tokens == 0));
     }
 
-    fn project(&self, cases: u64, run: &Run, already_run: u64) -> Projection {
-        let (times, concurrency) = (cases as f64, run.manifest.system_concurrency);
-        let rounds = cases.div_ceil(concurrency.into()) as f64;
+    fn projection(&self, cases: u64, manifest: &Manifest) -> Projection {
+        let calls = cases * u64::from(manifest.analysis.replicates);
+        let at_once = |seconds: &Spread, concurrency: u32| {
+            seconds.mean().map(|mean| mean * calls.div_ceil(concurrency.into()) as f64)
+        };
+        // The two overlap, so the slower sets the pace.
+        let stages = [
+            at_once(&self.seconds, manifest.system_concurrency),
+            at_once(&self.judging_seconds, manifest.judge_concurrency),
+        ];
         Projection {
             cases,
-            seconds: self.seconds.range(times),
-            concurrent_seconds: self.seconds.mean().map(|mean| mean * rounds),
-            concurrency,
-            tokens: self.tokens.mean().map(|mean| (mean * times).round() as u64),
-            usd: self.usd.range(times),
-            assumes: vec![
-                format!("the cases to come resemble the {already_run} already run"),
-                "cases run one after another; concurrency divides the time and not the cost".into(),
-            ],
+            seconds: self.seconds.range(calls as f64),
+            concurrent_seconds: stages.into_iter().flatten().reduce(f64::max),
+            concurrency: manifest.system_concurrency,
+            tokens: self.tokens.mean().map(|mean| (mean * calls as f64).round() as u64),
+            usd: self.usd.range(calls as f64),
+            assumes: Vec::new(),
+        }
+    }
+}
+
+impl Projection {
+    /// With the work of another run, which the same cases need too. What either lacks is unknown.
+    fn plus(self, other: Self) -> Self {
+        let ranges = |(left, right): (Range, Range)| Range {
+            low: left.low + right.low,
+            high: left.high + right.high,
+        };
+        Self {
+            seconds: self.seconds.zip(other.seconds).map(ranges),
+            concurrent_seconds: self
+                .concurrent_seconds
+                .zip(other.concurrent_seconds)
+                .map(|(left, right)| left + right),
+            tokens: self.tokens.zip(other.tokens).map(|(left, right)| left.saturating_add(right)),
+            usd: self.usd.zip(other.usd).map(ranges),
+            ..self
         }
     }
 }
@@ -125,17 +149,34 @@ impl Spread {
     }
 }
 
-pub fn plan(run: &Run, policy: &Policy, metrics: &[Metric], costs: &CallCosts) -> Plan {
+/// `costs` are those of the run, and then of any baseline. `power` is the chance of a decision
+/// that the larger size gives.
+pub fn plan(
+    subject: &Subject,
+    policy: &Policy,
+    figures: &Figures,
+    costs: &[CallCosts],
+    power: f64,
+) -> Plan {
+    let all_metrics = figures.metrics.iter().chain(&figures.differences);
     let mut plan = Plan {
-        subject: format!("Run {}", run.id),
-        observed_cases: metrics.iter().map(|metric| metric.n_observed).max().unwrap_or(0),
+        subject: match &subject.baseline {
+            Some(baseline) => {
+                format!("Run {} against the baseline {}", subject.run.id, baseline.run.id)
+            }
+            None => format!("Run {}", subject.run.id),
+        },
+        observed_cases: all_metrics.map(|metric| metric.n_observed).max().unwrap_or(0),
+        applicable_rules: subject.rules(policy).len(),
         rules: Vec::new(),
         undecided: Vec::new(),
     };
-    for finding in findings(policy, metrics, &run.manifest.suite) {
+    for finding in findings(subject, policy, figures) {
+        let outlook = finding.outlook();
         // Only an undecided rule has advice.
-        let Some(advice) = finding.advice() else { continue };
-        match size(&finding, run, costs) {
+        let Some(advice) = finding.advice(outlook.as_ref()) else { continue };
+        let project = |cases| project(&finding, subject, costs, cases);
+        match outlook.and_then(|outlook| size(&finding, &outlook, power, project)) {
             Some(sized) => plan.rules.push(sized),
             None => plan
                 .undecided
@@ -145,26 +186,33 @@ pub fn plan(run: &Run, policy: &Policy, metrics: &[Metric], costs: &CallCosts) -
     plan
 }
 
-fn size(finding: &Finding, run: &Run, costs: &CallCosts) -> Option<SizedRule> {
-    let outlook = finding.outlook.as_ref()?;
-    let (sizing, more_cases) = match *outlook {
-        Outlook::Passing { sizing, more, .. } => (sizing, Some(more)),
-        Outlook::Failing(sizing) => (sizing, None),
+fn size(
+    finding: &Finding,
+    outlook: &Outlook,
+    power: f64,
+    project: impl Fn(u64) -> Projection,
+) -> Option<SizedRule> {
+    let already_run = finding.metric.n_eligible;
+    let (sizings, more_cases) = match outlook {
+        Outlook::Passing { sizings, total } => (sizings.as_slice(), Some(total - already_run)),
+        Outlook::Failing(sizing) => (std::slice::from_ref(sizing), None),
         _ => return None,
     };
-    let already_run = finding.metric.n_eligible;
-    let with_power = sizing.with_power(POWER).map(|total| {
-        let total_cases = total.max(already_run + more_cases.unwrap_or(1));
-        PoweredSize { power: POWER, more_cases: total_cases - already_run, total_cases }
+    let totals: Option<Vec<u64>> =
+        sizings.iter().map(|sizing| sizing.with_power(power, sizings.len())).collect();
+    let with_power = totals.map(|totals| {
+        let total_cases = totals.into_iter().fold(already_run + more_cases.unwrap_or(1), u64::max);
+        PoweredSize { power, more_cases: total_cases - already_run, total_cases }
     });
     let (toward, cases, advice) = match more_cases {
-        Some(more) => (State::Pass, more, outlook.advice()),
+        Some(more) => (State::Pass, more, outlook.advice(finding.metric)),
         None => {
             let size = with_power.as_ref()?;
             let advice = format!(
                 "the estimate is on the failing side; about {} would confirm a FAIL, if the \
-                 observed rate holds ({} in total)",
+                 observed {} holds ({} in total)",
                 count_of(size.more_cases, "more case"),
+                what_holds(finding.metric),
                 size.total_cases
             );
             (State::Fail, size.more_cases, advice)
@@ -176,6 +224,21 @@ fn size(finding: &Finding, run: &Run, costs: &CallCosts) -> Option<SizedRule> {
         toward,
         more_cases,
         with_power,
-        estimate: costs.project(cases, run, already_run),
+        estimate: project(cases),
     })
+}
+
+fn project(finding: &Finding, subject: &Subject, costs: &[CallCosts], cases: u64) -> Projection {
+    let mut projection = costs[0].projection(cases, &subject.run.manifest);
+    let mut assumes = vec![
+        format!("the cases to come resemble the {} already run", finding.metric.n_eligible),
+        "cases run one after another; concurrency divides the time and not the cost".into(),
+    ];
+    if let Some(baseline) =
+        subject.baseline.as_ref().filter(|_| finding.rule.requirement.is_comparison())
+    {
+        projection = projection.plus(costs[1].projection(cases, &baseline.run.manifest));
+        assumes.push("both systems run each of them".into());
+    }
+    Projection { assumes, ..projection }
 }

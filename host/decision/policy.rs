@@ -4,79 +4,82 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::stats::Interval;
+use super::Requirement;
+use crate::stats::with_share_of_error;
 
 /// A checked `release.yaml`.
 #[derive(Debug, Serialize)]
 pub struct Policy {
     pub confidence_level: f64,
+    /// How often a rule may be decided on new evidence. Each look has an equal share of the error.
+    pub looks: u32,
     pub rules: Vec<Rule>,
+    /// Each lists the ids of rules whose FAILs are corrected together.
+    pub families: Vec<Vec<String>>,
     pub block_on: Vec<State>,
     pub warn_on: Vec<State>,
     pub block_on_partial_run: bool,
     pub require_approval: bool,
-    pub require_validated_evaluators: bool,
+    /// Absent if judges need no validation.
+    pub judge_bars: Option<JudgeBars>,
+    pub min_clusters: Option<u64>,
+    pub difference_method: DifferenceMethod,
+    pub early_stopping: Option<EarlyStopping>,
+    pub early_stopping_seed: Option<u64>,
 }
 
 impl Policy {
     pub const DEFAULT_CONFIDENCE: f64 = 0.95;
+
+    /// That of one look.
+    pub fn confidence(&self) -> f64 {
+        with_share_of_error(self.confidence_level, 1.0 / f64::from(self.looks))
+    }
+}
+
+/// What a judge's agreement with people must be shown to be.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct JudgeBars {
+    pub least_agreement: f64,
+    pub most_bias: f64,
+}
+
+impl Default for JudgeBars {
+    fn default() -> Self {
+        Self { least_agreement: 0.7, most_bias: 0.35 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum DifferenceMethod {
+    #[default]
+    #[serde(rename = "gaffke@1")]
+    Gaffke,
+    #[serde(rename = "bounded_paired_difference@1")]
+    Betting,
+    #[serde(rename = "conditional_exact_paired_difference@1")]
+    Conditional,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EarlyStopping {
+    Curtail,
+    Sequential,
 }
 
 #[derive(Debug, Serialize)]
 pub struct Rule {
     pub id: String,
     pub metric: String,
+    /// `global`, or a slice's.
+    pub scope: String,
     pub requirement: Requirement,
     pub max_missing_fraction: Option<f64>,
+    /// The fewest cases on which a slice is decided.
+    pub min_support: Option<u64>,
     pub requires_manual_review: bool,
 }
-
-#[derive(Clone, Copy, Debug, Serialize)]
-pub enum Requirement {
-    /// About the population that the suite stands for.
-    Bound(Bound),
-    /// About this suite alone: a count, with no interval.
-    MaxFailures(u64),
-}
-
-#[derive(Clone, Copy, Debug, Serialize)]
-pub enum Bound {
-    Min(f64),
-    Max(f64),
-}
-
-impl Bound {
-    pub fn threshold(self) -> f64 {
-        match self {
-            Self::Min(threshold) | Self::Max(threshold) => threshold,
-        }
-    }
-
-    /// The state that an interval gives, and the reason. An absent end satisfies no condition.
-    pub fn test(self, Interval { lower, upper }: Interval) -> (State, &'static str) {
-        match self {
-            Self::Min(least) if lower.is_some_and(|lower| lower >= least) => {
-                (State::Pass, "lower_bound_meets_minimum")
-            }
-            Self::Min(least) if upper.is_some_and(|upper| upper < least) => {
-                (State::Fail, "upper_bound_below_minimum")
-            }
-            Self::Max(most) if upper.is_some_and(|upper| upper <= most) => {
-                (State::Pass, "upper_bound_meets_maximum")
-            }
-            Self::Max(most) if lower.is_some_and(|lower| lower > most) => {
-                (State::Fail, "lower_bound_above_maximum")
-            }
-            _ if lower.is_none() || upper.is_none() => {
-                (State::InsufficientEvidence, "interval_unbounded")
-            }
-            _ => (State::InsufficientEvidence, OVERLAPS),
-        }
-    }
-}
-
-/// The one reason for an undecided rule that more cases can remove.
-pub(super) const OVERLAPS: &str = "interval_overlaps_threshold";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
@@ -105,38 +108,5 @@ impl fmt::Display for State {
 impl fmt::Display for Action {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         self.serialize(out)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::Bound::{Max, Min};
-    use super::State::{Fail, InsufficientEvidence as Undecided, Pass};
-    use super::*;
-
-    #[test]
-    fn rules_at_and_around_their_boundaries() {
-        let (low, high) = (Some(0.8), Some(0.9));
-        for (bound, lower, upper, state) in [
-            (Min(0.7), low, high, Pass),
-            (Min(0.8), low, high, Pass),
-            (Min(0.85), low, high, Undecided),
-            (Min(0.9), low, high, Undecided),
-            (Min(0.95), low, high, Fail),
-            (Min(0.7), low, None, Pass),
-            (Min(0.85), low, None, Undecided),
-            (Min(0.95), None, high, Fail),
-            (Max(0.7), low, high, Fail),
-            (Max(0.8), low, high, Undecided),
-            (Max(0.85), low, high, Undecided),
-            (Max(0.9), low, high, Pass),
-            (Max(0.95), low, high, Pass),
-            (Max(0.7), low, None, Fail),
-            (Max(0.85), low, None, Undecided),
-            (Max(0.95), None, high, Pass),
-        ] {
-            let interval = Interval { lower, upper };
-            assert_eq!(bound.test(interval).0, state, "{bound:?} on {interval:?}");
-        }
     }
 }

@@ -39,7 +39,7 @@ pub async fn assess(
             Judge::Called(judge) => match judge.question(case, execution) {
                 None => JudgmentStatus::NoAnswer.into(),
                 Some(question) => {
-                    let call = Call::new(judge.clone(), question, case, Some(criterion));
+                    let call = Call::to_judge(judge.clone(), question, case, criterion);
                     referrals.push(Referral { criterion, judge: judge.clone(), call });
                     JudgmentStatus::JudgeError.into()
                 }

@@ -10,7 +10,7 @@ use tokio::task::JoinSet;
 use super::assess::Referral;
 use super::progress::Progress;
 use super::work::{Answered, Call, Done, RetryNotice, Slot, Workshop, reuse, system_crash_counts};
-use super::{Job, Observer, StopCause, Totals};
+use super::{Job, Observer, Referee, StopCause, Totals};
 use crate::callee::Callee;
 use crate::evidence::{Digest, Execution, Run};
 use crate::judges::CalledJudge;
@@ -24,13 +24,16 @@ impl Job<'_> {
     /// A failure of the host requests a stop too.
     pub async fn carry_out(self, observer: &mut dyn Observer) -> Totals {
         let (notices, retried) = mpsc::unbounded_channel();
+        // Answers that run ahead of their judges may turn out not to be needed.
+        let read_ahead = if self.referee.is_some() { 0 } else { READ_AHEAD };
         let mut dispatcher = Dispatcher {
             store: self.store,
             run: self.run,
             suite: self.suite,
             system: self.system,
             use_cache: self.use_cache,
-            window: u64::from(self.concurrency.system + self.concurrency.judge) + READ_AHEAD,
+            window: u64::from(self.concurrency.system + self.concurrency.judge) + read_ahead,
+            referee: self.referee.map(|referee| referee as &mut dyn Referee),
             workshop: Arc::new(Workshop {
                 judges: self.judges,
                 system_slots: Semaphore::new(self.concurrency.system as usize).into(),
@@ -45,7 +48,8 @@ impl Job<'_> {
             awaiting_call: HashMap::new(),
             being_judged: HashMap::new(),
             finished: Vec::new(),
-            next_position: 0,
+            started: 0,
+            stored: 0,
             progress: Progress::new(&self.run.manifest, observer),
         };
         if let Err(fault) = dispatcher.dispatch().await {
@@ -62,24 +66,27 @@ struct Dispatcher<'a> {
     suite: SuiteId,
     system: Arc<dyn Callee>,
     use_cache: bool,
-    /// The most cases that are started and not finished.
+    /// The most replicates that are started and not finished.
     window: u64,
     workshop: Arc<Workshop>,
     retried: mpsc::UnboundedReceiver<RetryNotice>,
     tasks: JoinSet<Done>,
     /// By the key and the limits of a call in flight, those who share it. The first one started it.
     awaiting_call: HashMap<(Digest, Digest), Vec<Waiter>>,
-    /// By position, with the number of judgments still to come.
-    being_judged: HashMap<u64, (CaseResult, usize)>,
+    /// By position and replicate, with the number of judgments still to come.
+    being_judged: HashMap<(u64, u32), (CaseResult, usize)>,
     /// Not yet committed.
     finished: Vec<CaseResult>,
-    next_position: u64,
+    /// These two count replicates.
+    started: u64,
+    stored: u64,
+    referee: Option<&'a mut dyn Referee>,
     progress: Progress<'a>,
 }
 
 enum Waiter {
     Answer(Box<Slot>),
-    Judgment { position: u64, criterion: usize, judge: Arc<dyn CalledJudge> },
+    Judgment { slot: (u64, u32), criterion: usize, judge: Arc<dyn CalledJudge> },
 }
 
 impl Dispatcher<'_> {
@@ -102,18 +109,22 @@ impl Dispatcher<'_> {
     }
 
     fn fill_window(&mut self) -> Result<()> {
-        let end = (self.progress.totals.done + self.window).min(self.run.manifest.suite.cases);
-        while self.next_position < end && self.workshop.stop.cause().is_none() {
-            let position = self.next_position;
+        let manifest = &self.run.manifest;
+        let replicates = u64::from(manifest.analysis.replicates);
+        let end = (self.stored + self.window).min(manifest.suite.cases * replicates);
+        while self.started < end && self.workshop.stop.cause().is_none() {
+            let (place, replicate) =
+                (self.started / replicates, (self.started % replicates) as u32);
+            let position = self.referee.as_ref().map_or(place, |referee| referee.position(place));
             let case = self.store.case_at(self.suite, position)?;
-            self.start(Slot { position, case })?;
-            self.next_position += 1;
+            self.start(Slot { position, replicate, case })?;
+            self.started += 1;
         }
         Ok(())
     }
 
     fn start(&mut self, slot: Slot) -> Result<()> {
-        let call = Call::new(self.system.clone(), slot.case.input.to_string(), &slot.case, None);
+        let call = Call::to_system(self.system.clone(), &slot.case, slot.replicate);
         let crash_counts =
             system_crash_counts(&self.run.manifest.criteria, &self.workshop.judges, &slot.case);
         self.obtain(call, crash_counts, Waiter::Answer(slot.into()))
@@ -142,9 +153,9 @@ impl Dispatcher<'_> {
                 let answered = Answered { slot: *slot, id, execution, from_cache };
                 self.tasks.spawn(self.workshop.clone().assess(answered));
             }
-            Waiter::Judgment { position, criterion, judge } => {
+            Waiter::Judgment { slot, criterion, judge } => {
                 let (mut result, awaited) =
-                    self.being_judged.remove(&position).expect("a case waits for its judgments");
+                    self.being_judged.remove(&slot).expect("a case waits for its judgments");
                 result.judgments[criterion] =
                     (judge.judgment(&execution), Some(JudgeCall { id, from_cache }));
                 self.await_judgments(result, awaited - 1);
@@ -156,7 +167,7 @@ impl Dispatcher<'_> {
         if count == 0 {
             self.finished.push(result);
         } else {
-            self.being_judged.insert(result.position, (result, count));
+            self.being_judged.insert((result.position, result.replicate), (result, count));
         }
     }
 
@@ -174,14 +185,14 @@ impl Dispatcher<'_> {
                     }
                 }
                 Done::Assessed(result, referrals) => {
-                    let position = result.position;
+                    let slot = (result.position, result.replicate);
                     self.await_judgments(result, referrals.len());
                     for Referral { criterion, judge, call } in referrals {
                         let crash_counts = judge.crash_fails();
                         self.obtain(
                             call,
                             crash_counts,
-                            Waiter::Judgment { position, criterion, judge },
+                            Waiter::Judgment { slot, criterion, judge },
                         )?;
                     }
                 }
@@ -194,7 +205,13 @@ impl Dispatcher<'_> {
         while let Ok(notice) = self.retried.try_recv() {
             self.progress.retried(&notice);
         }
-        self.finished.drain(..).for_each(|result| self.progress.finished(&result));
+        for result in self.finished.drain(..) {
+            self.stored += 1;
+            self.progress.finished(&result);
+            if self.referee.as_mut().is_some_and(|referee| referee.finished(&result)) {
+                self.workshop.stop.request(StopCause::Decided);
+            }
+        }
         Ok(())
     }
 }

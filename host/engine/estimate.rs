@@ -26,9 +26,9 @@ impl<'a> Forecast<'a> {
         Self { lineup, cache, counted: HashSet::new(), system_calls: 0, judge_calls }
     }
 
-    pub fn add(&mut self, case: &Case) -> Result<()> {
+    pub fn add(&mut self, case: &Case, replicate: u32) -> Result<()> {
         let Lineup { system, judges, criteria, .. } = self.lineup;
-        let call = Call::new(system.clone(), case.input.to_string(), case, None);
+        let call = Call::to_system(system.clone(), case, replicate);
         let answered = self.stored(&call, system_crash_counts(criteria, judges, case))?;
         self.system_calls += u64::from(answered.is_none() && self.counted.insert(call.key));
         for (criterion, judge) in judges.iter().enumerate() {
@@ -38,7 +38,7 @@ impl<'a> Forecast<'a> {
                 None => true,
                 Some(None) => false,
                 Some(Some(question)) => {
-                    let call = Call::new(judge.clone(), question, case, Some(criterion));
+                    let call = Call::to_judge(judge.clone(), question, case, criterion);
                     self.stored(&call, judge.crash_fails())?.is_none()
                         && self.counted.insert(call.key)
                 }

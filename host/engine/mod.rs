@@ -24,12 +24,20 @@ use crate::evidence::{Event, Run};
 use crate::judges::Judge;
 use crate::meter::Meter;
 use crate::project::{Concurrency, Retries};
-use crate::store::{Store, SuiteId};
+use crate::store::{CaseResult, Store, SuiteId};
 
 pub trait Observer {
     fn event(&mut self, event: &Event);
     /// No more events are ready for now.
     fn flush(&mut self);
+}
+
+/// For early stopping.
+pub trait Referee {
+    /// The position of the case that has this place in the order of running.
+    fn position(&self, place: u64) -> u64;
+    /// Hears of a call that has been stored. Returns whether the run may stop.
+    fn finished(&mut self, result: &CaseResult) -> bool;
 }
 
 /// All that it takes to carry out a run.
@@ -43,6 +51,7 @@ pub struct Job<'a> {
     pub concurrency: Concurrency,
     pub retries: Retries,
     pub meter: Arc<Meter>,
+    pub referee: Option<&'a mut dyn Referee>,
     pub use_cache: bool,
     pub stop: Stop,
 }

@@ -6,12 +6,12 @@ use super::Observer;
 use super::work::RetryNotice;
 use crate::evidence::{Criterion, Event, JudgmentStatus, Manifest, ProvisionalMetric, Tally};
 use crate::stats::wilson;
-use crate::store::CaseResult;
+use crate::store::{CaseResult, JudgeCall};
 
 const BETWEEN_SNAPSHOTS: Duration = Duration::from_millis(250);
 const PROVISIONAL_CONFIDENCE: f64 = 0.95;
 
-/// Counts over the cases that a run finished.
+/// Counts over the calls that a run finished.
 #[derive(Clone, Copy, Default)]
 pub struct Totals {
     pub done: u64,
@@ -24,6 +24,7 @@ pub struct Progress<'a> {
     manifest: &'a Manifest,
     pub observer: &'a mut dyn Observer,
     pub totals: Totals,
+    cases_done: u64,
     tallies: Vec<Tally>,
     last_snapshot: Option<Instant>,
 }
@@ -34,6 +35,7 @@ impl<'a> Progress<'a> {
             manifest,
             observer,
             totals: Totals::default(),
+            cases_done: 0,
             tallies: vec![Tally::default(); manifest.criteria.len()],
             last_snapshot: None,
         }
@@ -48,9 +50,21 @@ impl<'a> Progress<'a> {
         });
     }
 
+    /// Events and the live view are of the first replicate alone.
     pub fn finished(&mut self, case: &CaseResult) {
         self.totals.done += 1;
         self.totals.cached += u64::from(case.from_cache);
+        let is_cached = |call: &Option<JudgeCall>| call.is_some_and(|call| call.from_cache);
+        for (judgment, call) in &case.judgments {
+            if ![JudgmentStatus::Excluded, JudgmentStatus::NoAnswer].contains(&judgment.status) {
+                self.totals.judged += 1;
+                self.totals.judgments_cached += u64::from(is_cached(call));
+            }
+        }
+        if case.replicate > 0 {
+            return;
+        }
+        self.cases_done += 1;
         self.observer.event(&Event::CaseExecuted {
             scenario_id: &case.case_id,
             status: case.status,
@@ -58,15 +72,10 @@ impl<'a> Progress<'a> {
             latency_ms: case.latency_ms,
         });
         for (index, (judgment, call)) in case.judgments.iter().enumerate() {
-            let skipped = [JudgmentStatus::Excluded, JudgmentStatus::NoAnswer];
-            let from_cache = call.is_some_and(|call| call.from_cache);
-            if !skipped.contains(&judgment.status) {
-                self.totals.judged += 1;
-                self.totals.judgments_cached += u64::from(from_cache);
-            }
-            self.tallies[index].add(judgment);
+            self.tallies[index].add(judgment.status);
             let criterion = &self.manifest.criteria[index].name;
-            if let Some(event) = Event::judged(&case.case_id, criterion, judgment, from_cache) {
+            if let Some(event) = Event::judged(&case.case_id, criterion, judgment, is_cached(call))
+            {
                 self.observer.event(&event);
             }
         }
@@ -78,12 +87,13 @@ impl<'a> Progress<'a> {
     pub fn snapshot(&mut self) {
         self.last_snapshot = Some(Instant::now());
         let metrics = (self.manifest.criteria.iter().zip(&self.tallies))
+            .filter(|(criterion, _)| criterion.score_range.is_none())
             .map(|(criterion, tally)| provisional(criterion, tally))
             .collect();
         self.observer.event(&Event::ProvisionalMetrics {
             provisional: true,
             method: "wilson_provisional@1",
-            cases_done: self.totals.done,
+            cases_done: self.cases_done,
             cases_total: self.manifest.suite.cases,
             metrics,
         });
@@ -95,13 +105,10 @@ fn provisional(criterion: &Criterion, tally: &Tally) -> ProvisionalMetric {
     let interval = wilson(tally.passed, observed, PROVISIONAL_CONFIDENCE);
     ProvisionalMetric {
         metric: criterion.name.clone(),
-        is_mean: criterion.score_range.is_some(),
-        n_observed: observed + tally.scored,
-        n_missing: tally.judge_errors + tally.unanswered,
-        n_excluded: tally.excluded(),
-        estimate: (observed > 0)
-            .then(|| tally.passed as f64 / observed as f64)
-            .or(tally.mean_score()),
+        n_observed: observed,
+        n_missing: tally.missing,
+        n_excluded: tally.excluded,
+        estimate: (observed > 0).then(|| tally.passed as f64 / observed as f64),
         wilson_lower: interval.and_then(|interval| interval.lower),
         wilson_upper: interval.and_then(|interval| interval.upper),
     }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use crate::callee::Callee;
+use super::work::Call;
 use crate::evidence::{Execution, Retry};
 use crate::project::Retries;
 
@@ -13,18 +13,17 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
 
 /// `on_retry` hears of each attempt that will be repeated, before the wait.
 pub async fn execute(
-    callee: &dyn Callee,
-    input: &str,
+    call: &Call,
     policy: Retries,
     on_retry: impl Fn(u32, &Retry),
 ) -> Result<Execution> {
-    let mut session = callee.session().await?;
+    let mut session = call.callee.session(call.replicate).await?;
     let longest_wait = Duration::from_secs_f64(policy.max_wait_s);
     let (mut retries, mut usage, mut log) = (Vec::new(), Vec::new(), String::new());
     loop {
         let number = retries.len() as u32 + 1;
         let started = Instant::now();
-        let mut attempt = session.attempt(input, number).await?;
+        let mut attempt = session.attempt(&call.input, number).await?;
         let latency_ms = milliseconds(started.elapsed().saturating_sub(attempt.queued));
         usage.append(&mut attempt.usage);
         log += &attempt.log;

@@ -9,7 +9,8 @@ use crate::evidence::RunStatus;
 pub enum StopCause {
     Signal(&'static str),
     OutputClosed,
-    /// The calls in flight are paid for, so they get to finish.
+    /// The calls in flight are paid for, so after these two they get to finish.
+    Decided,
     Budget(String),
     /// The host's own failure or a hopeless endpoint, which says nothing about any case.
     Fault(String),
@@ -18,6 +19,7 @@ pub enum StopCause {
 impl StopCause {
     pub fn status(&self) -> RunStatus {
         match self {
+            Self::Decided => RunStatus::DecidedEarly,
             Self::Signal(_) | Self::Budget(_) => RunStatus::Cancelled,
             Self::OutputClosed | Self::Fault(_) => RunStatus::RunError,
         }
@@ -28,6 +30,7 @@ impl fmt::Display for StopCause {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Signal(name) => write!(out, "interrupted by {name}"),
+            Self::Decided => out.write_str("the other cases could not change the decision"),
             Self::OutputClosed => out.write_str("the reader of standard output went away"),
             Self::Budget(message) | Self::Fault(message) => out.write_str(message),
         }
@@ -47,7 +50,7 @@ struct Request {
 impl Stop {
     pub fn request(&self, cause: StopCause) {
         self.0.send_modify(|request| {
-            request.abandons_calls |= !matches!(cause, StopCause::Budget(_));
+            request.abandons_calls |= !matches!(cause, StopCause::Decided | StopCause::Budget(_));
             request.cause.get_or_insert(cause);
         });
     }

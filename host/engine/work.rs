@@ -18,9 +18,10 @@ use crate::meter::Meter;
 use crate::project::Retries;
 use crate::store::{CaseResult, ExecutionId, Reuse};
 
-/// A case and its position in the suite.
+/// One replicate of a case, and the case's position in the suite.
 pub struct Slot {
     pub position: u64,
+    pub replicate: u32,
     pub case: Case,
 }
 
@@ -36,25 +37,40 @@ pub struct Call {
     pub key: Digest,
     pub callee: Arc<dyn Callee>,
     pub input: String,
+    pub replicate: u32,
     pub case_id: String,
     /// For a call to a judge, the index of its criterion.
     pub criterion: Option<usize>,
 }
 
 impl Call {
+    pub fn to_system(system: Arc<dyn Callee>, case: &Case, replicate: u32) -> Self {
+        Self::new(system, case.input.to_string(), replicate, case, None)
+    }
+
+    /// Replicates that give the same answer share its verdict.
+    pub fn to_judge(
+        judge: Arc<dyn Callee>,
+        question: String,
+        case: &Case,
+        criterion: usize,
+    ) -> Self {
+        Self::new(judge, question, 0, case, Some(criterion))
+    }
+
     /// `input` is the very text that the callee gets: even the order of keys can change a reply.
-    pub fn new(
+    fn new(
         callee: Arc<dyn Callee>,
         input: String,
+        replicate: u32,
         case: &Case,
         criterion: Option<usize>,
     ) -> Self {
-        const REPLICATE: u32 = 0;
         let mut key = Hasher::new("execution/v1");
         key.add(callee.digest().0);
-        key.add(REPLICATE.to_le_bytes());
+        key.add(replicate.to_le_bytes());
         key.add(&input);
-        Self { key: key.finish(), callee, input, case_id: case.id.clone(), criterion }
+        Self { key: key.finish(), callee, input, replicate, case_id: case.id.clone(), criterion }
     }
 }
 
@@ -124,7 +140,10 @@ impl Workshop {
         let execute = async {
             // Kept through backoff: the case keeps its instance, and a busy provider gets a rest.
             let _slot = slot.await?;
-            self.execute(&call).await
+            match self.stop.cause() {
+                Some(StopCause::Decided) => Ok(None),
+                _ => self.execute(&call).await.map(Some),
+            }
         };
         let outcome = tokio::select! {
             biased;
@@ -132,7 +151,8 @@ impl Workshop {
             outcome = execute => outcome,
         };
         match outcome {
-            Ok(execution) => {
+            Ok(None) => Done::Abandoned,
+            Ok(Some(execution)) => {
                 Done::Called { key: call.key, limits: call.callee.limits_digest(), execution }
             }
             Err(fault) => {
@@ -160,11 +180,12 @@ impl Workshop {
                 wait_ms: retry.wait_ms,
             });
         };
-        retry::execute(&*call.callee, &call.input, self.retries, on_retry).await
+        retry::execute(call, self.retries, on_retry).await
     }
 
     pub async fn assess(self: Arc<Self>, answered: Answered) -> Done {
-        let Answered { slot: Slot { position, case }, id, execution, from_cache } = answered;
+        let Answered { slot: Slot { position, replicate, case }, id, execution, from_cache } =
+            answered;
         let (judgments, referrals) = tokio::select! {
             biased;
             assessed = assess(&self.judges, &case, &execution) => assessed,
@@ -172,6 +193,7 @@ impl Workshop {
         };
         let result = CaseResult {
             position,
+            replicate,
             case_id: case.id,
             execution: id,
             status: execution.status(),

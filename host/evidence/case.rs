@@ -41,8 +41,8 @@ pub struct Suite {
     /// Also covers the order of rows and of keys, which a system can tell apart.
     pub rows_digest: Digest,
     pub cases: u64,
-    /// False if the cases come in groups or in time order.
-    pub independent: bool,
+    pub is_grouped: bool,
+    pub is_time_ordered: bool,
 }
 
 /// Digests a suite, keeping only a few bytes of each case.
@@ -50,12 +50,18 @@ pub struct SuiteBuilder {
     /// By id: the case's digest and line.
     seen: BTreeMap<Box<str>, (Digest, u64)>,
     rows: Hasher,
-    independent: bool,
+    is_grouped: bool,
+    is_time_ordered: bool,
 }
 
 impl SuiteBuilder {
     pub fn new() -> Self {
-        Self { seen: BTreeMap::new(), rows: Hasher::new("rows/v1"), independent: true }
+        Self {
+            seen: BTreeMap::new(),
+            rows: Hasher::new("rows/v1"),
+            is_grouped: false,
+            is_time_ordered: false,
+        }
     }
 
     /// Fails with the line of the earlier case that has this id.
@@ -65,7 +71,8 @@ impl SuiteBuilder {
             Entry::Vacant(slot) => slot.insert((case.digest(), line)),
         };
         serde_json::to_writer(&mut self.rows, case).expect("a hasher takes any bytes");
-        self.independent &= case.group_id.is_none() && case.time_order.is_none();
+        self.is_grouped |= case.group_id.is_some();
+        self.is_time_ordered |= case.time_order.is_some();
         Ok(())
     }
 
@@ -82,7 +89,8 @@ impl SuiteBuilder {
             digest: hasher.finish(),
             rows_digest: self.rows.finish(),
             cases: self.seen.len() as u64,
-            independent: self.independent,
+            is_grouped: self.is_grouped,
+            is_time_ordered: self.is_time_ordered,
         }
     }
 }

@@ -96,12 +96,10 @@ impl<'a> Event<'a> {
     }
 }
 
-/// A pass rate or a mean over the cases finished so far. It never decides or stops anything.
+/// A pass rate over the cases finished so far. It never decides or stops anything.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct ProvisionalMetric {
     pub metric: String,
-    #[serde(skip)]
-    pub is_mean: bool,
     pub n_observed: u64,
     pub n_missing: u64,
     pub n_excluded: u64,

@@ -1,5 +1,3 @@
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
 /// How one case ended for one criterion.
@@ -38,41 +36,23 @@ impl From<JudgmentStatus> for Judgment {
     }
 }
 
-/// The judgments of one criterion, counted.
+/// The verdicts of one criterion, counted.
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
     pub passed: u64,
     pub failed: u64,
-    pub scored: u64,
-    pub score_sum: f64,
-    pub judge_errors: u64,
-    pub unanswered: u64,
-    /// By reason.
-    pub exclusions: BTreeMap<String, u64>,
+    pub missing: u64,
+    pub excluded: u64,
 }
 
 impl Tally {
-    pub fn add(&mut self, judgment: &Judgment) {
-        let counter = match judgment.status {
-            JudgmentStatus::Passed => &mut self.passed,
-            JudgmentStatus::Failed => &mut self.failed,
-            JudgmentStatus::Scored => &mut self.scored,
-            JudgmentStatus::JudgeError => &mut self.judge_errors,
-            JudgmentStatus::NoAnswer => &mut self.unanswered,
-            JudgmentStatus::Excluded => {
-                let reason = judgment.detail.clone().unwrap_or_default();
-                self.exclusions.entry(reason).or_default()
-            }
-        };
-        *counter += 1;
-        self.score_sum += judgment.score.unwrap_or_default();
-    }
-
-    pub fn mean_score(&self) -> Option<f64> {
-        (self.scored > 0).then(|| self.score_sum / self.scored as f64)
-    }
-
-    pub fn excluded(&self) -> u64 {
-        self.exclusions.values().sum()
+    pub fn add(&mut self, status: JudgmentStatus) {
+        match status {
+            JudgmentStatus::Passed => self.passed += 1,
+            JudgmentStatus::Failed => self.failed += 1,
+            JudgmentStatus::JudgeError | JudgmentStatus::NoAnswer => self.missing += 1,
+            JudgmentStatus::Excluded => self.excluded += 1,
+            JudgmentStatus::Scored => {}
+        }
     }
 }

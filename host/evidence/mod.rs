@@ -1,5 +1,6 @@
 //! The vocabulary that every other module shares. Nothing here does I/O.
 
+mod analysis;
 mod canonical;
 mod case;
 mod digest;
@@ -8,10 +9,12 @@ mod execution;
 mod field_path;
 mod json;
 mod judgment;
+mod observations;
 mod run;
 mod spending;
 mod text;
 
+pub use analysis::{Analysis, GLOBAL, MetricKind, MetricSpec, SliceKey, Source};
 pub use canonical::{canonical, is_integer};
 pub use case::{Case, Suite, SuiteBuilder};
 pub use digest::{Digest, Hasher};
@@ -22,9 +25,10 @@ pub use execution::{
 pub use field_path::FieldPath;
 pub use json::{as_text, parse_json};
 pub use judgment::{Judgment, JudgmentStatus, Tally};
+pub use observations::{Layout, Observations, Outcome};
 pub use run::{
-    CaseRecord, Completeness, Criterion, ErrorCause, JudgmentRecord, Manifest, OnError, Run,
-    RunStatus,
+    CaseRecord, Completeness, Criterion, ErrorCause, JudgmentRecord, Look, Manifest, OnError, Run,
+    RunStatus, Standing,
 };
 pub use spending::{Price, Spending, Spent};
 pub use text::{acts_on_display, count_of, printable, shortened};

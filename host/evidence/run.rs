@@ -3,7 +3,9 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Case, Digest, Execution, Judgment, Price, Spending, Spent, Suite};
+use crate::stats::Agreement;
+
+use super::{Analysis, Case, Digest, Execution, Judgment, Price, Spending, Spent, Suite};
 
 /// A run as the store has it.
 #[derive(Clone, Debug)]
@@ -31,7 +33,15 @@ pub struct Manifest {
     /// False if the project's code ran with the user's own rights.
     pub sandboxed: bool,
     pub criteria: Vec<Criterion>,
+    pub analysis: Analysis,
+    /// Of the dataset's bytes and its mapping, by which it is known unchanged without being parsed.
+    pub dataset_digest: Digest,
+    /// The id of the run that it was asked to be compared with.
+    pub baseline: Option<String>,
+    /// Set if the cases run in a shuffled order, for early stopping.
+    pub shuffle_seed: Option<Digest>,
     pub system_concurrency: u32,
+    pub judge_concurrency: u32,
     pub pricing: Vec<Price>,
     pub confidence_level: f64,
 }
@@ -64,13 +74,14 @@ pub enum RunStatus {
     Running,
     Analyzing,
     Decided,
+    DecidedEarly,
     Cancelled,
     RunError,
 }
 
 impl RunStatus {
     pub fn is_complete(self) -> bool {
-        self == Self::Decided
+        matches!(self, Self::Decided | Self::DecidedEarly)
     }
 
     pub fn completeness(self) -> Completeness {
@@ -97,6 +108,8 @@ impl fmt::Display for RunStatus {
 /// All that a run knows of one case.
 pub struct CaseRecord {
     pub case: Case,
+    /// From 0.
+    pub replicate: u32,
     /// Absent if the run ended before this case did.
     pub execution: Option<Execution>,
     pub from_cache: bool,
@@ -127,4 +140,23 @@ pub struct ErrorCause {
     pub message: String,
     pub cases: u64,
     pub first_case: String,
+}
+
+/// One test of a rule.
+#[derive(Clone, Copy, Debug)]
+pub struct Look {
+    /// The rule, and the system or the two that it is about.
+    pub subject: Digest,
+    pub evidence: Digest,
+}
+
+/// What people have said of one version of a judge.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    /// With the labels that showed it.
+    Validated(Agreement),
+    /// The labels fell short.
+    Refused(Agreement),
+    Retired,
 }

@@ -66,7 +66,7 @@ impl Callee for CustomJudge {
         Err(self.program.settings.code.named().error(problem, fix).into())
     }
 
-    async fn session(&self) -> Result<Box<dyn Session + '_>> {
+    async fn session(&self, _replicate: u32) -> Result<Box<dyn Session + '_>> {
         let lease = self.program.lease().await?;
         Ok(Box::new(Judging { lease, score_range: self.score_range, is_known_to_apply: false }))
     }

@@ -1,5 +1,6 @@
 //! What scores an answer.
 
+mod absolute_error;
 mod contains;
 mod custom;
 mod exact_match;

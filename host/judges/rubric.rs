@@ -33,7 +33,7 @@ impl Callee for RubricJudge {
         )
     }
 
-    async fn session(&self) -> Result<Box<dyn Session + '_>> {
+    async fn session(&self, _replicate: u32) -> Result<Box<dyn Session + '_>> {
         Ok(Box::new(Judging { judge: self, is_reminded: false }))
     }
 }

@@ -14,7 +14,8 @@ use tokio::time::{Instant, sleep_until};
 
 use super::Fault;
 
-const FIRST_HOLD: Duration = Duration::from_millis(500);
+/// Limits are seldom counted over less, and an earlier try would spend some call's attempt.
+const FIRST_HOLD: Duration = Duration::from_secs(1);
 const LONGEST_OWN_HOLD: Duration = Duration::from_secs(8);
 
 /// A call's place in the queues, and a clock of the time that it has spent in them.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::analysis;
 use super::dataset::DatasetConfig;
 use super::evaluator::{self, Check, Evaluator};
 use super::guest::GuestConfig;
@@ -15,22 +16,15 @@ use super::system::{SystemConfig, SystemKind};
 use super::target::Target;
 use super::text::TextSource;
 use super::yaml::{Document, Key, LONGEST_WAIT_S, Unsupported};
+use crate::decision::Measure;
 use crate::error::BadInput;
-use crate::evidence::{Criterion, Price};
+use crate::evidence::{Analysis, Criterion, Price};
 
 const MOST_AT_ONCE: u32 = 10_000;
 const MOST_ATTEMPTS: u32 = 100;
 
-const UNSUPPORTED: &[Unsupported] = &[
-    ("metrics", Some("[]")),
-    ("replicates", Some("1")),
-    ("slices", Some("[]")),
-    ("min_slice_support", Some("30")),
-    ("suite_role", None),
-    ("predictive", None),
-    ("adversarial", None),
-    ("metamorphic", None),
-];
+const UNSUPPORTED: &[Unsupported] =
+    &[("suite_role", None), ("predictive", None), ("adversarial", None), ("metamorphic", None)];
 
 /// A checked `oloproof.yaml`. The paths in it have not been looked at.
 pub struct Config {
@@ -40,6 +34,7 @@ pub struct Config {
     pub dataset: DatasetConfig,
     pub system: SystemConfig,
     pub evaluators: Vec<Evaluator>,
+    pub analysis: Analysis,
     pub concurrency: Concurrency,
     pub retries: Retries,
     pub pricing: Vec<Price>,
@@ -92,6 +87,14 @@ struct WrittenConfig {
     #[serde(rename = "system")]
     _system: IgnoredAny,
     evaluators: Vec<IgnoredAny>,
+    #[serde(rename = "metrics")]
+    _metrics: Option<IgnoredAny>,
+    #[serde(rename = "replicates")]
+    _replicates: Option<IgnoredAny>,
+    #[serde(rename = "slices")]
+    _slices: Option<IgnoredAny>,
+    #[serde(rename = "min_slice_support")]
+    _min_slice_support: Option<IgnoredAny>,
     #[serde(default)]
     models: BTreeMap<String, IgnoredAny>,
     #[serde(default)]
@@ -135,12 +138,16 @@ impl Config {
             &format!("seconds from 0 to {LONGEST_WAIT_S}"),
         )?;
         let models = Models::read(&document, written.models)?;
+        let (dataset, system) =
+            (DatasetConfig::read(&document)?, SystemConfig::read(&document, &models)?);
+        let evaluators = evaluator::read_all(&document, written.evaluators.len(), &models)?;
         let config = Self {
             root: folder_of(path)?,
             project,
-            dataset: DatasetConfig::read(&document)?,
-            system: SystemConfig::read(&document, &models)?,
-            evaluators: evaluator::read_all(&document, written.evaluators.len(), &models)?,
+            analysis: analysis::read(&document, &evaluators)?,
+            dataset,
+            system,
+            evaluators,
             concurrency,
             retries,
             pricing,
@@ -180,6 +187,10 @@ impl Config {
             }
             _ => false,
         })
+    }
+
+    pub fn measures(&self) -> Vec<Measure> {
+        Measure::all(&self.criteria(), &self.analysis)
     }
 
     pub fn criteria(&self) -> Vec<Criterion> {

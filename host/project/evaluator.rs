@@ -10,8 +10,15 @@ use super::yaml::{Document, Key};
 use crate::error::{BadInput, suggest};
 use crate::evidence::{Criterion, Digest, FieldPath, OnError};
 
-const TYPES: &[&str] =
-    &["exact_match", "contains", "regex", "json_schema", "rubric_judge", "custom"];
+const TYPES: &[&str] = &[
+    "exact_match",
+    "contains",
+    "regex",
+    "json_schema",
+    "predictive_absolute_error",
+    "rubric_judge",
+    "custom",
+];
 /// Beyond this, a float no longer holds every whole number.
 const LARGEST_SCORE: f64 = 1e15;
 
@@ -30,6 +37,7 @@ pub enum Check {
     Contains(Fields),
     Regex(Pattern),
     JsonSchema(Schema),
+    AbsoluteError(AbsoluteError),
     RubricJudge(#[serde(skip)] Box<Rubric>),
     Custom(Box<Custom>),
 }
@@ -69,6 +77,13 @@ pub struct Schema {
     #[serde(skip)]
     pub schema: TextSource,
     pub field: Option<FieldPath>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct AbsoluteError {
+    pub fields: Fields,
+    /// The width of `target_range`.
+    pub largest: f64,
 }
 
 pub struct Rubric {
@@ -162,6 +177,7 @@ impl Reader<'_> {
         let WrittenCriterion { criterion, on_execution_error } = document.read(key, &[])?;
         let (score_range, needs_validation) = match &check {
             Check::Custom(custom) => (self.score_range()?, !custom.guest.targets().is_empty()),
+            Check::AbsoluteError(check) => (Some([0.0, check.largest]), false),
             other => (None, matches!(other, Check::RubricJudge(_))),
         };
         for switch in ["on_execution_error", "on_crash"].map(|name| key.child(name)) {
@@ -217,6 +233,12 @@ impl Reader<'_> {
                 };
                 Check::JsonSchema(Schema { schema, field })
             }
+            "predictive_absolute_error" => {
+                let mut fields: Fields = self.read(&["field", "expected_field", "target_range"])?;
+                fields.field = fields.field.or(FieldPath::try_from("label".to_owned()).ok());
+                let [lowest, highest] = self.range("target_range")?;
+                Check::AbsoluteError(AbsoluteError { fields, largest: highest - lowest })
+            }
             "rubric_judge" => Check::RubricJudge(self.rubric()?.into()),
             "custom" => {
                 let written: WrittenCustom =
@@ -261,16 +283,22 @@ impl Reader<'_> {
             (ValueType::Binary, Some(_)) => {
                 Err(document.error(&range, "only a score has a range", "add `value_type: score`"))
             }
-            (ValueType::Score, None) => {
-                Err(document.error(key, "`score_range` is missing", "add `score_range: [0, 1]`"))
-            }
-            (ValueType::Score, Some(ends)) => {
-                let ends = <[f64; 2]>::try_from(ends).ok().filter(|&[lowest, highest]| {
-                    -LARGEST_SCORE <= lowest && lowest < highest && highest <= LARGEST_SCORE
-                });
-                let wanted = "the lowest score and then the highest, such as `[0, 1]`";
-                document.require(&range, ends.is_some(), wanted).map(|()| ends)
-            }
+            (ValueType::Score, _) => self.range("score_range").map(Some),
         }
+    }
+
+    fn range(&self, name: &str) -> Result<[f64; 2], BadInput> {
+        let Self { document, key, .. } = *self;
+        let ends: Option<Vec<f64>> = document.read(&key.child(name), &[])?;
+        let ends = ends.ok_or_else(|| {
+            document.error(key, format!("`{name}` is missing"), format!("add `{name}: [0, 1]`"))
+        })?;
+        let ends = <[f64; 2]>::try_from(ends).ok().filter(|&[lowest, highest]| {
+            -LARGEST_SCORE <= lowest && lowest < highest && highest <= LARGEST_SCORE
+        });
+        let wanted = "the lowest value and then the highest, such as `[0, 1]`";
+        document
+            .require(&key.child(name), ends.is_some(), wanted)
+            .map(|()| ends.unwrap_or_default())
     }
 }

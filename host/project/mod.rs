@@ -1,5 +1,6 @@
 //! The project's files, checked into plain types.
 
+mod analysis;
 mod code;
 mod config;
 mod consent;
@@ -12,7 +13,9 @@ mod model;
 mod paths;
 mod policy;
 mod python;
+mod rule;
 mod secrets;
+mod sheet;
 mod system;
 mod target;
 mod template;
@@ -21,11 +24,12 @@ mod yaml;
 
 use anyhow::Result;
 
+pub use analysis::SliceCensus;
 pub use code::{Code, Remote};
 pub use config::{Budget, Concurrency, Config, Retries};
 pub use consent::Consent;
 pub use dataset::{Dataset, Reading};
-pub use evaluator::{Check, Evaluator, ExactMatch, Fields, PassIf, Pattern};
+pub use evaluator::{AbsoluteError, Check, Evaluator, ExactMatch, Fields, PassIf, Pattern};
 pub use files::GrantedFile;
 pub use guest::{GuestConfig, Limits, Role};
 pub use located::{LocatedCode, LocatedGuest};
@@ -33,7 +37,9 @@ pub use model::{ModelConfig, Provider};
 pub use paths::{NamedPath, folder_of};
 pub use policy::{policy_file, read_policy};
 pub use python::PythonPath;
+pub use rule::Catalog;
 pub use secrets::Variables;
+pub use sheet::{SheetKey, SheetRow, read_sheet};
 pub use system::{Format, HttpConfig, Method, PromptConfig, SystemKind};
 pub use target::Target;
 pub use template::Template;

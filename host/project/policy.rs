@@ -5,38 +5,32 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::rule::{Catalog, read_rule};
 use super::yaml::{Document, Key, Unsupported};
-use crate::decision::{Bound, Policy, Requirement, Rule, State};
+use crate::decision::{
+    DifferenceMethod, EarlyStopping, JudgeBars, Policy, Requirement, Rule, State,
+};
 use crate::error::{BadInput, nearest, suggest};
-use crate::evidence::Criterion;
 
 const DEFAULT_NAME: &str = "release.yaml";
-const A_SHARE: &str = "a share from 0 to 1, such as 0.70 for 70%";
+const MOST_LOOKS: u32 = 1000;
 
 const UNSUPPORTED: &[Unsupported] = &[
-    ("families", Some("[]")),
-    ("early_stopping", Some("false")),
-    ("early_stopping_seed", None),
-    ("early_stopping_batch_size", Some("25")),
-    ("difference_method", None),
-    ("min_clusters", None),
-    ("judge_floor", None),
-    ("looks", Some("1")),
     ("require_suite_role", None),
     ("proofs", None),
     ("review_rule", None),
     ("minimum_simulated_user_realism", None),
 ];
 
-const UNSUPPORTED_IN_RULE: &[Unsupported] =
-    &[("scope", Some("global")), ("margin", None), ("direction", None), ("min_support", None)];
-
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct WrittenPolicy {
     version: Option<u64>,
     confidence_level: Option<f64>,
+    looks: Option<u32>,
     rules: Vec<IgnoredAny>,
+    #[serde(default)]
+    families: Vec<WrittenFamily>,
     block_on: Option<Vec<State>>,
     #[serde(default)]
     warn_on: Vec<State>,
@@ -46,23 +40,42 @@ struct WrittenPolicy {
     require_validated_evaluators: Option<bool>,
     minimum_evaluator_agreement: Option<f64>,
     maximum_evaluator_bias: Option<f64>,
-    /// Every method here is exact.
+    judge_floor: Option<JudgeFloor>,
+    min_clusters: Option<u64>,
+    #[serde(default)]
+    difference_method: DifferenceMethod,
+    early_stopping: Option<IgnoredAny>,
+    early_stopping_seed: Option<u64>,
+    /// We look after every case.
+    #[serde(rename = "early_stopping_batch_size")]
+    _early_stopping_batch_size: Option<u64>,
+    /// No method here needs it.
     #[serde(rename = "allow_approximate_methods")]
     _allow_approximate_methods: Option<bool>,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a map such as `{id: floor, metric: correct, min: 0.8}`")]
-struct WrittenRule {
-    id: String,
-    metric: String,
-    kind: Option<String>,
-    min: Option<f64>,
-    max: Option<f64>,
-    max_failures: Option<u64>,
-    max_missing_fraction: Option<f64>,
-    #[serde(default)]
-    requires_manual_review: bool,
+#[serde(deny_unknown_fields, expecting = "a map such as `{id: regressions, rules: [a, b]}`")]
+struct WrittenFamily {
+    #[serde(rename = "id")]
+    _id: String,
+    #[serde(rename = "correction")]
+    _correction: Option<Correction>,
+    rules: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Correction {
+    Holm,
+}
+
+#[derive(Deserialize)]
+enum JudgeFloor {
+    #[serde(rename = "judge_floor@1")]
+    Usual,
+    #[serde(rename = "none")]
+    None,
 }
 
 /// The file that was asked for, or else `release.yaml` beside the configuration, if there is one.
@@ -86,8 +99,8 @@ pub fn policy_file(config: &Path, asked: Option<&Path>) -> Result<Option<PathBuf
     }
 }
 
-/// Reads a policy whose rules must be about these criteria.
-pub fn read_policy(path: &Path, criteria: &[Criterion]) -> Result<Policy, BadInput> {
+/// Reads a policy whose rules must be about what is in `catalog`.
+pub fn read_policy(path: &Path, catalog: &Catalog) -> Result<Policy, BadInput> {
     let document = Document::load(path, "check the path of the policy")?;
     let written: WrittenPolicy = document.read(&Key::default(), UNSUPPORTED)?;
     document.require_version_one(written.version)?;
@@ -98,6 +111,20 @@ pub fn read_policy(path: &Path, criteria: &[Criterion]) -> Result<Policy, BadInp
         (0.5..1.0).contains(&confidence_level),
         "a level from 0.5 and below 1, such as 0.95",
     )?;
+
+    let looks = written.looks.unwrap_or(1);
+    document.require(
+        &Key::of("looks"),
+        (1..=MOST_LOOKS).contains(&looks),
+        &format!("a whole number from 1 to {MOST_LOOKS}"),
+    )?;
+    let judge_bars = written.judge_bars(&document)?;
+    let early_stopping = match document.get(&Key::of("early_stopping")).map(|value| value.as_bool())
+    {
+        _ if written.early_stopping.is_none() => None,
+        Some(Some(is_on)) => is_on.then_some(EarlyStopping::Sequential),
+        _ => Some(document.read(&Key::of("early_stopping"), &[])?),
+    };
 
     let not_passed = [State::Fail, State::InsufficientEvidence, State::ManualReview];
     let (block_on, warn_on) = (written.block_on.unwrap_or(not_passed.into()), written.warn_on);
@@ -120,87 +147,85 @@ pub fn read_policy(path: &Path, criteria: &[Criterion]) -> Result<Policy, BadInp
     document.require(&list, !written.rules.is_empty(), "at least one rule")?;
     let mut rules: Vec<Rule> = Vec::new();
     for key in (0..written.rules.len()).map(|index| list.item(index)) {
-        let rule = read_rule(&document, &key, criteria)?;
+        let rule = read_rule(&document, &key, catalog)?;
         if rules.iter().any(|earlier| earlier.id == rule.id) {
             let problem = format!("an earlier rule is also named `{}`", rule.id);
             return Err(document.error(&key.child("id"), problem, "give each its own `id`"));
         }
         rules.push(rule);
     }
+    let families: Vec<Vec<String>> =
+        written.families.into_iter().map(|family| family.rules).collect();
+    check_families(&document, &families, &rules)?;
     Ok(Policy {
         confidence_level,
+        looks,
         rules,
+        families,
         block_on,
         warn_on,
         block_on_partial_run: written.block_on_partial_run.unwrap_or(true),
         require_approval: written.require_approval,
-        // A bar for judges cannot be met by one that has not been measured.
-        require_validated_evaluators: written.require_validated_evaluators.unwrap_or(true)
-            || written.minimum_evaluator_agreement.or(written.maximum_evaluator_bias).is_some(),
+        judge_bars,
+        min_clusters: written.min_clusters,
+        difference_method: written.difference_method,
+        early_stopping,
+        early_stopping_seed: written.early_stopping_seed,
     })
 }
 
-fn read_rule(document: &Document, key: &Key, criteria: &[Criterion]) -> Result<Rule, BadInput> {
-    let kind = document.get(&key.child("kind")).and_then(|kind| kind.as_str());
-    if let Some(kind) = kind.filter(|kind| *kind != "observed_count") {
-        let problem = format!("this version does not support rules of kind `{kind}`");
-        return Err(document.error(
-            &key.child("kind"),
-            problem,
-            "use `min`, `max` or `max_failures`",
-        ));
+impl WrittenPolicy {
+    fn judge_bars(&self, document: &Document) -> Result<Option<JudgeBars>, BadInput> {
+        let (agreement, bias) = (self.minimum_evaluator_agreement, self.maximum_evaluator_bias);
+        for (name, bar) in
+            [("minimum_evaluator_agreement", agreement), ("maximum_evaluator_bias", bias)]
+        {
+            document.require(
+                &Key::of(name),
+                bar.is_none_or(|bar| 0.0 < bar && bar < 1.0),
+                "a share above 0 and below 1",
+            )?;
+        }
+        let floor = match self.judge_floor {
+            Some(JudgeFloor::None) => JudgeBars { least_agreement: 0.0, most_bias: f64::MAX },
+            Some(JudgeFloor::Usual) | None => JudgeBars::default(),
+        };
+        // A bar cannot be met by a judge that has not been measured.
+        let is_required =
+            self.require_validated_evaluators.unwrap_or(true) || agreement.or(bias).is_some();
+        Ok(is_required.then(|| JudgeBars {
+            least_agreement: agreement.unwrap_or(floor.least_agreement),
+            most_bias: bias.unwrap_or(floor.most_bias),
+        }))
     }
-    let written: WrittenRule = document.read(key, UNSUPPORTED_IN_RULE)?;
-    document.require(&key.child("id"), !written.id.trim().is_empty(), "a name")?;
-    let metrics: Vec<&str> = criteria.iter().map(|criterion| criterion.name.as_str()).collect();
-    if !metrics.contains(&written.metric.as_str()) {
-        let problem = format!("no evaluator has the criterion `{}`", written.metric);
-        return Err(document.error(
-            &key.child("metric"),
-            problem,
-            suggest(&written.metric, &metrics),
-        ));
-    }
-    if criteria.iter().any(|known| known.name == written.metric && known.score_range.is_some()) {
-        return Err(document.error(
-            &key.child("metric"),
-            format!("`{}` is a score, and this version has no rules about means", written.metric),
-            "remove the rule, or have the judge return pass or fail",
-        ));
-    }
-    for (name, share) in [
-        ("min", written.min),
-        ("max", written.max),
-        ("max_missing_fraction", written.max_missing_fraction),
-    ] {
-        let is_share = share.is_none_or(|share| (0.0..=1.0).contains(&share));
-        document.require(&key.child(name), is_share, A_SHARE)?;
-    }
+}
 
-    let requirement = match (written.min, written.max, written.max_failures) {
-        (Some(least), None, None) => Requirement::Bound(Bound::Min(least)),
-        (None, Some(most), None) => Requirement::Bound(Bound::Max(most)),
-        (None, None, Some(most)) => Requirement::MaxFailures(most),
-        _ => {
-            let problem = "a rule takes exactly one of `min`, `max` and `max_failures`";
-            return Err(document.error(key, problem, "write one rule for each limit"));
+fn check_families(
+    document: &Document,
+    families: &[Vec<String>],
+    rules: &[Rule],
+) -> Result<(), BadInput> {
+    let (ids, mut placed): (Vec<&str>, Vec<&str>) =
+        (rules.iter().map(|rule| rule.id.as_str()).collect(), Vec::new());
+    for (family, members) in families.iter().enumerate() {
+        for (index, id) in members.iter().enumerate() {
+            let (problem, fix) =
+                match rules.iter().find(|rule| rule.id == *id).map(|rule| rule.requirement) {
+                    None => ("is not a rule's id", suggest(id, &ids)),
+                    Some(Requirement::MaxFailures(_)) => {
+                        ("is a count, which owes nothing to chance", "remove it".into())
+                    }
+                    Some(_) if placed.contains(&id.as_str()) => {
+                        ("is in a family already", "list it once".into())
+                    }
+                    Some(_) => {
+                        placed.push(id);
+                        continue;
+                    }
+                };
+            let key = Key::of("families").item(family).child("rules").item(index);
+            return Err(document.error(&key, format!("`{id}` {problem}"), fix));
         }
-    };
-    let (misfit, is_written) = match requirement {
-        Requirement::Bound(_) => ("kind", written.kind.is_some()),
-        Requirement::MaxFailures(_) => {
-            ("max_missing_fraction", written.max_missing_fraction.is_some())
-        }
-    };
-    if is_written {
-        let problem = format!("`{misfit}` does not go with this rule's limit");
-        return Err(document.error(&key.child(misfit), problem, "remove the key"));
     }
-    Ok(Rule {
-        id: written.id,
-        metric: written.metric,
-        requirement,
-        max_missing_fraction: written.max_missing_fraction,
-        requires_manual_review: written.requires_manual_review,
-    })
+    Ok(())
 }

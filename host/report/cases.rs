@@ -12,7 +12,7 @@ use crate::evidence::{
 const BRIEF: usize = 200;
 
 pub fn brief(record: &CaseRecord, criteria: &[Criterion]) -> String {
-    let mut text = format!("case {}\n", printable(&record.case.id));
+    let mut text = printable(&heading(record)) + "\n";
     let mut line = |label: &str, value: &str, most| {
         text += &format!("  {}: {}\n", printable(label), printable(&shortened(value, most)));
     };
@@ -32,7 +32,7 @@ pub fn brief(record: &CaseRecord, criteria: &[Criterion]) -> String {
 
 pub fn whole(record: &CaseRecord, criteria: &[Criterion], pricing: &[Price]) -> String {
     let case = &record.case;
-    let mut lines = vec![format!("case {}", case.id)];
+    let mut lines = vec![heading(record)];
     lines.extend(labelled("input", &case.input));
     lines.extend(case.expected.iter().flat_map(|expected| labelled("expected", expected)));
     if !case.metadata.is_empty() {
@@ -52,6 +52,13 @@ pub fn whole(record: &CaseRecord, criteria: &[Criterion], pricing: &[Price]) -> 
     let spending = Some(record.spending(pricing)).filter(Spending::is_known);
     lines.extend(spending.map(|spending| format!("in all: {}", spending::in_words(&spending))));
     lines.iter().map(|line| printable(line) + "\n").collect()
+}
+
+fn heading(record: &CaseRecord) -> String {
+    match record.replicate {
+        0 => format!("case {}", record.case.id),
+        later => format!("case {}, replicate {later}", record.case.id),
+    }
 }
 
 fn execution_lines(execution: &Execution, from_cache: bool) -> Vec<String> {
@@ -130,6 +137,7 @@ pub fn document(record: &CaseRecord, criteria: &[Criterion], pricing: &[Price]) 
         .collect();
     json!({
         "scenario_id": record.case.id,
+        "replicate": record.replicate,
         "input": record.case.input,
         "expected": record.case.expected,
         "metadata": record.case.metadata,

@@ -17,7 +17,7 @@ pub struct Checkup<'a> {
     pub project: &'a str,
     pub cases: u64,
     pub guests: Vec<GuestView>,
-    pub rules: Vec<RuleView<'a>>,
+    pub rules: Vec<Reach>,
     pub criteria: &'a [Criterion],
     pub pricing: &'a [Price],
     /// What it does on the network, in the words of consent.
@@ -43,14 +43,6 @@ pub struct GuestView {
 struct Import {
     package: String,
     granted: String,
-}
-
-#[derive(Serialize)]
-pub struct RuleView<'a> {
-    pub rule_id: &'a str,
-    pub metric: &'a str,
-    /// Absent if the rule is left to a person.
-    pub reach: Option<Reach>,
 }
 
 impl GuestView {
@@ -123,27 +115,6 @@ fn package_of(interface: &str) -> Option<&str> {
     }
 }
 
-impl RuleView<'_> {
-    fn line(&self) -> String {
-        let Some(Reach { cases, pass, fail }) = self.reach else {
-            return format!("rule {}: MANUAL_REVIEW, whatever the count", self.rule_id);
-        };
-        let side = |state: &str, counts: Option<[u64; 2]>| match counts {
-            None => format!("no count gives {state}"),
-            Some([least, most]) if least == most => format!("{state} at {least}"),
-            Some([least, most]) => format!("{state} from {least} to {most}"),
-        };
-        format!(
-            "rule {}: of {} that may pass {}, {}; {}",
-            self.rule_id,
-            count_of(cases, "case"),
-            self.metric,
-            side("PASS", pass),
-            side("FAIL", fail)
-        )
-    }
-}
-
 impl Checkup<'_> {
     pub fn text(&self) -> String {
         let shown = |lines: Vec<String>| lines.iter().map(|line| printable(line) + "\n").collect();
@@ -158,7 +129,7 @@ impl Checkup<'_> {
         );
         parts.push(match self.rules.is_empty() {
             true => "There is no policy, so a run would decide nothing.\n".into(),
-            false => shown(self.rules.iter().map(RuleView::line).collect()),
+            false => super::plan::reaches(&self.rules),
         });
         parts.push(match self.exit_code {
             exit_code::OK => "The project is ready to run.\n".into(),

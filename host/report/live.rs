@@ -10,7 +10,7 @@ use unicode_width::UnicodeWidthStr;
 use super::Channel;
 use super::table::Table;
 use crate::evidence::{Event, ExecutionStatus, Manifest, ProvisionalMetric};
-use crate::stats::{Interval, mean_text, percent};
+use crate::stats::{Interval, percent};
 
 const CAPTION: &str = "Provisional Wilson estimates over finished cases; not a decision.";
 /// Indicatif pads the last line to the screen's edge, where the terminal's echo of `^C` would wrap
@@ -40,7 +40,8 @@ impl LiveView {
             return None;
         }
         let total = manifest.suite.cases;
-        let unstarted = manifest.criteria.iter().map(|criterion| ProvisionalMetric {
+        let rates = manifest.criteria.iter().filter(|criterion| criterion.score_range.is_none());
+        let unstarted = rates.map(|criterion| ProvisionalMetric {
             metric: criterion.name.clone(),
             ..ProvisionalMetric::default()
         });
@@ -94,10 +95,9 @@ impl Frame {
         let mut table = Table::new(["Metric", "Estimate", "Provisional interval", "Cases"]);
         for metric in &self.metrics {
             let interval = Interval { lower: metric.wilson_lower, upper: metric.wilson_upper };
-            let figure = if metric.is_mean { mean_text } else { percent::estimate };
             table.row([
                 &metric.metric,
-                &metric.estimate.map(figure).unwrap_or_default(),
+                &metric.estimate.map(percent::estimate).unwrap_or_default(),
                 &interval.lower.map(|_| percent::interval(interval)).unwrap_or_default(),
                 &format!("{} observed · {} missing", metric.n_observed, metric.n_missing),
             ]);

@@ -3,13 +3,17 @@
 mod activity;
 pub mod cases;
 pub mod check;
+mod comparison;
 pub mod doctor;
 mod event_stream;
+pub mod judges;
 mod live;
 mod output;
 pub mod plan;
 pub mod run;
+pub mod sheet;
 pub mod spending;
+pub mod summary;
 mod table;
 
 pub use activity::Activity;

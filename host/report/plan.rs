@@ -1,7 +1,7 @@
 //! The text of `oloproof plan`.
 
 use super::spending::dollars;
-use crate::decision::{Plan, Projection, SizedRule};
+use crate::decision::{Plan, Projection, Reach, SizedRule};
 use crate::evidence::{count_of, printable};
 
 pub fn text(plan: &Plan) -> String {
@@ -16,10 +16,19 @@ pub fn text(plan: &Plan) -> String {
     for rule in &plan.undecided {
         text += &format!("\n{}: no size: {}\n", printable(&rule.rule_id), rule.reason);
     }
-    if plan.rules.is_empty() && plan.undecided.is_empty() {
+    if plan.applicable_rules == 0 {
+        text += "\nNo rule of the policy applies, so there is nothing to size.\n";
+    } else if plan.rules.is_empty() && plan.undecided.is_empty() {
         text += "\nEvery rule is decided, so no more cases are needed.\n";
     }
     text
+}
+
+pub fn reaches(rules: &[Reach]) -> String {
+    rules
+        .iter()
+        .map(|reach| printable(&format!("rule {}: {}", reach.rule_id, reach.words)) + "\n")
+        .collect()
 }
 
 fn details(rule: &SizedRule) -> Vec<(&'static str, String)> {
@@ -34,7 +43,7 @@ fn details(rule: &SizedRule) -> Vec<(&'static str, String)> {
     if let Some(usd) = usd {
         lines.push(("cost", span(dollars(usd.low), dollars(usd.high))));
     }
-    lines.extend(["assuming", ""].into_iter().zip(assumes.iter().cloned()));
+    lines.extend(["assuming", "", ""].into_iter().zip(assumes.iter().cloned()));
     lines.push(("power", power(rule)));
     if let Some(seconds) = concurrent_seconds.filter(|_| *concurrency > 1) {
         lines.push((
@@ -49,7 +58,8 @@ fn power(rule: &SizedRule) -> String {
     let Some(size) = &rule.with_power else {
         return "that size gives even odds; much better odds would take too many cases".into();
     };
-    let chance = format!("an {:.0}% chance", size.power * 100.0);
+    let chance = format!("{}% chance", (size.power * 1e4).round() / 100.0);
+    let chance = format!("{} {chance}", if chance.starts_with('8') { "an" } else { "a" });
     match rule.more_cases {
         Some(more) if more < size.more_cases => format!(
             "that size gives even odds; {} more give {chance} ({} in total)",

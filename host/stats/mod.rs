@@ -1,16 +1,29 @@
-//! Intervals and power: numbers in, numbers out.
+//! Intervals and power: numbers in, numbers out. `docs/statistics.md` gives the sources.
 
+mod agreement;
+mod betting;
+mod gaffke;
+mod multiplicity;
+mod paired;
 pub mod percent;
+mod quantile;
 mod rate;
+mod sample;
 mod sizing;
 #[cfg(test)]
-mod vectors;
+pub mod tests;
 
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, Normal};
 
+pub use agreement::Agreement;
+pub use betting::Capital;
+pub use multiplicity::{benjamini_yekutieli, holm};
+pub use paired::Pairs;
+pub use quantile::Ranked;
 pub use rate::{Counts, wilson};
-pub use sizing::{LARGEST_SIZE, Sizing};
+pub use sample::{Sample, SampleBuilder, Span, Values};
+pub use sizing::{Sizing, Upward};
 
 /// The ends of a two-sided interval. An absent end is no bound.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,15 +32,40 @@ pub struct Interval {
     pub upper: Option<f64>,
 }
 
-/// To three decimals, or to three figures where that shows more.
-pub fn mean_text(mean: f64) -> String {
-    let decimals = if mean == 0.0 { 3.0 } else { 2.0 - mean.abs().log10().floor() };
-    format!("{mean:.*}", decimals.clamp(3.0, 12.0) as usize)
+impl Interval {
+    fn between(lower: f64, upper: f64) -> Self {
+        // Adding zero turns -0 into 0.
+        Self { lower: Some(lower + 0.0), upper: Some(upper + 0.0) }
+    }
 }
 
 /// The error that a two-sided interval allows on each side.
-fn error_per_side(confidence: f64) -> f64 {
+pub fn error_per_side(confidence: f64) -> f64 {
     (1.0 - confidence) / 2.0
+}
+
+/// The level at which each side has this share of its error at `confidence`.
+pub fn with_share_of_error(confidence: f64, share: f64) -> f64 {
+    if share == 1.0 { confidence } else { 1.0 - (1.0 - confidence) * share }
+}
+
+/// The first of `range` for which `holds`, which stays true from there on. Else the range's end.
+pub fn first_true(range: std::ops::Range<u64>, holds: impl Fn(u64) -> bool) -> u64 {
+    let (mut low, mut high) = (range.start, range.end);
+    while low < high {
+        let middle = low.midpoint(high);
+        if holds(middle) { high = middle } else { low = middle + 1 }
+    }
+    low
+}
+
+/// The largest value of `[low, high]` that is known to hold, where the lower ones do too.
+fn last_holding([mut low, mut high]: [f64; 2], steps: u32, holds: impl Fn(f64) -> bool) -> f64 {
+    for _ in 0..steps {
+        let middle = low.midpoint(high);
+        if holds(middle) { low = middle } else { high = middle }
+    }
+    low
 }
 
 fn normal_quantile(probability: f64) -> f64 {

@@ -2,7 +2,7 @@
 
 use statrs::function::beta::beta_reg;
 
-use super::{Interval, error_per_side, normal_quantile};
+use super::{Interval, error_per_side, last_holding, normal_quantile};
 
 /// The cases that a criterion applies to.
 #[derive(Clone, Copy, Debug)]
@@ -48,16 +48,9 @@ pub(super) fn binomial_tail(hits: u64, trials: u64, rate: f64) -> f64 {
 
 /// By bisection: the beta quantile of `statrs` is inexact, or never returns, in a far tail.
 pub(super) fn exact_lower_bound(hits: u64, trials: u64, error: f64) -> f64 {
-    let (mut low, mut high) = (0.0, hits as f64 / trials as f64);
-    for _ in 0..100 {
-        let middle = f64::midpoint(low, high);
-        if binomial_tail(hits, trials, middle) <= error {
-            low = middle;
-        } else {
-            high = middle;
-        }
-    }
-    low
+    last_holding([0.0, hits as f64 / trials as f64], 100, |rate| {
+        binomial_tail(hits, trials, rate) <= error
+    })
 }
 
 /// The score interval of Wilson (1927), for the live view only.

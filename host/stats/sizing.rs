@@ -1,20 +1,98 @@
-//! How many cases it takes to show that a rate is above a threshold.
+//! How many cases it takes to show that a mean is above a threshold.
 
 use super::rate::{binomial_tail, exact_lower_bound};
-use super::{error_per_side, normal_quantile};
+use super::{Pairs, Sample, Values, error_per_side, first_true, gaffke, normal_quantile};
 
-/// No size is searched for beyond this.
-pub const LARGEST_SIZE: u64 = 100_000;
+/// No size is searched for beyond these.
+const LARGEST_SIZE: u64 = 100_000;
+const LARGEST_SIZE_FOR_A_MEAN: u64 = 10_000_000;
 
-/// A true `rate` above a `threshold`. For the other direction, mirror both.
+/// The claim that a mean is above a threshold. For the other direction, negate both.
+pub struct Upward {
+    pub sample: Sample,
+    pub threshold: f64,
+}
+
+impl Upward {
+    /// Absent unless the cases lean that way, with the unknown ones at their least.
+    pub fn sizing(&self, confidence: f64) -> Option<Sizing> {
+        let (values, threshold) = (&self.sample.least, self.threshold);
+        match values.as_pairs() {
+            Some(Pairs { gained, lost, agreed: 0 }) => {
+                let (rate, threshold) =
+                    (gained as f64 / (gained + lost) as f64, values.scaled(threshold));
+                // Mirroring a threshold leaves float noise in it.
+                (rate > threshold + 1e-12).then_some(Sizing::Rate(RateSizing {
+                    rate,
+                    threshold,
+                    confidence,
+                }))
+            }
+            _ => (values.mean() > threshold).then(|| {
+                Sizing::Mean(MeanSizing { values: values.clone(), threshold, confidence })
+            }),
+        }
+    }
+}
+
+pub enum Sizing {
+    Rate(RateSizing),
+    Mean(MeanSizing),
+}
+
+/// A rule with two `sides` passes only if both do, so each may take only its part of the risk.
+impl Sizing {
+    /// The size that passes about half the time. It is always above `already_run`.
+    pub fn even_odds(&self, already_run: u64, sides: usize) -> Option<u64> {
+        match self {
+            Self::Rate(sizing) if sides == 1 => sizing.even_odds(already_run),
+            _ => self.with_power(0.5, sides).map(|size| size.max(already_run + 1)),
+        }
+    }
+
+    pub fn with_power(&self, power: f64, sides: usize) -> Option<u64> {
+        let power = if sides == 1 { power } else { (1.0 + power) / 2.0 };
+        match self {
+            Self::Rate(sizing) => sizing.with_power(power),
+            Self::Mean(sizing) => sizing.with_power(power),
+        }
+    }
+}
+
+pub struct MeanSizing {
+    values: Values,
+    threshold: f64,
+    confidence: f64,
+}
+
+impl MeanSizing {
+    /// The size at which the observed distribution would pass even if its mean fell short by as
+    /// much as it does one time in `1 / (1 - power)`.
+    fn with_power(&self, power: f64) -> Option<u64> {
+        let (mean, cases) = (self.values.mean(), self.values.cases() as f64);
+        let shares = || self.values.counted().map(|(value, times)| (value, times as f64 / cases));
+        let deviation =
+            shares().map(|(value, share)| share * (value - mean).powi(2)).sum::<f64>().sqrt();
+        let suffices = |size: u64| {
+            let target = self.threshold + normal_quantile(power) * deviation / (size as f64).sqrt();
+            let terms = shares().map(|(value, share)| (value - target, share * size as f64));
+            let terms: Vec<_> = terms.chain([(self.values.range[0] - target, 1.0)]).collect();
+            target < mean && gaffke::approximate_tail(&terms) <= error_per_side(self.confidence)
+        };
+        Some(first_true(1..LARGEST_SIZE_FOR_A_MEAN + 1, suffices))
+            .filter(|size| *size <= LARGEST_SIZE_FOR_A_MEAN)
+    }
+}
+
+/// A true `rate` above a `threshold`.
 #[derive(Clone, Copy, Debug)]
-pub struct Sizing {
+pub struct RateSizing {
     pub rate: f64,
     pub threshold: f64,
     pub confidence: f64,
 }
 
-impl Sizing {
+impl RateSizing {
     /// The size at which the rate, observed exactly, would clear the threshold. A real suite of
     /// that size does so about half the time. It is always above `already_run`.
     pub fn even_odds(self, already_run: u64) -> Option<u64> {
@@ -28,11 +106,7 @@ impl Sizing {
         let mut low = high / 2;
         while high - low > 1 {
             let middle = low.midpoint(high);
-            if self.clears(middle) {
-                high = middle;
-            } else {
-                low = middle;
-            }
+            *(if self.clears(middle) { &mut high } else { &mut low }) = middle;
         }
         // Rounding makes `clears` flicker, so a size that has already proved too small may clear.
         (high.max(already_run + 1)..=LARGEST_SIZE).find(|&size| self.clears(size))

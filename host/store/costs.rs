@@ -12,6 +12,8 @@ use crate::evidence::{Run, Usage};
 /// Of a case that was answered.
 pub struct CaseCosts {
     pub latency_ms: f64,
+    /// Of all its judges together.
+    pub judging_ms: f64,
     pub system: Vec<Usage>,
     /// By the index of the criterion, for the judges that were called.
     pub judges: BTreeMap<usize, Vec<Usage>>,
@@ -20,19 +22,20 @@ pub struct CaseCosts {
 impl Store {
     pub fn visit_costs(&self, run: &Run, mut visit: impl FnMut(CaseCosts)) -> Result<()> {
         let mut query = self.connection.prepare(
-            "SELECT latency_ms, usage, (
-                 SELECT json_group_object(criterion, json(calls.usage))
-                 FROM judgments JOIN executions AS calls ON calls.number = call
-                 WHERE judgments.run = results.run AND judgments.position = results.position
-             ) AS judges
-             FROM results JOIN executions ON number = execution
-             WHERE results.run = ? AND failure IS NULL",
+            "SELECT answers.latency_ms, answers.usage, total(calls.latency_ms) AS judging_ms,
+                 json_group_object(criterion, json(calls.usage)) FILTER (WHERE call IS NOT NULL) AS judges
+             FROM results JOIN judgments USING (run, position, replicate)
+             JOIN executions AS answers ON answers.number = execution
+             LEFT JOIN executions AS calls ON calls.number = call
+             WHERE results.run = ? AND answers.failure IS NULL
+             GROUP BY position, replicate",
         )?;
         let mut rows = query.query([run.number])?;
         while let Some(row) = rows.next()? {
             let latency_ms = row.get("latency_ms")?;
             visit(CaseCosts {
                 latency_ms,
+                judging_ms: row.get("judging_ms")?,
                 system: json(row, "usage")?,
                 judges: json(row, "judges")?,
             });

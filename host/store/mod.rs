@@ -1,9 +1,12 @@
 //! The result store, and the only user of SQLite. The tables are in `schema.sql`.
 
 mod columns;
+mod comparisons;
 mod costs;
 mod executions;
 mod folder;
+mod labels;
+mod observations;
 mod results;
 mod runs;
 mod suites;
@@ -14,7 +17,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 
+pub use comparisons::Comparison;
 pub use executions::{ExecutionId, Reuse};
+pub use labels::{JudgedAnswer, Label};
 pub use results::{CaseResult, JudgeCall};
 pub use suites::SuiteId;
 

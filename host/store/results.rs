@@ -1,13 +1,14 @@
 //! What a run found for each case.
 
-use anyhow::{Context, Result};
-use rusqlite::{OptionalExtension, Row, named_params, params};
+use anyhow::Result;
+use rusqlite::{Row, named_params, params};
 
 use super::columns::{Json, json};
 use super::executions::execution_from;
 use super::{Batch, ExecutionId, Store};
 use crate::evidence::{
-    CaseRecord, ErrorCause, ExecutionStatus, Judgment, JudgmentRecord, JudgmentStatus, Run, Tally,
+    CaseRecord, ErrorCause, ExecutionStatus, Judgment, JudgmentRecord, JudgmentStatus, Run,
+    RunStatus,
 };
 
 /// Every case of the run's suite, finished or not.
@@ -19,14 +20,15 @@ const CASES_OF_RUN: &str = "
 
 /// Failed a criterion, is missing for one, or never finished.
 const WENT_WRONG: &str = "(
-    results.run IS NULL OR executions.failure IS NOT NULL OR EXISTS (
+    (results.run IS NULL AND :every_case_was_due) OR executions.failure IS NOT NULL OR EXISTS (
         SELECT 1 FROM judgments
         WHERE judgments.run = :run AND judgments.position = cases.position
-          AND judgments.status IN (:failed, :judge_error)))";
+          AND judgments.replicate = results.replicate AND judgments.status IN (:failed, :judge_error)))";
 
-/// A finished case.
+/// A finished replicate of a case.
 pub struct CaseResult {
     pub position: u64,
+    pub replicate: u32,
     pub case_id: String,
     pub execution: ExecutionId,
     pub status: ExecutionStatus,
@@ -45,14 +47,21 @@ pub struct JudgeCall {
 impl Batch<'_> {
     pub fn add_result(&self, run: &Run, result: &CaseResult) -> Result<()> {
         let position = result.position as i64;
-        let mut insert = self.0.prepare_cached("INSERT INTO results VALUES (?, ?, ?, ?)")?;
-        insert.execute(params![run.number, position, result.execution.0, result.from_cache])?;
+        let mut insert = self.0.prepare_cached("INSERT INTO results VALUES (?, ?, ?, ?, ?)")?;
+        insert.execute(params![
+            run.number,
+            position,
+            result.replicate,
+            result.execution.0,
+            result.from_cache
+        ])?;
         let mut insert =
-            self.0.prepare_cached("INSERT INTO judgments VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?;
+            self.0.prepare_cached("INSERT INTO judgments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
         for (criterion, (judgment, call)) in (0_i64..).zip(&result.judgments) {
             insert.execute(params![
                 run.number,
                 position,
+                result.replicate,
                 criterion,
                 Json(judgment.status),
                 judgment.score,
@@ -66,22 +75,6 @@ impl Batch<'_> {
 }
 
 impl Store {
-    /// In the order of the run's criteria.
-    pub fn tallies(&self, run: &Run) -> Result<Vec<Tally>> {
-        let mut tallies = vec![Tally::default(); run.manifest.criteria.len()];
-        let mut query = self.connection.prepare(
-            "SELECT criterion, status, score, iif(status = ?, detail, NULL) AS detail
-             FROM judgments WHERE run = ?",
-        )?;
-        let mut rows = query.query(params![Json(JudgmentStatus::Excluded), run.number])?;
-        while let Some(row) = rows.next()? {
-            let criterion: u32 = row.get("criterion")?;
-            let tally = tallies.get_mut(criterion as usize).context("the store is damaged")?;
-            tally.add(&judgment_from(row)?);
-        }
-        Ok(tallies)
-    }
-
     /// The five commonest reasons why the system or a judge gave nothing.
     pub fn error_causes(&self, run: &Run) -> Result<Vec<ErrorCause>> {
         let mut query = self.connection.prepare(
@@ -110,14 +103,18 @@ impl Store {
         Ok(causes.collect::<Result<_, _>>()?)
     }
 
-    pub fn find_case(&self, run: &Run, id: &str) -> Result<Option<CaseRecord>> {
-        let query = format!("SELECT * {CASES_OF_RUN} AND cases.id = :id");
-        let parameters = named_params! {":run": run.number, ":id": id};
-        let found = self.connection.query_one(&query, parameters, |row| self.record_from(run, row));
-        Ok(found.optional()?)
+    /// Each replicate that finished, or else one record without an execution.
+    pub fn find_case(&self, run: &Run, id: &str) -> Result<Vec<CaseRecord>> {
+        let query = format!("SELECT * {CASES_OF_RUN} AND cases.id = :id ORDER BY replicate");
+        let mut query = self.connection.prepare(&query)?;
+        let found = query.query_map(named_params! {":run": run.number, ":id": id}, |row| {
+            self.record_from(run, row)
+        })?;
+        Ok(found.collect::<Result<_, _>>()?)
     }
 
-    /// Gives `visit` the first `limit` cases that went wrong, and returns how many did in all.
+    /// Gives `visit` the first `limit` cases that went wrong, each in the first replicate that did,
+    /// and returns how many did in all.
     pub fn visit_failures(
         &self,
         run: &Run,
@@ -125,15 +122,20 @@ impl Store {
         mut visit: impl FnMut(CaseRecord) -> Result<()>,
     ) -> Result<u64> {
         let mut query = (self.connection).prepare(&format!(
-            "SELECT * {CASES_OF_RUN} AND {WENT_WRONG} ORDER BY cases.position"
+            "SELECT * {CASES_OF_RUN} AND {WENT_WRONG} ORDER BY cases.position, replicate"
         ))?;
         let mut rows = query.query(named_params! {
             ":run": run.number,
+            ":every_case_was_due": run.status != RunStatus::DecidedEarly,
             ":failed": Json(JudgmentStatus::Failed),
             ":judge_error": Json(JudgmentStatus::JudgeError),
         })?;
-        let mut count = 0;
+        let (mut count, mut last) = (0, -1);
         while let Some(row) = rows.next()? {
+            let position: i64 = row.get("position")?;
+            if std::mem::replace(&mut last, position) == position {
+                continue;
+            }
             count += 1;
             if count <= limit {
                 visit(self.record_from(run, row)?)?;
@@ -146,9 +148,10 @@ impl Store {
         let from_cache: Option<bool> = row.get("from_cache")?;
         // Of two columns with this name, the first is the case's.
         let position: i64 = row.get("position")?;
+        let replicate = row.get::<_, Option<u32>>("replicate")?.unwrap_or(0);
         let mut judgments = self.connection.prepare_cached(
             "SELECT * FROM judgments LEFT JOIN executions ON number = call
-             WHERE judgments.run = ? AND position = ? ORDER BY criterion",
+             WHERE judgments.run = ? AND position = ? AND replicate = ? ORDER BY criterion",
         )?;
         let judgment_record = |row: &Row| {
             let call: Option<i64> = row.get("call")?;
@@ -160,10 +163,11 @@ impl Store {
         };
         Ok(CaseRecord {
             case: json(row, "content")?,
+            replicate,
             execution: from_cache.map(|_| execution_from(row)).transpose()?,
             from_cache: from_cache == Some(true),
             judgments: judgments
-                .query_map([run.number, position], judgment_record)?
+                .query_map([run.number, position, replicate.into()], judgment_record)?
                 .collect::<Result<_, _>>()?,
         })
     }

@@ -65,20 +65,60 @@ CREATE INDEX executions_by_key ON executions (key);
 CREATE TABLE results (
     run        INTEGER NOT NULL REFERENCES runs,
     position   INTEGER NOT NULL,
+    replicate  INTEGER NOT NULL, -- from 0
     execution  INTEGER NOT NULL REFERENCES executions,
     from_cache INTEGER NOT NULL,
-    PRIMARY KEY (run, position)
+    PRIMARY KEY (run, position, replicate)
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE judgments (
     run        INTEGER NOT NULL,
     position   INTEGER NOT NULL,
+    replicate  INTEGER NOT NULL,
     criterion  INTEGER NOT NULL, -- index into the manifest's criteria
     status     TEXT NOT NULL,    -- JudgmentStatus
     score      REAL,
     call       INTEGER REFERENCES executions, -- NULL for a built-in check
     from_cache INTEGER NOT NULL,
     detail     TEXT,
-    PRIMARY KEY (run, position, criterion),
-    FOREIGN KEY (run, position) REFERENCES results
+    PRIMARY KEY (run, position, replicate, criterion),
+    FOREIGN KEY (run, position, replicate) REFERENCES results
 ) STRICT, WITHOUT ROWID;
+
+CREATE TABLE comparisons (
+    id        TEXT PRIMARY KEY,
+    candidate TEXT NOT NULL REFERENCES runs (id),
+    baseline  TEXT NOT NULL REFERENCES runs (id),
+    criteria  TEXT NOT NULL -- the names that it is narrowed to, as a list
+) STRICT, WITHOUT ROWID;
+
+-- Each test of a rule, in order. The columns are those of Look.
+CREATE TABLE looks (
+    number   INTEGER PRIMARY KEY,
+    subject  BLOB NOT NULL,
+    evidence BLOB NOT NULL,
+    UNIQUE (subject, evidence)
+) STRICT;
+
+-- A person's verdict on an answer. It outlives the judge that it was first held against.
+CREATE TABLE labels (
+    execution   INTEGER NOT NULL REFERENCES executions,
+    criterion   TEXT NOT NULL,
+    case_id     TEXT NOT NULL,
+    case_digest TEXT NOT NULL, -- Digest
+    passed      INTEGER NOT NULL,
+    labelled_by TEXT NOT NULL,
+    note        TEXT NOT NULL,
+    labelled_at TEXT NOT NULL,
+    PRIMARY KEY (execution, criterion, case_id)
+) STRICT, WITHOUT ROWID;
+
+-- All that has been said of each version of a judge. The newest row stands.
+CREATE TABLE standings (
+    number     INTEGER PRIMARY KEY,
+    criterion  TEXT NOT NULL, -- its Digest
+    standing   TEXT NOT NULL, -- Standing
+    decided_by TEXT NOT NULL,
+    reason     TEXT,
+    decided_at TEXT NOT NULL
+) STRICT;

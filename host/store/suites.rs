@@ -7,7 +7,7 @@ use super::columns::{Json, json};
 use super::{Batch, Store};
 use crate::evidence::{Case, Suite};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct SuiteId(pub(super) i64);
 
 impl Store {

@@ -38,18 +38,19 @@ impl Callee for GuestSystem {
         self.program.verify().await.map(drop)
     }
 
-    async fn session(&self) -> Result<Box<dyn Session + '_>> {
-        Ok(Box::new(Answering(self.program.lease().await?)))
+    async fn session(&self, replicate: u32) -> Result<Box<dyn Session + '_>> {
+        Ok(Box::new(Answering(self.program.lease().await?, replicate)))
     }
 }
 
-struct Answering<'a>(Lease<'a>);
+/// With the number of the replicate.
+struct Answering<'a>(Lease<'a>, u32);
 
 #[async_trait]
 impl Session for Answering<'_> {
     async fn attempt(&mut self, input: &str, number: u32) -> Result<Attempt> {
         let config = self.0.program.config.clone();
-        let request = Request { input: input.into(), config, replicate: 0, attempt: number };
+        let request = Request { input: input.into(), config, replicate: self.1, attempt: number };
         self.0.guest.answer(&mut self.0.instance, request).await
     }
 }

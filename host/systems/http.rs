@@ -81,7 +81,7 @@ impl Callee for HttpSystem {
         self.request(input).err()
     }
 
-    async fn session(&self) -> Result<Box<dyn Session + '_>> {
+    async fn session(&self, _replicate: u32) -> Result<Box<dyn Session + '_>> {
         Ok(Box::new(self))
     }
 }

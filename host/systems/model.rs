@@ -74,7 +74,7 @@ impl Callee for ModelSystem {
         self.request(input).err()
     }
 
-    async fn session(&self) -> Result<Box<dyn Session + '_>> {
+    async fn session(&self, _replicate: u32) -> Result<Box<dyn Session + '_>> {
         Ok(Box::new(self))
     }
 }

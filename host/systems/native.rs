@@ -181,29 +181,30 @@ impl Callee for NativeSystem {
         self.server().await.map(drop)
     }
 
-    async fn session(&self) -> Result<Box<dyn Session + '_>> {
-        Ok(Box::new(self))
+    async fn session(&self, replicate: u32) -> Result<Box<dyn Session + '_>> {
+        Ok(Box::new((self, replicate)))
     }
 }
 
 #[async_trait]
-impl Session for &NativeSystem {
+impl Session for (&NativeSystem, u32) {
     async fn attempt(&mut self, input: &str, number: u32) -> Result<Attempt> {
+        let (system, replicate) = *self;
         let starting = std::time::Instant::now();
-        let server = self.server().await?;
+        let server = system.server().await?;
         let queued = starting.elapsed();
-        self.meter.count_call()?;
-        let limits = &self.settings.limits;
-        let body = json!({"input": input, "config": self.settings.config, "attempt": number, "replicate": 0});
+        system.meter.count_call()?;
+        let limits = &system.settings.limits;
+        let body = json!({"input": input, "config": system.settings.config, "attempt": number, "replicate": replicate});
         let Server { port, token, .. } = &*server;
         let attempt = match Loopback::post(*port, token, &body, limits).await {
-            Ok(reply) => self.attempt_from(serde_json::from_slice(&self.scrubber.body(reply))?),
+            Ok(reply) => system.attempt_from(serde_json::from_slice(&system.scrubber.body(reply))?),
             Err(Fault::Timeout(_)) => Attempt::of(Err(sandbox::timed_out(limits))),
             Err(Fault::TooLarge(_)) => Attempt::of(Err(sandbox::output_too_large(limits))),
             // Another case may be to blame, so this one gets another try.
             Err(_) => Attempt {
                 retry_after: Some(Duration::ZERO),
-                log: self.scrubber.text(&server.last_words().await),
+                log: system.scrubber.text(&server.last_words().await),
                 ..Attempt::of(Err(Failure::new(FailureKind::Transient, "the Python process died")))
             },
         };

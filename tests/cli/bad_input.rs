@@ -44,7 +44,7 @@ fn mistakes_in_the_project_file() {
         ("cases.jsonl", "{path: cases.jsonl, expected: a}", ":3: dataset", "no `input`"),
         ("cases.jsonl", "{path: cases.jsonl, input: {a: 1}}", ":3: dataset.input.a", "in quotes"),
         ("version: 1", "version: 2", ":1: version", "write `version: 1`"),
-        ("version: 1", "replicates: 3", ":1: replicates", "does not support `replicates`"),
+        ("version: 1", "replicates: 0", ":1: replicates", "from 1"),
         ("version: 1", "concurrency: 4", ":1: concurrency", "{system: 8, judge: 4}"),
         ("version: 1", "concurrency: {system: 0}", ":1: concurrency.system", "from 1 to"),
         ("version: 1", "concurrency: {judge: -1}", ":1: concurrency.judge", "a whole number"),
@@ -71,7 +71,10 @@ fn mistakes_in_the_policy() {
         ("min: 0.5", "min: 0.5, max: 0.9", ":2: rules[0]", "exactly one of"),
         ("min: 0.5", "max_failures: 1.5", ":2: rules[0].max_failures", "a whole number"),
         ("min: 0.5", "max_failures: 1, max_missing_fraction: 0", ":2: rules[0].max_missing_fraction", "remove"),
-        ("min: 0.5", "kind: superiority", ":2: rules[0].kind", "does not support"),
+        ("min: 0.5", "kind: non_inferiority", ":2: rules[0]", "`margin` is missing"),
+        ("min: 0.5", "kind: superiority, min: 0.5", ":2: rules[0].min", "does not go with"),
+        ("min: 0.5", "kind: equivalence, margin: 5", ":2: rules[0].margin", "0.05 for 5 points"),
+        ("min: 0.5", "kind: superiority, scope: slice/a=b", ":2: rules[0].scope", "none of the run's slices"),
         ("exact_label", "exact_lable", ":2: rules[0].metric", "did you mean `exact_label`?"),
         ("rules:", "rules:\n  - {id: floor, metric: exact_label, max: 1}", ":3: rules[1].id", "its own"),
         ("rules:\n", "rules: []\n#", ":1: rules", "at least one rule"),
@@ -79,7 +82,8 @@ fn mistakes_in_the_policy() {
         ("rules:", "block_on: [fail]\nrules:", ":1: block_on[0]", "did you mean `FAIL`?"),
         ("rules:", "block_on: [PASS]\nrules:", ":1: block_on", "without PASS"),
         ("rules:", "confidence_level: 95\nrules:", ":1: confidence_level", "such as 0.95"),
-        ("rules:", "early_stopping: true\nrules:", ":1: early_stopping", "does not support"),
+        ("rules:", "early_stopping: soon\nrules:", ":1: early_stopping", "curtail"),
+        ("rules:", "looks: 0\nrules:", ":1: looks", "from 1"),
     ]);
 }
 

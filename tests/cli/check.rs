@@ -36,8 +36,7 @@ fn the_pass_counts_that_it_names_are_those_that_decide_a_run() {
     for rule in ["min: 0.5", "max: 0.4", "max_failures: 3"] {
         let check = Project::scoring(24, 0, 0).rule(rule).run("check --json").document();
         for (state, code) in [("pass", 0), ("fail", 1)] {
-            let [least, most] =
-                [0, 1].map(|end| check["rules"][0]["reach"][state][end].as_i64().unwrap());
+            let [least, most] = [0, 1].map(|end| check["rules"][0][state][end].as_i64().unwrap());
             for passed in
                 [least - 1, least, most, most + 1].into_iter().filter(|n| (0..=24).contains(n))
             {

@@ -92,25 +92,23 @@ fn a_failure_outranks_a_review_which_outranks_too_few_cases() {
 }
 
 #[test]
-fn cases_that_are_not_independent_get_no_interval() {
-    for key in ["group_id", "time_order"] {
+fn a_group_counts_as_one_draw_and_cases_in_time_order_get_no_interval() {
+    let project = |key: &str| {
         let mut cases = passing(30, json!({}));
         cases.iter_mut().for_each(|case| case[key] = json!(1));
-        let project = Project::new(&cases);
-        project.run("run").exits(4);
-        assert_eq!(
-            project.run("inspect latest --json").document()["metrics"][0]["interval"],
-            Value::Null
-        );
-        assert_rule(
-            &project,
-            "min: 0.5",
-            4,
-            "MANUAL_REVIEW",
-            &["unsupported_dependence_structure"],
-        );
-        assert_rule(&project, "max_failures: 0", 0, "PASS", &["observed_failures_within_limit"]);
-    }
+        Project::new(&cases)
+    };
+    let grouped = project("group_id");
+    grouped.run("run").exits(3).says("[2.5%, 100.0%]").says("add cases from new groups");
+    grouped.policy("min_clusters: 10").run("gate latest").exits(3).says("insufficient_clusters");
+
+    let ordered = project("time_order");
+    ordered.run("run").exits(4);
+    assert_eq!(
+        ordered.run("inspect latest --json").document()["metrics"][0]["interval"],
+        Value::Null
+    );
+    assert_rule(&ordered, "min: 0.5", 4, "MANUAL_REVIEW", &["unsupported_dependence_structure"]);
 }
 
 #[test]

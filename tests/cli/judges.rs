@@ -103,19 +103,26 @@ fn whether_it_applies_does_not_depend_on_there_being_an_answer() {
 }
 
 #[test]
-fn scores_give_a_mean_and_no_rule() {
+fn scores_give_a_mean_that_rules_can_be_about() {
     let scores = [("a", 1.0), ("b", 4.5), ("over", 6.0)];
     let project = Project::new(&scores.map(|(id, score)| ordering(id, json!({"score": score}))));
     project.judge("value_type: score, score_range: [1, 5]");
-    let run =
-        project.run("run --json").says("judged │ 2.750 │ │ 2 observed · 1 missing · 0 excluded");
+    let run = project
+        .run("run --json")
+        .says("judged │ 2.750 │ [1.029, 4.864] │ mean of 2 observed · 1 missing · 0 excluded");
     let is_b = |event: &&Value| event["scenario_id"] == "b" && event["criterion"] == "judged";
     assert_eq!(run.events("case_judged").iter().find(is_b).unwrap()["score"], 4.5);
     let metric = &project.run("inspect latest --json").document()["metrics"][0];
     assert_eq!((&metric["type"], &metric["estimate"]), (&json!("MEAN"), &json!(2.75)));
 
     project.write("release.yaml", "rules: [{id: floor, metric: judged, min: 0.5}]");
-    project.run("gate latest").exits(2).says("`judged` is a score");
+    project.run("gate latest").exits(2).says("a score from 1 to 5");
+    project.edit("release.yaml", "min: 0.5", "max: 4.9").run("gate latest").exits(0);
+    project
+        .edit("release.yaml", "max: 4.9", "kind: superiority")
+        .run("gate latest")
+        .exits(2)
+        .says("`direction` is missing");
 }
 
 #[test]
@@ -141,7 +148,7 @@ fn mistakes_in_a_custom_evaluator() {
         ("on_crush: fail", "did you mean `on_crash`?"),
         ("value_type: score", "add `score_range: [0, 1]`"),
         ("score_range: [0, 1]", "add `value_type: score`"),
-        ("value_type: score, score_range: [1, 1]", "the lowest score and then the highest"),
+        ("value_type: score, score_range: [1, 1]", "the lowest value and then the highest"),
         ("value_type: score, score_range: [0, 1], on_crash: fail", "does not pass or fail"),
         ("callable: 'judge:check'", "exactly one of `component` and `callable`"),
         ("python_path: [vendor]", "`python_path` goes with `callable`"),

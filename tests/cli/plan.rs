@@ -38,9 +38,9 @@ fn where_there_is_no_size_it_says_why() {
     for ([passed, failed, missing], rule, reason) in [
         ([9, 9, 0], "min: 0.5", "too close to the threshold"),
         ([13, 5, 0], "min: 0.722", "too close to the threshold"),
-        ([18, 0, 0], "min: 1", "no sample can show that a rate is perfect"),
+        ([18, 0, 0], "min: 1", "no sample can show that a value is perfect"),
         ([15, 0, 5], "min: 0.8", "its 5 missing cases could change the outcome"),
-        ([5, 0, 2], "max_failures: 1", "too many cases are missing"),
+        ([5, 0, 2], "max_failures: 1", "its 2 missing cases could change the outcome"),
         ([0, 0, 2], "min: 0.5", "too many cases are missing"),
         ([5, 0, 0], "min: 0.5, requires_manual_review: true", "leaves this rule to a person"),
     ] {

@@ -34,7 +34,7 @@ mod tests {
     #[test]
     fn files_are_read_natively_and_errors_name_the_path() {
         assert!(read_to_string("Cargo.toml").unwrap().contains("[package]"));
-        assert_eq!(list("src/platform").unwrap(), ["native.rs", "wasm.rs"]);
+        assert_eq!(list("src/platform").unwrap(), ["native.rs", "wasm"]);
 
         let error = read("absent.txt").unwrap_err();
         assert_eq!(error.kind(), io::ErrorKind::NotFound);

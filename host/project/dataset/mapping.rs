@@ -15,10 +15,10 @@ pub struct DatasetConfig {
 }
 
 /// For each key of a case, where its value comes from.
-#[derive(Clone)]
+#[derive(Debug, Clone)]
 pub struct Mapping(Vec<(&'static str, Source)>);
 
-#[derive(Clone)]
+#[derive(Debug, Clone)]
 enum Source {
     Column(String),
     Object(Vec<(String, Source)>),

@@ -18,7 +18,7 @@ pub use mapping::DatasetConfig;
 use super::paths::NamedPath;
 use super::text::decoded;
 use crate::error::BadInput;
-use crate::evidence::{Case, Suite, SuiteBuilder};
+use crate::evidence::{Case, Digest, Hasher, Suite, SuiteBuilder};
 use mapping::Mapping;
 
 const LARGEST_ROW_MIB: usize = 16;
@@ -47,6 +47,17 @@ pub struct Reading {
 impl Dataset {
     pub(super) fn new(path: PathBuf, config: &DatasetConfig) -> Self {
         Self { path, named: config.path.clone(), mapping: config.mapping.clone() }
+    }
+
+    /// Of the file's bytes and its mapping. Equal digests mean equal cases.
+    pub fn digest(&self) -> Result<Digest> {
+        let mut digest = Hasher::new("dataset/v1");
+        digest.add_field(format!("{} {:?}", self.named.written, self.mapping));
+        (File::open(&self.path).and_then(|mut file| std::io::copy(&mut file, &mut digest)))
+            .map_err(|error| {
+                self.named.error(format!("cannot be read: {error}"), "check the file")
+            })?;
+        Ok(digest.finish())
     }
 
     /// Checks every row, and hands each case to `visit` in the file's order.

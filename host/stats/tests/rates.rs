@@ -1,7 +1,8 @@
-//! The statistics against values computed elsewhere, and against their own promises.
+//! Pass rates.
 
-use super::rate::binomial_tail;
-use super::*;
+use crate::stats::rate::binomial_tail;
+use crate::stats::sizing::RateSizing;
+use crate::stats::*;
 
 /// Passed, failed and missing; confidence; bounds; display. From SciPy 1.17.1's beta quantiles.
 #[rustfmt::skip]
@@ -134,7 +135,7 @@ fn suite_sizes() {
             None => (failed, 1.0 - minimum),
         };
         let rate = hits as f64 / cases as f64;
-        let sizing = Sizing { rate, threshold, confidence };
+        let sizing = RateSizing { rate, threshold, confidence };
         if even_odds.is_some() {
             assert_eq!(sizing.even_odds(cases), even_odds, "{sizing:?}");
         }

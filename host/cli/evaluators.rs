@@ -1,0 +1,130 @@
+//! `oloproof evaluators`.
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+
+use super::shared::{Common, PolicyChoice, Trust};
+use crate::decision::{Policy, exit_code};
+use crate::error::{BadInput, suggest};
+use crate::evidence::{Criterion, Run, Standing};
+use crate::lineup::Lineup;
+use crate::project::{Config, Consent, Project};
+use crate::report::judges::JudgeView;
+use crate::report::{Channel, json_line};
+use crate::store::Store;
+use crate::toolchain::Setup;
+
+#[derive(Subcommand)]
+pub enum Action {
+    /// Show each evaluator as the project now has it, and how it agrees with people
+    List {
+        /// Show only this one
+        criterion: Option<String>,
+        #[command(flatten)]
+        options: Options,
+    },
+    /// Let rules rest on a judge, if its agreement with the labels meets the policy's bars
+    Validate(Ruling),
+    /// Leave every rule that rests on this version of a judge to a person
+    Retire(Ruling),
+}
+
+#[derive(Args)]
+pub struct Ruling {
+    criterion: String,
+    /// Who answers for this
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    by: String,
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Args)]
+pub struct Options {
+    #[command(flatten)]
+    common: Common,
+    #[command(flatten)]
+    policy: PolicyChoice,
+    #[command(flatten)]
+    trust: Trust,
+}
+
+impl Action {
+    fn parts(&self) -> (Option<&String>, &Options) {
+        match self {
+            Self::List { criterion, options } => (criterion.as_ref(), options),
+            Self::Validate(ruling) | Self::Retire(ruling) => {
+                (Some(&ruling.criterion), &ruling.options)
+            }
+        }
+    }
+
+    pub fn common(&self) -> &Common {
+        &self.parts().1.common
+    }
+
+    pub fn execute(&self) -> Result<u8> {
+        let (name, Options { common, policy, trust }) = self.parts();
+        let config = Config::load(&common.config)?;
+        let policy = policy.for_project(&common.config, &config)?;
+        let bars = policy.as_ref().and_then(|policy| policy.judge_bars).unwrap_or_default();
+        let confidence =
+            policy.map_or(Policy::DEFAULT_CONFIDENCE, |policy| policy.confidence_level);
+        let project = Project::open(config, trust.or(Consent::Ask))?;
+        let criteria =
+            chosen(super::block_on(Lineup::gather(&project, Setup::Allowed))?.criteria, name)?;
+        let store = Store::create(&project.config.root)?;
+        let runs: Vec<Run> =
+            store.run_ids()?.iter().map(|id| store.run(id)).collect::<Result<_>>()?;
+
+        let mut code = exit_code::OK;
+        for criterion in &criteria {
+            let agreement = store.agreement(criterion, &runs)?;
+            let ruled = match self {
+                Self::List { .. } => None,
+                Self::Retire(ruling) => Some((Standing::Retired, ruling)),
+                Self::Validate(_) if agreement.agreed().observed() == 0 => {
+                    return Err(no_labels(criterion).into());
+                }
+                Self::Validate(ruling) if bars.are_met(agreement, confidence) => {
+                    Some((Standing::Validated(agreement), ruling))
+                }
+                Self::Validate(ruling) => Some((Standing::Refused(agreement), ruling)),
+            };
+            if let Some((standing, Ruling { by, reason, .. })) = ruled {
+                store.add_standing(criterion.digest, standing, by, reason.as_deref())?;
+                if let Standing::Refused(_) = standing {
+                    code = exit_code::BAD_INPUT;
+                }
+            }
+            let standing = store.standings()?.remove(&criterion.digest);
+            let view = JudgeView::new(criterion, standing, agreement, confidence);
+            Channel::Stdout.print(&if common.json { json_line(&view) } else { view.text(bars) })?;
+        }
+        Ok(code)
+    }
+}
+
+fn chosen(criteria: Vec<Criterion>, name: Option<&String>) -> Result<Vec<Criterion>, BadInput> {
+    let Some(name) = name else { return Ok(criteria) };
+    let names: Vec<&str> = criteria.iter().map(|criterion| criterion.name.as_str()).collect();
+    let found = criteria.iter().find(|criterion| criterion.name == *name);
+    let unknown = || {
+        BadInput::new(
+            format!("criterion `{name}`"),
+            "the project has none of that name",
+            suggest(name, &names),
+        )
+    };
+    Ok(vec![found.ok_or_else(unknown)?.clone()])
+}
+
+fn no_labels(criterion: &Criterion) -> BadInput {
+    BadInput::new(
+        format!("criterion `{}`", criterion.name),
+        "no labelled answer has a verdict from this version of its judge",
+        "run the project as it is now, and label its answers with `oloproof labels export`",
+    )
+}

@@ -1,0 +1,50 @@
+//! The cases on which a candidate and its baseline differ.
+
+use serde::Serialize;
+
+use super::{Reading, Shape, Subject};
+
+#[derive(Serialize)]
+pub struct Change {
+    #[serde(skip)]
+    pub position: usize,
+    /// Left for the caller to fill.
+    pub scenario_id: String,
+    pub metric: String,
+    pub candidate: f64,
+    pub baseline: f64,
+    /// `broke` or `fixed`. A score is `lower` or `higher`, since either may be the better.
+    pub change: &'static str,
+}
+
+/// A case that is missing on either side has not been seen to change.
+pub fn changes(subject: &Subject) -> Vec<Change> {
+    let mut found = Vec::new();
+    for (index, measure) in
+        subject.measures.iter().enumerate().filter(|_| subject.baseline.is_some())
+    {
+        let [down, up] = match measure.shape {
+            Shape::Rate => ["broke", "fixed"],
+            Shape::Mean(_) => ["lower", "higher"],
+            Shape::Quantile(..) => continue,
+        };
+        for position in 0..subject.observations.cases {
+            if let Some([Reading::Observed(candidate), Reading::Observed(baseline)]) =
+                subject.pair(index, position)
+                && candidate != baseline
+            {
+                let (metric, change) =
+                    (measure.name.clone(), if candidate < baseline { down } else { up });
+                found.push(Change {
+                    position,
+                    scenario_id: String::new(),
+                    metric,
+                    candidate,
+                    baseline,
+                    change,
+                });
+            }
+        }
+    }
+    found
+}

@@ -1,0 +1,193 @@
+//! What each case is worth to a metric.
+
+use super::Unit;
+use crate::evidence::{Analysis, Criterion, MetricKind, Observations, OnError, Outcome, Source};
+use crate::stats::Span;
+
+/// A criterion, or an entry of `metrics`.
+#[derive(Clone, PartialEq)]
+pub struct Measure {
+    pub name: String,
+    pub shape: Shape,
+    /// Those that it rests on, with their indexes in the run.
+    pub criteria: Vec<(usize, Criterion)>,
+    /// What a case without an answer counts as, where a criterion does not say `fail`.
+    on_execution_error: OnError,
+    over_replicates: Combination,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Shape {
+    Rate,
+    Mean([f64; 2]),
+    Quantile(Source, f64),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Combination {
+    Average,
+    Every,
+    Any,
+}
+
+#[derive(Clone, Copy)]
+pub enum Reading {
+    /// By the index of its reason.
+    Excluded(u32),
+    Observed(f64),
+    /// With what is known of it all the same.
+    Missing(Span),
+}
+
+impl Reading {
+    pub fn span(self) -> Option<Span> {
+        match self {
+            Self::Excluded(_) => None,
+            Self::Observed(value) => Some(Span::at(value)),
+            Self::Missing(span) => Some(span),
+        }
+    }
+}
+
+impl Shape {
+    pub fn range(self) -> [f64; 2] {
+        match self {
+            Self::Rate => [0.0, 1.0],
+            Self::Mean(range) => range,
+            Self::Quantile(..) => [0.0, f64::INFINITY],
+        }
+    }
+
+    /// Of one run's value less another's.
+    pub fn range_of_differences(self) -> [f64; 2] {
+        let [lowest, highest] = self.range();
+        [lowest - highest, highest - lowest]
+    }
+
+    pub fn unit(self, is_difference: bool) -> Unit {
+        match self {
+            Self::Rate if is_difference => Unit::Points,
+            Self::Rate => Unit::Percent,
+            Self::Mean(_) => Unit::Number(""),
+            Self::Quantile(Source::LatencyMs, _) => Unit::Number(" ms"),
+            Self::Quantile(Source::CostUsd, _) => Unit::Number(" USD"),
+            Self::Quantile(..) => Unit::Number(" tokens"),
+        }
+    }
+}
+
+impl Measure {
+    /// The criteria, and then the further metrics.
+    pub fn all(criteria: &[Criterion], analysis: &Analysis) -> Vec<Self> {
+        let measure = |name: &str, shape, names: &[String]| Self {
+            name: name.into(),
+            shape,
+            criteria: criteria
+                .iter()
+                .cloned()
+                .enumerate()
+                .filter(|(_, known)| names.contains(&known.name))
+                .collect(),
+            on_execution_error: OnError::Missing,
+            over_replicates: Combination::Average,
+        };
+        let of_one = |name: &str, shape, criterion: &String| {
+            measure(name, shape, std::slice::from_ref(criterion))
+        };
+        let own = criteria.iter().map(|Criterion { name, score_range, .. }| {
+            of_one(name, score_range.map_or(Shape::Rate, Shape::Mean), name)
+        });
+        let further = analysis.metrics.iter().map(|spec| match &spec.kind {
+            MetricKind::Quantile { source, quantile } => {
+                measure(&spec.id, Shape::Quantile(*source, *quantile), &[])
+            }
+            MetricKind::EveryCriterion { criteria, on_execution_error } => Self {
+                on_execution_error: *on_execution_error,
+                ..measure(&spec.id, Shape::Rate, criteria)
+            },
+            MetricKind::EveryReplicate { criterion } => Self {
+                over_replicates: Combination::Every,
+                ..of_one(&spec.id, Shape::Rate, criterion)
+            },
+            MetricKind::AnyReplicate { criterion } => Self {
+                over_replicates: Combination::Any,
+                ..of_one(&spec.id, Shape::Rate, criterion)
+            },
+        });
+        own.chain(further).collect()
+    }
+
+    /// Whether a case can be worth something between a pass and a failure.
+    pub fn averages(&self, replicates: usize) -> bool {
+        replicates > 1 && self.over_replicates == Combination::Average
+    }
+
+    /// Whether it means the same as `other`, of a run with `replicates` that are alike or not.
+    pub fn matches(&self, other: &Self, has_same_replicates: bool) -> bool {
+        let rests_on =
+            |criterion: &Criterion| other.criteria.iter().any(|(_, theirs)| theirs == criterion);
+        (self.shape, self.on_execution_error, self.over_replicates, self.criteria.len())
+            == (other.shape, other.on_execution_error, other.over_replicates, other.criteria.len())
+            && self.criteria.iter().all(|(_, criterion)| rests_on(criterion))
+            && (has_same_replicates || self.over_replicates == Combination::Average)
+    }
+
+    pub fn read(&self, observations: &Observations, case: usize) -> Reading {
+        let range @ [lowest, highest] = self.shape.range();
+        if let Shape::Quantile(source, _) = self.shape {
+            return observations
+                .cost(case, source)
+                .map_or(Reading::Missing(Span::over(range)), Reading::Observed);
+        }
+        let first = self.of_replicate(observations, case, 0);
+        if observations.replicates == 1 {
+            return first;
+        }
+        let later = (1..observations.replicates)
+            .map(|replicate| self.of_replicate(observations, case, replicate));
+        let readings: Vec<Reading> = [first].into_iter().chain(later).collect();
+        if readings.iter().all(|reading| reading.span().is_none()) {
+            return first;
+        }
+        // A replicate that is unknown blanks only its own share of the case.
+        let combine = |end: fn(Span) -> f64| {
+            let ends =
+                readings.iter().map(|reading| end(reading.span().unwrap_or(Span::over(range))));
+            match self.over_replicates {
+                Combination::Average => {
+                    (ends.sum::<f64>() / readings.len() as f64).clamp(lowest, highest)
+                }
+                Combination::Every => ends.fold(highest, f64::min),
+                Combination::Any => ends.fold(lowest, f64::max),
+            }
+        };
+        match (combine(|span| span.least), combine(|span| span.most)) {
+            (least, most) if least == most => Reading::Observed(least),
+            (least, most) => Reading::Missing(Span { least, most }),
+        }
+    }
+
+    /// Among several criteria any failure settles it, and one that excludes the case is passed over.
+    fn of_replicate(&self, observations: &Observations, case: usize, replicate: usize) -> Reading {
+        let mut combined = None;
+        for (index, criterion) in &self.criteria {
+            let fails =
+                [criterion.on_execution_error, self.on_execution_error].contains(&OnError::Fail);
+            let reading = match observations.outcome(case, replicate, *index) {
+                Outcome::Excluded(reason) => Reading::Excluded(reason),
+                Outcome::Value(value) => Reading::Observed(value),
+                Outcome::NoAnswer if fails => Reading::Observed(0.0),
+                Outcome::NoAnswer | Outcome::Missing => {
+                    Reading::Missing(Span::over(self.shape.range()))
+                }
+            };
+            combined = Some(match (combined, reading) {
+                (Some(earlier), Reading::Excluded(_))
+                | (Some(earlier @ Reading::Observed(0.0)), _) => earlier,
+                (Some(earlier @ Reading::Missing(_)), Reading::Observed(1.0)) => earlier,
+                _ => reading,
+            });
+        }
+        combined.expect("a rate or a mean rests on a criterion")
+    }
+}

@@ -1,0 +1,160 @@
+//! What keeps a rule from being tested at all.
+
+use super::measure::Shape;
+use super::{JudgeBars, Metric, Policy, Requirement, Rule, Side, State, Subject};
+use crate::evidence::Standing;
+use crate::stats::Agreement;
+
+/// In the order in which they are listed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Obstacle {
+    NeedsReview,
+    DependentCases,
+    Retired,
+    NoObservations,
+    TooManyMissing,
+    NotValidated,
+    BelowBar,
+    NoInterval,
+    TooFewGroups,
+    TooSmallSlice,
+}
+
+impl Obstacle {
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::NeedsReview => "policy_requires_review",
+            Self::DependentCases => "unsupported_dependence_structure",
+            Self::Retired => "evaluator_retired",
+            Self::NoObservations => "no_observations",
+            Self::TooManyMissing => "missingness_exceeds_policy",
+            Self::NotValidated => "evaluator_not_validated",
+            Self::BelowBar => "evaluator_below_policy_bar",
+            Self::NoInterval => "interval_unavailable",
+            Self::TooFewGroups => "insufficient_clusters",
+            Self::TooSmallSlice => "insufficient_support",
+        }
+    }
+
+    pub fn state(self) -> State {
+        match self {
+            Self::NeedsReview | Self::DependentCases | Self::Retired => State::ManualReview,
+            _ => State::InsufficientEvidence,
+        }
+    }
+
+    /// Too little evidence blocks a release whatever `block_on` says.
+    pub fn always_blocks(self) -> bool {
+        matches!(self, Self::NoObservations | Self::TooManyMissing)
+    }
+
+    pub fn advice(self, metric: &Metric) -> &'static str {
+        match self {
+            Self::NeedsReview => "the policy leaves this rule to a person",
+            Self::DependentCases => {
+                "no interval holds for cases in `time_order`, or for a quantile of grouped cases; decide it by eye, or use `max_failures`"
+            }
+            Self::Retired => "its judge has been retired; change the judge, or validate it again",
+            _ if metric.n_total == 0 => "no case is in this slice; check the rule's `scope`",
+            Self::NoObservations | Self::NoInterval if metric.n_eligible == 0 => {
+                "its criterion applies to no case; check `field` against the cases' `expected`"
+            }
+            Self::NoObservations | Self::NoInterval if metric.kind == "QUANTILE" => {
+                "no case reported this quantity; have the system record its usage, and give `pricing` for a cost"
+            }
+            Self::NoObservations | Self::TooManyMissing | Self::NoInterval => {
+                "too many cases are missing; fix what stopped them and run again"
+            }
+            Self::NotValidated => {
+                "its judge is a model that has not been checked against people; start with `oloproof labels export`, \
+                 or write `require_validated_evaluators: false` in the policy"
+            }
+            Self::BelowBar => {
+                "its judge's agreement with people is short of the policy's bar; label more cases, or improve the judge"
+            }
+            Self::TooFewGroups => {
+                "the suite has fewer groups than `min_clusters`; add cases from new groups"
+            }
+            Self::TooSmallSlice => {
+                "the slice has fewer cases than its `min_support`; add cases to it"
+            }
+        }
+    }
+}
+
+/// Those that no further case can remove.
+pub fn standing(rule: &Rule, subject: &Subject, policy: &Policy) -> Vec<Obstacle> {
+    let (measure, suite) =
+        (&subject.measures[subject.measure_of(rule)], &subject.run.manifest.suite);
+    let is_dependent =
+        suite.is_time_ordered || (suite.is_grouped && matches!(measure.shape, Shape::Quantile(..)));
+    let mut found = those_true([
+        (rule.requires_manual_review, Obstacle::NeedsReview),
+        (
+            is_dependent && !matches!(rule.requirement, Requirement::MaxFailures(_)),
+            Obstacle::DependentCases,
+        ),
+    ]);
+    for (_, criterion) in &measure.criteria {
+        let bars = policy.judge_bars.filter(|_| criterion.needs_validation);
+        found.extend(match (subject.standings.get(&criterion.digest), bars) {
+            (Some(Standing::Retired), _) => Some(Obstacle::Retired),
+            (_, None) => None,
+            (Some(Standing::Validated(agreement)), Some(bars)) => {
+                (!bars.are_met(*agreement, policy.confidence_level)).then_some(Obstacle::BelowBar)
+            }
+            (_, Some(_)) => Some(Obstacle::NotValidated),
+        });
+    }
+    found
+}
+
+/// In order.
+pub fn all(rule: &Rule, metric: &Metric, subject: &Subject, policy: &Policy) -> Vec<Obstacle> {
+    let needs_interval = !matches!(rule.requirement, Requirement::MaxFailures(_));
+    let support = rule.min_support.unwrap_or(subject.run.manifest.analysis.min_slice_support);
+    let mut found = standing(rule, subject, policy);
+    found.extend(those_true([
+        (metric.n_observed == 0, Obstacle::NoObservations),
+        (rule.has_too_many_missing(metric.n_missing, metric.n_eligible), Obstacle::TooManyMissing),
+        (metric.n_observed == 0 && metric.kind == "QUANTILE", Obstacle::NoInterval),
+        (
+            needs_interval
+                && metric.n_clusters.is_some_and(|groups| Some(groups) < policy.min_clusters),
+            Obstacle::TooFewGroups,
+        ),
+        (
+            rule.scope != crate::evidence::GLOBAL && metric.n_eligible < support,
+            Obstacle::TooSmallSlice,
+        ),
+    ]));
+    found.sort_by_key(|obstacle| *obstacle as u8);
+    found.dedup();
+    found
+}
+
+fn those_true<const COUNT: usize>(conditions: [(bool, Obstacle); COUNT]) -> Vec<Obstacle> {
+    conditions.into_iter().filter(|(holds, _)| *holds).map(|(_, obstacle)| obstacle).collect()
+}
+
+impl Rule {
+    pub(super) fn has_too_many_missing(&self, missing: u64, eligible: u64) -> bool {
+        self.max_missing_fraction.is_some_and(|most| missing as f64 / eligible.max(1) as f64 > most)
+    }
+}
+
+impl JudgeBars {
+    pub fn are_met(self, agreement: Agreement, confidence: f64) -> bool {
+        [
+            (
+                Requirement::Bound(Side::Above(self.least_agreement)),
+                agreement.agreed().interval(confidence),
+            ),
+            (Requirement::Equivalence(self.most_bias), agreement.bias_interval(confidence)),
+        ]
+        .into_iter()
+        .all(|(requirement, interval)| {
+            interval.is_some_and(|interval| requirement.test(interval) == State::Pass)
+        })
+    }
+}

@@ -1,0 +1,131 @@
+//! All that the statistics need of a run, in a few bytes a case.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::{Digest, Hasher, JudgmentStatus, Manifest, Source, Spending};
+
+/// How one call ended for one criterion.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Outcome {
+    /// It never ran, or its judge erred.
+    Missing,
+    NoAnswer,
+    /// By the index of its reason.
+    Excluded(u32),
+    /// A score, or 1 for a pass and 0 for a failure.
+    Value(f64),
+}
+
+/// Cases are by their position in the run's suite.
+pub struct Observations {
+    pub cases: usize,
+    pub replicates: usize,
+    criteria: usize,
+    outcomes: Vec<Outcome>,
+    /// How many of each case's replicates have finished.
+    finished: Vec<u32>,
+    reasons: Vec<String>,
+    reason_indexes: HashMap<String, u32>,
+    /// For the cases that were answered. Empty unless some metric needs them.
+    costs: HashMap<usize, (f64, Spending)>,
+    pub layout: Layout,
+}
+
+/// What the dataset says about how its cases hang together. A part that nothing needs is empty.
+#[derive(Default)]
+pub struct Layout {
+    /// For each case, the number of its group.
+    pub groups: Vec<u32>,
+    /// The cases of each slice, by its scope.
+    pub slices: BTreeMap<String, Vec<u32>>,
+    /// The order in which a shuffled run takes its cases.
+    pub order: Vec<u32>,
+}
+
+impl Layout {
+    /// Sorting by this shuffles in a way that no library's upgrade can change.
+    pub fn shuffle_key(seed: Digest, case_id: &str) -> [u8; 32] {
+        let mut key = Hasher::new("shuffle/v1");
+        key.add(seed.0);
+        key.add(case_id);
+        key.finish().0
+    }
+}
+
+impl Observations {
+    /// The index of a reason that every run has.
+    pub const EXCLUDED_IN_BASELINE: u32 = 0;
+
+    /// Before any case has run.
+    pub fn new(manifest: &Manifest, layout: Layout) -> Self {
+        let (cases, criteria) = (manifest.suite.cases as usize, manifest.criteria.len());
+        let replicates = manifest.analysis.replicates as usize;
+        Self {
+            outcomes: vec![Outcome::Missing; cases * replicates * criteria],
+            finished: vec![0; cases],
+            reasons: vec!["excluded_in_baseline".into()],
+            reason_indexes: HashMap::new(),
+            costs: HashMap::new(),
+            cases,
+            replicates,
+            criteria,
+            layout,
+        }
+    }
+
+    /// A finished call has one judgment for each criterion. `reason` is that of an exclusion.
+    pub fn record(
+        &mut self,
+        [case, replicate, criterion]: [usize; 3],
+        status: JudgmentStatus,
+        score: Option<f64>,
+        reason: &str,
+    ) {
+        let outcome = match status {
+            JudgmentStatus::Passed => Outcome::Value(1.0),
+            JudgmentStatus::Failed => Outcome::Value(0.0),
+            JudgmentStatus::Scored => score.map_or(Outcome::Missing, Outcome::Value),
+            JudgmentStatus::JudgeError => Outcome::Missing,
+            JudgmentStatus::NoAnswer => Outcome::NoAnswer,
+            JudgmentStatus::Excluded => {
+                Outcome::Excluded(*self.reason_indexes.entry(reason.into()).or_insert_with(|| {
+                    self.reasons.push(reason.into());
+                    self.reasons.len() as u32 - 1
+                }))
+            }
+        };
+        self.outcomes[(case * self.replicates + replicate) * self.criteria + criterion] = outcome;
+        self.finished[case] += u32::from(criterion == 0);
+    }
+
+    pub fn record_costs(&mut self, case: usize, latency_ms: f64, spending: Spending) {
+        self.costs.insert(case, (latency_ms, spending));
+    }
+
+    pub fn outcome(&self, case: usize, replicate: usize, criterion: usize) -> Outcome {
+        self.outcomes[(case * self.replicates + replicate) * self.criteria + criterion]
+    }
+
+    pub fn reason(&self, index: u32) -> &str {
+        &self.reasons[index as usize]
+    }
+
+    pub fn cost(&self, case: usize, source: Source) -> Option<f64> {
+        let (latency_ms, spending) = self.costs.get(&case)?;
+        match source {
+            Source::LatencyMs => Some(*latency_ms),
+            Source::InputTokens => spending.input_tokens.map(|tokens| tokens as f64),
+            Source::OutputTokens => spending.output_tokens.map(|tokens| tokens as f64),
+            Source::CostUsd => spending.cost_usd.filter(|_| spending.unpriced_tokens == 0),
+        }
+    }
+
+    pub fn is_finished(&self, case: usize) -> bool {
+        self.finished[case] as usize == self.replicates
+    }
+
+    pub fn calls_not_made(&self) -> u64 {
+        (self.cases * self.replicates) as u64
+            - self.finished.iter().map(|&count| u64::from(count)).sum::<u64>()
+    }
+}

@@ -1,0 +1,196 @@
+//! The `metrics`, `replicates` and `slices` of `oloproof.yaml`.
+
+use std::collections::HashSet;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::yaml::{Document, Key};
+use super::{Evaluator, NamedPath};
+use crate::error::{BadInput, suggest};
+use crate::evidence::{Analysis, Case, MetricKind, MetricSpec, OnError, SliceKey, Source};
+
+const MOST_REPLICATES: u32 = 100;
+const MOST_SLICES_OF_A_KEY: usize = 500;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WrittenAnalysis {
+    metrics: Vec<IgnoredAny>,
+    replicates: Option<u32>,
+    slices: Vec<String>,
+    min_slice_support: Option<u64>,
+}
+
+#[derive(Deserialize)]
+#[serde(
+    expecting = "a map such as `{id: slow, type: quantile, source: latency_ms, quantile: 0.95}`"
+)]
+struct WrittenMetric {
+    id: String,
+    #[serde(rename = "type")]
+    kind: Type,
+    #[serde(default)]
+    on_execution_error: OnError,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Type {
+    Quantile,
+    EveryCriterion,
+    EveryReplicate,
+    AnyReplicate,
+}
+
+pub(super) fn read(document: &Document, evaluators: &[Evaluator]) -> Result<Analysis, BadInput> {
+    let written: WrittenAnalysis = document.read(&Key::default(), &[])?;
+    let replicates = written.replicates.unwrap_or(1);
+    let wanted = format!("a whole number from 1 to {MOST_REPLICATES}");
+    document.require(
+        &Key::of("replicates"),
+        (1..=MOST_REPLICATES).contains(&replicates),
+        &wanted,
+    )?;
+
+    let mut slices = Vec::new();
+    for (index, slice) in written.slices.iter().enumerate() {
+        let name = slice
+            .strip_prefix("metadata.")
+            .filter(|name| !name.is_empty())
+            .map(|name| SliceKey(name.into()));
+        let name = name.filter(|name| !slices.contains(name));
+        document.require(
+            &Key::of("slices").item(index),
+            name.is_some(),
+            "`metadata.KEY`, once for each key",
+        )?;
+        slices.extend(name);
+    }
+
+    let mut metrics: Vec<MetricSpec> = Vec::new();
+    for key in (0..written.metrics.len()).map(|index| Key::of("metrics").item(index)) {
+        let metric = read_metric(document, &key, evaluators, replicates)?;
+        let mut taken = evaluators
+            .iter()
+            .map(|known| &known.criterion.name)
+            .chain(metrics.iter().map(|known| &known.id));
+        let is_new = !metric.id.trim().is_empty() && !taken.any(|name| *name == metric.id);
+        document.require(
+            &key.child("id"),
+            is_new,
+            "a name that no criterion or other metric has",
+        )?;
+        metrics.push(metric);
+    }
+    Ok(Analysis {
+        metrics,
+        replicates,
+        slices,
+        min_slice_support: written.min_slice_support.unwrap_or(30),
+    })
+}
+
+fn read_metric(
+    document: &Document,
+    key: &Key,
+    evaluators: &[Evaluator],
+    replicates: u32,
+) -> Result<MetricSpec, BadInput> {
+    #[derive(Deserialize)]
+    struct Quantile {
+        source: Source,
+        quantile: f64,
+    }
+    #[derive(Deserialize)]
+    struct Several {
+        criteria: Vec<String>,
+    }
+    #[derive(Deserialize)]
+    struct One {
+        criterion: String,
+    }
+
+    let WrittenMetric { id, kind, on_execution_error } = document.read(key, &[])?;
+    let refuse_unknown =
+        |own: &[&str]| document.refuse_unknown(key, &[&["id", "type"], own].concat(), &[]);
+    let verdicts =
+        evaluators.iter().map(|known| &known.criterion).filter(|known| known.score_range.is_none());
+    let verdicts: Vec<&str> = verdicts.map(|known| known.name.as_str()).collect();
+    let require_verdicts = |key: Key, name: &str| match verdicts.contains(&name) {
+        true => Ok(()),
+        false => Err(document.error(
+            &key,
+            format!("`{name}` is not a criterion that passes or fails"),
+            suggest(name, &verdicts),
+        )),
+    };
+    let kind = match kind {
+        Type::Quantile => {
+            refuse_unknown(&["source", "quantile"])?;
+            let Quantile { source, quantile } = document.read(key, &[])?;
+            document.require(
+                &key.child("quantile"),
+                0.0 < quantile && quantile < 1.0,
+                "a share above 0 and below 1, such as 0.95",
+            )?;
+            if replicates > 1 {
+                return Err(document.error(
+                    key,
+                    "a quantile has no interval over replicates",
+                    "remove it, or `replicates`",
+                ));
+            }
+            MetricKind::Quantile { source, quantile }
+        }
+        Type::EveryCriterion => {
+            refuse_unknown(&["criteria", "on_execution_error"])?;
+            let (Several { criteria }, list) = (document.read(key, &[])?, key.child("criteria"));
+            document.require(&list, criteria.len() >= 2, "two criteria or more")?;
+            (criteria.iter().enumerate())
+                .try_for_each(|(index, name)| require_verdicts(list.item(index), name))?;
+            MetricKind::EveryCriterion { criteria, on_execution_error }
+        }
+        Type::EveryReplicate | Type::AnyReplicate => {
+            refuse_unknown(&["criterion"])?;
+            let One { criterion } = document.read(key, &[])?;
+            require_verdicts(key.child("criterion"), &criterion)?;
+            match kind {
+                Type::AnyReplicate => MetricKind::AnyReplicate { criterion },
+                _ => MetricKind::EveryReplicate { criterion },
+            }
+        }
+    };
+    Ok(MetricSpec { id, kind })
+}
+
+/// Finds, before any call, a key that would give no slice or too many.
+pub struct SliceCensus<'a>(Vec<(&'a SliceKey, HashSet<String>)>);
+
+impl<'a> SliceCensus<'a> {
+    pub fn new(analysis: &'a Analysis) -> Self {
+        Self(analysis.slices.iter().map(|key| (key, HashSet::new())).collect())
+    }
+
+    pub fn add(&mut self, case: &Case) {
+        for (key, values) in
+            self.0.iter_mut().filter(|(_, values)| values.len() <= MOST_SLICES_OF_A_KEY)
+        {
+            values.extend(key.value_in(&case.metadata));
+        }
+    }
+
+    pub fn check(&self, dataset: &NamedPath) -> Result<(), BadInput> {
+        self.0.iter().try_for_each(|(SliceKey(key), values)| match values.len() {
+            0 => Err(dataset.error(
+                format!("has no case with `metadata.{key}`"),
+                "correct `slices`, or the cases' `metadata`",
+            )),
+            1..=MOST_SLICES_OF_A_KEY => Ok(()),
+            _ => Err(dataset.error(
+                format!("has over {MOST_SLICES_OF_A_KEY} values of `metadata.{key}`"),
+                "slice by a coarser key",
+            )),
+        })
+    }
+}

@@ -1,0 +1,40 @@
+//! The two sides of a comparison, and the cases that changed.
+
+use crate::decision::Change;
+use crate::evidence::{Run, count_of, printable, shortened};
+
+const CASES_NAMED: usize = 10;
+
+pub fn sides(candidate: &Run, baseline: &Run) -> [String; 2] {
+    [("Candidate:", candidate), ("Baseline:", baseline)].map(|(side, run)| {
+        let version = run.manifest.system_version.as_ref().map(|version| format!(" {version}"));
+        let started = run.started_at.strftime("%Y-%m-%d %H:%M UTC");
+        let system = format!("{}{}", run.manifest.system_name, version.unwrap_or_default());
+        printable(&format!("{side:<11}{system}, {}, {started} [{}]", run.id, run.status))
+    })
+}
+
+pub fn change_lines(changes: &[Change]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for of_metric in changes.chunk_by(|left, right| left.metric == right.metric) {
+        for kind in ["broke", "fixed", "lower", "higher"] {
+            let cases: Vec<&Change> =
+                of_metric.iter().filter(|change| change.change == kind).collect();
+            let named: Vec<_> = cases
+                .iter()
+                .take(CASES_NAMED)
+                .map(|case| shortened(&case.scenario_id, 60))
+                .collect();
+            let rest = if cases.len() > CASES_NAMED { ", and more; --json lists all" } else { "" };
+            if let [first, ..] = cases[..] {
+                let count = count_of(cases.len() as u64, "case");
+                lines.push(printable(&format!(
+                    "{}: {count} {kind}: {}{rest}",
+                    first.metric,
+                    named.join(", ")
+                )));
+            }
+        }
+    }
+    lines
+}

@@ -1,0 +1,110 @@
+//! A judge's standing, and how it agrees with people.
+
+use serde::Serialize;
+
+use crate::decision::{JudgeBars, Unit};
+use crate::evidence::{Criterion, Digest, Standing, count_of, printable};
+use crate::stats::{Agreement, Counts, Interval};
+
+#[derive(Serialize)]
+pub struct JudgeView<'a> {
+    criterion: &'a str,
+    version: Digest,
+    status: &'static str,
+    labels: u64,
+    counts: Agreement,
+    agreement: Figure,
+    kappa: Option<f64>,
+    bias: Figure,
+    sensitivity: Figure,
+    specificity: Figure,
+}
+
+#[derive(Serialize)]
+struct Figure {
+    estimate: Option<f64>,
+    interval: Option<Interval>,
+}
+
+impl Figure {
+    fn text(&self, unit: Unit) -> String {
+        let both = self.estimate.zip(self.interval);
+        both.map_or("unknown".into(), |(estimate, interval)| {
+            format!("{} {}", unit.estimate(estimate), unit.interval(interval))
+        })
+    }
+}
+
+impl<'a> JudgeView<'a> {
+    pub fn new(
+        criterion: &'a Criterion,
+        standing: Option<Standing>,
+        counts: Agreement,
+        confidence: f64,
+    ) -> Self {
+        let rate = |counts: Counts| Figure {
+            estimate: counts.estimate(),
+            interval: counts.interval(confidence),
+        };
+        Self {
+            criterion: &criterion.name,
+            version: criterion.digest,
+            status: match standing {
+                Some(Standing::Validated(_)) => "validated",
+                Some(Standing::Refused(_)) => "refused",
+                Some(Standing::Retired) => "retired",
+                None if criterion.needs_validation => "unvalidated",
+                None => "deterministic",
+            },
+            labels: counts.agreed().observed(),
+            agreement: rate(counts.agreed()),
+            kappa: counts.kappa(),
+            bias: Figure { estimate: counts.bias(), interval: counts.bias_interval(confidence) },
+            sensitivity: rate(counts.sensitivity()),
+            specificity: rate(counts.specificity()),
+            counts,
+        }
+    }
+
+    pub fn text(&self, bars: JudgeBars) -> String {
+        let Self { status, labels, .. } = self;
+        let version = &self.version.to_string()[.."sha256:".len() + 12];
+        let mut lines = vec![format!(
+            "{}: {status}, version {version}, {}",
+            printable(self.criterion),
+            count_of(*labels, "label")
+        )];
+        if *labels > 0 {
+            let (least, most) = (
+                Unit::Percent.threshold(bars.least_agreement),
+                Unit::Points.threshold(bars.most_bias),
+            );
+            lines.extend([
+                format!(
+                    "  agreement    {}, which must be shown to reach {least}",
+                    self.agreement.text(Unit::Percent)
+                ),
+                format!(
+                    "  bias         {}, which must be shown to be within {most}",
+                    self.bias.text(Unit::Points)
+                ),
+                format!(
+                    "  kappa        {}",
+                    self.kappa.map_or("undefined".into(), |kappa| format!("{kappa:.2}"))
+                ),
+                format!(
+                    "  sensitivity  {} of what people passed",
+                    self.sensitivity.text(Unit::Percent)
+                ),
+                format!(
+                    "  specificity  {} of what people failed",
+                    self.specificity.text(Unit::Percent)
+                ),
+            ]);
+        }
+        if *status == "refused" {
+            lines.push("Label more answers to narrow the intervals, or improve the judge.".into());
+        }
+        lines.join("\n") + "\n"
+    }
+}

@@ -1,0 +1,180 @@
+//! A run or a comparison, with what was made of it.
+
+use super::comparison;
+use super::spending::spent_line;
+use super::table::Table;
+use crate::decision::{Change, Decision, Figures, Metric, Subject, Verdict, exit_code};
+use crate::evidence::{ErrorCause, GLOBAL, RunStatus, count_of, printable, shortened};
+
+const SLICES_SHOWN: usize = 40;
+
+pub struct Summary<'a> {
+    pub subject: &'a Subject,
+    pub figures: Figures,
+    pub verdict: Option<Verdict>,
+    pub errors: Vec<ErrorCause>,
+    pub changes: Vec<Change>,
+    /// The ids of the comparison rules, if there is no baseline to decide them on.
+    pub waiting_rules: Vec<String>,
+}
+
+impl Summary<'_> {
+    /// Absent if nothing was gated and nothing is amiss.
+    pub fn exit_code(&self) -> Option<u8> {
+        match &self.verdict {
+            Some(verdict) => Some(verdict.exit_code),
+            None if !self.subject.is_complete() => Some(exit_code::INCOMPLETE),
+            None if self.all_figures().all(|metric| metric.n_observed == 0) => {
+                Some(exit_code::UNDECIDED)
+            }
+            None => None,
+        }
+    }
+
+    pub fn has_failures(&self) -> bool {
+        !self.errors.is_empty() || self.all_figures().any(|metric| metric.observed_failures > 0)
+    }
+
+    /// By early stopping.
+    pub fn calls_saved(&self) -> u64 {
+        let Subject { run, observations, .. } = self.subject;
+        if run.status == RunStatus::DecidedEarly { observations.calls_not_made() } else { 0 }
+    }
+
+    pub fn text(&self, width: Option<usize>) -> String {
+        let run = &self.subject.run;
+        let mut lines = self.heading();
+        match (&self.verdict, &run.stop_cause) {
+            (Some(verdict), _) => {
+                lines.push(gate_line(verdict));
+                lines.extend(rule_table(&verdict.decisions).lines(width));
+                lines.extend(verdict.decisions.iter().flat_map(remarks));
+                lines.extend(self.waiting_note());
+            }
+            (None, Some(cause)) => lines.push(format!(
+                "Stopped: {}. Every finished case is kept, and running again does the rest.",
+                printable(cause)
+            )),
+            (None, None) if run.status.is_complete() => lines.push(self.why_nothing_was_decided()),
+            (None, None) => lines.push("Still running: unfinished cases count as missing.".into()),
+        }
+        lines.extend(self.early_stop_note());
+        lines.extend(metric_tables(&self.figures.metrics, "Estimate", width));
+        lines.extend(metric_tables(&self.figures.differences, "Candidate - baseline", width));
+        lines.extend(comparison::change_lines(&self.changes));
+        for ErrorCause { message, cases, first_case } in &self.errors {
+            let first = printable(&shortened(first_case, 60));
+            let which = match cases {
+                1 => format!("case {first}"),
+                _ => format!("{cases} cases, such as {first}"),
+            };
+            lines.push(format!("Error in {which}: {}", printable(&shortened(message, 500))));
+        }
+        lines.extend(run.spent.as_ref().filter(|_| self.subject.decides_run).and_then(spent_line));
+        lines.join("\n") + "\n"
+    }
+
+    pub(super) fn heading(&self) -> Vec<String> {
+        let Subject { run, baseline, decides_run, .. } = self.subject;
+        let mark = if run.manifest.sandboxed { "" } else { " not sandboxed" };
+        let own = decides_run.then(|| format!("Run {} [{}]{mark}", run.id, run.status));
+        own.into_iter()
+            .chain(baseline.iter().flat_map(|baseline| comparison::sides(run, &baseline.run)))
+            .collect()
+    }
+
+    pub fn why_nothing_was_decided(&self) -> String {
+        let why = match self.waiting_note() {
+            Some(note) => format!("no rule is about one run. {note}"),
+            None if !self.subject.decides_run => {
+                "no comparison rule was applied. Write one in release.yaml, and `oloproof gate` on this comparison decides it.".into()
+            }
+            None => "no rule was applied. Write rules in release.yaml, and `oloproof gate latest` decides this run by them.".into(),
+        };
+        format!("Nothing was decided: {why}")
+    }
+
+    pub(super) fn waiting_note(&self) -> Option<String> {
+        let rules = printable(&self.waiting_rules.join(", "));
+        (!rules.is_empty()).then(|| format!("Left for `run --baseline` or `compare`: {rules}."))
+    }
+
+    fn early_stop_note(&self) -> Option<String> {
+        let (saved, observations) = (self.calls_saved(), &self.subject.observations);
+        let calls = (observations.cases * observations.replicates) as u64;
+        (saved > 0).then(|| {
+            format!(
+                "Stopped early, which saved {saved} of {}. The cases not run count as missing below, and \
+                 stopping can flatter or malign an estimate.",
+                count_of(calls, "call")
+            )
+        })
+    }
+
+    /// What `run_explored` says.
+    pub fn findings_in_words(&self) -> Vec<String> {
+        let finding = |Metric { metric, display, .. }: &Metric| {
+            let figures = [&display.estimate, &display.interval].into_iter().flatten();
+            let figures: String = figures.map(|figure| format!("{figure} ")).collect();
+            format!("{metric}: {figures}({})", display.denominator)
+        };
+        let whole_run = self.figures.metrics.iter().filter(|metric| metric.scope == GLOBAL);
+        whole_run.map(finding).chain([self.why_nothing_was_decided()]).collect()
+    }
+
+    fn all_figures(&self) -> impl Iterator<Item = &Metric> {
+        self.figures.metrics.iter().chain(&self.figures.differences)
+    }
+}
+
+pub(super) fn gate_line(verdict: &Verdict) -> String {
+    let reasons: String = verdict.reasons.iter().map(|reason| format!(", {reason}")).collect();
+    format!("Gate: {} (exit {}){reasons}", verdict.release_action, verdict.exit_code)
+}
+
+fn rule_table(decisions: &[Decision]) -> Table<4> {
+    let mut table = Table::new(["Rule", "Metric", "State", "Reasons"]);
+    for rule in decisions {
+        table.row([&rule.rule_id, &rule.metric, &rule.state.to_string(), &rule.reasons.join(", ")]);
+    }
+    table
+}
+
+/// An early decision rests on another interval than that of the metrics' table.
+fn remarks(rule: &Decision) -> impl Iterator<Item = String> {
+    let early = rule.details.iter().filter(|_| rule.decided_after.is_some());
+    early
+        .chain(&rule.advice)
+        .chain(&rule.notice)
+        .map(|remark| format!("{}: {remark}", printable(&rule.rule_id)))
+}
+
+fn metric_tables(metrics: &[Metric], estimate: &str, width: Option<usize>) -> Vec<String> {
+    let table = |first: &str, rows: &[&Metric], name: fn(&Metric) -> String| {
+        let mut table = Table::new([first, estimate, "Interval", "N"]);
+        for metric in rows {
+            let display = &metric.display;
+            let [estimate, interval] = [&display.estimate, &display.interval]
+                .map(|text| text.as_deref().unwrap_or_default());
+            table.row([&name(metric), estimate, interval, &display.denominator]);
+        }
+        if rows.is_empty() { Vec::new() } else { table.lines(width) }
+    };
+    let (whole, mut slices): (Vec<&Metric>, Vec<&Metric>) =
+        metrics.iter().partition(|metric| metric.scope == GLOBAL);
+    slices.sort_by_key(|slice| !slice.stands_out);
+    let hidden = slices.split_off(SLICES_SHOWN.min(slices.len())).len();
+
+    let mut lines = table("Metric", &whole, |metric| metric.metric.clone());
+    lines.extend(table("Slice", &slices, |slice| {
+        let name = shortened(slice.scope.trim_start_matches("slice/metadata."), 60);
+        format!("{} · {name}{}", slice.metric, if slice.stands_out { " *" } else { "" })
+    }));
+    if slices.iter().any(|slice| slice.stands_out) {
+        lines.push("* differs from the whole run by more than chance explains".into());
+    }
+    if hidden > 0 {
+        lines.push(format!("And {hidden} more; `inspect --json` lists all."));
+    }
+    lines
+}

@@ -1,0 +1,72 @@
+//! The chance that a sum of `u * E` is at most 0, for independent unit exponentials `E`. The
+//! interval of Gaffke (2005) is made of it. Each term is a `u` and how often it occurs.
+
+use statrs::distribution::{Continuous, ContinuousCDF, Normal};
+
+/// Below this, floats get slow.
+const NEGLIGIBLE: f64 = 1e-290;
+
+/// By the recursion of Varsi (1973), in time that grows with the square of the terms.
+pub fn exact_tail(terms: &[(f64, f64)]) -> f64 {
+    let each = || terms.iter().flat_map(|&(term, times)| std::iter::repeat_n(term, times as usize));
+    let positive: Vec<f64> = each().filter(|term| *term > 0.0).collect();
+    let mut chances = vec![0.0; positive.len()];
+    for negative in each().filter(|term| *term < 0.0) {
+        let mut before = 1.0;
+        for (chance, positive) in chances.iter_mut().zip(&positive) {
+            let weight = positive / (positive - negative);
+            before = weight * *chance + (1.0 - weight) * before;
+            before = if before < NEGLIGIBLE { 0.0 } else { before };
+            *chance = before;
+        }
+    }
+    chances.last().copied().unwrap_or(1.0)
+}
+
+/// By the saddlepoint formula of Lugannani and Rice (1980). Terms may occur a fraction of a time.
+/// Anything from a half up is given as a half, since only small chances matter.
+pub fn approximate_tail(terms: &[(f64, f64)]) -> f64 {
+    let least = terms.iter().map(|&(term, _)| term).fold(0.0, f64::min);
+    let sum =
+        |of: &dyn Fn(f64) -> f64| terms.iter().map(|&(term, times)| times * of(term)).sum::<f64>();
+    if terms.iter().all(|&(term, _)| term <= 0.0) {
+        return 1.0;
+    } else if least == 0.0 {
+        return 0.0;
+    } else if sum(&|term| term) <= 0.0 {
+        return 0.5;
+    }
+    let (point, curvature) = saddlepoint(terms, 1.0 / least);
+    let distance = -(2.0 * sum(&|term| (-point * term).ln_1p()).max(0.0)).sqrt();
+    if distance > -0.001 {
+        return 0.5;
+    }
+    let normal = Normal::standard();
+    normal.cdf(distance)
+        + normal.pdf(distance) * (1.0 / distance - 1.0 / (point * curvature.sqrt()))
+}
+
+/// The root between `pole` and 0 of the cumulant function's slope, and the curvature there. Newton's
+/// method is kept inside a bracket: bisection alone would take too long on a million terms.
+fn saddlepoint(terms: &[(f64, f64)], pole: f64) -> (f64, f64) {
+    let (mut low, mut high, mut point, mut curvature) = (pole, 0.0, 0.0, 0.0);
+    for _ in 0..200 {
+        let mut slope = 0.0;
+        curvature = 0.0;
+        for &(term, times) in terms {
+            let tilted = term / (1.0 - point * term);
+            slope += times * tilted;
+            curvature += times * tilted * tilted;
+        }
+        let step = slope / curvature;
+        // The step in standard deviations. A step alone is also small beside the pole.
+        if step.abs() * curvature.sqrt() < 1e-9 {
+            break;
+        }
+        *(if slope > 0.0 { &mut high } else { &mut low }) = point;
+        point = Some(point - step)
+            .filter(|next| low < *next && *next < high)
+            .unwrap_or(low.midpoint(high));
+    }
+    (point, curvature)
+}

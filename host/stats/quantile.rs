@@ -1,0 +1,57 @@
+//! A quantile, bounded by order statistics. It assumes nothing about the distribution.
+
+use super::rate::binomial_tail;
+use super::{Interval, Sample, SampleBuilder, Span, error_per_side, first_true};
+
+#[derive(Clone, Debug)]
+pub struct Ranked {
+    sorted: Vec<f64>,
+    missing: u64,
+    /// Above 0 and below 1.
+    pub quantile: f64,
+}
+
+impl Ranked {
+    pub fn new(mut observed: Vec<f64>, missing: u64, quantile: f64) -> Self {
+        observed.sort_unstable_by(f64::total_cmp);
+        Self { sorted: observed, missing, quantile }
+    }
+
+    /// From 1.
+    fn at_rank(&self, rank: u64) -> Option<f64> {
+        self.sorted.get(rank.checked_sub(1)? as usize).copied()
+    }
+
+    pub fn estimate(&self) -> Option<f64> {
+        // As a decimal, 0.07 of 100 is 7. In floats it is a little more.
+        let rank = (self.quantile * self.sorted.len() as f64 * (1.0 - 1e-12)).ceil();
+        self.at_rank(rank as u64)
+    }
+
+    /// Missing cases are below all others for the lower bound, and above them for the upper.
+    pub fn interval(&self, confidence: f64) -> Option<Interval> {
+        let (cases, error) = (self.sorted.len() as u64 + self.missing, error_per_side(confidence));
+        let rank_above =
+            |share| first_true(1..cases + 1, |rank| binomial_tail(rank, cases, share) <= error);
+        let lower = cases + 1 - rank_above(1.0 - self.quantile);
+        (!self.sorted.is_empty()).then(|| Interval {
+            lower: self.at_rank(lower.saturating_sub(self.missing)),
+            upper: self.at_rank(rank_above(self.quantile)),
+        })
+    }
+
+    /// The fewest cases that give an upper bound. For a lower one, mirror the quantile.
+    pub fn cases_for_a_bound(quantile: f64, confidence: f64) -> u64 {
+        (error_per_side(confidence).ln() / quantile.ln()).ceil() as u64
+    }
+
+    /// A claim about a quantile is one about the share of the values on one side of a limit.
+    pub fn share_where(&self, holds: impl Fn(f64) -> bool) -> Sample {
+        let hits = self.sorted.iter().filter(|value| holds(**value)).count() as u64;
+        let mut sample = SampleBuilder::default();
+        sample.add(Span::at(1.0), 1, hits);
+        sample.add(Span::at(0.0), 1, self.sorted.len() as u64 - hits);
+        sample.add(Span::over([0.0, 1.0]), 1, self.missing);
+        sample.build([0.0, 1.0])
+    }
+}

@@ -1,0 +1,104 @@
+//! Loading what the statistics need of a run.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, ensure};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::columns::{Json, json};
+use super::{Store, SuiteId};
+use crate::evidence::{Layout, Manifest, MetricKind, Observations, Run, Spending, Usage};
+
+impl Store {
+    pub fn suite_of(&self, run: &Run) -> Result<SuiteId> {
+        let query = "SELECT suite FROM runs WHERE number = ?";
+        Ok(SuiteId(self.connection.query_one(query, [run.number], |row| row.get(0))?))
+    }
+
+    pub fn observations(&self, run: &Run) -> Result<Observations> {
+        let manifest = &run.manifest;
+        let mut observations =
+            Observations::new(manifest, self.layout(self.suite_of(run)?, manifest)?);
+        // Columns go by number here: looking up a name for each of millions of rows is slow.
+        let mut query = self.connection.prepare(
+            "SELECT position, replicate, criterion, status, score, iif(status = '\"excluded\"', detail, NULL)
+             FROM judgments WHERE run = ?",
+        )?;
+        let limits = [observations.cases, observations.replicates, manifest.criteria.len()];
+        let mut rows = query.query([run.number])?;
+        while let Some(row) = rows.next()? {
+            let place =
+                [row.get::<_, u32>(0)?, row.get(1)?, row.get(2)?].map(|index| index as usize);
+            ensure!(
+                place.iter().zip(limits).all(|(index, limit)| *index < limit),
+                "the store is damaged"
+            );
+            let (Json(status), reason): (_, Option<String>) = (row.get(3)?, row.get(5)?);
+            observations.record(place, status, row.get(4)?, reason.as_deref().unwrap_or_default());
+        }
+        if manifest
+            .analysis
+            .metrics
+            .iter()
+            .any(|metric| matches!(metric.kind, MetricKind::Quantile { .. }))
+        {
+            self.add_costs(run, &mut observations)?;
+        }
+        Ok(observations)
+    }
+
+    fn add_costs(&self, run: &Run, observations: &mut Observations) -> Result<()> {
+        let mut query = self.connection.prepare(
+            "SELECT position, latency_ms, usage FROM results JOIN executions ON number = execution
+             WHERE results.run = ? AND failure IS NULL",
+        )?;
+        let mut rows = query.query([run.number])?;
+        while let Some(row) = rows.next()? {
+            let spending = Spending::of(&json::<Vec<Usage>>(row, "usage")?, &run.manifest.pricing);
+            observations.record_costs(row.get::<_, u32>(0)? as usize, row.get(1)?, spending);
+        }
+        Ok(())
+    }
+
+    pub fn layout(&self, suite: SuiteId, manifest: &Manifest) -> Result<Layout> {
+        #[derive(Deserialize)]
+        struct Placing {
+            metadata: Map<String, Value>,
+            group_id: Option<String>,
+        }
+        let mut layout = Layout::default();
+        if let Some(seed) = manifest.shuffle_seed {
+            let ids = self.case_ids(suite)?;
+            layout.order = (0..ids.len() as u32).collect();
+            layout.order.sort_by_cached_key(|&case| Layout::shuffle_key(seed, &ids[case as usize]));
+        }
+        let slices = &manifest.analysis.slices;
+        if slices.is_empty() && !manifest.suite.is_grouped {
+            return Ok(layout);
+        }
+        let mut groups = HashMap::new();
+        let mut query = self
+            .connection
+            .prepare("SELECT position, content FROM cases WHERE suite = ? ORDER BY position")?;
+        let mut rows = query.query([suite.0])?;
+        while let Some(row) = rows.next()? {
+            let (position, Json(Placing { metadata, group_id })) = (row.get(0)?, row.get(1)?);
+            let next = groups.len() as u32;
+            layout.groups.extend(group_id.map(|id| *groups.entry(id).or_insert(next)));
+            for key in slices {
+                if let Some(value) = key.value_in(&metadata) {
+                    layout.slices.entry(key.prefix() + &value).or_default().push(position);
+                }
+            }
+        }
+        Ok(layout)
+    }
+
+    /// By position.
+    pub fn case_ids(&self, suite: SuiteId) -> Result<Vec<String>> {
+        let mut query =
+            self.connection.prepare("SELECT id FROM cases WHERE suite = ? ORDER BY position")?;
+        Ok(query.query_map([suite.0], |row| row.get(0))?.collect::<Result<_, _>>()?)
+    }
+}
