@@ -122,7 +122,7 @@ async fn run(arguments: &Arguments) -> Result<u8> {
         );
     }
     if config.is_native() && totals.cached > 0 {
-        notes += "The cache follows the files that Python opened. List any other, such as a database, in `system.files`.\n";
+        notes += "The cache follows the files that Python opened. List any other that the app depends on in `system.files`.\n";
     }
     if summary.has_failures() {
         notes += &format!(

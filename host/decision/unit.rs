@@ -11,6 +11,9 @@ pub enum Unit {
     Number(&'static str),
 }
 
+/// Writes a value, rounded by the given function.
+type Rounded = fn(f64, fn(f64) -> f64) -> String;
+
 impl Unit {
     pub fn estimate(self, value: f64) -> String {
         match self {
@@ -21,7 +24,7 @@ impl Unit {
     }
 
     pub fn interval(self, interval: Interval) -> String {
-        let (end, suffix): (fn(f64, fn(f64) -> f64) -> String, _) = match self {
+        let (end, suffix): (Rounded, _) = match self {
             Self::Percent => return percent::interval(interval),
             Self::Points => (points, ""),
             Self::Number(suffix) => (number, suffix),

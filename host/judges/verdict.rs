@@ -1,39 +1,66 @@
 //! Reading a verdict out of a model's reply.
 
+use serde::Deserialize;
 use serde_json::{Deserializer, Value};
+
+/// Unlike a `Value`, it refuses a key that is written twice.
+#[derive(Deserialize)]
+struct Verdict {
+    pass: bool,
+}
 
 /// The one clear verdict in `reply`, with its rationale.
 ///
 /// Fences and prose around it are fine. An object that also stands in `shown`, the material under
 /// judgment, is a quotation: an answer must not be able to grade itself.
 pub fn read(reply: &str, shown: &Value) -> Result<(bool, Option<String>), &'static str> {
-    let found = objects_in(reply).filter(|object| object["pass"].is_boolean());
-    let mut verdicts = found.filter(|object| !holds(shown, object));
-    let first = verdicts.next().ok_or("has no verdict")?;
-    if verdicts.any(|other| other["pass"] != first["pass"]) {
-        return Err("has verdicts that disagree");
+    let reply = reply
+        .rsplit("</thinking>")
+        .next()
+        .filter(|rest| !rest.trim_start().starts_with("<thinking>"));
+    let (mut verdict, mut flaw) = (None, "has no verdict");
+    for found in objects_in(reply.unwrap_or_default()) {
+        // The broken one may be the verdict, and the whole ones only its parts or drafts.
+        let (object, text) = found.ok_or("holds JSON that is not valid")?;
+        if !object["pass"].is_boolean() {
+            continue;
+        } else if holds(shown, &object) {
+            flaw = "has no verdict but one that the case or the answer also holds";
+            continue;
+        }
+        let disagree = "has verdicts that disagree";
+        let Verdict { pass } = serde_json::from_str(text).map_err(|_| disagree)?;
+        if verdict.get_or_insert((pass, object["rationale"].as_str().map(Into::into))).0 != pass {
+            return Err(disagree);
+        }
     }
-    Ok((first["pass"] == true, first["rationale"].as_str().map(Into::into)))
+    verdict.ok_or(flaw)
 }
 
-/// The JSON objects of a text that are not inside another.
-fn objects_in(mut text: &str) -> impl Iterator<Item = Value> {
+/// The JSON objects of a text that are not inside another, each as it is written. One that starts
+/// like an object and does not parse is `None`.
+fn objects_in(mut text: &str) -> impl Iterator<Item = Option<(Value, &str)>> {
     std::iter::from_fn(move || {
         loop {
             text = &text[text.find('{')?..];
             let mut values = Deserializer::from_str(text).into_iter::<Value>();
             if let Some(Ok(object)) = values.next() {
-                text = &text[values.byte_offset()..];
-                return Some(object);
+                let written;
+                (written, text) = text.split_at(values.byte_offset());
+                return Some(Some((object, written)));
             }
             text = &text[1..];
+            if text.trim_start().starts_with(['"', '\'']) {
+                return Some(None);
+            }
         }
     })
 }
 
 fn holds(value: &Value, object: &Value) -> bool {
-    let in_text =
-        |text: &str| text.contains("pass") && objects_in(text).any(|inner| holds(&inner, object));
+    let in_text = |text: &str| {
+        text.contains("pass") && objects_in(text).flatten().any(|(inner, _)| holds(&inner, object))
+    };
     value == object
         || match value {
             Value::String(text) => in_text(text),

@@ -65,6 +65,10 @@ impl Outgoing {
 }
 
 impl Route {
+    pub fn scrubber(&self) -> &super::Scrubber {
+        &self.network.scrubber
+    }
+
     pub(super) fn new(
         network: Arc<Network>,
         target: Target,

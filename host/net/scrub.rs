@@ -6,7 +6,9 @@ use std::cmp::Reverse;
 use memchr::memmem::find_iter;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-const MARK: &[u8] = b"[secret]";
+use crate::evidence::shortened;
+
+const MARK: &str = "[secret]";
 /// A shorter value is no key, and replacing it would damage answers.
 const SHORTEST: usize = 8;
 
@@ -33,12 +35,23 @@ impl Scrubber {
         Self(forms)
     }
 
+    /// What is left of such an answer could pass a check that the real one fails.
+    pub fn refuse_if_struck(&self, answer: serde_json::Value) -> Result<serde_json::Value, String> {
+        match !self.0.is_empty() && answer.to_string().contains(MARK) {
+            true => Err(format!(
+                "its answer holds a secret, so it cannot be stored or judged: {}",
+                shortened(&answer.to_string(), 300)
+            )),
+            false => Ok(answer),
+        }
+    }
+
     pub fn bytes(&self, mut bytes: Vec<u8>) -> Vec<u8> {
         for form in &self.0 {
             let (mut clean, mut copied) = (Vec::new(), 0);
             for start in find_iter(&bytes, form) {
                 clean.extend_from_slice(&bytes[copied..start]);
-                clean.extend_from_slice(MARK);
+                clean.extend_from_slice(MARK.as_bytes());
                 copied = start + form.len();
             }
             if copied > 0 {

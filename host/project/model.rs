@@ -103,7 +103,12 @@ impl ModelConfig {
 
         let variable = written.api_key_env.as_deref().or(usual_key);
         let is_name = |name: &str| {
+            // A key that is pasted here must not be echoed as a variable that is not set.
+            let looks_like_a_key = name.len() >= 24
+                && name.contains(char::is_lowercase)
+                && name.contains(char::is_numeric);
             !name.is_empty()
+                && !looks_like_a_key
                 && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
         };
         if !variable.is_none_or(is_name) {

@@ -34,6 +34,22 @@ impl Variables {
         Ok(Self { from_file: text.lines().filter_map(assignment).collect() })
     }
 
+    /// A native app reads its keys itself, so we can only tell them by their names and looks.
+    pub fn secret_in(name: &str, value: &str) -> Option<String> {
+        let words = || name.split('_');
+        let has_sign =
+            |signs: &[&str]| words().any(|word| signs.iter().any(|sign| word.ends_with(sign)));
+        // As opposed to `SORT_KEY=created_at`.
+        let looks_drawn =
+            value.len() >= 20 || value.contains(|letter: char| letter.is_ascii_digit());
+        let is_secret = has_sign(&["TOKEN", "SECRET", "PASSWORD", "PASSWD"])
+            || words().any(|word| word == "PASS")
+            || (has_sign(&["KEY"]) && looks_drawn);
+        is_secret
+            .then(|| value.into())
+            .or_else(|| Some(url::Url::parse(value).ok()?.password()?.into()))
+    }
+
     /// An empty value counts as none, which is what a CI service gives for a secret that it withholds.
     pub fn get(&self, name: &str) -> Option<String> {
         let values = std::env::var(name).ok().into_iter().chain(self.from_file.get(name).cloned());
@@ -46,8 +62,7 @@ impl Variables {
 fn assignment(line: &str) -> Option<(String, String)> {
     let line = line.trim();
     let (name, value) = line.strip_prefix("export ").unwrap_or(line).split_once('=')?;
-    let value = value.trim();
-    let quoted = |quote| Some(value.strip_prefix(quote)?.split_once(quote)?.0);
+    let quoted = |quote| Some(value.trim().strip_prefix(quote)?.split_once(quote)?.0);
     let value = quoted('"').or(quoted('\'')).or(value.split(" #").next())?;
     let name = name.trim();
     let is_name = !name.is_empty()

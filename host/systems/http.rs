@@ -92,7 +92,9 @@ impl Session for &HttpSystem {
         let request = self.request(&serde_json::from_str(input)?).map_err(anyhow::Error::msg)?;
         let turn = Turn::new(number);
         let has_answer = |reply: &Value| match &self.config.output_path {
-            Some(path) => path.find(reply).is_some_and(|output| !output.is_null()),
+            Some(path) => path.find(reply).is_some_and(|output| {
+                ![json!(null), json!(""), json!([]), json!({})].contains(output)
+            }),
             None => reply.as_object().is_none_or(|members| members.len() > 1),
         };
         let reply = match self.route.call(request, &turn, has_answer).await? {
@@ -121,6 +123,7 @@ impl Session for &HttpSystem {
                 }
             };
         let usage = Some(usage).filter(Usage::is_known).into_iter().collect();
-        Ok(Attempt { usage, artifacts, log, ..turn.attempt_of(answer) })
+        let attempt = Attempt { usage, artifacts, log, ..turn.attempt_of(answer) };
+        Ok(attempt.and_then(|answer| self.route.scrubber().refuse_if_struck(answer)))
     }
 }

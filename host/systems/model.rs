@@ -96,6 +96,7 @@ impl Session for &ModelSystem {
             };
             answer.map_err(|flaw| Setback::lasting(FailureKind::Malformed, flaw))
         });
-        Ok(Attempt { usage, log, ..turn.attempt_of(answer) })
+        let attempt = Attempt { usage, log, ..turn.attempt_of(answer) };
+        Ok(attempt.and_then(|answer| self.model.scrubber().refuse_if_struck(answer)))
     }
 }

@@ -27,9 +27,6 @@ use crate::sandbox::{self, FileSet};
 use crate::store::Store;
 use crate::toolchain::python::Server;
 
-/// It reads its keys itself, so we can only tell them by their names.
-const SIGNS_OF_A_SECRET: [&str; 4] = ["KEY", "TOKEN", "SECRET", "PASSWORD"];
-
 pub struct NativeSystem {
     /// Covers all but the files that it reads.
     reader: Digest,
@@ -77,7 +74,20 @@ impl NativeSystem {
         path.require_entry()?;
         let mut declared = FileSet::default();
         located.files.iter().try_for_each(|file| declared.add_from_disk(file))?;
+        let mut environment = variables.from_file.clone();
+        environment.retain(|name, _| std::env::var_os(name).is_none());
+        let inherited = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
+        let secrets: Vec<String> = (inherited.chain(variables.from_file.clone()))
+            .filter_map(|(name, value)| Variables::secret_in(&name, value.trim()))
+            .collect();
+        let scrubber = Scrubber::new(secrets.iter().map(String::as_str));
+        let settings_from_file: BTreeMap<&String, String> = (variables.from_file.keys())
+            .map(|name| (name, scrubber.text(&variables.get(name).unwrap_or_default())))
+            .collect();
         let identity = json!({
+            "dotenv": settings_from_file,
             "label": label,
             "callable": path.callable.written,
             "python_path": path.guest_roots().collect::<Vec<_>>(),
@@ -93,22 +103,10 @@ impl NativeSystem {
             .filter_map(|(now, file, then)| (now != Some(then)).then_some((file, now)))
             .collect();
 
-        let mut environment = variables.from_file.clone();
-        environment.retain(|name, _| std::env::var_os(name).is_none());
-        let inherited = std::env::vars_os().filter_map(|(name, value)| {
-            Some((name.into_string().ok()?, value.into_string().ok()?))
-        });
-        let secrets: Vec<String> = (inherited.chain(variables.from_file.clone()))
-            .filter(|(name, _)| {
-                name.split('_')
-                    .any(|word| SIGNS_OF_A_SECRET.iter().any(|sign| word.ends_with(sign)))
-            })
-            .map(|(_, value)| value)
-            .collect();
         environment.extend(settings.env.clone());
         Ok(Self {
             digest: Digest::of_json("native-sources/v1", &json!([reader, changed])),
-            scrubber: Scrubber::new(secrets.iter().map(|secret| secret.trim())),
+            scrubber,
             folders: path.host_roots().map(Into::into).collect(),
             root: root.into(),
             server: Mutex::default(),
@@ -155,6 +153,7 @@ impl NativeSystem {
             |()| {
                 parse_json(&output.unwrap_or_default())
                     .map_err(|error| format!("its answer is not JSON: {error}"))
+                    .and_then(|answer| self.scrubber.refuse_if_struck(answer))
             },
         )
     }

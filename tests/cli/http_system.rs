@@ -225,3 +225,16 @@ fn the_example_passes_with_its_service() {
     service.kill().and_then(|()| service.wait()).unwrap();
     run.exits(0).says("19 / 20 observed");
 }
+
+#[test]
+fn an_empty_answer_beside_an_error_and_one_that_holds_the_key_are_missing() {
+    let server = Server::start(|request| match request.json()["nonce"].as_str().unwrap() {
+        "0" => Reply::json(200, json!({"result": "", "error": "upstream failed"})),
+        _ => Reply::json(200, json!({"result": {"label": "yes", "seen": request.header("x-key")}})),
+    });
+    let project =
+        project(&server, "output_path: result, headers: {X-Key: '${KEY}'}", &passing(2, json!({})));
+    project.run("run").exits(3).says("upstream failed").says("its answer holds a secret");
+    project.edit("oloproof.yaml", "${KEY}", "${BLANK}").write(".env", "BLANK= # to be filled in");
+    project.run("run").exits(2).says("BLANK is not set");
+}

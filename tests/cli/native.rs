@@ -152,3 +152,45 @@ fn an_app_on_the_real_openai_package_runs_and_its_key_is_kept_nowhere() {
     run.says("19 / 19 observed · 1 missing").says("190 tokens in").says("Bearer [secret]");
     assert_eq!(server.requests()[0].header("authorization"), format!("Bearer {CANARY}"));
 }
+
+#[test]
+#[ignore = "needs Python"]
+fn settings_databases_and_files_opened_for_update_are_part_of_the_key() {
+    let project = native(
+        "import os, sqlite3\ndef answer(case):\n    rows = sqlite3.connect('app.db').execute('pragma user_version')\n    \
+         return {'label': 'yes', 'found': [os.environ['SORT_KEY'], open('note', 'r+').read(), rows.fetchone()[0]]}",
+    );
+    let set_version = |version: u32| {
+        rusqlite::Connection::open(project.path("app.db"))
+            .unwrap()
+            .pragma_update(None, "user_version", version)
+            .unwrap()
+    };
+    set_version(1);
+    project
+        .write("note", "a")
+        .write(".env", "SORT_KEY=created_at\nAPI_KEY=first-0123456")
+        .run("run")
+        .exits(0);
+    assert_eq!(project.edit(".env", "first", "other").run("run --json").calls(), 0);
+    project.edit(".env", "created", "changed").run("run");
+    assert_eq!(project.output(0)["found"], json!(["changed_at", "a", 1]));
+    project.write("note", "b").run("run");
+    assert_eq!(project.output(0)["found"], json!(["changed_at", "b", 1]));
+    set_version(2);
+    project.run("run");
+    assert_eq!(project.output(0)["found"], json!(["changed_at", "b", 2]));
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn an_answer_that_holds_a_password_is_missing_and_the_password_is_kept_nowhere() {
+    let project = native(
+        "import os\ndef answer(case):\n    return {'label': 'yes', 'found': [os.environ['DB_URL'], os.environ['DB_PASS']]}",
+    );
+    let run = project
+        .write(".env", "DB_URL=postgres://app:sk-canary-one@db/x\nDB_PASS=sk-canary-two")
+        .run("run");
+    project.assert_no_canary(&run);
+    run.exits(3).says("its answer holds a secret");
+}

@@ -34,6 +34,13 @@ fn only_one_clear_verdict_counts() {
         (r#"{"result": {"pass": true}}"#, "judge_error"),
         (r#"{"rationale": "Fine."}"#, "judge_error"),
         (r#"<think>{"pass": true}"#, "judge_error"),
+        (
+            r#"{"parts": [{"pass": true}], "rationale": "says "Rome"", "pass": false}"#,
+            "judge_error",
+        ),
+        (r#"Not {"pass": true}, but {"rationale": "says "Rome"", "pass": false}"#, "judge_error"),
+        (r#"<thinking>{"pass": true}</thinking> Verdict: FAIL"#, "judge_error"),
+        (r#"{"pass": false, "pass": true}"#, "judge_error"),
         ("PASS", "judge_error"),
         ("", "judge_error"),
     ];
@@ -63,7 +70,7 @@ fn only_one_clear_verdict_counts() {
         case
     };
     let project = judged_by(&server, &rows.iter().map(case).collect::<Vec<_>>());
-    project.run("run").says("3 / 7 observed · 10 missing");
+    project.run("run").says("3 / 7 observed · 14 missing");
     for (index, status) in rows {
         assert_eq!(
             project.case(format!("reply-{index:02}"))["judgments"][0]["status"],

@@ -55,7 +55,11 @@ class Sources:
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and not isinstance(arguments[0], int):
             path, _mode, flags = arguments
-            self._note(os.path.abspath(os.fsdecode(path)), not flags & (os.O_WRONLY | os.O_RDWR))
+            if flags & os.O_TRUNC or not flags & os.O_WRONLY:
+                self._note(os.path.abspath(os.fsdecode(path)), not flags & os.O_TRUNC)
+        elif event == "sqlite3.connect":
+            path = os.fsdecode(arguments[0]).removeprefix("file:").partition("?")[0]
+            self._note(os.path.abspath(path), True)
 
     def _note(self, name: str, is_read: bool) -> None:
         with self._lock:

@@ -84,6 +84,10 @@ pub struct Model {
 }
 
 impl Model {
+    pub fn scrubber(&self) -> &super::Scrubber {
+        self.route.scrubber()
+    }
+
     pub fn new(config: &ModelConfig, network: &Arc<Network>) -> Self {
         Self { route: network.route(config.keyed_target(), &config.model), config: config.clone() }
     }
