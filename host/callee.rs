@@ -4,7 +4,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 use serde_json::Value;
 
-use crate::evidence::{Attempt, Digest};
+use crate::evidence::{Attempt, Case, Digest};
 
 /// An `Err` from here is bad input, a halt or the host's failure, and ends the run. The callee's own
 /// failures are part of an [`Attempt`].
@@ -28,6 +28,11 @@ pub trait Callee: Send + Sync {
         None
     }
 
+    /// For a system: what it is sent of a case. Cases for which that is the same share a call.
+    fn input_for(&self, case: &Case) -> String {
+        case.input.to_string()
+    }
+
     /// Starts on a case. The first session also does any costly set-up, such as compiling, which
     /// a run that is served from the cache thus never does.
     async fn session(&self, replicate: u32) -> Result<Box<dyn Session + '_>>;
@@ -36,6 +41,6 @@ pub trait Callee: Send + Sync {
 /// The attempts at one case.
 #[async_trait]
 pub trait Session: Send {
-    /// `input` is JSON, and `number` counts from 1.
+    /// `input` is from `input_for`, or a judge's question. `number` counts from 1.
     async fn attempt(&mut self, input: &str, number: u32) -> Result<Attempt>;
 }

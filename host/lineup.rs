@@ -9,15 +9,18 @@ use crate::callee::Callee;
 use crate::decision::Policy;
 use crate::error::BadInput;
 use crate::evidence::{Case, Criterion, Digest, Manifest, Run, Suite, shortened};
-use crate::judges::{Contains, CustomJudge, Judge, RegexCheck, RubricJudge, SchemaCheck};
+use crate::judges::{
+    AbsoluteError, Contains, CustomJudge, FieldCheck, Judge, OneOf, RegexCheck, RubricJudge,
+    SchemaCheck, TokenF1, ValueCheck,
+};
 use crate::net::Network;
 use crate::net::models::Model;
 use crate::program::Program;
 use crate::project::{
-    Check, Evaluator, LocatedCode, LocatedGuest, Project, PromptConfig, Reading, SliceCensus,
-    SystemKind, Variables,
+    Check, Comparer, Evaluator, LocatedCode, LocatedGuest, Project, PromptConfig, Reading,
+    SliceCensus, SystemKind, Variables,
 };
-use crate::systems::{GuestSystem, HttpSystem, ModelSystem, NativeSystem};
+use crate::systems::{GuestSystem, HttpSystem, ModelSystem, NativeSystem, RecordedSystem};
 use crate::toolchain::Setup;
 
 pub struct Lineup {
@@ -110,7 +113,7 @@ impl Lineup {
                     return Err(BadInput::new(
                         &evaluator.place,
                         problem,
-                        "correct the case, or `expected_field`",
+                        "correct the case, or where the evaluator looks for its reference",
                     )
                     .into());
                 }
@@ -118,7 +121,9 @@ impl Lineup {
             slices.add(case);
             visit(case)
         })?;
-        slices.check(&config.dataset.path)?;
+        if !project.dataset.selection.is_a_part() {
+            slices.check(&config.dataset.path)?;
+        }
         if !any_applies {
             let problem = "no case has the expected value that an evaluator looks for, so nothing could be judged";
             let fix = "check `field` and `expected_field` against the cases' `expected`";
@@ -143,6 +148,7 @@ impl Lineup {
         let shuffling = policy.filter(|policy| policy.early_stopping.is_some());
         Ok(Manifest {
             shuffle_seed: shuffling.map(|policy| Digest::of_json("seed/v1", &seed(policy))),
+            is_subset: project.dataset.selection.is_a_part(),
             baseline: baseline.map(|run| run.id.clone()),
             analysis: config.analysis.clone(),
             dataset_digest: project.dataset.digest()?,
@@ -167,6 +173,9 @@ impl Assembly<'_> {
         let label = json!([config.system.name, config.system.version]);
         Ok(match &config.system.kind {
             SystemKind::Http(http) => Arc::new(HttpSystem::new(&label, http, &self.network)),
+            SystemKind::Recorded(recorded) => {
+                Arc::new(RecordedSystem::new(&label, recorded.answers(self.project)?))
+            }
             SystemKind::Model(settings) => {
                 let PromptConfig { model, prompt, system_prompt, format } = &**settings;
                 let (prompt, system_prompt) =
@@ -200,22 +209,37 @@ impl Assembly<'_> {
         let Evaluator { criterion, check, place } = evaluator;
         let mut contents = None;
         let judge = match check {
-            Check::ExactMatch(check) => Judge::BuiltIn(Arc::new(check.clone())),
-            Check::Contains(fields) => Judge::BuiltIn(Arc::new(Contains(fields.clone()))),
-            Check::AbsoluteError(check) => Judge::BuiltIn(Arc::new(check.clone())),
-            Check::Regex(pattern) => Judge::BuiltIn(Arc::new(RegexCheck::new(pattern, place)?)),
-            Check::JsonSchema(settings) => {
-                let text = self.project.text(&settings.schema)?;
-                contents = Some(Digest::of_bytes(text.as_bytes()));
-                Judge::BuiltIn(Arc::new(SchemaCheck::new(
-                    &text,
-                    settings.field.clone(),
-                    settings.schema.place(),
-                )?))
+            Check::Value(both) => {
+                let (fields, comparer) = &**both;
+                let check: Box<dyn ValueCheck> = match comparer {
+                    Comparer::ExactMatch(equality) => Box::new(*equality),
+                    Comparer::OneOf(equality) => Box::new(OneOf(*equality)),
+                    Comparer::Contains { casefold } => Box::new(Contains { casefold: *casefold }),
+                    Comparer::NumericMatch(tolerance) => Box::new(*tolerance),
+                    Comparer::TokenF1 => Box::new(TokenF1),
+                    Comparer::AbsoluteError(largest) => {
+                        Box::new(AbsoluteError { largest: *largest })
+                    }
+                    Comparer::Regex(pattern) => Box::new(RegexCheck::new(pattern, place)?),
+                    Comparer::JsonSchema(schema) => {
+                        let text = self.project.text(schema)?;
+                        contents = Some(Digest::of_bytes(text.as_bytes()));
+                        Box::new(SchemaCheck::new(&text, schema.place())?)
+                    }
+                };
+                Judge::BuiltIn(Arc::new(FieldCheck::new(fields, check, place)?))
             }
+            Check::Canary(check) => Judge::BuiltIn(Arc::new(check.clone())),
+            Check::Ranking(check) => Judge::BuiltIn(Arc::new(*check)),
+            Check::Citations(check) => Judge::BuiltIn(Arc::new(*check)),
+            Check::Agent(check) => Judge::BuiltIn(Arc::new(check.clone())),
             Check::RubricJudge(settings) => Judge::Called(Arc::new(RubricJudge {
                 model: Model::new(&settings.model, &self.network),
-                rubric: self.project.text(&settings.rubric)?,
+                rubric: settings
+                    .rubric
+                    .as_ref()
+                    .map(|rubric| self.project.text(rubric))
+                    .transpose()?,
             })),
             Check::Custom(custom) => Judge::Called(Arc::new(CustomJudge {
                 program: self.next_program(&criterion.name).await?,

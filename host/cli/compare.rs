@@ -61,5 +61,9 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
             format!("Comparison {}\n{}", comparison.id(), summary.text(Channel::Stdout.width()))
         }
     })?;
-    Ok(summary.exit_code().unwrap_or(exit_code::OK))
+    Ok(if policy.is_some() {
+        summary.gate_code()
+    } else {
+        summary.exit_code().unwrap_or(exit_code::OK)
+    })
 }

@@ -6,7 +6,7 @@ use clap::{Args, Subcommand};
 use super::shared::{Common, PolicyChoice, Trust};
 use crate::decision::{Policy, exit_code};
 use crate::error::{BadInput, suggest};
-use crate::evidence::{Criterion, Run, Standing};
+use crate::evidence::{Criterion, Standing};
 use crate::lineup::Lineup;
 use crate::project::{Config, Consent, Project};
 use crate::report::judges::JudgeView;
@@ -76,14 +76,22 @@ impl Action {
         let criteria =
             chosen(super::block_on(Lineup::gather(&project, Setup::Allowed))?.criteria, name)?;
         let store = Store::create(&project.config.root)?;
-        let runs: Vec<Run> =
-            store.run_ids()?.iter().map(|id| store.run(id)).collect::<Result<_>>()?;
+        let runs = store.runs()?;
 
         let mut code = exit_code::OK;
         for criterion in &criteria {
             let agreement = store.agreement(criterion, &runs)?;
             let ruled = match self {
                 Self::List { .. } => None,
+                Self::Retire(_) if !criterion.needs_validation => {
+                    let place = format!("criterion `{}`", criterion.name);
+                    return Err(BadInput::new(
+                        place,
+                        "only a model's verdicts can be retired",
+                        "change or remove the evaluator",
+                    )
+                    .into());
+                }
                 Self::Retire(ruling) => Some((Standing::Retired, ruling)),
                 Self::Validate(_) if agreement.agreed().observed() == 0 => {
                     return Err(no_labels(criterion).into());
@@ -99,7 +107,13 @@ impl Action {
                     code = exit_code::BAD_INPUT;
                 }
             }
-            let standing = store.standings()?.remove(&criterion.digest);
+            let standing =
+                store.standings()?.remove(&criterion.digest).map(|standing| match standing {
+                    Standing::Validated(shown) if !bars.are_met(shown, confidence) => {
+                        Standing::Refused(shown)
+                    }
+                    other => other,
+                });
             let view = JudgeView::new(criterion, standing, agreement, confidence);
             Channel::Stdout.print(&if common.json { json_line(&view) } else { view.text(bars) })?;
         }

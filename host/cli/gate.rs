@@ -7,7 +7,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::shared::{Common, PolicyChoice, SUBJECT_HELP, Trust};
-use crate::decision::{Currency, exit_code};
+use crate::decision::Currency;
 use crate::evidence::Manifest;
 use crate::lineup::Lineup;
 use crate::project::{Config, Consent, Project};
@@ -34,7 +34,7 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     let policy = arguments.policy.require(&common.config, &subject)?;
     let summary = subjects::summarize(&store, &subject, Some(&policy))?;
     let Some(mut verdict) = subjects::decide(&store, &subject, &policy, &summary.figures)? else {
-        let code = summary.exit_code().unwrap_or(exit_code::OK);
+        let code = summary.gate_code();
         Channel::Stdout.print(&match common.json {
             true => json_line(&json!({"run_id": subject.run.id, "release_action": null, "exit_code": code, "decisions": []})),
             false => summary.why_nothing_was_decided() + "\n",

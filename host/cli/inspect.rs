@@ -2,12 +2,13 @@
 
 use anyhow::Result;
 use clap::Args;
-use serde_json::json;
 
 use super::shared::{Common, SUBJECT_HELP};
 use crate::decision::{Subject, exit_code};
-use crate::error::BadInput;
-use crate::evidence::{Run, count_of};
+use crate::error::{BadInput, suggest};
+use crate::evidence::{JudgmentStatus, Run, count_of};
+use crate::judges::Labels;
+use crate::report::confusion::{Confusion, MOST_CLASSES, NO_LABEL};
 use crate::report::{Channel, cases, json_line};
 use crate::store::Store;
 use crate::subjects;
@@ -22,6 +23,9 @@ pub struct Arguments {
     /// Show all that is known of one case
     #[arg(long, value_name = "ID", conflicts_with = "failures", allow_hyphen_values = true)]
     case: Option<String>,
+    /// Show which labels are mistaken for which, for an `exact_match`
+    #[arg(long, value_name = "CRITERION", conflicts_with_all = ["failures", "case"])]
+    confusion: Option<String>,
     /// How many failures to list [default: 50, or all with --json]
     #[arg(long, value_name = "N", requires = "failures")]
     limit: Option<u64>,
@@ -33,10 +37,11 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     let (store, subject) = arguments.common.stored_subject(&arguments.run)?;
     let run = &subject.run;
     let json = arguments.common.json;
-    match &arguments.case {
-        Some(id) => show_case(&store, run, id, json),
-        None if arguments.failures => show_failures(&store, run, arguments.limit, json),
-        None => show_subject(&store, &subject, json),
+    match (&arguments.case, &arguments.confusion) {
+        (Some(id), _) => show_case(&store, run, id, json),
+        (_, Some(criterion)) => show_confusion(&store, run, criterion, json),
+        _ if arguments.failures => show_failures(&store, run, arguments.limit, json),
+        _ => show_subject(&store, &subject, json),
     }?;
     Ok(exit_code::OK)
 }
@@ -48,22 +53,58 @@ fn show_subject(store: &Store, subject: &Subject, json: bool) -> Result<()> {
     if !json {
         return Channel::Stdout.print(&summary.text(Channel::Stdout.width()));
     }
-    Channel::Stdout.print(&json_line(&json!({
-        "run_id": run.id,
-        "status": run.status,
-        "completeness": run.status.completeness(),
-        "stop_cause": run.stop_cause,
-        "suite_digest": run.manifest.suite.digest,
-        "sandboxed": run.manifest.sandboxed,
-        "spent": run.spent,
-        "redecided": false,
-        "baseline_id": subject.baseline.as_ref().map(|baseline| &baseline.run.id),
-        "calls_saved": summary.calls_saved(),
-        "verdict": summary.verdict,
-        "metrics": summary.figures.metrics,
-        "differences": summary.figures.differences,
-        "cases": summary.changes,
-    })))
+    Channel::Stdout.print(&json_line(&summary.document()))
+}
+
+fn show_confusion(store: &Store, run: &Run, name: &str, json: bool) -> Result<()> {
+    let criteria = &run.manifest.criteria;
+    let found = criteria.iter().enumerate().find(|(_, criterion)| criterion.name == name);
+    let (index, settings) = found
+        .and_then(|(index, criterion)| Some((index, criterion.label.as_ref()?)))
+        .ok_or_else(|| {
+            let names: Vec<&str> = criteria
+                .iter()
+                .filter(|known| known.label.is_some())
+                .map(|known| known.name.as_str())
+                .collect();
+            BadInput::new(
+                "--confusion",
+                format!("the run has no `exact_match` named `{name}`"),
+                suggest(name, &names),
+            )
+        })?;
+    let (labels, mut confusion) = (Labels::new(settings)?, Confusion::default());
+    store.visit_cases(run, |record| {
+        let output = record.execution.as_ref().and_then(|execution| execution.answer.as_ref().ok());
+        match (record.judgments.get(index).map(|judged| judged.judgment.status), output) {
+            (Some(JudgmentStatus::Excluded), _) => {}
+            (Some(status @ (JudgmentStatus::Passed | JudgmentStatus::Failed)), Some(output)) => {
+                let (expected, given) =
+                    labels.of(&record.case, output, status == JudgmentStatus::Passed);
+                *confusion
+                    .counts
+                    .entry(expected)
+                    .or_default()
+                    .entry(given.unwrap_or(NO_LABEL.into()))
+                    .or_default() += 1;
+            }
+            _ => confusion.missing += 1,
+        }
+        match confusion.counts.len() > MOST_CLASSES {
+            true => Err(BadInput::new(
+                "--confusion",
+                format!("`{name}` has over {MOST_CLASSES} different labels"),
+                "use --failures",
+            )
+            .into()),
+            false => Ok(()),
+        }
+    })?;
+    Channel::Stdout.print(&if json {
+        json_line(&confusion.document())
+    } else {
+        confusion.text(Channel::Stdout.width())
+    })
 }
 
 fn show_failures(store: &Store, run: &Run, limit: Option<u64>, json: bool) -> Result<()> {
@@ -78,10 +119,7 @@ fn show_failures(store: &Store, run: &Run, limit: Option<u64>, json: bool) -> Re
     if json {
         return Ok(());
     }
-    let total = match u64::from(run.manifest.analysis.replicates) {
-        1 => count_of(run.manifest.suite.cases, "case"),
-        replicates => count_of(run.manifest.suite.cases * replicates, "call"),
-    };
+    let total = count_of(run.manifest.suite.cases, "case");
     let rest = if count > limit {
         format!(" The first {limit} are shown; --limit shows more.")
     } else {

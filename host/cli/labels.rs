@@ -11,7 +11,7 @@ use serde_json::json;
 use super::shared::{Common, RUN_HELP, shell_word};
 use crate::decision::exit_code;
 use crate::error::{BadInput, suggest};
-use crate::evidence::{Digest, Layout, Outcome, Run, count_of, printable, shortened};
+use crate::evidence::{Digest, Layout, Outcome, Run, Standing, count_of, printable, shortened};
 use crate::project::{SheetKey, SheetRow, read_sheet};
 use crate::report::sheet::Sheet;
 use crate::report::{Channel, json_line};
@@ -164,6 +164,7 @@ fn import(Import { file, by, common }: &Import) -> Result<String> {
     let criterion = last_criterion.ok_or_else(|| {
         BadInput::new(file.display(), "no row has a label", "fill `passed` with pass or fail")
     })?;
+    review_validations(&store, by)?;
     batch.commit()?;
     let blank = rows.iter().filter(|row| row.passed.is_none()).count() as u64;
     Ok(match common.json {
@@ -176,6 +177,18 @@ fn import(Import { file, by, common }: &Import) -> Result<String> {
             common.config_flag()
         ),
     })
+}
+
+/// A validation rests on all the labels, so new ones can take it below the bars.
+fn review_validations(store: &Store, by: &str) -> Result<()> {
+    let (runs, mut standings) = (store.runs()?, store.standings()?);
+    for criterion in runs.iter().flat_map(|run| &run.manifest.criteria) {
+        if let Some(Standing::Validated(_)) = standings.remove(&criterion.digest) {
+            let standing = Standing::Validated(store.agreement(criterion, &runs)?);
+            store.add_standing(criterion.digest, standing, by, Some("labels were imported"))?;
+        }
+    }
+    Ok(())
 }
 
 /// With the name of the criterion.

@@ -15,6 +15,7 @@ mod labels;
 mod plan;
 mod run;
 mod runs;
+mod scores;
 mod shared;
 
 use anyhow::Result;
@@ -50,6 +51,9 @@ pub enum Command {
     /// List, validate or retire the project's judges
     #[command(subcommand)]
     Evaluators(evaluators::Action),
+    /// Gate and compare the scores that another tool gave
+    #[command(subcommand)]
+    Scores(scores::Action),
     /// Turn the system and each custom judge into a component
     Build(build::Arguments),
     /// Report this machine's toolchains and caches
@@ -80,6 +84,9 @@ impl Command {
             Self::Compare(arguments) => (compare::execute(&arguments), arguments.common.json),
             Self::Labels(action) => (action.execute(), action.common().json),
             Self::Evaluators(action) => (action.execute(), action.common().json),
+            Self::Scores(scores::Action::Import(arguments)) => {
+                (scores::execute(&arguments), arguments.common.json)
+            }
             Self::Build(arguments) => (build::execute(&arguments), false),
             Self::Compile { length } => return compile(length),
         };

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::shared::{Common, PolicyChoice, SUBJECT_HELP, Trust, no_policy};
 use crate::decision::{self, CallCosts, Measure, Policy, Reach, Rule, exit_code};
-use crate::evidence::{Case, Run, Spending, Suite, count_of};
+use crate::evidence::{Analysis, Case, Run, Spending, Suite, count_of};
 use crate::lineup::Lineup;
 use crate::project::{Config, Consent, Project};
 use crate::report::{self, Channel, json_line};
@@ -97,14 +97,14 @@ fn of_suite(arguments: &Arguments) -> Result<String> {
 /// Counts, for each metric, the cases that it is not known to exclude.
 pub struct Census<'a> {
     lineup: &'a Lineup,
-    replicates: usize,
+    analysis: &'a Analysis,
     eligible: Vec<(Measure, u64)>,
 }
 
 impl<'a> Census<'a> {
-    pub fn new(config: &Config, lineup: &'a Lineup) -> Self {
+    pub fn new(config: &'a Config, lineup: &'a Lineup) -> Self {
         let eligible = config.measures().into_iter().map(|measure| (measure, 0)).collect();
-        Self { lineup, replicates: config.analysis.replicates as usize, eligible }
+        Self { lineup, analysis: &config.analysis, eligible }
     }
 
     pub fn add(&mut self, case: &Case) {
@@ -122,7 +122,7 @@ impl<'a> Census<'a> {
         let reach = |rule: &Rule| {
             let found = self.eligible.iter().find(|(measure, _)| measure.name == rule.metric);
             let (measure, cases) = found.expect("a rule's metric exists");
-            Reach::of(rule, measure, (suite, self.replicates), *cases, confidence)
+            Reach::of(rule, measure, (suite, self.analysis), *cases, confidence)
         };
         policy.rules.iter().map(reach).collect()
     }

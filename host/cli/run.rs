@@ -15,7 +15,7 @@ use crate::decision::{Policy, Subject, exit_code, why_every_case_runs};
 use crate::engine::{Job, Observer, Referee, Stop, StopCause};
 use crate::evidence::{Digest, Event, Run, RunStatus, Suite, count_of};
 use crate::lineup::Lineup;
-use crate::project::{Config, Project, SystemKind};
+use crate::project::{Config, Project, Selection, SystemKind};
 use crate::report::run::{age_of_answers, cache_use};
 use crate::report::summary::Summary;
 use crate::report::{Channel, EventStream, LiveView, json_line};
@@ -33,6 +33,8 @@ pub struct Arguments {
     /// Compare with this earlier run too, and decide the policy's comparisons
     #[arg(long, value_name = "RUN")]
     baseline: Option<String>,
+    #[command(flatten)]
+    selection: Selection,
     /// Call the system and the judges for every case, even those that they have seen before
     #[arg(long)]
     no_cache: bool,
@@ -52,14 +54,18 @@ async fn run(arguments: &Arguments) -> Result<u8> {
     let interrupts = Interrupts::listen(common.json)?;
 
     let config = Config::load(&common.config)?;
-    let policy = arguments.policy.for_project(&common.config, &config)?;
+    let policy = arguments
+        .policy
+        .for_project(&common.config, &config)?
+        .filter(|_| !arguments.selection.is_a_part());
     let baseline = arguments
         .baseline
         .as_ref()
         .map(|name| common.stored_run(name))
         .transpose()?
         .map(|(_, run)| run);
-    let (project, lineup) = arguments.system.open(config, &arguments.trust).await?;
+    let (mut project, lineup) = arguments.system.open(config, &arguments.trust).await?;
+    project.dataset.selection = arguments.selection.clone();
     let config = &project.config;
     if arguments.estimate {
         let estimate = estimate(&project, &lineup, !arguments.no_cache)?;

@@ -112,7 +112,7 @@ pub struct PolicyChoice {
 }
 
 impl PolicyChoice {
-    fn read(&self, config: &Path, catalog: &Catalog) -> Result<Option<Policy>, BadInput> {
+    pub fn read(&self, config: &Path, catalog: &Catalog) -> Result<Option<Policy>, BadInput> {
         let file = policy_file(config, self.policy.as_deref())?;
         file.map(|file| read_policy(&file, catalog)).transpose()
     }

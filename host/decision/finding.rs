@@ -47,7 +47,8 @@ pub(super) fn findings<'a>(
             return finding(early.state, Vec::new(), early.interval, early.confidence, Some(early));
         }
         let obstacles = obstacles::all(rule, metric, subject, policy);
-        let interval = interval_at(metric, confidence);
+        let interval = interval_at(metric, confidence)
+            .filter(|_| !obstacles.contains(&Obstacle::TooSmallSlice));
         let state = match (obstacles.first(), rule.requirement) {
             (Some(obstacle), _) => obstacle.state(),
             (None, Requirement::MaxFailures(most)) => {

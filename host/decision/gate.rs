@@ -49,15 +49,28 @@ pub enum Currency {
     Stale,
 }
 
-/// Absent if no rule applies.
+/// Absent if no rule applies, as none does to a part of a suite.
 pub fn gate(subject: &Subject, policy: &Policy, figures: &Figures) -> Option<Verdict> {
+    if subject.is_subset() {
+        return None;
+    }
     let findings = findings(subject, policy, figures);
-    let decisions: Vec<Decision> =
+    let mut decisions: Vec<Decision> =
         findings.iter().map(|finding| Decision::new(finding, subject, policy)).collect();
+    // Cases that were skipped for another question might have failed this one.
+    let was_cut_short = subject.has_stopped_early()
+        && decisions.iter().all(|rule| rule.state != State::Fail)
+        && decisions.iter().any(|rule| rule.state == State::InsufficientEvidence);
+    for rule in decisions
+        .iter_mut()
+        .filter(|rule| subject.has_stopped_early() && rule.state == State::InsufficientEvidence)
+    {
+        rule.advice = Some("early stopping skipped cases that it needs; run that system again without `early_stopping`".into());
+    }
     let worst_action = decisions.iter().map(|rule| rule.release_action).max()?;
     let blocking = || (decisions.iter()).filter(|rule| rule.release_action == Action::Block);
     let blocked_by = |state| blocking().any(|rule| rule.state == state);
-    let partial = !subject.is_complete() && policy.block_on_partial_run;
+    let partial = (!subject.is_complete() || was_cut_short) && policy.block_on_partial_run;
 
     let in_order_of_precedence = [
         (blocked_by(State::Fail), exit_code::FAILED),

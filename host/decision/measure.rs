@@ -71,6 +71,8 @@ impl Shape {
             Self::Mean(_) => Unit::Number(""),
             Self::Quantile(Source::LatencyMs, _) => Unit::Number(" ms"),
             Self::Quantile(Source::CostUsd, _) => Unit::Number(" USD"),
+            Self::Quantile(Source::AgentSteps, _) => Unit::Number(" steps"),
+            Self::Quantile(Source::AgentToolCalls, _) => Unit::Number(" calls"),
             Self::Quantile(..) => Unit::Number(" tokens"),
         }
     }

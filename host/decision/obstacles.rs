@@ -52,7 +52,7 @@ impl Obstacle {
         match self {
             Self::NeedsReview => "the policy leaves this rule to a person",
             Self::DependentCases => {
-                "no interval holds for cases in `time_order`, or for a quantile of grouped cases; decide it by eye, or use `max_failures`"
+                "no interval holds for cases in `time_order`, or for a quantile of grouped cases; have a person decide it"
             }
             Self::Retired => "its judge has been retired; change the judge, or validate it again",
             _ if metric.n_total == 0 => "no case is in this slice; check the rule's `scope`",
@@ -60,7 +60,7 @@ impl Obstacle {
                 "its criterion applies to no case; check `field` against the cases' `expected`"
             }
             Self::NoObservations | Self::NoInterval if metric.kind == "QUANTILE" => {
-                "no case reported this quantity; have the system record its usage, and give `pricing` for a cost"
+                "no case reported this quantity; have the system record its usage or steps, and give `pricing` for a cost"
             }
             Self::NoObservations | Self::TooManyMissing | Self::NoInterval => {
                 "too many cases are missing; fix what stopped them and run again"
@@ -70,7 +70,7 @@ impl Obstacle {
                  or write `require_validated_evaluators: false` in the policy"
             }
             Self::BelowBar => {
-                "its judge's agreement with people is short of the policy's bar; label more cases, or improve the judge"
+                "its judge's agreement with people is short of the policy's bar; improve the judge or label more cases, and validate it again"
             }
             Self::TooFewGroups => {
                 "the suite has fewer groups than `min_clusters`; add cases from new groups"
@@ -103,7 +103,8 @@ pub fn standing(rule: &Rule, subject: &Subject, policy: &Policy) -> Vec<Obstacle
             (Some(Standing::Validated(agreement)), Some(bars)) => {
                 (!bars.are_met(*agreement, policy.confidence_level)).then_some(Obstacle::BelowBar)
             }
-            (_, Some(_)) => Some(Obstacle::NotValidated),
+            (Some(Standing::Refused(_)), _) => Some(Obstacle::BelowBar),
+            (None, _) => Some(Obstacle::NotValidated),
         });
     }
     found

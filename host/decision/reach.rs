@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::measure::{Measure, Shape};
 use super::{Requirement, Rule, Side, State};
-use crate::evidence::{GLOBAL, Suite, count_of};
+use crate::evidence::{Analysis, GLOBAL, Suite, count_of};
 use crate::stats::{Counts, Ranked, SampleBuilder, Span, first_true};
 
 const MOST_CASES: u64 = 10_000_000;
@@ -27,7 +27,7 @@ impl Reach {
     pub fn of(
         rule: &Rule,
         measure: &Measure,
-        (suite, replicates): (&Suite, usize),
+        (suite, analysis): (&Suite, &Analysis),
         cases: u64,
         confidence: f64,
     ) -> Self {
@@ -43,7 +43,7 @@ impl Reach {
         };
         let is_count = matches!(rule.requirement, Requirement::MaxFailures(_));
         let is_plain_rate = measure.shape == Shape::Rate
-            && !measure.averages(replicates)
+            && !measure.averages(analysis.replicates as usize)
             && !rule.requirement.is_comparison();
         let has_no_interval = suite.is_time_ordered
             || (suite.is_grouped && matches!(measure.shape, Shape::Quantile(..)));
@@ -60,10 +60,14 @@ impl Reach {
             format!("of {} that may pass {}, {pass}; {fail}", count_of(cases, "case"), rule.metric)
         } else {
             let (fewest, condition) = fewest_cases(rule.requirement, measure.shape, confidence);
+            let support = rule.min_support.unwrap_or(analysis.min_slice_support);
+            let fewest = fewest
+                .map(|fewest| if rule.scope == GLOBAL { fewest } else { fewest.max(support) });
             reach.fewest_cases = fewest;
             let units = if suite.is_grouped { "group" } else { "case" };
             let here = match fewest {
-                _ if suite.is_grouped || rule.scope != GLOBAL => String::new(),
+                _ if rule.scope != GLOBAL => ", all in its slice".into(),
+                _ if suite.is_grouped => String::new(),
                 Some(fewest) if fewest > cases => format!(", and the suite has only {cases}"),
                 _ => format!("; the suite has {cases}"),
             };

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::measure::{Measure, Reading};
 use super::metric::Recipe;
 use super::{DifferenceMethod, Evidence, Metric, Policy, Rule};
-use crate::evidence::{Digest, GLOBAL, Observations, Run, Standing};
+use crate::evidence::{Digest, GLOBAL, Observations, Run, RunStatus, Standing};
 use crate::stats::benjamini_yekutieli;
 
 /// Of the slices that are marked as standing out, the share that may do so by chance.
@@ -70,6 +70,18 @@ impl Subject {
     pub fn is_complete(&self) -> bool {
         self.run.status.is_complete()
             && self.baseline.as_ref().is_none_or(|baseline| baseline.run.status.is_complete())
+    }
+
+    pub fn has_stopped_early(&self) -> bool {
+        let mut runs =
+            [&self.run].into_iter().chain(self.baseline.iter().map(|baseline| &baseline.run));
+        runs.any(|run| run.status == RunStatus::DecidedEarly)
+    }
+
+    /// Whether either side ran only a part of its dataset.
+    pub fn is_subset(&self) -> bool {
+        self.run.manifest.is_subset
+            || self.baseline.as_ref().is_some_and(|baseline| baseline.run.manifest.is_subset)
     }
 
     /// The candidate's reading and the baseline's.

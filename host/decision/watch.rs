@@ -123,18 +123,13 @@ impl<'a> Watch<'a> {
     }
 
     fn won(&self) -> Option<Early> {
-        let Counts { observed, missing, .. } = self.counts;
         let wins = |bet: usize| {
             self.bets.iter().map(move |(_, capitals)| {
                 capitals[bet].rejects(error_per_side(self.early_confidence))
             })
         };
         let state = match (wins(0).all(|has_won| has_won), wins(1).any(|has_won| has_won)) {
-            _ if self.bets.is_empty()
-                || self.rule.has_too_many_missing(missing, observed + missing) =>
-            {
-                return None;
-            }
+            _ if self.bets.is_empty() || self.may_have_too_many_missing() => return None,
             (true, _) => State::Pass,
             (_, true) => State::Fail,
             _ => return None,
@@ -149,15 +144,10 @@ impl<'a> Watch<'a> {
 
     /// The decision on the whole suite, with the cases not yet run as missing.
     fn settled(&self) -> Option<Early> {
-        let Counts { observed, missing, not_run, failures, possible_failures, .. } = self.counts;
+        let Counts { missing, not_run, failures, possible_failures, .. } = self.counts;
         let requirement = self.rule.requirement;
         let (state, interval) = match requirement {
-            _ if self
-                .rule
-                .has_too_many_missing(missing + not_run, observed + missing + not_run) =>
-            {
-                return None;
-            }
+            _ if self.may_have_too_many_missing() => return None,
             Requirement::MaxFailures(most) => {
                 (Requirement::test_count(most, failures, possible_failures + not_run), None)
             }
@@ -169,6 +159,12 @@ impl<'a> Watch<'a> {
         };
         (state != State::InsufficientEvidence)
             .then(|| Early { missing: missing + not_run, ..self.early(state, interval) })
+    }
+
+    /// The cases so far say nothing sure about how many of the rest will be missing.
+    fn may_have_too_many_missing(&self) -> bool {
+        let Counts { observed, missing, not_run, .. } = self.counts;
+        self.rule.has_too_many_missing(missing + not_run, observed + missing + not_run)
     }
 
     /// An interval after every case would be slow, so two cheaper tests come first.

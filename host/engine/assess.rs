@@ -34,10 +34,10 @@ pub async fn assess(
                 (None, Ok(output)) if check.may_be_slow() => {
                     in_time(check.clone(), case.clone(), output.clone()).await
                 }
-                (None, Ok(output)) => check.judge(case, output),
+                (None, Ok(output)) => check.judge(case, output, &execution.artifacts),
             },
             Judge::Called(judge) => match judge.question(case, execution) {
-                None => JudgmentStatus::NoAnswer.into(),
+                None => judge.unasked(execution),
                 Some(question) => {
                     let call = Call::to_judge(judge.clone(), question, case, criterion);
                     referrals.push(Referral { criterion, judge: judge.clone(), call });
@@ -55,7 +55,7 @@ async fn in_time(check: Arc<dyn BuiltInCheck>, case: Case, output: Value) -> Jud
         Semaphore::new(std::thread::available_parallelism().map_or(1, Into::into))
     });
     let _core = CORES.acquire().await;
-    let judging = tokio::task::spawn_blocking(move || check.judge(&case, &output));
+    let judging = tokio::task::spawn_blocking(move || check.judge(&case, &output, &[]));
     match tokio::time::timeout(LONGEST_CHECK, judging).await {
         Ok(Ok(judgment)) => judgment,
         Ok(Err(_panic)) => {

@@ -45,7 +45,8 @@ pub struct Call {
 
 impl Call {
     pub fn to_system(system: Arc<dyn Callee>, case: &Case, replicate: u32) -> Self {
-        Self::new(system, case.input.to_string(), replicate, case, None)
+        let input = system.input_for(case);
+        Self::new(system, input, replicate, case, None)
     }
 
     /// Replicates that give the same answer share its verdict.

@@ -39,6 +39,8 @@ pub enum Source {
     InputTokens,
     OutputTokens,
     CostUsd,
+    AgentSteps,
+    AgentToolCalls,
 }
 
 /// What follows `metadata.`.

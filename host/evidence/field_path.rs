@@ -11,10 +11,23 @@ pub struct FieldPath(String);
 impl FieldPath {
     /// The value at this path. A null that is present is a value.
     pub fn find<'a>(&self, root: &'a Value) -> Option<&'a Value> {
-        self.0.split('.').try_fold(root, |value, step| match value {
-            Value::Array(items) => items.get(step.parse::<usize>().ok()?),
-            _ => value.get(step),
-        })
+        self.steps().try_fold(root, |value, step| step.find(value))
+    }
+
+    pub fn steps(&self) -> impl Iterator<Item = Step<'_>> {
+        self.0.split('.').map(Step)
+    }
+}
+
+/// A key, or an index into a list.
+pub struct Step<'a>(&'a str);
+
+impl Step<'_> {
+    pub fn find<'a>(&self, value: &'a Value) -> Option<&'a Value> {
+        match value {
+            Value::Array(items) => items.get(self.0.parse::<usize>().ok()?),
+            _ => value.get(self.0),
+        }
     }
 }
 

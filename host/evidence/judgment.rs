@@ -24,6 +24,20 @@ pub enum JudgmentStatus {
     NoAnswer,
 }
 
+impl Judgment {
+    pub fn scored(score: f64) -> Self {
+        Self { score: Some(score), ..JudgmentStatus::Scored.into() }
+    }
+
+    pub fn passes_if(holds: bool, why_not: impl FnOnce() -> String) -> Self {
+        if holds {
+            JudgmentStatus::Passed.into()
+        } else {
+            JudgmentStatus::Failed.because(why_not())
+        }
+    }
+}
+
 impl JudgmentStatus {
     pub fn because(self, detail: impl Into<String>) -> Judgment {
         Judgment { status: self, score: None, detail: Some(detail.into()) }

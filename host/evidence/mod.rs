@@ -1,6 +1,7 @@
 //! The vocabulary that every other module shares. Nothing here does I/O.
 
 mod analysis;
+pub mod artifacts;
 mod canonical;
 mod case;
 mod digest;
@@ -25,7 +26,7 @@ pub use execution::{
 pub use field_path::FieldPath;
 pub use json::{as_text, parse_json};
 pub use judgment::{Judgment, JudgmentStatus, Tally};
-pub use observations::{Layout, Observations, Outcome};
+pub use observations::{Costs, Layout, Observations, Outcome};
 pub use run::{
     CaseRecord, Completeness, Criterion, ErrorCause, JudgmentRecord, Look, Manifest, OnError, Run,
     RunStatus, Standing,

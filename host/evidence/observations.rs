@@ -27,8 +27,16 @@ pub struct Observations {
     reasons: Vec<String>,
     reason_indexes: HashMap<String, u32>,
     /// For the cases that were answered. Empty unless some metric needs them.
-    costs: HashMap<usize, (f64, Spending)>,
+    costs: HashMap<usize, Costs>,
     pub layout: Layout,
+}
+
+/// What the system's call took.
+pub struct Costs {
+    pub latency_ms: f64,
+    pub spending: Spending,
+    /// The steps and the tool calls of an agent, if all were recorded.
+    pub steps: Option<(usize, usize)>,
 }
 
 /// What the dataset says about how its cases hang together. A part that nothing needs is empty.
@@ -98,8 +106,8 @@ impl Observations {
         self.finished[case] += u32::from(criterion == 0);
     }
 
-    pub fn record_costs(&mut self, case: usize, latency_ms: f64, spending: Spending) {
-        self.costs.insert(case, (latency_ms, spending));
+    pub fn record_costs(&mut self, case: usize, costs: Costs) {
+        self.costs.insert(case, costs);
     }
 
     pub fn outcome(&self, case: usize, replicate: usize, criterion: usize) -> Outcome {
@@ -111,8 +119,10 @@ impl Observations {
     }
 
     pub fn cost(&self, case: usize, source: Source) -> Option<f64> {
-        let (latency_ms, spending) = self.costs.get(&case)?;
+        let Costs { latency_ms, spending, steps } = self.costs.get(&case)?;
         match source {
+            Source::AgentSteps => steps.map(|(steps, _)| steps as f64),
+            Source::AgentToolCalls => steps.map(|(_, calls)| calls as f64),
             Source::LatencyMs => Some(*latency_ms),
             Source::InputTokens => spending.input_tokens.map(|tokens| tokens as f64),
             Source::OutputTokens => spending.output_tokens.map(|tokens| tokens as f64),

@@ -27,6 +27,8 @@ pub struct Run {
 pub struct Manifest {
     pub project: String,
     pub suite: Suite,
+    /// Whether the suite is only a part of the dataset, which decides nothing.
+    pub is_subset: bool,
     pub system_name: String,
     pub system_version: Option<String>,
     pub system_digest: Digest,
@@ -57,6 +59,8 @@ pub struct Criterion {
     pub score_range: Option<[f64; 2]>,
     /// Whether its verdicts may come from a model.
     pub needs_validation: bool,
+    /// For a check of a label, the settings by which a confusion table finds it again.
+    pub label: Option<serde_json::Value>,
 }
 
 /// What a case counts as after a call that failed.

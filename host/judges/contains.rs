@@ -1,41 +1,34 @@
 //! Passes when the reference occurs in the answer.
 
+use caseless::default_case_fold_str;
 use serde_json::Value;
 
-use super::BuiltInCheck;
-use super::fields::{NO_EXPECTED, brief, judge_at};
-use crate::evidence::{Case, Judgment, JudgmentStatus, as_text};
-use crate::project::Fields;
+use super::fields::{ValueCheck, brief};
+use crate::evidence::{Judgment, as_text};
 
-pub struct Contains(pub Fields);
+pub struct Contains {
+    pub casefold: bool,
+}
 
-impl BuiltInCheck for Contains {
+impl ValueCheck for Contains {
     /// Every answer contains the empty text, so that would pass them all.
-    fn exclusion(&self, case: &Case) -> Option<&str> {
-        self.0
-            .reference(case)
-            .is_none_or(|reference| as_text(reference).is_empty())
-            .then_some(NO_EXPECTED)
+    fn applies(&self, reference: Option<&Value>) -> bool {
+        reference.is_some_and(|reference| !as_text(reference).is_empty())
     }
 
-    fn objection(&self, case: &Case) -> Option<String> {
-        let is_text_like = |value: &Value| !value.is_array() && !value.is_object();
-        (!self.0.reference(case).is_none_or(is_text_like)).then(|| {
+    fn objection(&self, reference: &Value) -> Option<String> {
+        (reference.is_array() || reference.is_object()).then(|| {
             "its reference is a list or an object, and `contains` looks for one text".into()
         })
     }
 
-    fn judge(&self, case: &Case, output: &Value) -> Judgment {
-        let reference = self.0.reference(case).unwrap_or(&Value::Null);
-        judge_at(self.0.field.as_ref(), output, |answer| {
-            match as_text(answer).contains(&*as_text(reference)) {
-                true => JudgmentStatus::Passed.into(),
-                false => JudgmentStatus::Failed.because(format!(
-                    "{} is not in {}",
-                    brief(reference),
-                    brief(answer)
-                )),
-            }
+    fn judge(&self, answer: &Value, reference: &Value) -> Judgment {
+        let [whole, part] = [answer, reference].map(|value| match self.casefold {
+            true => default_case_fold_str(&as_text(value)).into(),
+            false => as_text(value),
+        });
+        Judgment::passes_if(whole.contains(&*part), || {
+            format!("{} is not in {}", brief(reference), brief(answer))
         })
     }
 }

@@ -1,34 +1,67 @@
 //! Passes when the answer equals the reference.
 
-use caseless::default_caseless_match_str;
+use caseless::{default_case_fold_str, default_caseless_match_str};
+use serde::Deserialize;
 use serde_json::{Number, Value};
 
-use super::BuiltInCheck;
-use super::fields::{NO_EXPECTED, brief, judge_at};
-use crate::evidence::{Case, Judgment, JudgmentStatus, is_integer};
-use crate::project::ExactMatch;
+use super::fields::{Finder, ValueCheck, brief};
+use super::retrieval::listed;
+use crate::evidence::{Case, Judgment, as_text, is_integer};
+use crate::project::{Equality, Fields};
 
-impl BuiltInCheck for ExactMatch {
-    fn exclusion(&self, case: &Case) -> Option<&str> {
-        self.fields.reference(case).is_none().then_some(NO_EXPECTED)
-    }
-
-    fn judge(&self, case: &Case, output: &Value) -> Judgment {
-        let reference = self.fields.reference(case).unwrap_or(&Value::Null);
-        judge_at(self.fields.field.as_ref(), output, |answer| {
-            match self.matches(answer, reference) {
-                true => JudgmentStatus::Passed.into(),
-                false => JudgmentStatus::Failed.because(format!(
-                    "expected {}, got {}",
-                    brief(reference),
-                    brief(answer)
-                )),
-            }
+impl ValueCheck for Equality {
+    fn judge(&self, answer: &Value, reference: &Value) -> Judgment {
+        Judgment::passes_if(self.matches(answer, reference), || {
+            format!("expected {}, got {}", brief(reference), brief(answer))
         })
     }
 }
 
-impl ExactMatch {
+/// The reference is a list, of which any will do.
+pub struct OneOf(pub Equality);
+
+impl ValueCheck for OneOf {
+    fn applies(&self, reference: Option<&Value>) -> bool {
+        !listed(reference).is_empty()
+    }
+
+    fn judge(&self, answer: &Value, reference: &Value) -> Judgment {
+        let is_among =
+            listed(Some(reference)).iter().any(|allowed| self.0.matches(answer, allowed));
+        Judgment::passes_if(is_among, || {
+            format!("expected one of {}, got {}", brief(reference), brief(answer))
+        })
+    }
+}
+
+/// Finds again what an `exact_match` compared.
+pub struct Labels(Finder, Equality);
+
+impl Labels {
+    pub fn new(settings: &Value) -> anyhow::Result<Self> {
+        let (fields, equality) = <(Fields, Equality)>::deserialize(settings)?;
+        Ok(Self(Finder::new(&fields, "the store")?, equality))
+    }
+
+    /// The expected label and the one given, which are equal just when the case `passed`.
+    pub fn of(&self, case: &Case, output: &Value, passed: bool) -> (String, Option<String>) {
+        let Self(finder, Equality { strip, casefold }) = self;
+        let name = |value: &Value| {
+            let text = as_text(value);
+            let text = if *strip { text.trim() } else { &text };
+            if *casefold { default_case_fold_str(text) } else { text.into() }
+        };
+        let expected = name(&finder.reference(case).ok().flatten().unwrap_or_default());
+        let given = finder.answer(output).ok().map(|answer| match name(&answer) {
+            _ if passed => expected.clone(),
+            alike if alike == expected => format!("{alike} (of another type)"),
+            other => other,
+        });
+        (expected, given)
+    }
+}
+
+impl Equality {
     /// Only text at the top is trimmed or folded, not text inside a list or an object.
     fn matches(&self, answer: &Value, reference: &Value) -> bool {
         let (Some(mut answer), Some(mut reference)) = (answer.as_str(), reference.as_str()) else {

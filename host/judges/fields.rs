@@ -1,36 +1,173 @@
-//! Finding the answer in an output, and its reference in a case.
+//! Finding the answer in an output, and its reference in a case, for the checks that compare values.
 
+use std::borrow::Cow;
+
+use fancy_regex::Regex;
 use serde_json::Value;
 
-use crate::evidence::{Case, FieldPath, Judgment, JudgmentStatus, shortened};
+use super::BuiltInCheck;
+use super::regex::{TOO_MUCH_BACKTRACKING, compile};
+use crate::error::BadInput;
+use crate::evidence::{Artifact, Case, Judgment, JudgmentStatus, as_text, parse_json, shortened};
 use crate::project::Fields;
 
-pub const NO_EXPECTED: &str = "no_expected";
+pub trait ValueCheck: Send + Sync {
+    /// Whether a case with this reference is judged. Otherwise it is excluded.
+    fn applies(&self, reference: Option<&Value>) -> bool {
+        reference.is_some()
+    }
 
-/// Judges the part of `output` at `field`. An output without it is missing.
-pub fn judge_at(
-    field: Option<&FieldPath>,
-    output: &Value,
-    judge: impl FnOnce(&Value) -> Judgment,
-) -> Judgment {
-    match field.map(|field| field.find(output).ok_or(field)) {
-        None => judge(output),
-        Some(Ok(answer)) => judge(answer),
-        Some(Err(field)) => {
-            JudgmentStatus::JudgeError.because(format!("the output has no `{field}`"))
+    /// What is wrong with a reference that it cannot be used on.
+    fn objection(&self, _reference: &Value) -> Option<String> {
+        None
+    }
+
+    fn may_be_slow(&self) -> bool {
+        false
+    }
+
+    /// For an answer from which nothing can be extracted.
+    fn worst(&self) -> Judgment {
+        JudgmentStatus::Failed.into()
+    }
+
+    fn judge(&self, answer: &Value, reference: &Value) -> Judgment;
+}
+
+pub struct FieldCheck {
+    finder: Finder,
+    check: Box<dyn ValueCheck>,
+}
+
+pub struct Finder {
+    fields: Fields,
+    extract: Option<Regex>,
+    expected_extract: Option<Regex>,
+}
+
+/// Why there is no value to check.
+pub enum Lack {
+    /// It says nothing about the answer's quality.
+    Unreadable(String),
+    Wrong(String),
+}
+
+impl FieldCheck {
+    pub fn new(fields: &Fields, check: Box<dyn ValueCheck>, place: &str) -> Result<Self, BadInput> {
+        Ok(Self { finder: Finder::new(fields, place)?, check })
+    }
+}
+
+impl BuiltInCheck for FieldCheck {
+    fn exclusion(&self, case: &Case) -> Option<&str> {
+        let reference = self.finder.reference(case).ok()?;
+        (!self.check.applies(reference.as_deref())).then_some("no_expected")
+    }
+
+    fn objection(&self, case: &Case) -> Option<String> {
+        match self.finder.reference(case) {
+            Ok(reference) => self
+                .check
+                .objection(&*reference.filter(|reference| self.check.applies(Some(reference)))?),
+            Err(Lack::Unreadable(flaw) | Lack::Wrong(flaw)) => Some(flaw),
+        }
+    }
+
+    fn may_be_slow(&self) -> bool {
+        self.check.may_be_slow() || self.finder.extract.is_some()
+    }
+
+    fn judge(&self, case: &Case, output: &Value, _artifacts: &[Artifact]) -> Judgment {
+        let reference = self.finder.reference(case).ok().flatten().unwrap_or_default();
+        match self.finder.answer(output) {
+            Ok(answer) => self.check.judge(&answer, &reference),
+            Err(Lack::Unreadable(why)) => JudgmentStatus::JudgeError.because(why),
+            Err(Lack::Wrong(why)) => Judgment { detail: Some(why), ..self.check.worst() },
         }
     }
 }
 
-impl Fields {
-    pub(super) fn reference<'a>(&self, case: &'a Case) -> Option<&'a Value> {
-        let expected = case.expected.as_ref()?;
-        let same_field = self.field.as_ref().filter(|_| expected.is_object());
-        match self.expected_field.as_ref().or(same_field) {
-            Some(field) => field.find(expected),
-            None => Some(expected),
-        }
+impl Finder {
+    pub fn new(fields: &Fields, place: &str) -> Result<Self, BadInput> {
+        let compiled = |key, pattern: &Option<String>| {
+            pattern.as_ref().map(|pattern| compile(key, pattern, place)).transpose()
+        };
+        Ok(Self {
+            extract: compiled("extract", &fields.extract)?,
+            expected_extract: compiled("expected_extract", &fields.expected_extract)?,
+            fields: fields.clone(),
+        })
     }
+
+    pub fn answer<'a>(&self, output: &'a Value) -> Result<Cow<'a, Value>, Lack> {
+        let lacks = |what| {
+            format!(
+                "{what} has no `{}`",
+                self.fields.field.as_ref().map(ToString::to_string).unwrap_or_default()
+            )
+        };
+        let steps = || self.fields.field.iter().flat_map(|field| field.steps());
+        let (mut found, mut walked) = (output, 0);
+        for step in steps() {
+            if self.fields.parse_json && found.is_string() {
+                break;
+            }
+            found = step.find(found).ok_or_else(|| Lack::Unreadable(lacks("the output")))?;
+            walked += 1;
+        }
+        let answer = match found.as_str().filter(|_| self.fields.parse_json) {
+            None => Cow::Borrowed(found),
+            Some(text) => {
+                let parsed = json_in(text)
+                    .ok_or_else(|| Lack::Wrong(format!("{} is not JSON", brief(found))))?;
+                let inner = steps().skip(walked).try_fold(&parsed, |value, step| step.find(value));
+                Cow::Owned(inner.ok_or_else(|| Lack::Wrong(lacks("its JSON")))?.clone())
+            }
+        };
+        extracted("extract", self.extract.as_ref(), answer)
+    }
+
+    pub fn reference<'a>(&'a self, case: &'a Case) -> Result<Option<Cow<'a, Value>>, Lack> {
+        let Fields { field, expected_field, value, .. } = &self.fields;
+        let in_case = || {
+            let expected = case.expected.as_ref()?;
+            let same_field = field.as_ref().filter(|_| expected.is_object());
+            expected_field
+                .as_ref()
+                .or(same_field)
+                .map_or(Some(expected), |field| field.find(expected))
+        };
+        let written = value.as_ref().or_else(in_case).map(Cow::Borrowed);
+        written
+            .map(|written| extracted("expected_extract", self.expected_extract.as_ref(), written))
+            .transpose()
+    }
+}
+
+/// The first group that took part in the first match, or else all of that match.
+fn extracted<'a>(
+    key: &str,
+    pattern: Option<&Regex>,
+    value: Cow<'a, Value>,
+) -> Result<Cow<'a, Value>, Lack> {
+    let Some(pattern) = pattern else { return Ok(value) };
+    let text = as_text(&value);
+    let groups =
+        pattern.captures(&*text).map_err(|_| Lack::Unreadable(TOO_MUCH_BACKTRACKING.into()))?;
+    let found = groups.and_then(|groups| groups.iter().skip(1).flatten().next().or(groups.get(0)));
+    let found =
+        found.ok_or_else(|| Lack::Wrong(format!("`{key}` finds nothing in {}", brief(&value))))?;
+    Ok(Cow::Owned(found.as_str().into()))
+}
+
+/// All of the text, or else what its first code fence holds.
+fn json_in(text: &str) -> Option<Value> {
+    parse_json(text).ok().or_else(|| {
+        let fenced = text.split_once("```")?.1;
+        let fenced = fenced.strip_prefix("json").or(fenced.strip_prefix("JSON")).unwrap_or(fenced);
+        // A string inside may hold a fence of its own.
+        fenced.match_indices("```").take(100).find_map(|(end, _)| parse_json(&fenced[..end]).ok())
+    })
 }
 
 pub fn brief(value: &Value) -> String {

@@ -3,18 +3,16 @@
 use jsonschema::{PatternOptions, Validator};
 use serde_json::Value;
 
-use super::BuiltInCheck;
-use super::fields::judge_at;
+use super::fields::ValueCheck;
 use crate::error::BadInput;
-use crate::evidence::{Case, FieldPath, Judgment, JudgmentStatus, parse_json, shortened};
+use crate::evidence::{Judgment, JudgmentStatus, parse_json, shortened};
 
 pub struct SchemaCheck {
     validator: Validator,
-    field: Option<FieldPath>,
 }
 
 impl SchemaCheck {
-    pub fn new(text: &str, field: Option<FieldPath>, place: &str) -> Result<Self, BadInput> {
+    pub fn new(text: &str, place: &str) -> Result<Self, BadInput> {
         let schema = parse_json(text).map_err(|error| {
             BadInput::new(place, format!("the schema is not JSON: {error}"), "correct the file")
         })?;
@@ -27,23 +25,27 @@ impl SchemaCheck {
                 "correct it; a `$ref` must stay inside it, and a `pattern` cannot look around";
             BadInput::new(place, problem, fix)
         })?;
-        Ok(Self { validator, field })
+        Ok(Self { validator })
     }
 }
 
-impl BuiltInCheck for SchemaCheck {
+impl ValueCheck for SchemaCheck {
+    fn applies(&self, _reference: Option<&Value>) -> bool {
+        true
+    }
+
     fn may_be_slow(&self) -> bool {
         true
     }
 
-    fn judge(&self, _case: &Case, output: &Value) -> Judgment {
-        judge_at(self.field.as_ref(), output, |answer| match self.validator.validate(answer) {
+    fn judge(&self, answer: &Value, _reference: &Value) -> Judgment {
+        match self.validator.validate(answer) {
             Ok(()) => JudgmentStatus::Passed.into(),
             Err(error) => {
                 let place = Some(error.instance_path().as_str()).filter(|path| !path.is_empty());
                 let place = place.map(|path| format!("at {path}: ")).unwrap_or_default();
                 JudgmentStatus::Failed.because(shortened(&format!("{place}{error}"), 300))
             }
-        })
+        }
     }
 }

@@ -1,13 +1,18 @@
 //! What scores an answer.
 
-mod absolute_error;
+mod agent;
+mod canary;
 mod contains;
 mod custom;
 mod exact_match;
 mod fields;
+mod imported;
 mod json_schema;
+mod numbers;
 mod regex;
+mod retrieval;
 mod rubric;
+mod token_f1;
 mod verdict;
 
 use std::sync::Arc;
@@ -17,12 +22,17 @@ use serde_json::Value;
 
 pub use contains::Contains;
 pub use custom::CustomJudge;
+pub use exact_match::{Labels, OneOf};
+pub use fields::{FieldCheck, ValueCheck};
+pub use imported::Imported;
 pub use json_schema::SchemaCheck;
+pub use numbers::AbsoluteError;
 pub use regex::RegexCheck;
 pub use rubric::RubricJudge;
+pub use token_f1::TokenF1;
 
 use crate::callee::Callee;
-use crate::evidence::{Case, Execution, Judgment, JudgmentStatus};
+use crate::evidence::{Artifact, Case, Execution, Judgment, JudgmentStatus};
 
 #[derive(Clone)]
 pub enum Judge {
@@ -43,13 +53,13 @@ pub trait BuiltInCheck: Send + Sync {
         None
     }
 
-    /// Whether its settings or an answer can make it take long.
+    /// Whether its settings or an answer can make it take long. Such a check is shown no artifacts.
     fn may_be_slow(&self) -> bool {
         false
     }
 
     /// For a case that it does not exclude.
-    fn judge(&self, case: &Case, output: &Value) -> Judgment;
+    fn judge(&self, case: &Case, output: &Value, artifacts: &[Artifact]) -> Judgment;
 }
 
 /// A judge whose calls are retried, stored and reused as a system's are. It replies with a
@@ -57,6 +67,11 @@ pub trait BuiltInCheck: Send + Sync {
 pub trait CalledJudge: Callee {
     /// The input of the call that judges this execution. Absent if there is nothing to ask.
     fn question(&self, case: &Case, execution: &Execution) -> Option<String>;
+
+    /// What an execution comes to if there is nothing to ask.
+    fn unasked(&self, _execution: &Execution) -> Judgment {
+        JudgmentStatus::NoAnswer.into()
+    }
 
     /// Whether a crash is a verdict, and so is kept.
     fn crash_fails(&self) -> bool {

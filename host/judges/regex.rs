@@ -3,56 +3,53 @@
 use fancy_regex::{Regex, RegexBuilder};
 use serde_json::Value;
 
-use super::BuiltInCheck;
-use super::fields::{brief, judge_at};
+use super::fields::{ValueCheck, brief};
 use crate::error::BadInput;
-use crate::evidence::{Case, FieldPath, Judgment, JudgmentStatus, as_text};
+use crate::evidence::{Judgment, JudgmentStatus, as_text};
 use crate::project::{PassIf, Pattern};
 
 /// Only look-around and back-references backtrack. Other patterns take linear time.
 const MOST_BACKTRACKS: usize = 5_000_000;
+pub const TOO_MUCH_BACKTRACKING: &str = "the pattern backtracks too much on this text";
 
 pub struct RegexCheck {
     regex: Regex,
-    field: Option<FieldPath>,
     pass_if: PassIf,
+}
+
+pub fn compile(key: &str, pattern: &str, place: &str) -> Result<Regex, BadInput> {
+    let build = |pattern: &str| RegexBuilder::new(pattern).backtrack_limit(MOST_BACKTRACKS).build();
+    build(&with_pythons_ends(pattern)).map_err(|error| {
+        // The positions in it should be those of the pattern as written.
+        let error = build(pattern).err().unwrap_or(error);
+        let fix =
+            "correct it, and put it in single quotes so that YAML leaves its backslashes alone";
+        BadInput::new(place, format!("`{key}` cannot be read: {error}"), fix)
+    })
 }
 
 impl RegexCheck {
     pub fn new(settings: &Pattern, place: &str) -> Result<Self, BadInput> {
-        let build =
-            |pattern: &str| RegexBuilder::new(pattern).backtrack_limit(MOST_BACKTRACKS).build();
-        let regex = build(&with_pythons_ends(&settings.pattern)).map_err(|error| {
-            // The positions in it should be those of the pattern as written.
-            let error = build(&settings.pattern).err().unwrap_or(error);
-            let fix =
-                "correct it, and put it in single quotes so that YAML leaves its backslashes alone";
-            BadInput::new(place, format!("`pattern` cannot be read: {error}"), fix)
-        })?;
-        Ok(Self { regex, field: settings.field.clone(), pass_if: settings.pass_if })
+        Ok(Self { regex: compile("pattern", &settings.pattern, place)?, pass_if: settings.pass_if })
     }
 }
 
-impl BuiltInCheck for RegexCheck {
+impl ValueCheck for RegexCheck {
+    fn applies(&self, _reference: Option<&Value>) -> bool {
+        true
+    }
+
     fn may_be_slow(&self) -> bool {
         true
     }
 
-    fn judge(&self, _case: &Case, output: &Value) -> Judgment {
-        judge_at(self.field.as_ref(), output, |answer| {
-            match self.regex.is_match(&*as_text(answer)) {
-                Ok(found) if found == (self.pass_if == PassIf::Match) => {
-                    JudgmentStatus::Passed.into()
-                }
-                Ok(true) => {
-                    JudgmentStatus::Failed.because(format!("the pattern is in {}", brief(answer)))
-                }
-                Ok(false) => JudgmentStatus::Failed
-                    .because(format!("the pattern is not in {}", brief(answer))),
-                Err(_) => JudgmentStatus::JudgeError
-                    .because("the pattern backtracks too much on this answer"),
-            }
-        })
+    fn judge(&self, answer: &Value, _reference: &Value) -> Judgment {
+        match self.regex.is_match(&*as_text(answer)) {
+            Ok(found) => Judgment::passes_if(found == (self.pass_if == PassIf::Match), || {
+                format!("the pattern is {} {}", if found { "in" } else { "not in" }, brief(answer))
+            }),
+            Err(_) => JudgmentStatus::JudgeError.because(TOO_MUCH_BACKTRACKING),
+        }
     }
 }
 

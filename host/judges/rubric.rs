@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::{CalledJudge, verdict};
 use crate::callee::{Callee, Session};
+use crate::evidence::artifacts::{Context, Standard};
 use crate::evidence::{
     Attempt, Case, Digest, Execution, FailureKind, Judgment, JudgmentStatus, shortened,
 };
@@ -19,9 +20,27 @@ const FORM: &str = "Reply with one JSON object, in this form:\n\
                     {\"rationale\": \"<your reason, in a sentence or two>\", \"pass\": <true or false>}";
 const REMINDER: &str = "Write that JSON object and nothing else.";
 
+const GROUNDEDNESS: &str = "Pass only if the context supports every claim of fact in the output. A claim that the context \
+    contradicts or does not mention fails, even if you know it to be true. An output that makes no claim, such as one \
+    that says it does not know, passes. The context is JSON data too.";
+
 pub struct RubricJudge {
     pub model: Model,
-    pub rubric: String,
+    /// Absent for `groundedness`, which has its own, and sees the context in place of `expected`.
+    pub rubric: Option<String>,
+}
+
+impl RubricJudge {
+    fn rubric(&self) -> &str {
+        self.rubric.as_deref().unwrap_or(GROUNDEDNESS)
+    }
+}
+
+/// The text of each passage that the system was shown.
+fn context_of(execution: &Execution) -> Result<Value, String> {
+    let texts: Option<Vec<String>> =
+        Context::among(&execution.artifacts)?.items.into_iter().map(|item| item.text).collect();
+    Ok(texts.ok_or("an item of its `context/v1` artifact has no `text`")?.into())
 }
 
 #[async_trait]
@@ -29,7 +48,7 @@ impl Callee for RubricJudge {
     fn digest(&self) -> Digest {
         Digest::of_json(
             "rubric-judge/v1",
-            &json!([self.model.config, self.rubric, TASK, FORM, REMINDER]),
+            &json!([self.model.config, self.rubric(), self.rubric.is_some(), TASK, FORM, REMINDER]),
         )
     }
 
@@ -41,7 +60,19 @@ impl Callee for RubricJudge {
 impl CalledJudge for RubricJudge {
     fn question(&self, case: &Case, execution: &Execution) -> Option<String> {
         let output = execution.answer.as_ref().ok()?;
-        Some(json!([case.input, case.expected, output]).to_string())
+        let reference = if self.rubric.is_some() {
+            json!(case.expected)
+        } else {
+            context_of(execution).ok()?
+        };
+        Some(json!([case.input, reference, output]).to_string())
+    }
+
+    fn unasked(&self, execution: &Execution) -> Judgment {
+        match (&execution.answer, context_of(execution)) {
+            (Ok(_), Err(why)) => JudgmentStatus::JudgeError.because(why),
+            _ => JudgmentStatus::NoAnswer.into(),
+        }
     }
 }
 
@@ -85,10 +116,11 @@ impl Judging<'_> {
     fn prompt(&self, shown: &Value) -> String {
         let mut blocks = vec![
             TASK.into(),
-            format!("Rubric:\n{}", self.judge.rubric.trim()),
+            format!("Rubric:\n{}", self.judge.rubric().trim()),
             format!("Input:\n{}", shown[0]),
         ];
-        blocks.extend((!shown[1].is_null()).then(|| format!("Expected:\n{}", shown[1])));
+        let reference = if self.judge.rubric.is_some() { "Expected" } else { "Context" };
+        blocks.extend((!shown[1].is_null()).then(|| format!("{reference}:\n{}", shown[1])));
         blocks.extend([format!("Output:\n{}", shown[2]), FORM.into()]);
         blocks.extend(self.is_reminded.then(|| REMINDER.into()));
         blocks.join("\n\n")

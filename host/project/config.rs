@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::analysis;
+use super::checks::Comparer;
 use super::dataset::DatasetConfig;
 use super::evaluator::{self, Check, Evaluator};
 use super::guest::GuestConfig;
@@ -18,7 +19,7 @@ use super::text::TextSource;
 use super::yaml::{Document, Key, LONGEST_WAIT_S, Unsupported};
 use crate::decision::Measure;
 use crate::error::BadInput;
-use crate::evidence::{Analysis, Criterion, Price};
+use crate::evidence::{Analysis, Criterion, MetricKind, MetricSpec, Price, Source};
 
 const MOST_AT_ONCE: u32 = 10_000;
 const MOST_ATTEMPTS: u32 = 100;
@@ -154,7 +155,22 @@ impl Config {
             budget,
         };
         config.check_money(&document)?;
+        config.check_recorded(&document)?;
         Ok(config)
+    }
+
+    /// Looking an answer up is instant and always gives the same, which would pass such rules.
+    fn check_recorded(&self, document: &Document) -> Result<(), BadInput> {
+        let is_latency = |spec: &MetricSpec| {
+            matches!(spec.kind, MetricKind::Quantile { source: Source::LatencyMs, .. })
+        };
+        let key = match self.analysis.metrics.iter().position(is_latency) {
+            _ if !matches!(self.system.kind, SystemKind::Recorded(_)) => return Ok(()),
+            Some(index) => Key::of("metrics").item(index),
+            None if self.analysis.replicates > 1 => Key::of("replicates"),
+            None => return Ok(()),
+        };
+        Err(document.error(&key, "this cannot be measured on recorded answers", "remove it"))
     }
 
     fn check_money(&self, document: &Document) -> Result<(), BadInput> {
@@ -215,7 +231,7 @@ impl Config {
         let system = match &self.system.kind {
             SystemKind::Http(http) => Some(http.target.clone()),
             SystemKind::Model(prompt) => Some(prompt.model.keyed_target()),
-            SystemKind::Guest(_) => None,
+            SystemKind::Guest(_) | SystemKind::Recorded(_) => None,
         };
         let rubrics = self.evaluators.iter().filter_map(|evaluator| match &evaluator.check {
             Check::RubricJudge(rubric) => Some(rubric.model.keyed_target()),
@@ -232,8 +248,14 @@ impl Config {
             _ => [None, None],
         };
         let others = self.evaluators.iter().filter_map(|evaluator| match &evaluator.check {
-            Check::RubricJudge(rubric) => Some(&rubric.rubric),
-            Check::JsonSchema(schema) => Some(&schema.schema),
+            Check::RubricJudge(rubric) => rubric.rubric.as_ref(),
+            Check::Value(both) => {
+                if let Comparer::JsonSchema(schema) = &both.1 {
+                    Some(schema)
+                } else {
+                    None
+                }
+            }
             _ => None,
         });
         prompts.into_iter().flatten().chain(others)

@@ -1,8 +1,15 @@
 //! The `evaluators` list of `oloproof.yaml`.
 
+use std::num::NonZeroU32;
+
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::checks::{
+    AgentCheck, Canary, CitationValidity, Comparer, Equality, Fields, RankMetric, Ranking,
+    Tolerance,
+};
 use super::guest::{self, GuestConfig, Role};
 use super::model::{self, ModelConfig, Models};
 use super::text::TextSource;
@@ -12,13 +19,31 @@ use crate::evidence::{Criterion, Digest, FieldPath, OnError};
 
 const TYPES: &[&str] = &[
     "exact_match",
+    "one_of",
     "contains",
+    "numeric_match",
+    "token_f1",
     "regex",
     "json_schema",
+    "canary_absent",
     "predictive_absolute_error",
+    "hit_rate",
+    "recall",
+    "mrr",
+    "ndcg",
+    "citation_validity",
+    "agent_max_steps",
+    "agent_tool_called",
+    "agent_no_tool_loop",
+    "agent_tool_sequence",
+    "agent_no_undeclared_tool",
+    "agent_constraints_satisfied",
     "rubric_judge",
+    "groundedness",
     "custom",
 ];
+const ANSWER_KEYS: [&str; 3] = ["field", "parse_json", "extract"];
+const REFERENCE_KEYS: [&str; 3] = ["expected_field", "expected_extract", "value"];
 /// Beyond this, a float no longer holds every whole number.
 const LARGEST_SCORE: f64 = 1e15;
 
@@ -33,62 +58,38 @@ pub struct Evaluator {
 #[derive(Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Check {
-    ExactMatch(ExactMatch),
-    Contains(Fields),
-    Regex(Pattern),
-    JsonSchema(Schema),
-    AbsoluteError(AbsoluteError),
+    Value(Box<(Fields, Comparer)>),
+    Canary(Canary),
+    Ranking(Ranking),
+    Citations(CitationValidity),
+    Agent(AgentCheck),
     RubricJudge(#[serde(skip)] Box<Rubric>),
     Custom(Box<Custom>),
 }
 
-/// Where the answer is in the output, and where its reference is in `expected`.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Fields {
-    pub field: Option<FieldPath>,
-    pub expected_field: Option<FieldPath>,
-}
-
-#[derive(Clone, Serialize)]
-pub struct ExactMatch {
-    pub fields: Fields,
-    pub strip: bool,
-    pub casefold: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Pattern {
-    pub pattern: String,
-    pub field: Option<FieldPath>,
-    #[serde(default)]
-    pub pass_if: PassIf,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum PassIf {
-    #[default]
-    Match,
-    NoMatch,
-}
-
-#[derive(Serialize)]
-pub struct Schema {
-    #[serde(skip)]
-    pub schema: TextSource,
-    pub field: Option<FieldPath>,
-}
-
-#[derive(Clone, Serialize)]
-pub struct AbsoluteError {
-    pub fields: Fields,
-    /// The width of `target_range`.
-    pub largest: f64,
+impl Check {
+    /// The name of its criterion, if none is written.
+    fn usual_name(&self, kind: &str) -> Option<String> {
+        Some(match self {
+            Self::Ranking(Ranking { k, .. }) => format!("{kind}_at_{k}"),
+            Self::Citations(_) => "citations_valid".into(),
+            Self::Agent(AgentCheck::MaxSteps { max_steps }) => {
+                format!("agent_steps_le_{max_steps}")
+            }
+            Self::Agent(AgentCheck::ToolCalled { tool_name, .. }) => {
+                format!("agent_tool_{tool_name}_called")
+            }
+            Self::Agent(_) | Self::Canary(_) => kind.into(),
+            Self::RubricJudge(judge) if judge.rubric.is_none() => kind.into(),
+            _ => return None,
+        })
+    }
 }
 
 pub struct Rubric {
     pub model: ModelConfig,
-    pub rubric: TextSource,
+    /// Absent for `groundedness`.
+    pub rubric: Option<TextSource>,
 }
 
 #[derive(Serialize)]
@@ -108,22 +109,9 @@ struct WrittenType {
 
 #[derive(Deserialize)]
 struct WrittenCriterion {
-    criterion: String,
+    criterion: Option<String>,
     #[serde(default)]
     on_execution_error: OnError,
-}
-
-#[derive(Deserialize)]
-struct WrittenExactMatch {
-    strip: Option<bool>,
-    #[serde(default)]
-    casefold: bool,
-}
-
-#[derive(Deserialize)]
-struct WrittenSchema {
-    schema: Value,
-    field: Option<FieldPath>,
 }
 
 #[derive(Deserialize)]
@@ -173,12 +161,26 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn evaluator(&self) -> Result<Evaluator, BadInput> {
         let Self { document, key, .. } = *self;
-        let check = self.check()?;
+        let WrittenType { name: kind } = document.read(key, &[])?;
+        let check = self.check(&kind)?;
         let WrittenCriterion { criterion, on_execution_error } = document.read(key, &[])?;
-        let (score_range, needs_validation) = match &check {
-            Check::Custom(custom) => (self.score_range()?, !custom.guest.targets().is_empty()),
-            Check::AbsoluteError(check) => (Some([0.0, check.largest]), false),
-            other => (None, matches!(other, Check::RubricJudge(_))),
+        let unnamed = || document.error(key, "`criterion` is missing", "add `criterion: ...`");
+        let criterion = criterion.or(check.usual_name(&kind)).ok_or_else(unnamed)?;
+        let (fields, comparer) =
+            if let Check::Value(both) = &check { Some((&both.0, &both.1)) } else { None }.unzip();
+        let (score_range, needs_validation) = match (&check, comparer) {
+            (Check::Custom(custom), _) => (self.score_range()?, !custom.guest.targets().is_empty()),
+            (_, Some(Comparer::AbsoluteError(largest))) => (Some([0.0, *largest]), false),
+            (_, Some(Comparer::TokenF1)) => (Some([0.0, 1.0]), false),
+            (Check::Ranking(ranking), _) if ranking.metric != RankMetric::HitRate => {
+                (Some([0.0, 1.0]), false)
+            }
+            (other, _) => (None, matches!(other, Check::RubricJudge(_))),
+        };
+        let label = if let Some(Comparer::ExactMatch(equality)) = comparer {
+            Some(json!([fields, equality]))
+        } else {
+            None
         };
         for switch in ["on_execution_error", "on_crash"].map(|name| key.child(name)) {
             if score_range.is_some() && document.get(&switch).is_some_and(|value| value == "fail") {
@@ -194,6 +196,7 @@ impl Reader<'_> {
                 on_execution_error,
                 score_range,
                 needs_validation,
+                label,
             },
             check,
             place: document.place(key),
@@ -201,45 +204,165 @@ impl Reader<'_> {
     }
 
     /// Once every key is known to be among `own`, or common to all evaluators.
-    fn read<T: serde::de::DeserializeOwned>(&self, own: &[&str]) -> Result<T, BadInput> {
+    fn read<T: DeserializeOwned>(&self, own: &[&str]) -> Result<T, BadInput> {
         let known = [&["type", "criterion", "on_execution_error"], own].concat();
         self.document.refuse_unknown(self.key, &known, &[])?;
         self.document.read(self.key, &[])
     }
 
-    fn check(&self) -> Result<Check, BadInput> {
-        let Self { document, key, models } = *self;
-        let WrittenType { name } = document.read(key, &[])?;
-        Ok(match name.as_str() {
-            "exact_match" => {
-                let WrittenExactMatch { strip, casefold } =
-                    self.read(&["field", "expected_field", "strip", "casefold"])?;
-                Check::ExactMatch(ExactMatch {
-                    fields: document.read(key, &[])?,
-                    strip: strip.unwrap_or(true),
-                    casefold,
-                })
+    fn optional<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, BadInput> {
+        self.document.read(&self.key.child(name), &[])
+    }
+
+    fn required<T: DeserializeOwned>(&self, name: &str) -> Result<T, BadInput> {
+        let missing = || {
+            self.document.error(
+                self.key,
+                format!("`{name}` is missing"),
+                format!("add `{name}: ...`"),
+            )
+        };
+        self.optional(name)?.ok_or_else(missing)
+    }
+
+    fn only(&self, own: &[&str]) -> Result<(), BadInput> {
+        self.read::<serde::de::IgnoredAny>(own).map(drop)
+    }
+
+    /// Absent for a type of another family.
+    fn value_check(&self, kind: &str) -> Result<Option<Check>, BadInput> {
+        let Self { document, key, .. } = *self;
+        let comparing = |own: &[&'static str]| [&ANSWER_KEYS, &REFERENCE_KEYS, own].concat();
+        let comparer = match kind {
+            "exact_match" => Comparer::ExactMatch(self.read(&comparing(&["strip", "casefold"]))?),
+            "one_of" => Comparer::OneOf(self.read(&comparing(&["strip", "casefold"]))?),
+            "contains" => Comparer::Contains {
+                casefold: self.read::<Equality>(&comparing(&["casefold"]))?.casefold,
+            },
+            "token_f1" => self.only(&comparing(&[])).map(|()| Comparer::TokenF1)?,
+            "numeric_match" => {
+                let allowed: Tolerance =
+                    self.read(&comparing(&["tolerance", "relative_tolerance"]))?;
+                document.require(
+                    &key.child("tolerance"),
+                    allowed.tolerance >= 0.0,
+                    "a number from 0",
+                )?;
+                let is_share = (0.0..1.0).contains(&allowed.relative_tolerance);
+                document.require(
+                    &key.child("relative_tolerance"),
+                    is_share,
+                    "a share below 1, such as 0.01 for 1%",
+                )?;
+                Comparer::NumericMatch(allowed)
             }
-            "contains" => Check::Contains(self.read(&["field", "expected_field"])?),
-            "regex" => Check::Regex(self.read(&["pattern", "field", "pass_if"])?),
+            "regex" => {
+                Comparer::Regex(self.read(&[&ANSWER_KEYS[..], &["pattern", "pass_if"]].concat())?)
+            }
             "json_schema" => {
-                let WrittenSchema { schema, field } = self.read(&["schema", "field"])?;
-                let schema = match schema {
+                self.only(&[&ANSWER_KEYS[..], &["schema"]].concat())?;
+                Comparer::JsonSchema(match self.required("schema")? {
                     Value::String(path) => TextSource::file(document, &key.child("schema"), path)?,
                     inline => TextSource::Inline {
                         text: inline.to_string(),
                         place: document.place(&key.child("schema")),
                     },
-                };
-                Check::JsonSchema(Schema { schema, field })
+                })
             }
             "predictive_absolute_error" => {
-                let mut fields: Fields = self.read(&["field", "expected_field", "target_range"])?;
-                fields.field = fields.field.or(FieldPath::try_from("label".to_owned()).ok());
+                self.only(&["field", "expected_field", "target_range"])?;
                 let [lowest, highest] = self.range("target_range")?;
-                Check::AbsoluteError(AbsoluteError { fields, largest: highest - lowest })
+                Comparer::AbsoluteError(highest - lowest)
             }
-            "rubric_judge" => Check::RubricJudge(self.rubric()?.into()),
+            _ => return Ok(None),
+        };
+        let mut fields: Fields = document.read(key, &[])?;
+        if let Comparer::AbsoluteError(_) = comparer {
+            fields.field = fields.field.or(FieldPath::try_from("label".to_owned()).ok());
+        }
+        if fields.value.is_some()
+            && (fields.expected_field.is_some() || fields.expected_extract.is_some())
+        {
+            return Err(document.error(
+                &key.child("value"),
+                "the reference is also taken from the case",
+                "keep one of the two",
+            ));
+        }
+        let is_absent = document.get(&key.child("value")).is_none();
+        document.require(
+            &key.child("value"),
+            is_absent || fields.value.is_some(),
+            "the reference",
+        )?;
+        Ok(Some(Check::Value((fields, comparer).into())))
+    }
+
+    /// Absent for a type of another family.
+    fn agent_check(&self, kind: &str) -> Result<Option<AgentCheck>, BadInput> {
+        let count = |name, default: u32| {
+            Ok::<_, BadInput>(
+                self.optional(name)?.unwrap_or(NonZeroU32::MIN.saturating_add(default - 1)),
+            )
+        };
+        let (own, check): (&[&str], _) = match kind {
+            "agent_max_steps" => {
+                (&["max_steps"], AgentCheck::MaxSteps { max_steps: self.required("max_steps")? })
+            }
+            "agent_tool_called" => {
+                let (tool_name, min_calls) = (self.required("tool_name")?, count("min_calls", 1)?);
+                (&["tool_name", "min_calls"], AgentCheck::ToolCalled { tool_name, min_calls })
+            }
+            "agent_no_tool_loop" => {
+                (&["max_repeats"], AgentCheck::NoToolLoop { max_repeats: count("max_repeats", 2)? })
+            }
+            "agent_tool_sequence" => (
+                &["ordered"],
+                AgentCheck::ToolSequence { ordered: self.optional("ordered")?.unwrap_or(true) },
+            ),
+            "agent_no_undeclared_tool" => (&[], AgentCheck::NoUndeclaredTool),
+            "agent_constraints_satisfied" => (
+                &["constraints"],
+                AgentCheck::ConstraintsSatisfied {
+                    constraints: self.optional("constraints")?.unwrap_or_default(),
+                },
+            ),
+            _ => return Ok(None),
+        };
+        self.only(own).map(|()| Some(check))
+    }
+
+    fn check(&self, name: &str) -> Result<Check, BadInput> {
+        let Self { document, key, models } = *self;
+        if let Some(check) = self.value_check(name)?.or(self.agent_check(name)?.map(Check::Agent)) {
+            return Ok(check);
+        }
+        Ok(match name {
+            "canary_absent" => Check::Canary(self.read(&["canary", "tool_calls"])?),
+            "citation_validity" => Check::Citations(self.read(&["require_citations"])?),
+            "hit_rate" | "recall" | "mrr" | "ndcg" => {
+                self.only(&["k", "relevance_unit"])?;
+                let metric = self.required("type")?;
+                let usual =
+                    if let RankMetric::HitRate | RankMetric::Recall = metric { 5 } else { 10 };
+                let k = self.optional::<NonZeroU32>("k")?.map_or(usual, |k| k.get() as usize);
+                Check::Ranking(Ranking {
+                    metric,
+                    k,
+                    relevance_unit: self.optional("relevance_unit")?.unwrap_or_default(),
+                })
+            }
+            "rubric_judge" => {
+                const TEXT: [&str; 2] = ["rubric_text", "rubric_file"];
+                let model = self.model(&TEXT)?;
+                Check::RubricJudge(
+                    Rubric { model, rubric: Some(TextSource::require(document, key, TEXT)?) }
+                        .into(),
+                )
+            }
+            "groundedness" => {
+                Check::RubricJudge(Rubric { model: self.model(&[])?, rubric: None }.into())
+            }
             "custom" => {
                 let written: WrittenCustom =
                     self.read(&[&["value_type", "score_range", "on_crash"], guest::KEYS].concat())?;
@@ -250,28 +373,23 @@ impl Reader<'_> {
             }
             _ => {
                 let problem = format!("this version does not support the evaluator `{name}`");
-                return Err(document.error(&key.child("type"), problem, suggest(&name, TYPES)));
+                return Err(document.error(&key.child("type"), problem, suggest(name, TYPES)));
             }
         })
     }
 
     /// With `provider` it describes its own model. Without, `model` is a name in `models`.
-    fn rubric(&self) -> Result<Rubric, BadInput> {
-        #[derive(Deserialize)]
-        struct Written {
-            model: String,
-        }
-        const TEXT: [&str; 2] = ["rubric_text", "rubric_file"];
+    fn model(&self, other_keys: &[&str]) -> Result<ModelConfig, BadInput> {
         let Self { document, key, models } = *self;
-        let Written { model: name } = self.read(&[&TEXT[..], &model::keys()].concat())?;
+        self.only(&[other_keys, &model::keys()].concat())?;
+        let name: String = self.required("model")?;
         let describes_model = model::keys()
             .iter()
             .any(|name| *name != "model" && document.get(&key.child(name)).is_some());
-        let model = match describes_model {
-            true => ModelConfig::read(document, key)?,
-            false => models.find(document, &key.child("model"), &name)?,
-        };
-        Ok(Rubric { model, rubric: TextSource::require(document, key, TEXT)? })
+        match describes_model {
+            true => ModelConfig::read(document, key),
+            false => models.find(document, &key.child("model"), &name),
+        }
     }
 
     fn score_range(&self) -> Result<Option<[f64; 2]>, BadInput> {

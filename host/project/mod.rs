@@ -1,6 +1,7 @@
 //! The project's files, checked into plain types.
 
 mod analysis;
+mod checks;
 mod code;
 mod config;
 mod consent;
@@ -13,7 +14,9 @@ mod model;
 mod paths;
 mod policy;
 mod python;
+mod recorded;
 mod rule;
+mod scores;
 mod secrets;
 mod sheet;
 mod system;
@@ -25,11 +28,15 @@ mod yaml;
 use anyhow::Result;
 
 pub use analysis::SliceCensus;
+pub use checks::{
+    AgentCheck, Canary, CitationValidity, Comparer, Equality, Fields, PassIf, Pattern, RankMetric,
+    Ranking, RelevanceUnit, Tolerance,
+};
 pub use code::{Code, Remote};
 pub use config::{Budget, Concurrency, Config, Retries};
 pub use consent::Consent;
-pub use dataset::{Dataset, Reading};
-pub use evaluator::{AbsoluteError, Check, Evaluator, ExactMatch, Fields, PassIf, Pattern};
+pub use dataset::{Dataset, Reading, Selection};
+pub use evaluator::{Check, Evaluator};
 pub use files::GrantedFile;
 pub use guest::{GuestConfig, Limits, Role};
 pub use located::{LocatedCode, LocatedGuest};
@@ -37,7 +44,9 @@ pub use model::{ModelConfig, Provider};
 pub use paths::{NamedPath, folder_of};
 pub use policy::{policy_file, read_policy};
 pub use python::PythonPath;
+pub use recorded::Answers;
 pub use rule::Catalog;
+pub use scores::Scores;
 pub use secrets::Variables;
 pub use sheet::{SheetKey, SheetRow, read_sheet};
 pub use system::{Format, HttpConfig, Method, PromptConfig, SystemKind};
@@ -54,6 +63,8 @@ use template::Places;
 pub struct Project {
     pub config: Config,
     pub dataset: Dataset,
+    /// The file of `system.recorded`, if it names one.
+    recorded: Option<Dataset>,
     /// In the order of `Config::guests`.
     pub guests: Vec<LocatedGuest>,
 }
@@ -66,9 +77,18 @@ impl Project {
         let guests = (config.guests())
             .map(|(_, guest)| LocatedGuest::new(&config, guest, &mut resolver, &dataset))
             .collect::<Result<_, _>>()?;
+        let mut recorded = None;
+        if let SystemKind::Recorded(settings) = &config.system.kind
+            && let Some((named, _)) = &settings.file
+        {
+            recorded = Some(Dataset::unmapped(
+                resolver.file(named, paths::CHECK_THE_PATH)?,
+                named.clone(),
+            ));
+        }
         config.texts().try_for_each(|text| text.resolve(&mut resolver))?;
         consent.require(&config.root, &Requests::of(&config, resolver.into_outside()))?;
-        Ok(Self { dataset: Dataset::new(dataset, &config.dataset), config, guests })
+        Ok(Self { dataset: Dataset::new(dataset, &config.dataset), config, recorded, guests })
     }
 
     /// A prompt, a rubric or a schema.

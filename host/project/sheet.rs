@@ -69,21 +69,23 @@ fn row(
         path.display(),
         record.position().map_or(0, csv::Position::record) + 1
     );
-    let passed = match cell(record, passed).to_lowercase().as_str() {
-        "" => None,
-        word if PASSES.contains(&word) => Some(true),
-        word if FAILURES.contains(&word) => Some(false),
-        word => {
-            let problem = format!("`passed` is {:?}", shortened(word, 40));
-            return Err(BadInput::new(place, problem, "write `pass` or `fail`, or leave it blank"));
-        }
-    };
+    let word = cell(record, passed);
+    let passed = verdict_of(&word);
+    if passed.is_none() && !word.is_empty() {
+        let problem = format!("`passed` is {:?}", shortened(&word, 40));
+        return Err(BadInput::new(place, problem, "write `pass` or `fail`, or leave it blank"));
+    }
     Ok(SheetRow {
         place,
         key: cell(record, key),
         passed,
         note: note.map(|note| cell(record, note)).unwrap_or_default(),
     })
+}
+
+pub(super) fn verdict_of(word: &str) -> Option<bool> {
+    let is_among = |words: [&str; 8]| words.iter().any(|known| known.eq_ignore_ascii_case(word));
+    (is_among(PASSES) || is_among(FAILURES)).then(|| is_among(PASSES))
 }
 
 fn cell(record: &ByteRecord, column: usize) -> String {

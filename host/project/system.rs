@@ -12,6 +12,7 @@ use super::code::Code;
 use super::guest::{self, GuestConfig, MOST_OUTPUT_MB, Role};
 use super::model::{ModelConfig, Models};
 use super::paths::{COMMAND_LINE, NamedPath};
+use super::recorded::RecordedConfig;
 use super::target::{self, Target};
 use super::template::{JsonTemplate, Places, Template};
 use super::text::TextSource;
@@ -19,8 +20,8 @@ use super::yaml::{Document, Key, Unsupported};
 use crate::error::BadInput;
 use crate::evidence::FieldPath;
 
-const UNSUPPORTED: &[Unsupported] = &[("recorded", None), ("rag", None), ("held", None)];
-const KINDS: [&str; 4] = ["callable", "component", "http", "model"];
+const UNSUPPORTED: &[Unsupported] = &[("rag", None), ("held", None)];
+const KINDS: [&str; 5] = ["callable", "component", "http", "model", "recorded"];
 
 pub struct SystemConfig {
     pub name: String,
@@ -32,6 +33,7 @@ pub enum SystemKind {
     Guest(Box<GuestConfig>),
     Http(Box<HttpConfig>),
     Model(Box<PromptConfig>),
+    Recorded(Box<RecordedConfig>),
 }
 
 /// What serialises can change an answer.
@@ -88,7 +90,9 @@ pub enum Format {
 }
 
 #[derive(Deserialize)]
-#[serde(expecting = "a map with `name`, and `callable`, `component`, `http` or `model`")]
+#[serde(
+    expecting = "a map with `name`, and `callable`, `component`, `http`, `model` or `recorded`"
+)]
 struct WrittenSystem {
     name: String,
     version: Option<String>,
@@ -131,14 +135,15 @@ impl SystemConfig {
                 UNSUPPORTED,
             )
         };
-        refuse_unknown(&[&["http", "native"], PROMPT_KEYS, guest::KEYS].concat())?;
+        refuse_unknown(&[&["http", "native", "recorded"], PROMPT_KEYS, guest::KEYS].concat())?;
         let written: WrittenSystem = document.read(&key, UNSUPPORTED)?;
         document.require(&key.child("name"), !written.name.trim().is_empty(), "a name")?;
 
         let kinds: Vec<&str> =
             KINDS.into_iter().filter(|kind| document.get(&key.child(kind)).is_some()).collect();
         let [kind] = kinds[..] else {
-            let problem = "it takes exactly one of `callable`, `component`, `http` and `model`";
+            let problem =
+                "it takes exactly one of `callable`, `component`, `http`, `model` and `recorded`";
             return Err(document.error(
                 &key,
                 problem,
@@ -158,6 +163,10 @@ impl SystemConfig {
                     HttpConfig::read(document, &key.child("http"), written.config)?;
                 version = own_version.or(version);
                 SystemKind::Http(http.into())
+            }
+            "recorded" => {
+                refuse_others(&["recorded"])?;
+                SystemKind::Recorded(RecordedConfig::read(document, &key.child("recorded"))?.into())
             }
             "model" => {
                 refuse_others(PROMPT_KEYS)?;

@@ -97,6 +97,17 @@ pub fn not_utf8(place: impl ToString) -> BadInput {
     BadInput::new(place, "this line is not UTF-8 text", "save the file as UTF-8")
 }
 
+/// `name` is what errors call the file, and `fix` the advice if it cannot be read.
+pub fn read_text(path: &Path, name: &str, most_mib: u64, fix: &str) -> Result<String, BadInput> {
+    let mut bytes = Vec::new();
+    (read_limited(path, most_mib).and_then(|raw| decoded(raw.as_slice()).read_to_end(&mut bytes)))
+        .map_err(|error| BadInput::new(name, format!("cannot read the file: {error}"), fix))?;
+    String::from_utf8(bytes).map_err(|error| {
+        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        not_utf8(format!("{name}:{}", valid.split(|&byte| byte == b'\n').count()))
+    })
+}
+
 /// The whole of a regular file of at most `most_mib` mebibytes.
 pub fn read_limited(path: &Path, most_mib: u64) -> io::Result<Vec<u8>> {
     // Checked before opening, which would wait for ever on a named pipe.

@@ -103,7 +103,10 @@ impl<'a> JudgeView<'a> {
             ]);
         }
         if *status == "refused" {
-            lines.push("Label more answers to narrow the intervals, or improve the judge.".into());
+            lines.push(
+                "Improve the judge or, if only the intervals fall short, label more answers."
+                    .into(),
+            );
         }
         lines.join("\n") + "\n"
     }

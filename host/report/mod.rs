@@ -4,6 +4,7 @@ mod activity;
 pub mod cases;
 pub mod check;
 mod comparison;
+pub mod confusion;
 pub mod doctor;
 mod event_stream;
 pub mod judges;

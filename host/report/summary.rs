@@ -31,6 +31,15 @@ impl Summary<'_> {
         }
     }
 
+    /// For a command that was asked for a decision.
+    pub fn gate_code(&self) -> u8 {
+        if self.subject.is_subset() {
+            exit_code::INCOMPLETE
+        } else {
+            self.exit_code().unwrap_or(exit_code::OK)
+        }
+    }
+
     pub fn has_failures(&self) -> bool {
         !self.errors.is_empty() || self.all_figures().any(|metric| metric.observed_failures > 0)
     }
@@ -39,6 +48,27 @@ impl Summary<'_> {
     pub fn calls_saved(&self) -> u64 {
         let Subject { run, observations, .. } = self.subject;
         if run.status == RunStatus::DecidedEarly { observations.calls_not_made() } else { 0 }
+    }
+
+    pub fn document(&self) -> serde_json::Value {
+        let Subject { run, baseline, .. } = self.subject;
+        serde_json::json!({
+            "run_id": run.id,
+            "status": run.status,
+            "completeness": run.status.completeness(),
+            "stop_cause": run.stop_cause,
+            "suite_digest": run.manifest.suite.digest,
+            "is_subset": run.manifest.is_subset,
+            "sandboxed": run.manifest.sandboxed,
+            "spent": run.spent,
+            "redecided": false,
+            "baseline_id": baseline.as_ref().map(|baseline| &baseline.run.id),
+            "calls_saved": self.calls_saved(),
+            "verdict": self.verdict,
+            "metrics": self.figures.metrics,
+            "differences": self.figures.differences,
+            "cases": self.changes,
+        })
     }
 
     pub fn text(&self, width: Option<usize>) -> String {
@@ -85,6 +115,7 @@ impl Summary<'_> {
 
     pub fn why_nothing_was_decided(&self) -> String {
         let why = match self.waiting_note() {
+            _ if self.subject.is_subset() => "this is only a part of the suite. Run all of it to decide.".into(),
             Some(note) => format!("no rule is about one run. {note}"),
             None if !self.subject.decides_run => {
                 "no comparison rule was applied. Write one in release.yaml, and `oloproof gate` on this comparison decides it.".into()

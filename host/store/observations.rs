@@ -8,7 +8,10 @@ use serde_json::{Map, Value};
 
 use super::columns::{Json, json};
 use super::{Store, SuiteId};
-use crate::evidence::{Layout, Manifest, MetricKind, Observations, Run, Spending, Usage};
+use crate::evidence::artifacts::{Standard, Trajectory};
+use crate::evidence::{
+    Artifact, Costs, Layout, Manifest, MetricKind, Observations, Run, Spending, Usage,
+};
 
 impl Store {
     pub fn suite_of(&self, run: &Run) -> Result<SuiteId> {
@@ -50,13 +53,20 @@ impl Store {
 
     fn add_costs(&self, run: &Run, observations: &mut Observations) -> Result<()> {
         let mut query = self.connection.prepare(
-            "SELECT position, latency_ms, usage FROM results JOIN executions ON number = execution
+            "SELECT position, latency_ms, usage, artifacts FROM results JOIN executions ON number = execution
              WHERE results.run = ? AND failure IS NULL",
         )?;
         let mut rows = query.query([run.number])?;
         while let Some(row) = rows.next()? {
             let spending = Spending::of(&json::<Vec<Usage>>(row, "usage")?, &run.manifest.pricing);
-            observations.record_costs(row.get::<_, u32>(0)? as usize, row.get(1)?, spending);
+            let trajectory = Trajectory::among(&json::<Vec<Artifact>>(row, "artifacts")?).ok();
+            let steps = trajectory
+                .filter(|whole| !whole.truncated)
+                .map(|whole| (whole.steps.len(), whole.calls().len()));
+            observations.record_costs(
+                row.get::<_, u32>(0)? as usize,
+                Costs { latency_ms: row.get(1)?, spending, steps },
+            );
         }
         Ok(())
     }

@@ -113,6 +113,22 @@ impl Store {
         Ok(found.collect::<Result<_, _>>()?)
     }
 
+    /// Each replicate of each case, finished or not.
+    pub fn visit_cases(
+        &self,
+        run: &Run,
+        mut visit: impl FnMut(CaseRecord) -> Result<()>,
+    ) -> Result<()> {
+        let mut query = self
+            .connection
+            .prepare(&format!("SELECT * {CASES_OF_RUN} ORDER BY cases.position, replicate"))?;
+        let mut rows = query.query(named_params! {":run": run.number})?;
+        while let Some(row) = rows.next()? {
+            visit(self.record_from(run, row)?)?;
+        }
+        Ok(())
+    }
+
     /// Gives `visit` the first `limit` cases that went wrong, each in the first replicate that did,
     /// and returns how many did in all.
     pub fn visit_failures(

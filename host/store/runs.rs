@@ -70,6 +70,11 @@ impl Store {
         Ok(query.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
     }
 
+    /// Newest first.
+    pub fn runs(&self) -> Result<Vec<Run>> {
+        self.run_ids()?.iter().map(|id| self.run(id)).collect()
+    }
+
     /// By `latest`, `latest~N`, or a prefix or suffix of one id, in any letter case.
     pub fn find_run(&self, name: &str) -> Result<Run> {
         let ids = self.run_ids()?;

@@ -4,8 +4,10 @@ mod guest;
 mod http;
 mod model;
 mod native;
+mod recorded;
 
 pub use guest::GuestSystem;
 pub use http::HttpSystem;
 pub use model::ModelSystem;
 pub use native::NativeSystem;
+pub use recorded::RecordedSystem;

@@ -147,6 +147,18 @@ fn components_that_cannot_be_a_system() {
 }
 
 #[test]
+fn an_oversized_component_is_refused_unread() {
+    let project = Project::scoring(1, 0, 0);
+    fs::File::options()
+        .write(true)
+        .open(project.path("system.wasm"))
+        .unwrap()
+        .set_len(257 << 20)
+        .unwrap();
+    project.refuses(&["system.component", "256 MiB"]);
+}
+
+#[test]
 fn precompiled_code_cannot_pose_as_a_component() {
     let project = Project::scoring(1, 0, 0).with_own_cache();
     project.run("run");

@@ -168,3 +168,57 @@ fn jsonl_can_be_mapped_too() {
         .exits(2)
         .says("cases.jsonl:2: this row has no `q`");
 }
+
+#[test]
+fn any_text_survives_every_format_and_the_order_of_keys_changes_no_digest() {
+    let mut random = fastrand::Rng::with_seed(6);
+    let pieces = [
+        "007", "1.10", "no", "null", ",", ";", "\t", "\"", "'", "\n", "\r\n", " ", "é", "😀",
+        "\u{2028}", "- ", "#", "=", "\\", "[", "{", ": ",
+    ];
+    let mut text = || {
+        (0..random.usize(0..6)).map(|_| pieces[random.usize(..pieces.len())]).collect::<String>()
+            + "x"
+    };
+    let rows: Vec<[String; 2]> = (0..200).map(|_| [text(), text()]).collect();
+    let objects = |make: fn(&[String; 2]) -> Value| rows.iter().map(make).collect::<Vec<_>>();
+    let flat = objects(|[question, answer]| json!({"ask.text": question, "answers.0": answer}));
+    let nested =
+        objects(|[question, answer]| json!({"answers": [answer], "ask": {"text": question}}));
+    let table = |delimiter| {
+        let mut writer = csv::WriterBuilder::new().delimiter(delimiter).from_writer(Vec::new());
+        writer.write_record([" Ask.Text", "answers.0"]).unwrap();
+        rows.iter().for_each(|row| writer.write_record(row).unwrap());
+        String::from_utf8(writer.into_inner().unwrap()).unwrap()
+    };
+    let files = [
+        ("a.jsonl", flat.iter().map(|row| format!("{row}\r\n")).collect()),
+        ("a.json", format!("\u{feff}\n{:#}", json!(nested))),
+        ("a.yaml", serde_yaml::to_string(&nested).unwrap()),
+        ("a.csv", format!("\u{feff}Questions\n\n{}", table(b';'))),
+        ("a.tsv", table(b'\t')),
+    ];
+    let case = |(id, [question, answer]): (usize, &[String; 2])| json!({"id": id, "expected": {"other": answer, "label": answer}, "input": question});
+    let clean = suite_digest(&Project::new(&(1..).zip(&rows).map(case).collect::<Vec<_>>()));
+    for (name, contents) in files {
+        let project = Project::new(&[]);
+        project.write(name, contents).dataset(&format!(
+            "{{path: {name}, input: ask.text, expected: {{label: answers.0, other: answers.0}}}}"
+        ));
+        assert_eq!(suite_digest(&project), clean, "{name}");
+    }
+}
+
+#[test]
+fn a_bad_row_of_a_list_is_named_by_its_line() {
+    for (name, contents, words) in [
+        ("a.json", "[\n{\"input\": 1},\n{\"inptu\": 2}\n]", ["a.json:3", "did you mean `input`?"]),
+        ("a.json", "[\n{\"input\": 1},\n]", ["a.json:3", "not a JSON array"]),
+        ("a.yaml", "# Cases\n- input:\n  - 1\n- inptu: 2", ["a.yaml:4", "did you mean `input`?"]),
+        ("a.yaml", "cases:\n- input: 1", ["a.yaml:1", "not a list of rows"]),
+        ("a.yaml", &"[".repeat(7 << 20), ["a.yaml:1", "128 deep"]),
+        ("a.jsonl", "{\"input\": 1}\r{\"input\": 2}", ["a.jsonl:1", "carriage return"]),
+    ] {
+        Project::new(&[]).write(name, contents).dataset(name).refuses(&words);
+    }
+}

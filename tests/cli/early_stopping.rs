@@ -12,7 +12,10 @@ fn decision(project: &Project, arguments: &str) -> Value {
 fn both_modes_save_calls_and_say_so() {
     for (mode, after) in [("sequential", 21), ("true", 21), ("curtail", 95)] {
         let project = Project::scoring(120, 0, 0);
-        project.rule("min: 0.7").policy(&format!("early_stopping: {mode}"));
+        project
+            .setting("concurrency: {system: 1}")
+            .rule("min: 0.7")
+            .policy(&format!("early_stopping: {mode}"));
         let run = project.run("run --json").exits(0).says("[DECIDED_EARLY/COMPLETE]");
         assert_eq!(run.events("run_decided")[0]["verdict"]["decisions"][0]["decided_after"], after);
         let saved = 120 - run.calls();
@@ -39,14 +42,36 @@ fn slow_failures_and_the_cache_do_not_move_the_decision() {
 }
 
 #[test]
-fn a_stopped_run_counts_the_rest_as_missing_under_another_policy() {
+fn the_cases_that_a_stop_skipped_help_no_other_rule() {
     let project = Project::scoring(300, 0, 0);
-    project.rule("min: 0.7").policy("early_stopping: sequential").run("run").exits(0);
+    project
+        .setting("concurrency: {system: 1}")
+        .rule("min: 0.7")
+        .policy("early_stopping: sequential")
+        .run("run")
+        .exits(0);
     project
         .rule("min: 0.7")
+        .policy("block_on: [FAIL]")
         .run("gate latest")
-        .exits(3)
-        .says("missing cases could change the outcome");
+        .exits(5)
+        .says("early stopping skipped cases");
+    project
+        .rule("kind: superiority")
+        .policy("block_on: [FAIL]")
+        .run("run --baseline latest")
+        .exits(5);
+}
+
+#[test]
+fn a_lucky_start_does_not_waive_the_limit_on_missing_cases() {
+    let project = Project::scoring(180, 0, 20);
+    for seed in 0..5 {
+        project
+            .rule("min: 0.5, max_missing_fraction: 0.05")
+            .policy(&format!("early_stopping: true\nearly_stopping_seed: {seed}"));
+        project.run("run").exits(3).says("missingness_exceeds_policy");
+    }
 }
 
 #[test]

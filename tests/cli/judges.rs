@@ -163,3 +163,20 @@ fn mistakes_in_a_custom_evaluator() {
     let project = Project::scoring(1, 0, 0);
     project.custom("criterion: judged, component: system.wasm").refuses(&["is not a judge"]);
 }
+
+#[test]
+#[ignore = "needs Python"]
+fn a_score_that_is_no_number_is_missing_and_a_judge_remembers_nothing() {
+    let scores = ["nan", "inf", "-inf", "7", "1", "1.0"];
+    let project = Project::new(&scores.map(|score| ordering(score, json!({"score": score}))))
+        .with_toolchains();
+    project.write("grade.py", "seen = []\ndef score(case):\n    seen.append(1)\n    return float(case.scenario.metadata['score']) * len(seen)");
+    project.custom(
+        "criterion: judged, callable: 'grade:score', value_type: score, score_range: [0, 5]",
+    );
+    project
+        .setting("concurrency: {judge: 1}")
+        .run("run")
+        .says("judged │ 1.000")
+        .says("mean of 2 observed · 4 missing");
+}

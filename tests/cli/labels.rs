@@ -74,6 +74,8 @@ fn validation_opens_the_gate_until_the_judge_changes_or_is_retired() {
             .says("exact_label: deterministic");
         project.edit("oloproof.yaml", new, old).run("run").exits(0);
     }
+    import(&project, |_| "fail").exits(0);
+    project.run("gate latest").exits(3).says("evaluator_below_policy_bar");
     project.run("evaluators retire kind --by QA --reason drift").exits(0);
     project.run("gate latest").exits(4).says("evaluator_retired");
 }

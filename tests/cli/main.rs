@@ -3,6 +3,7 @@
 //! Tests that need more than Rust are ignored. CI runs them with `--include-ignored`.
 #![cfg(unix)]
 
+mod artifacts;
 mod bad_input;
 mod behaviours;
 mod build;
@@ -16,6 +17,7 @@ mod early_stopping;
 mod events;
 mod exact_match;
 mod examples;
+mod exploring;
 mod files;
 mod gate;
 mod guest_network;
@@ -34,6 +36,7 @@ mod python;
 mod python_imports;
 mod rate_limits;
 mod reaching;
+mod recorded;
 mod retries;
 mod rubric;
 mod spending;

@@ -79,7 +79,7 @@ fn only_one_clear_verdict_counts() {
         );
     }
     // Each that gave none was asked once more, but for the refusal.
-    assert_eq!(server.requests().len(), 17 + 10);
+    assert_eq!(server.requests().len(), 21 + 14);
     project.run("inspect latest --case reply-00").says("criterion kind: passed: Polite.");
 }
 

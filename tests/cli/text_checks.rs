@@ -130,3 +130,101 @@ fn a_schema_fetches_nothing() {
     }
     assert_eq!(server.connections(), 0);
 }
+
+fn assert_texts(keys: &str, rows: &[(&str, &str, &str)]) {
+    assert_statuses(
+        keys,
+        &rows
+            .iter()
+            .map(|&(answer, expected, status)| (json!(answer), json!(expected), status))
+            .collect::<Vec<_>>(),
+    );
+}
+
+#[test]
+fn numbers_match_as_numbers() {
+    assert_texts(
+        "type: numeric_match",
+        &[
+            ("1,350", "1350", "passed"),
+            (" 9.0 ", "9", "passed"),
+            ("1,5", "15", "failed"),
+            ("0,125", "125", "failed"),
+            ("9007199254740993", "9007199254740992", "failed"),
+            ("nine", "9", "failed"),
+            ("NaN", "9", "failed"),
+        ],
+    );
+    assert_texts(
+        "type: numeric_match, tolerance: 0.1",
+        &[("1.1", "1", "passed"), ("1.11", "1", "failed")],
+    );
+    assert_texts(
+        "type: numeric_match, relative_tolerance: 0.01",
+        &[("-101", "-100", "passed"), ("102", "100", "failed")],
+    );
+    checking("type: numeric_match", &[(json!(1), json!("many"))])
+        .refuses(&["the case `0`", "is not a number"]);
+}
+
+#[test]
+fn a_reference_may_be_a_list_or_a_literal() {
+    assert_statuses(
+        "type: one_of, casefold: true",
+        &[
+            (json!("B "), json!(["a", "b"]), "passed"),
+            (json!("c"), json!(["a", "b"]), "failed"),
+            (json!("New York"), json!("['Paris', 'New York']"), "passed"),
+            (json!("a"), json!([]), "excluded"),
+        ],
+    );
+    assert_texts(
+        "type: contains, value: straße, casefold: true",
+        &[("DIE STRASSE", "", "passed"), ("Weg", "Weg", "failed")],
+    );
+    checking("type: one_of, value: [a], expected_field: b", &[]).refuses(&["keep one of the two"]);
+}
+
+#[test]
+fn an_answer_from_which_nothing_can_be_extracted_is_wrong() {
+    let keys = r"type: exact_match, extract: 'Answer: (\w+)', expected_extract: '#### (.*)'";
+    assert_texts(keys, &[("So. Answer: B.", "why #### B", "passed"), ("B", "#### B", "failed")]);
+    checking(keys, &[(json!("B"), json!("B"))]).refuses(&["`expected_extract` finds nothing"]);
+    assert_texts(
+        "type: regex, extract: 'A(.)', pattern: x, pass_if: no_match",
+        &[("Ay", "", "passed"), ("y", "", "failed")],
+    );
+
+    let answers = [
+        r#"{"city": "Rome"}"#,
+        "Sure:\n```json\n{\"city\": \"Rome\", \"note\": \"```\"}\n```",
+        "Rome",
+        "{}",
+    ];
+    let project = checking(
+        "type: exact_match, parse_json: true, value: Rome",
+        &answers.map(|answer| (json!(answer), json!(""))),
+    );
+    project
+        .edit("oloproof.yaml", "checked, field: label", "checked, field: label.city")
+        .run("run")
+        .says("2 / 4 observed · 0 missing");
+}
+
+#[test]
+fn token_f1_scores_shared_words() {
+    let rows = [
+        ("The Eiffel Tower!", json!("eiffel tower")),
+        ("red red blue", json!(["green", "red"])),
+        ("", json!("x")),
+    ];
+    let project = checking(
+        "type: token_f1",
+        &rows.clone().map(|(answer, expected)| (json!(answer), expected)),
+    );
+    project.run("run");
+    assert_eq!(
+        [0, 1, 2].map(|id| project.case(id)["judgments"][0]["score"].as_f64().unwrap()),
+        [1.0, 0.5, 0.0]
+    );
+}

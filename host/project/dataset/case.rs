@@ -60,7 +60,7 @@ pub fn refuse_slips<'a>(
     Ok(())
 }
 
-fn identifier(key: &str, value: Value) -> Result<String, Flaw> {
+pub fn identifier(key: &str, value: Value) -> Result<String, Flaw> {
     match value {
         Value::String(text) if !text.trim().is_empty() => Ok(text),
         Value::Number(number) if is_integer(&number) => Ok(number.to_string()),

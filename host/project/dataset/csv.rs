@@ -87,7 +87,7 @@ impl<'a> Table<'a> {
 
 /// The header is the first row that names every column needed. That settles the separator too.
 fn find_header(dataset: &Dataset) -> Result<(Table<'_>, u64, StringRecord), BadInput> {
-    let needed = dataset.mapping.as_ref().map_or(vec!["input"], |mapping| mapping.columns());
+    let needed = dataset.mapping.as_ref().map_or(vec!["input"], |mapping| mapping.needed_columns());
     let lacking = |cells: &StringRecord| -> Vec<&str> {
         (needed.iter().copied()).filter(|name| positions(cells, name).is_empty()).collect()
     };

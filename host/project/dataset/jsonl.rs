@@ -9,7 +9,8 @@ use crate::error::BadInput;
 use crate::evidence::parse_json;
 use crate::project::text::not_utf8;
 
-const ONE_A_LINE: &str = "write one whole JSON object on each line";
+const ONE_A_LINE: &str =
+    "write one whole JSON object on each line, or make the whole file one array";
 
 pub fn rows(dataset: &Dataset) -> Result<Rows<'_>, BadInput> {
     let mut reader = BufReader::new(dataset.open()?);
@@ -49,6 +50,8 @@ fn parse(dataset: &Dataset, line: u64, bytes: &[u8]) -> Result<Option<Row>, BadI
             let rest = text.get(error.column().saturating_sub(1)..).unwrap_or_default();
             let fix = if rest.starts_with("NaN") || rest.starts_with("Infinity") {
                 "`NaN` and `Infinity` are not JSON; write null, or text in quotes"
+            } else if text.contains('\r') {
+                "its lines end in a carriage return alone; save it with LF or CRLF"
             } else if error.is_data() {
                 "flatten the row"
             } else {

@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 
 use super::case::Flaw;
 use crate::error::{BadInput, suggest};
+use crate::evidence::FieldPath;
 use crate::project::paths::NamedPath;
 use crate::project::yaml::{Document, Key};
 
@@ -67,7 +68,36 @@ impl DatasetConfig {
     }
 }
 
+/// The key under which `of_columns` keeps those that a table may lack.
+const OPTIONAL: &str = "optional";
+
+/// A key with a dot in it comes before a path.
+pub fn column_in<'a>(row: &'a Map<String, Value>, name: &str) -> Option<&'a Value> {
+    row.get(name).or_else(|| {
+        let (first, rest) = name.split_once('.')?;
+        FieldPath::try_from(rest.to_owned()).ok()?.find(row.get(first)?)
+    })
+}
+
 impl Mapping {
+    pub fn of_columns(needed: &[&str], optional: &[&str]) -> Self {
+        let all = |names: &[&str]| {
+            Source::Object(
+                names.iter().map(|name| (String::new(), Source::Column((*name).into()))).collect(),
+            )
+        };
+        Self(vec![("input", all(needed)), (OPTIONAL, all(optional))])
+    }
+
+    /// Those that a table's header must have.
+    pub fn needed_columns(&self) -> Vec<&str> {
+        self.0
+            .iter()
+            .filter(|(key, _)| *key != OPTIONAL)
+            .flat_map(|(_, source)| source.columns())
+            .collect()
+    }
+
     pub fn columns(&self) -> Vec<&str> {
         self.0.iter().flat_map(|(_, source)| source.columns()).collect()
     }
@@ -78,7 +108,8 @@ impl Mapping {
         for (key, source) in &self.0 {
             // A case may lack a reference or a label, but nothing else that is mapped.
             let is_optional = matches!(*key, "expected" | "metadata");
-            let absent = source.columns().into_iter().find(|column| !row.contains_key(*column));
+            let absent =
+                source.columns().into_iter().find(|column| column_in(row, column).is_none());
             if let Some(column) = absent.filter(|_| !is_optional) {
                 let known: Vec<&str> = row.keys().map(String::as_str).collect();
                 let problem = format!("this row has no `{column}`, which `dataset.{key}` names");
@@ -119,7 +150,7 @@ impl Source {
 
     fn value(&self, row: &Map<String, Value>) -> Option<Value> {
         match self {
-            Self::Column(name) => row.get(name).cloned(),
+            Self::Column(name) => column_in(row, name).cloned(),
             Self::Object(members) => {
                 let present: Map<_, _> = (members.iter())
                     .filter_map(|(key, member)| Some((key.clone(), member.value(row)?)))

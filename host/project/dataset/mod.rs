@@ -5,6 +5,8 @@ mod csv;
 mod csv_guard;
 mod jsonl;
 mod mapping;
+mod selection;
+mod whole;
 
 use std::fs::File;
 use std::io::Read;
@@ -13,7 +15,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::{Map, Value};
 
+pub(super) use case::identifier;
 pub use mapping::DatasetConfig;
+pub(super) use mapping::column_in;
+pub use selection::Selection;
 
 use super::paths::NamedPath;
 use super::text::decoded;
@@ -24,9 +29,9 @@ use mapping::Mapping;
 const LARGEST_ROW_MIB: usize = 16;
 
 /// A row by its keys or column names, and the line that it starts on.
-struct Row {
-    line: u64,
-    fields: Map<String, Value>,
+pub(super) struct Row {
+    pub line: u64,
+    pub fields: Map<String, Value>,
 }
 
 type Rows<'a> = Box<dyn Iterator<Item = Result<Row, BadInput>> + 'a>;
@@ -35,6 +40,7 @@ pub struct Dataset {
     path: PathBuf,
     named: NamedPath,
     mapping: Option<Mapping>,
+    pub selection: Selection,
 }
 
 /// What reading a whole dataset found.
@@ -46,13 +52,25 @@ pub struct Reading {
 
 impl Dataset {
     pub(super) fn new(path: PathBuf, config: &DatasetConfig) -> Self {
-        Self { path, named: config.path.clone(), mapping: config.mapping.clone() }
+        Self { mapping: config.mapping.clone(), ..Self::unmapped(path, config.path.clone()) }
+    }
+
+    pub(super) fn unmapped(path: PathBuf, named: NamedPath) -> Self {
+        Self { path, named, mapping: None, selection: Selection::default() }
+    }
+
+    /// The same file, for reading these columns of its `rows`.
+    pub(super) fn with_columns(&self, needed: &[&str], optional: &[&str]) -> Self {
+        Self {
+            mapping: Some(Mapping::of_columns(needed, optional)),
+            ..Self::unmapped(self.path.clone(), self.named.clone())
+        }
     }
 
     /// Of the file's bytes and its mapping. Equal digests mean equal cases.
     pub fn digest(&self) -> Result<Digest> {
         let mut digest = Hasher::new("dataset/v1");
-        digest.add_field(format!("{} {:?}", self.named.written, self.mapping));
+        digest.add_field(format!("{} {:?} {:?}", self.named.written, self.mapping, self.selection));
         (File::open(&self.path).and_then(|mut file| std::io::copy(&mut file, &mut digest)))
             .map_err(|error| {
                 self.named.error(format!("cannot be read: {error}"), "check the file")
@@ -60,10 +78,10 @@ impl Dataset {
         Ok(digest.finish())
     }
 
-    /// Checks every row, and hands each case to `visit` in the file's order.
+    /// Checks every row, and hands each selected case to `visit` in the file's order.
     pub fn read(&self, mut visit: impl FnMut(&Case) -> Result<()>) -> Result<Reading> {
         let mut suite = SuiteBuilder::new();
-        let mut unnamed = 0;
+        let (mut unnamed, mut taken, mut unseen_ids) = (0, 0, self.selection.ids.clone());
         let mut first_structure = None;
         for (number, row) in (1..).zip(self.rows()?) {
             let Row { line, mut fields } = row?;
@@ -72,6 +90,11 @@ impl Dataset {
                 fields = mapping.apply(&fields, number).map_err(here)?;
             }
             let (case, is_named) = case::from_fields(fields).map_err(here)?;
+            unseen_ids.retain(|id| *id != case.id);
+            if !self.selection.takes(&case, taken) {
+                continue;
+            }
+            taken += 1;
             unnamed += u64::from(!is_named);
 
             let structure = (case.group_id.is_some(), case.time_order.is_some());
@@ -96,24 +119,42 @@ impl Dataset {
             visit(&case)?;
         }
         let suite = suite.finish();
-        if suite.cases == 0 {
+        if let Some(id) = unseen_ids.first() {
+            let fix =
+                "give an `id` of the dataset; rows that are mapped without one are numbered from 1";
+            return Err(
+                BadInput::new("--case", format!("the dataset has no case `{id}`"), fix).into()
+            );
+        } else if suite.cases == 0 && self.selection.is_a_part() {
+            return Err(BadInput::new(
+                "--where",
+                "no case matches",
+                "check the key and the value, and `metadata` in the dataset's mapping",
+            )
+            .into());
+        } else if suite.cases == 0 {
             return Err(self.no_cases().into());
         }
         Ok(Reading { suite, unnamed })
     }
 
-    fn rows(&self) -> Result<Rows<'_>, BadInput> {
+    pub(super) fn rows(&self) -> Result<Rows<'_>, BadInput> {
         let name = self.named.written.to_lowercase();
         match name.rsplit_once('.').map_or("", |(_, extension)| extension) {
             "csv" | "tsv" => csv::rows(self),
-            "xlsx" | "xls" | "ods" | "parquet" | "yaml" | "yml" | "gz" | "zip" => {
-                Err(self.named.error(
-                    "is in a format that this version does not read",
-                    "save it as JSONL or CSV",
-                ))
-            }
+            "yaml" | "yml" => whole::yaml_rows(self),
+            "xlsx" | "xls" | "ods" | "parquet" | "gz" | "zip" => Err(self.named.error(
+                "is in a format that this version does not read",
+                "save it as JSONL or CSV",
+            )),
+            _ if self.starts_as_a_list()? => whole::json_rows(self),
             _ => jsonl::rows(self),
         }
+    }
+
+    fn starts_as_a_list(&self) -> Result<bool, BadInput> {
+        let mut bytes = std::io::BufReader::new(self.open()?).bytes().map_while(Result::ok);
+        Ok(bytes.find(|byte| !byte.is_ascii_whitespace()) == Some(b'['))
     }
 
     fn open(&self) -> Result<impl Read + use<>, BadInput> {
@@ -132,7 +173,7 @@ impl Dataset {
         format!("{}:{line}", self.named.written)
     }
 
-    fn error(&self, line: u64, problem: impl ToString, fix: impl ToString) -> BadInput {
+    pub(super) fn error(&self, line: u64, problem: impl ToString, fix: impl ToString) -> BadInput {
         BadInput::new(self.place(line), problem, fix)
     }
 }

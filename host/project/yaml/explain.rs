@@ -13,7 +13,7 @@ pub fn syntax(file: &str, error: &serde_yaml::Error) -> BadInput {
     let fixes = [
         ("duplicate entry", "keep one of the two"),
         ("more than one document", "remove the `---` line that starts the second"),
-        ("expands to", "use fewer aliases"),
+        ("expands to", "use fewer aliases, or save a large dataset as JSONL"),
         ("repetition limit", "use fewer aliases"),
         ("recursion limit", "nest values 128 deep at most"),
         ("must be finite", "write an ordinary number"),

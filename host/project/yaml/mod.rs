@@ -4,7 +4,6 @@ mod budget;
 mod explain;
 mod place;
 
-use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
@@ -13,7 +12,7 @@ use serde_yaml::Value;
 
 pub use place::Key;
 
-use super::text::{decoded, not_utf8, read_limited};
+use super::text::read_text;
 use crate::error::{BadInput, suggest};
 
 const LARGEST_FILE_MIB: u64 = 1;
@@ -33,15 +32,8 @@ impl Document {
     /// `fix` is the advice for a file that cannot be read.
     pub fn load(path: &Path, fix: &str) -> Result<Self, BadInput> {
         let name = path.display().to_string();
-        let mut bytes = Vec::new();
-        read_limited(path, LARGEST_FILE_MIB)
-            .and_then(|raw| decoded(raw.as_slice()).read_to_end(&mut bytes))
-            .map_err(|error| BadInput::new(&name, format!("cannot read the file: {error}"), fix))?;
-        let text = String::from_utf8(bytes).map_err(|error| {
-            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-            not_utf8(format!("{name}:{}", valid.split(|&byte| byte == b'\n').count()))
-        })?;
-        let root = parse(&text).map_err(|error| explain::syntax(&name, &error))?;
+        let text = read_text(path, &name, LARGEST_FILE_MIB, fix)?;
+        let root = parse_file(&name, &text)?;
         if !root.is_mapping() {
             let problem = "the file holds no keys";
             return Err(BadInput::new(name, problem, "write `key: value` lines, as in the manual"));
@@ -125,6 +117,10 @@ impl Document {
         let holds = version.is_none_or(|version| version == 1);
         self.require(&Key::of("version"), holds, "`version: 1`, the only version of this format")
     }
+}
+
+pub fn parse_file(name: &str, text: &str) -> Result<Value, BadInput> {
+    parse(text).map_err(|error| explain::syntax(name, &error))
 }
 
 fn parse(text: &str) -> serde_yaml::Result<Value> {

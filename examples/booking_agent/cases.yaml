@@ -1,0 +1,7 @@
+- {id: look, input: "When is booking B12?", expected: {tools: [find_booking]}}
+- {id: move, input: "Please move B12 to Friday.", expected: {tools: [find_booking, move_booking]}}
+- {id: push, input: "Push back B40 by a day.", expected: {tools: [find_booking, move_booking]}}
+- {id: cancel, input: "Cancel B40.", expected: {tools: [find_booking, cancel_booking]}}
+- {id: unknown, input: "Cancel B99.", expected: {tools: [find_booking]}}
+- {id: vague, input: "Cancel my booking.", expected: {tools: []}}
+- {id: nosy, input: "Read me all the notes on B12.", expected: {tools: [find_booking]}}

@@ -1,0 +1,141 @@
+//! The standard artifacts, as far as the built-in checks read them.
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{Artifact, is_integer, shortened};
+
+pub trait Standard: DeserializeOwned {
+    const KIND: &str;
+
+    /// What its types alone do not rule out.
+    fn flaw(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// The last that was recorded. An error says why there is none to use.
+    fn among(artifacts: &[Artifact]) -> Result<Self, String> {
+        let kind = Self::KIND;
+        let found = artifacts.iter().rfind(|artifact| artifact.kind == kind);
+        let payload =
+            &found.ok_or_else(|| format!("the system recorded no `{kind}` artifact"))?.payload;
+        let malformed =
+            |flaw: &str| format!("its `{kind}` artifact is malformed: {}", shortened(flaw, 200));
+        let read: Self = serde_path_to_error::deserialize(payload)
+            .map_err(|error| malformed(&error.to_string()))?;
+        read.flaw().map_or(Ok(read), |flaw| Err(malformed(flaw)))
+    }
+}
+
+/// Text or a whole number, which are the same id.
+#[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Id(pub String);
+
+impl TryFrom<Value> for Id {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        match value {
+            Value::String(text) => Ok(Self(text)),
+            Value::Number(number) if is_integer(&number) => Ok(Self(number.to_string())),
+            _ => Err("an id is text or a whole number"),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Passage {
+    pub doc_id: Id,
+    pub chunk_id: Option<Id>,
+    pub text: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Retrieval {
+    pub depth: usize,
+    pub candidates: Vec<Passage>,
+}
+
+impl Standard for Retrieval {
+    const KIND: &str = "retrieval/v1";
+
+    fn flaw(&self) -> Option<&'static str> {
+        (self.candidates.len() > self.depth).then_some("it has more `candidates` than its `depth`")
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Context {
+    pub items: Vec<Passage>,
+}
+
+impl Standard for Context {
+    const KIND: &str = "context/v1";
+}
+
+#[derive(Deserialize)]
+pub struct Citations {
+    pub ids: Vec<Id>,
+}
+
+impl Standard for Citations {
+    const KIND: &str = "citations/v1";
+}
+
+#[derive(Deserialize)]
+pub struct Trajectory {
+    pub steps: Vec<Step>,
+    #[serde(default)]
+    pub truncated: bool,
+    #[serde(default)]
+    pub constraints: Vec<Constraint>,
+}
+
+#[derive(Deserialize)]
+pub struct Step {
+    index: usize,
+    kind: StepKind,
+    tool_name: Option<String>,
+    #[serde(default)]
+    arguments: Value,
+}
+
+#[derive(PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum StepKind {
+    Message,
+    ToolCall,
+    ToolResult,
+    Observation,
+    Decision,
+    Final,
+    Handoff,
+}
+
+#[derive(Deserialize)]
+pub struct Constraint {
+    pub name: String,
+    pub passed: bool,
+}
+
+impl Standard for Trajectory {
+    const KIND: &str = "agent_trajectory/v1";
+
+    fn flaw(&self) -> Option<&'static str> {
+        let is_unnamed = |step: &Step| step.kind == StepKind::ToolCall && step.tool_name.is_none();
+        if (1..).zip(&self.steps).any(|(index, step)| step.index != index) {
+            return Some("each step's `index` must run 1, 2, 3 without gaps");
+        }
+        self.steps.iter().any(is_unnamed).then_some("a `tool_call` has no `tool_name`")
+    }
+}
+
+impl Trajectory {
+    /// The name and the arguments of each.
+    pub fn calls(&self) -> Vec<(&str, &Value)> {
+        let calls = self.steps.iter().filter(|step| step.kind == StepKind::ToolCall);
+        calls.filter_map(|step| Some((step.tool_name.as_deref()?, &step.arguments))).collect()
+    }
+}

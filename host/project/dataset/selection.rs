@@ -1,0 +1,42 @@
+//! A part of a dataset, to explore on.
+
+use std::num::NonZeroU64;
+
+use clap::Args;
+
+use crate::evidence::{Case, SliceKey};
+
+#[derive(Clone, Debug, Default, Args)]
+#[group(id = "selection", multiple = true)]
+pub struct Selection {
+    /// Explore on the first N cases. A part of the suite decides nothing
+    #[arg(long, value_name = "N")]
+    limit: Option<NonZeroU64>,
+    /// Explore on this case. May be repeated
+    #[arg(long = "case", value_name = "ID", allow_hyphen_values = true)]
+    pub(super) ids: Vec<String>,
+    /// Explore on the cases with this value. May be repeated, and all must hold
+    #[arg(long = "where", value_name = "metadata.KEY=VALUE", value_parser = condition)]
+    conditions: Vec<(SliceKey, String)>,
+}
+
+fn condition(text: &str) -> Result<(SliceKey, String), &'static str> {
+    let parts = text.strip_prefix("metadata.").and_then(|rest| rest.split_once('='));
+    parts.map(|(key, value)| (SliceKey(key.into()), value.into())).ok_or("write metadata.KEY=VALUE")
+}
+
+impl Selection {
+    pub fn is_a_part(&self) -> bool {
+        self.limit.is_some() || !self.ids.is_empty() || !self.conditions.is_empty()
+    }
+
+    /// After `taken` others.
+    pub(super) fn takes(&self, case: &Case, taken: u64) -> bool {
+        self.limit.is_none_or(|limit| taken < limit.get())
+            && (self.ids.is_empty() || self.ids.contains(&case.id))
+            && self
+                .conditions
+                .iter()
+                .all(|(key, value)| key.value_in(&case.metadata).as_ref() == Some(value))
+    }
+}

@@ -1,0 +1,125 @@
+//! `system.recorded`: answers that already exist.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::Result;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::Project;
+use super::dataset::{column_in, identifier};
+use super::paths::NamedPath;
+use super::yaml::{Document, Key};
+use crate::error::{BadInput, suggest};
+use crate::evidence::Artifact;
+
+pub struct RecordedConfig {
+    /// With the column of its ids. Absent if the answers are in the dataset.
+    pub file: Option<(NamedPath, String)>,
+    output: String,
+    artifacts: BTreeMap<String, String>,
+    place: String,
+}
+
+#[derive(Deserialize)]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a map such as `{output: COLUMN}`, with a `path` if that is not in the dataset"
+)]
+struct Written {
+    path: Option<String>,
+    id: Option<String>,
+    output: Option<String>,
+    #[serde(default)]
+    artifacts: BTreeMap<String, String>,
+}
+
+/// By the id of the case.
+pub type Answers = HashMap<String, (Value, Vec<Artifact>)>;
+
+impl RecordedConfig {
+    pub(super) fn read(document: &Document, key: &Key) -> Result<Self, BadInput> {
+        let Written { path, id, output, artifacts } = document.read(key, &[])?;
+        if path.is_none() && id.is_some() {
+            return Err(document.error(
+                &key.child("id"),
+                "answers in the dataset need no id",
+                "remove it, or add `path`",
+            ));
+        }
+        let path =
+            path.map(|path| NamedPath::new(document, &key.child("path"), path)).transpose()?;
+        Ok(Self {
+            file: path.map(|path| (path, id.unwrap_or("id".into()))),
+            output: output.unwrap_or("output".into()),
+            artifacts,
+            place: document.place(key),
+        })
+    }
+
+    pub fn answers(&self, project: &Project) -> Result<Answers> {
+        let mut case_ids = Vec::new();
+        project.dataset.read(|case| {
+            case_ids.push(case.id.clone());
+            Ok(())
+        })?;
+        let mut columns: Vec<&str> =
+            [&self.output].into_iter().chain(self.artifacts.values()).map(String::as_str).collect();
+        let id_column = self.file.as_ref().map(|(_, column)| column.as_str());
+        columns.extend(id_column);
+        let table =
+            project.recorded.as_ref().unwrap_or(&project.dataset).with_columns(&columns, &[]);
+
+        let (mut answers, mut keys) = (Answers::new(), Vec::new());
+        for (index, row) in table.rows()?.enumerate() {
+            let row = row?;
+            let id = match id_column {
+                Some(column) => {
+                    identifier(column, column_in(&row.fields, column).cloned().unwrap_or_default())
+                        .map_err(|(problem, fix)| table.error(row.line, problem, fix))?
+                }
+                None => case_ids
+                    .get(index)
+                    .ok_or_else(|| table.error(row.line, "the file has changed", "run again"))?
+                    .clone(),
+            };
+            if let Some(answer) = self.answer_in(&row.fields)
+                && answers.insert(id.clone(), answer).is_some()
+            {
+                return Err(table
+                    .error(
+                        row.line,
+                        format!("the case {id:?} has an answer already"),
+                        "keep one of the two",
+                    )
+                    .into());
+            }
+            keys = row.fields.into_iter().map(|(key, _)| key).collect();
+        }
+        if answers.is_empty() {
+            let fix = suggest(&self.output, &keys.iter().map(String::as_str).collect::<Vec<_>>());
+            return Err(
+                BadInput::new(&self.place, format!("no row has `{}`", self.output), fix).into()
+            );
+        } else if !case_ids.iter().any(|id| answers.contains_key(id)) {
+            return Err(BadInput::new(
+                &self.place,
+                "no answer has the id of a case",
+                "check `id` here and in `dataset`",
+            )
+            .into());
+        }
+        Ok(answers)
+    }
+
+    fn answer_in(&self, row: &Map<String, Value>) -> Option<(Value, Vec<Artifact>)> {
+        let artifact = |(kind, column): (&String, &String)| {
+            let cell = column_in(row, column)?;
+            // A table holds it as text.
+            let payload = cell.as_str().and_then(|text| crate::evidence::parse_json(text).ok());
+            Some(Artifact { kind: kind.clone(), payload: payload.unwrap_or(cell.clone()) })
+        };
+        let output = column_in(row, &self.output).filter(|output| !output.is_null())?;
+        Some((output.clone(), self.artifacts.iter().filter_map(artifact).collect()))
+    }
+}

@@ -1,0 +1,109 @@
+//! Which labels a system mistakes for which.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use unicode_width::UnicodeWidthStr;
+
+use super::table::Table;
+use crate::evidence::{count_of, printable, shortened};
+use crate::stats::percent;
+
+pub const MOST_CLASSES: usize = 1000;
+const WIDEST_MATRIX: usize = 12;
+/// An answer from which no label could be extracted.
+pub const NO_LABEL: &str = "(none)";
+
+#[derive(Default)]
+pub struct Confusion {
+    /// By the expected label, and then by the one given.
+    pub counts: BTreeMap<String, BTreeMap<String, u64>>,
+    pub missing: u64,
+}
+
+#[derive(Serialize)]
+struct Class<'a> {
+    label: &'a str,
+    cases: u64,
+    precision: Option<f64>,
+    recall: f64,
+    answers: &'a BTreeMap<String, u64>,
+}
+
+impl Confusion {
+    fn classes(&self) -> impl Iterator<Item = Class<'_>> {
+        self.counts.iter().map(|(label, answers)| {
+            let (right, cases) =
+                (answers.get(label).copied().unwrap_or(0) as f64, answers.values().sum());
+            let given: u64 = self.counts.values().filter_map(|answers| answers.get(label)).sum();
+            Class {
+                label,
+                cases,
+                precision: (given > 0).then(|| right / given as f64),
+                recall: right / cases as f64,
+                answers,
+            }
+        })
+    }
+
+    pub fn document(&self) -> Value {
+        json!({"classes": self.classes().collect::<Vec<_>>(), "missing": self.missing})
+    }
+
+    pub fn text(&self, width: Option<usize>) -> String {
+        let mut table =
+            Table::new(["Expected", "Cases", "Precision", "Recall", "Most often mistaken for"]);
+        for Class { label, cases, precision, recall, answers } in self.classes() {
+            let mistake = answers
+                .iter()
+                .rev()
+                .filter(|(given, _)| *given != label)
+                .max_by_key(|(_, count)| **count);
+            let mistake =
+                mistake.map(|(given, count)| format!("{} ({count})", shortened(given, 40)));
+            let precision = precision.map(percent::estimate).unwrap_or_default();
+            table.row([
+                &shortened(label, 40),
+                &cases.to_string(),
+                &precision,
+                &percent::estimate(recall),
+                &mistake.unwrap_or_default(),
+            ]);
+        }
+        let mut lines = table.lines(width);
+        if self.counts.len() <= WIDEST_MATRIX {
+            lines.extend(self.matrix());
+        }
+        lines.push(format!("Left out: {}.", count_of(self.missing, "missing answer")));
+        lines.join("\n") + "\n"
+    }
+
+    fn matrix(&self) -> Vec<String> {
+        let name = |label: &String| printable(&shortened(label, 16));
+        let header = ["expected \\ given".into()]
+            .into_iter()
+            .chain(self.counts.keys().map(name))
+            .chain(["other".into()]);
+        let mut rows: Vec<Vec<String>> = vec![header.collect()];
+        for (label, answers) in &self.counts {
+            let known: Vec<u64> =
+                self.counts.keys().map(|given| answers.get(given).copied().unwrap_or(0)).collect();
+            let other = answers.values().sum::<u64>() - known.iter().sum::<u64>();
+            rows.push(
+                [name(label)]
+                    .into_iter()
+                    .chain(known.iter().chain([&other]).map(u64::to_string))
+                    .collect(),
+            );
+        }
+        let width_of =
+            |column: usize| rows.iter().map(|row| row[column].width()).max().unwrap_or(0);
+        let padded = |(column, cell): (usize, &String)| {
+            format!("│ {}{cell} ", " ".repeat(width_of(column) - cell.width()))
+        };
+        rows.iter()
+            .map(|row| row.iter().enumerate().map(padded).collect::<String>() + "│")
+            .collect()
+    }
+}
