@@ -6,6 +6,10 @@ export default [
   js.configs.recommended,
   ...typescript.configs.recommended,
   {
+    files: ["host/report/html/*.js"],
+    languageOptions: { globals: { document: "readonly", matchMedia: "readonly" } },
+  },
+  {
     files: ["tests/**"],
     languageOptions: { globals: { console: "readonly", fetch: "readonly", setTimeout: "readonly" } },
   },

@@ -20,6 +20,7 @@ use crate::project::{
     Check, Comparer, Evaluator, LocatedCode, LocatedGuest, Project, PromptConfig, Reading,
     SliceCensus, SystemKind, Variables,
 };
+use crate::store::Folder;
 use crate::systems::{GuestSystem, HttpSystem, ModelSystem, NativeSystem, RecordedSystem};
 use crate::toolchain::Setup;
 
@@ -27,6 +28,7 @@ pub struct Lineup {
     pub system: Arc<dyn Callee>,
     pub name: String,
     pub version: Option<String>,
+    pub is_native: bool,
     /// In the order of `criteria`.
     pub judges: Vec<Judge>,
     pub criteria: Vec<Criterion>,
@@ -45,14 +47,28 @@ struct Assembly<'a> {
 }
 
 impl Lineup {
-    pub async fn gather(project: &Project, setup: Setup) -> Result<Self> {
+    /// `store` is where its calls would be kept.
+    pub async fn gather(project: &Project, store: &Folder, setup: Setup) -> Result<Self> {
+        Self::with_system_of(project, project, store, setup).await
+    }
+
+    /// The system of `owner`, and all else of `project`.
+    pub async fn with_system_of(
+        owner: &Project,
+        project: &Project,
+        store: &Folder,
+        setup: Setup,
+    ) -> Result<Self> {
         let config = &project.config;
-        let variables = Variables::read(config)?;
-        let network = Network::new(config, &variables);
-        let guests = project.guests.iter();
+        let variables = Variables::read([config, &owner.config])?;
+        let network =
+            Network::new(config, [config.targets(), owner.config.targets()].concat(), &variables);
+        let guests = owner.guests.iter();
         let mut assembly =
-            Assembly { project, setup, variables, network, guests, programs: Vec::new() };
-        let system = assembly.system().await?;
+            Assembly { project: owner, setup, variables, network, guests, programs: Vec::new() };
+        let system = assembly.system(store).await?;
+        let system_guests = usize::from(matches!(config.system.kind, SystemKind::Guest(_)));
+        (assembly.project, assembly.guests) = (project, project.guests[system_guests..].iter());
         let (mut judges, mut criteria) = (Vec::new(), Vec::new());
         for evaluator in &config.evaluators {
             let (judge, contents) = assembly.judge(evaluator).await?;
@@ -61,9 +77,11 @@ impl Lineup {
             criteria.push(Criterion { digest, ..evaluator.criterion.clone() });
             judges.push(judge);
         }
-        let (name, version) = (config.system.name.clone(), config.system.version.clone());
+        let (name, version) =
+            (owner.config.system.name.clone(), owner.config.system.version.clone());
+        let is_native = owner.config.is_native();
         let Assembly { programs, network, .. } = assembly;
-        Ok(Self { system, name, version, judges, criteria, programs, network })
+        Ok(Self { system, name, version, is_native, judges, criteria, programs, network })
     }
 
     /// For a system that is a component: takes the name and version that it states, if any.
@@ -158,7 +176,7 @@ impl Lineup {
             system_name: self.name.clone(),
             system_version: self.version.clone(),
             system_digest: self.system.digest(),
-            sandboxed: !config.is_native(),
+            sandboxed: !self.is_native,
             criteria: self.criteria.clone(),
             system_concurrency: config.concurrency.system,
             pricing: config.pricing.clone(),
@@ -168,7 +186,7 @@ impl Lineup {
 }
 
 impl Assembly<'_> {
-    async fn system(&mut self) -> Result<Arc<dyn Callee>> {
+    async fn system(&mut self, store: &Folder) -> Result<Arc<dyn Callee>> {
         let config = &self.project.config;
         let label = json!([config.system.name, config.system.version]);
         Ok(match &config.system.kind {
@@ -192,7 +210,7 @@ impl Assembly<'_> {
                 let meter = self.network.meter.clone();
                 Arc::new(NativeSystem::new(
                     &label,
-                    &config.root,
+                    (&config.root, store),
                     (located, path),
                     &self.variables,
                     meter,

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
-use crate::decision::{self, Baseline, Figures, Measure, Monitor, Policy, Subject, Verdict};
+use crate::decision::{
+    self, Baseline, Figures, Measure, Metric, Monitor, Policy, Subject, Verdict,
+};
 use crate::engine::Referee;
 use crate::error::{BadInput, suggest};
 use crate::evidence::{Manifest, Observations, Run, count_of, shortened};
@@ -164,7 +166,7 @@ pub fn summarize<'a>(
     Ok(Summary {
         figures: subject.figures(policy),
         verdict: None,
-        errors: store.error_causes(&subject.run)?,
+        breakages: store.breakages(&subject.run)?,
         waiting_rules: comparisons
             .filter(|_| subject.baseline.is_none())
             .map(|rule| rule.id.clone())
@@ -172,6 +174,51 @@ pub fn summarize<'a>(
         changes,
         subject,
     })
+}
+
+/// With the verdict that the run itself reached.
+pub fn summarize_as_stored<'a>(store: &Store, subject: &'a Subject) -> Result<Summary<'a>> {
+    let verdict = store.verdict(&subject.run)?.filter(|_| subject.decides_run);
+    Ok(Summary { verdict, ..summarize(store, subject, None)? })
+}
+
+/// With the verdict of `policy`, if there is one.
+pub fn summarize_and_decide<'a>(
+    store: &Store,
+    subject: &'a Subject,
+    policy: Option<&Policy>,
+) -> Result<Summary<'a>> {
+    let mut summary = summarize(store, subject, policy)?;
+    if let Some(policy) = policy {
+        summary.verdict = decide(store, subject, policy, &summary.figures)?;
+    }
+    Ok(summary)
+}
+
+/// The whole runs of the same project up to this one, oldest first, each with the figures that it has
+/// for those of the subject's measures that meant the same then.
+pub fn history(store: &Store, subject: &Subject, most: usize) -> Result<Vec<(Run, Vec<Metric>)>> {
+    let now = &subject.run;
+    let counts = |run: &Run| {
+        run.number <= now.number
+            && run.manifest.project == now.manifest.project
+            && !run.manifest.is_subset
+            && run.status.is_complete()
+    };
+    let figures = |mut run: Run| {
+        let has_same_replicates =
+            run.manifest.analysis.replicates == now.manifest.analysis.replicates;
+        run.manifest.analysis.slices.clear();
+        let mut then = load(store, run, None, &[], true)?;
+        then.measures.retain(|old| {
+            (subject.measures.iter())
+                .any(|new| new.name == old.name && new.matches(old, has_same_replicates))
+        });
+        let metrics = then.figures(None).metrics;
+        Ok((then.run, metrics))
+    };
+    let runs: Vec<Run> = store.runs()?.into_iter().filter(counts).take(most).collect();
+    runs.into_iter().rev().map(figures).collect()
 }
 
 /// Decides, and counts each test of a rule as a look. Absent if no rule applies.

@@ -3,13 +3,39 @@
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
 use etcetera::{BaseStrategy, choose_base_strategy};
 
 /// A folder for what can be made again.
 pub fn cache(name: &str) -> Result<PathBuf> {
+    use_of_caches()?;
     create(choose_base_strategy()?.cache_dir(), name)
+}
+
+/// A lock that is shared from the first use until the process ends. A guest whose files went away
+/// under it could give a wrong answer.
+fn use_of_caches() -> Result<&'static File> {
+    static LOCK: OnceLock<File> = OnceLock::new();
+    if let Some(lock) = LOCK.get() {
+        return Ok(lock);
+    }
+    let path = create(choose_base_strategy()?.cache_dir(), "locks")?.join("in-use");
+    let lock = File::open(&path)
+        .or_else(|_| File::create(&path).and_then(|_| File::open(&path)))
+        .and_then(|file| file.lock_shared().map(|()| file))
+        .with_context(|| format!("cannot lock {}", path.display()))?;
+    Ok(LOCK.get_or_init(|| lock))
+}
+
+/// Keeps all other processes from the caches, until this one ends.
+pub fn have_caches_alone() -> Result<()> {
+    let lock = use_of_caches()?;
+    lock.unlock()?;
+    lock.try_lock().ok().context(
+        "another oloproof is using the caches, so nothing was removed; clean when it has ended",
+    )
 }
 
 /// A folder for what the user decided.

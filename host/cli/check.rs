@@ -41,9 +41,10 @@ async fn check(arguments: &Arguments) -> Result<u8> {
     let _interrupts = Interrupts::listen(common.json)?;
     let config = Config::load(&common.config)?;
     let policy = arguments.policy.for_project(&common.config, &config)?;
-    let (project, lineup) = arguments.system.open(config, &arguments.trust).await?;
+    let project = arguments.system.open(config, &arguments.trust)?;
+    let lineup = arguments.system.gather(&project, &common.folder()?).await?;
 
-    lineup.network.check(&project.config)?;
+    lineup.network.check()?;
     let mut chosen: Option<Case> = None;
     let mut census = Census::new(&project.config, &lineup);
     let reading = lineup.check_dataset(&project, |case| {

@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 use clap::Args;
-use serde_json::json;
 
+use super::outputs::OutputChoice;
 use super::shared::{Common, PolicyChoice};
 use crate::decision::exit_code;
 use crate::error::BadInput;
-use crate::report::{Channel, json_line};
+use crate::report::json_line;
 use crate::store::Comparison;
 use crate::subjects;
 
@@ -24,10 +24,13 @@ pub struct Arguments {
     pub common: Common,
     #[command(flatten)]
     policy: PolicyChoice,
+    #[command(flatten)]
+    outputs: OutputChoice,
 }
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
     let common = &arguments.common;
+    let outputs = arguments.outputs.check()?;
     let (store, candidate) = common.stored_run(&arguments.candidate)?;
     let baseline = store.find_run(&arguments.baseline)?;
     if candidate.id == baseline.id {
@@ -45,25 +48,15 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     let policy = arguments.policy.for_subject(&common.config, &subject)?;
     store.add_comparison(&comparison)?;
 
-    let mut summary = subjects::summarize(&store, &subject, policy.as_ref())?;
-    if let Some(policy) = &policy {
-        summary.verdict = subjects::decide(&store, &subject, policy, &summary.figures)?;
-    }
-    Channel::Stdout.print(&match common.json {
-        true => json_line(&json!({
-            "id": comparison.id(),
-            "spec": comparison,
-            "differences": summary.figures.differences,
-            "cases": summary.changes,
-            "gate": summary.verdict,
-        })),
-        false => {
-            format!("Comparison {}\n{}", comparison.id(), summary.text(Channel::Stdout.width()))
-        }
+    let summary = subjects::summarize_and_decide(&store, &subject, policy.as_ref())?;
+    let channel = outputs.channel();
+    channel.print(&match common.json {
+        true => json_line(&summary.comparison_document(&comparison)),
+        false => summary.text(channel.width()) + &format!("Comparison {}\n", comparison.id()),
     })?;
-    Ok(if policy.is_some() {
-        summary.gate_code()
-    } else {
-        summary.exit_code().unwrap_or(exit_code::OK)
-    })
+    let code = match policy {
+        Some(_) => summary.gate_code(),
+        None => summary.exit_code().unwrap_or(exit_code::OK),
+    };
+    outputs.write(&store, &summary, code)
 }

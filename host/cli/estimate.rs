@@ -8,11 +8,16 @@ use crate::judges::Judge;
 use crate::lineup::Lineup;
 use crate::project::Project;
 use crate::report::spending::{Estimate, EstimateLine};
-use crate::store::Store;
+use crate::store::{Folder, Store};
 
-pub fn estimate(project: &Project, lineup: &Lineup, use_cache: bool) -> Result<Estimate> {
+pub fn estimate(
+    project: &Project,
+    lineup: &Lineup,
+    folder: &Folder,
+    use_cache: bool,
+) -> Result<Estimate> {
     let config = &project.config;
-    let store = Store::open(&config.root)?;
+    let store = Store::open(folder)?;
     let mut forecast = Forecast::new(lineup, store.as_ref().filter(|_| use_cache));
     let cases = lineup
         .check_dataset(project, |case| {

@@ -73,9 +73,12 @@ impl Action {
         let confidence =
             policy.map_or(Policy::DEFAULT_CONFIDENCE, |policy| policy.confidence_level);
         let project = Project::open(config, trust.or(Consent::Ask))?;
-        let criteria =
-            chosen(super::block_on(Lineup::gather(&project, Setup::Allowed))?.criteria, name)?;
-        let store = Store::create(&project.config.root)?;
+        let criteria = chosen(
+            super::block_on(Lineup::gather(&project, &self.common().folder()?, Setup::Allowed))?
+                .criteria,
+            name,
+        )?;
+        let store = Store::create(&self.common().folder()?)?;
         let runs = store.runs()?;
 
         let mut code = exit_code::OK;

@@ -1,11 +1,9 @@
 //! Telling the user, and their script, that a command could not finish.
 
-use serde_json::json;
-
 use crate::decision::exit_code;
 use crate::error::{BadInput, Halt, Stopped};
 use crate::evidence::printable;
-use crate::report::{Channel, json_line};
+use crate::report::{Channel, error_event};
 use crate::store;
 
 /// Returns the exit code.
@@ -36,7 +34,3 @@ fn classify(error: &anyhow::Error) -> (&'static str, &'static str, u8) {
 }
 
 pub const RUN_STOPPED: &str = "run_stopped";
-
-pub fn error_event(kind: &str, message: &str, exit_code: u8) -> String {
-    json_line(&json!({"type": "error", "kind": kind, "message": message, "exit_code": exit_code}))
-}

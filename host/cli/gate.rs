@@ -1,18 +1,17 @@
 //! `oloproof gate`.
 
-use std::path::Path;
-
 use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
+use super::outputs::OutputChoice;
 use super::shared::{Common, PolicyChoice, SUBJECT_HELP, Trust};
 use crate::decision::Currency;
 use crate::evidence::Manifest;
 use crate::lineup::Lineup;
 use crate::project::{Config, Consent, Project};
+use crate::report::json_line;
 use crate::report::run::gate_text;
-use crate::report::{Channel, json_line};
 use crate::subjects;
 use crate::toolchain::Setup;
 
@@ -26,41 +25,40 @@ pub struct Arguments {
     policy: PolicyChoice,
     #[command(flatten)]
     trust: Trust,
+    #[command(flatten)]
+    outputs: OutputChoice,
 }
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
     let common = &arguments.common;
+    let outputs = arguments.outputs.check()?;
     let (store, subject) = common.stored_subject(&arguments.run)?;
     let policy = arguments.policy.require(&common.config, &subject)?;
-    let summary = subjects::summarize(&store, &subject, Some(&policy))?;
-    let Some(mut verdict) = subjects::decide(&store, &subject, &policy, &summary.figures)? else {
-        let code = summary.gate_code();
-        Channel::Stdout.print(&match common.json {
-            true => json_line(&json!({"run_id": subject.run.id, "release_action": null, "exit_code": code, "decisions": []})),
-            false => summary.why_nothing_was_decided() + "\n",
-        })?;
-        return Ok(code);
-    };
+    let mut summary = subjects::summarize_and_decide(&store, &subject, Some(&policy))?;
 
     // The run is decided on its own evidence, whatever has become of the project.
     let changed =
-        changes(&common.config, arguments.trust.or(Consent::Remembered), &subject.run.manifest)
-            .ok();
-    verdict.evidence = changed.as_ref().map(|parts| match parts[..] {
-        [] => Currency::Current,
-        _ => Currency::Stale,
-    });
-    Channel::Stdout.print(&match common.json {
-        true => json_line(&verdict),
-        false => gate_text(&summary, &verdict, &changed.unwrap_or_default()),
+        changes(common, arguments.trust.or(Consent::Remembered), &subject.run.manifest).ok();
+    if let Some(verdict) = &mut summary.verdict {
+        verdict.evidence = changed.as_ref().map(|parts| match parts[..] {
+            [] => Currency::Current,
+            _ => Currency::Stale,
+        });
+    }
+    let (channel, code) = (outputs.channel(), summary.gate_code());
+    channel.print(&match (&summary.verdict, common.json) {
+        (Some(verdict), true) => json_line(verdict),
+        (Some(verdict), false) => gate_text(&summary, verdict, &changed.unwrap_or_default(), channel.width()),
+        (None, true) => json_line(&json!({"run_id": subject.run.id, "release_action": null, "exit_code": code, "decisions": []})),
+        (None, false) => summary.why_nothing_was_decided() + "\n",
     })?;
-    Ok(verdict.exit_code)
+    outputs.write(&store, &summary, code)
 }
 
 /// The parts of the project that are not what they were for the run.
-fn changes(config: &Path, consent: Consent, then: &Manifest) -> Result<Vec<&'static str>> {
-    let project = Project::open(Config::load(config)?, consent)?;
-    let lineup = super::block_on(Lineup::gather(&project, Setup::Never))?;
+fn changes(common: &Common, consent: Consent, then: &Manifest) -> Result<Vec<&'static str>> {
+    let project = Project::open(Config::load(&common.config)?, consent)?;
+    let lineup = super::block_on(Lineup::gather(&project, &common.folder()?, Setup::Never))?;
     // The same bytes need not be parsed.
     let has_same_cases = project.dataset.digest()? == then.dataset_digest
         || project.dataset.read(|_| Ok(()))?.suite == then.suite;

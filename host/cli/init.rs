@@ -4,15 +4,16 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::Args;
+use clap::{Args, ValueEnum};
 
 use super::build::build_source;
+use super::schema::Format;
 use super::shared::{DEFAULT_CONFIG, shell_word};
 use crate::decision::exit_code;
 use crate::project::{Config, Consent, Project};
 use crate::report::Channel;
 use crate::toolchain::template::Template;
-use crate::toolchain::{Language, Options};
+use crate::toolchain::{Language, Options, workflow};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -25,12 +26,39 @@ pub struct Arguments {
     /// Start from this example; a name that is wrong lists them all
     #[arg(long, value_name = "NAME")]
     example: Option<String>,
+    /// Write a workflow that gates pull requests. For a project that exists, write only that
+    #[arg(long, value_name = "SERVICE")]
+    ci: Option<Service>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Service {
+    Github,
 }
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
+    let config = arguments.folder.join(DEFAULT_CONFIG);
+    let wants_example = arguments.lang.is_some() || arguments.example.is_some();
+    if arguments.ci.is_none() || wants_example || !config.exists() {
+        write_project(arguments)?;
+    }
+    if let Some(Service::Github) = arguments.ci {
+        let path = workflow::write(&Config::load(&config)?)?;
+        Channel::Stdout.print(&format!(
+            "Wrote {}. Its first lines say what to set in the repository.\n",
+            shell_word(&path)
+        ))?;
+    }
+    Ok(exit_code::OK)
+}
+
+fn write_project(arguments: &Arguments) -> Result<()> {
     let folder = &arguments.folder;
     let template = Template::choose(arguments.lang, arguments.example.as_deref())?;
-    let written = template.write(folder)?;
+    let written = template.write(
+        folder,
+        [("oloproof", Format::Config.schema()), ("release", Format::Release.schema())],
+    )?;
     let top: BTreeSet<&str> =
         written.iter().filter_map(|path| path.split_inclusive('/').next()).collect();
     let top: Vec<&str> = top.into_iter().collect();
@@ -56,6 +84,5 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     let is_self_contained = config.targets().is_empty();
     let is_ready = Project::open(config, Consent::Granted).is_ok() && is_self_contained;
     let first = if is_ready { "" } else { "do as README.md says, then " };
-    Channel::Stdout.print(&format!("Next: {first}{change_folder}oloproof run\n"))?;
-    Ok(exit_code::OK)
+    Channel::Stdout.print(&format!("Next: {first}{change_folder}oloproof run\n"))
 }

@@ -47,9 +47,7 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
 }
 
 fn show_subject(store: &Store, subject: &Subject, json: bool) -> Result<()> {
-    let run = &subject.run;
-    let mut summary = subjects::summarize(store, subject, None)?;
-    summary.verdict = store.verdict(run)?.filter(|_| subject.decides_run);
+    let summary = subjects::summarize_as_stored(store, subject)?;
     if !json {
         return Channel::Stdout.print(&summary.text(Channel::Stdout.width()));
     }

@@ -1,25 +1,33 @@
 //! The commands, one file each. They wire the other modules together.
 
+mod audience;
 mod build;
 mod check;
+mod clean;
 mod compare;
 mod doctor;
 mod estimate;
 mod evaluators;
+mod export;
 mod failure;
 mod gate;
 mod init;
 mod inspect;
 mod interrupts;
 mod labels;
+mod outputs;
 mod plan;
+mod report;
 mod run;
 mod runs;
+mod schema;
 mod scores;
 mod shared;
+mod stage;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
+use clap_complete::Shell;
 
 use crate::decision::exit_code;
 use crate::report::Channel;
@@ -27,47 +35,79 @@ use crate::sandbox;
 
 /// Tells you whether your AI system may ship
 #[derive(Parser)]
-#[command(version, after_help = EXIT_CODES)]
+#[command(version, after_help = examples(&["init my-project", "run", "inspect latest --failures"]) + EXIT_CODES)]
 pub enum Command {
     /// Write a project that runs at once
+    #[command(after_help = examples(&["init my-project", "init my-project --lang js", "init --ci github"]))]
     Init(init::Arguments),
     /// Validate the project, try one case, and show what each guest is granted
+    #[command(after_help = examples(&["check", "check --case t-04"]))]
     Check(check::Arguments),
     /// Run the system over the dataset, judge the answers and gate the release
+    #[command(after_help = examples(&["run --limit 20", "run --baseline latest --html report.html", "run --json | jq .type", "run --summary markdown --junit junit.xml"]))]
     Run(run::Arguments),
     /// Decide a stored run again, calling nothing
+    #[command(after_help = examples(&["gate latest --policy strict.yaml"]))]
     Gate(gate::Arguments),
     /// Compare two runs case by case, and decide the policy's comparisons
+    #[command(after_help = examples(&["compare latest latest~1"]))]
     Compare(compare::Arguments),
     /// Say how many more cases would decide each undecided rule
+    #[command(after_help = examples(&["plan latest --power 0.9"]))]
     Plan(plan::Arguments),
     /// List stored runs, newest first
+    #[command(after_help = examples(&["runs --limit 5"]))]
     Runs(runs::Arguments),
     /// Show a stored run, its failures or one of its cases
+    #[command(after_help = examples(&["inspect latest --failures", "inspect latest --case t-04"]))]
     Inspect(inspect::Arguments),
+    /// Write a run or a comparison as one offline page
+    #[command(after_help = examples(&["report latest --html report.html --include-content"]))]
+    Report(report::Arguments),
+    /// Write a run's cases and results as JSON or CSV
+    #[command(after_help = examples(&["export latest --output bundle", "export latest --csv results.csv"]))]
+    Export(export::Arguments),
     /// Have people label a run's answers, to check a judge against
-    #[command(subcommand)]
+    #[command(subcommand, after_help = examples(&["labels export latest --criterion helpful", "labels import labels.csv --by NAME"]))]
     Labels(labels::Action),
     /// List, validate or retire the project's judges
-    #[command(subcommand)]
+    #[command(subcommand, after_help = examples(&["evaluators validate helpful --by NAME"]))]
     Evaluators(evaluators::Action),
     /// Gate and compare the scores that another tool gave
-    #[command(subcommand)]
+    #[command(subcommand, after_help = examples(&["scores import new.csv --baseline old.csv"]))]
     Scores(scores::Action),
     /// Turn the system and each custom judge into a component
+    #[command(after_help = examples(&["build --force"]))]
     Build(build::Arguments),
     /// Report this machine's toolchains and caches
+    #[command(after_help = examples(&["doctor"]))]
     Doctor(doctor::Arguments),
+    /// Free old runs and caches, showing first what would go
+    #[command(after_help = examples(&["clean --keep 3", "clean --caches --yes"]))]
+    Clean(clean::Arguments),
+    /// Print the JSON Schema of a project file or of the events
+    #[command(after_help = examples(&["schema config > schemas/oloproof.json"]))]
+    Schema(schema::Arguments),
+    /// Print a script that completes commands in a shell
+    #[command(after_help = examples(&["completions bash > ~/.local/share/bash-completion/completions/oloproof"]))]
+    Completions { shell: Shell },
     #[command(name = sandbox::COMPILE_COMMAND, hide = true)]
     Compile { length: usize },
 }
 
-const EXIT_CODES: &str = "\
+const EXIT_CODES: &str = "
+
 Exit codes:
   0  allowed, or nothing to gate    4  a rule needs a person's review
   1  a rule failed                  5  interrupted, partial or internal error
   2  bad input                      6  waiting for approval
   3  not enough evidence";
+
+fn examples(commands: &[&str]) -> String {
+    commands
+        .iter()
+        .fold("Examples:".into(), |text, command| format!("{text}\n  oloproof {command}"))
+}
 
 impl Command {
     /// Returns the exit code.
@@ -82,6 +122,11 @@ impl Command {
             Self::Runs(arguments) => (runs::execute(&arguments), arguments.common.json),
             Self::Inspect(arguments) => (inspect::execute(&arguments), arguments.common.json),
             Self::Compare(arguments) => (compare::execute(&arguments), arguments.common.json),
+            Self::Report(arguments) => (report::execute(&arguments), arguments.common.json),
+            Self::Export(arguments) => (export::execute(&arguments), arguments.common.json),
+            Self::Clean(arguments) => (clean::execute(&arguments), arguments.common.json),
+            Self::Schema(arguments) => (schema::execute(&arguments), false),
+            Self::Completions { shell } => (completions(shell), false),
             Self::Labels(action) => (action.execute(), action.common().json),
             Self::Evaluators(action) => (action.execute(), action.common().json),
             Self::Scores(scores::Action::Import(arguments)) => {
@@ -92,6 +137,13 @@ impl Command {
         };
         outcome.unwrap_or_else(|error| failure::report(&error, json))
     }
+}
+
+fn completions(shell: Shell) -> Result<u8> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "oloproof", &mut script);
+    Channel::Stdout.print(str::from_utf8(&script)?)?;
+    Ok(exit_code::OK)
 }
 
 /// Its parent quotes what it prints, so there is no prefix.

@@ -77,7 +77,8 @@ fn of_suite(arguments: &Arguments) -> Result<String> {
         .for_project(&common.config, &config)?
         .ok_or_else(|| no_policy(&common.config))?;
     let project = Project::open(config, arguments.trust.or(Consent::Ask))?;
-    let lineup = super::block_on(Lineup::gather(&project, Setup::Allowed))?;
+    let lineup =
+        super::block_on(Lineup::gather(&project, &arguments.common.folder()?, Setup::Allowed))?;
     let mut census = Census::new(&project.config, &lineup);
     let reading = lineup.check_dataset(&project, |case| {
         census.add(case);

@@ -1,26 +1,30 @@
 //! `oloproof run`.
 
-use std::collections::HashSet;
-use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
+use super::audience::Audience;
 use super::estimate::estimate;
-use super::failure::{RUN_STOPPED, error_event};
 use super::interrupts::Interrupts;
+use super::outputs::OutputChoice;
 use super::shared::{Common, PolicyChoice, SystemChoice, Trust};
+use super::stage::Stage;
 use crate::decision::{Policy, Subject, exit_code, why_every_case_runs};
-use crate::engine::{Job, Observer, Referee, Stop, StopCause};
-use crate::evidence::{Digest, Event, Run, RunStatus, Suite, count_of};
+use crate::engine::{Job, Observer, Referee, StopCause, Totals};
+use crate::error::{BadInput, Stopped};
+use crate::evidence::{Event, Run, RunStatus, count_of};
 use crate::lineup::Lineup;
-use crate::project::{Config, Project, Selection, SystemKind};
+use crate::project::{Config, Consent, Project, Selection, SystemKind};
 use crate::report::run::{age_of_answers, cache_use};
+use crate::report::spending::spent_line;
 use crate::report::summary::Summary;
-use crate::report::{Channel, EventStream, LiveView, json_line};
-use crate::store::{Store, SuiteId};
+use crate::report::{Channel, json_line};
+use crate::store::{Heartbeat, Store};
 use crate::subjects::{self, Stopper};
+use crate::toolchain::Setup;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -33,6 +37,9 @@ pub struct Arguments {
     /// Compare with this earlier run too, and decide the policy's comparisons
     #[arg(long, value_name = "RUN")]
     baseline: Option<String>,
+    /// First run the system of this other project on these cases and evaluators, as the baseline
+    #[arg(long, value_name = "PATH", conflicts_with_all = ["baseline", "estimate"])]
+    baseline_config: Option<PathBuf>,
     #[command(flatten)]
     selection: Selection,
     /// Call the system and the judges for every case, even those that they have seen before
@@ -43,6 +50,8 @@ pub struct Arguments {
     estimate: bool,
     #[command(flatten)]
     trust: Trust,
+    #[command(flatten)]
+    outputs: OutputChoice,
 }
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
@@ -53,82 +62,147 @@ async fn run(arguments: &Arguments) -> Result<u8> {
     let common = &arguments.common;
     let interrupts = Interrupts::listen(common.json)?;
 
+    if arguments.estimate && arguments.outputs.is_any() {
+        return Err(BadInput::new(
+            "--estimate",
+            "it runs nothing, so there is no report",
+            "leave out one of the two",
+        )
+        .into());
+    }
+    let outputs = arguments.outputs.check()?;
     let config = Config::load(&common.config)?;
-    let policy = arguments
-        .policy
-        .for_project(&common.config, &config)?
-        .filter(|_| !arguments.selection.is_a_part());
-    let baseline = arguments
+    let policy = arguments.policy.for_project(&common.config, &config)?;
+    let policy = policy.as_ref().filter(|_| !arguments.selection.is_a_part());
+    let mut baseline = arguments
         .baseline
         .as_ref()
         .map(|name| common.stored_run(name))
         .transpose()?
         .map(|(_, run)| run);
-    let (mut project, lineup) = arguments.system.open(config, &arguments.trust).await?;
+    let folder = common.folder()?;
+    let mut project = arguments.system.open(config, &arguments.trust)?;
     project.dataset.selection = arguments.selection.clone();
-    let config = &project.config;
+    let mut lineup = arguments.system.gather(&project, &folder).await?;
     if arguments.estimate {
-        let estimate = estimate(&project, &lineup, !arguments.no_cache)?;
+        let estimate = estimate(&project, &lineup, &folder, !arguments.no_cache)?;
         Channel::Stdout.print(&if common.json { json_line(&estimate) } else { estimate.text() })?;
         return Ok(exit_code::OK);
     }
-    lineup.network.check(config)?;
-    let suite = check_dataset(&project, &lineup)?;
-    let store = Store::create(&config.root)?;
-    // One that has loaded before may not be needed at all.
-    for callee in lineup.callees() {
-        if !store.is_verified(callee.digest(), callee.limits_digest())? {
-            callee.verify().await?;
-            store.mark_verified(callee.digest(), callee.limits_digest())?;
+    lineup.network.check()?;
+    let stage = Stage::set(project, &lineup, &folder)?;
+    stage.verify(&lineup).await?;
+
+    let runner = Runner { stage: &stage, interrupts, use_cache: !arguments.no_cache };
+    if let Some(path) = &arguments.baseline_config {
+        baseline = Some(runner.run_baseline(path, arguments.trust.or(Consent::Ask)).await?);
+        // A native system's key rests on the files that the store has seen read.
+        if lineup.is_native {
+            lineup = arguments.system.gather(&stage.project, &folder).await?;
         }
     }
-    let suite_id = store_suite(&store, &project, &suite)?;
-
-    let manifest = lineup.manifest(&project, suite, policy.as_ref(), baseline.as_ref())?;
-    if let Some(baseline) = &baseline {
-        subjects::check_comparable(&store, (&manifest, suite_id), baseline, &[])?;
-    }
-    let stop = interrupts.redirect();
-    let (mut run, _heartbeat) = store.start_run(suite_id, manifest)?;
-    let mut stopper = stopper(&store, &run, policy.as_ref())?;
-    let mut audience = Audience::gather(&run, &stop, common.json);
-    let job = Job {
-        store: &store,
-        run: &run,
-        suite: suite_id,
-        system: lineup.system,
-        judges: lineup.judges,
-        concurrency: config.concurrency,
-        retries: config.retries,
-        meter: lineup.network.meter.clone(),
-        referee: stopper.as_mut().map(|stopper| stopper as &mut dyn Referee),
-        use_cache: !arguments.no_cache,
-        stop: stop.clone(),
-    };
-    let totals = job.carry_out(&mut audience).await;
-    audience.live = None;
-    run.spent = Some(lineup.network.meter.spent());
-
-    let calls_saved = stopper.map_or(0, |stopper| stopper.subject.observations.calls_not_made());
-    (run.status, run.stop_cause) = match stop.cause() {
-        Some(StopCause::Decided) if calls_saved > 0 => (RunStatus::DecidedEarly, None),
-        Some(StopCause::Decided) | None => (RunStatus::Decided, None),
-        Some(cause) => (cause.status(), Some(cause.to_string())),
-    };
-    let subject = subjects::of_run(&store, run)?;
-    let summary = conclude(&store, &subject, policy.as_ref(), &mut audience)?;
+    let (ending, totals, mut audience) =
+        runner.run(lineup, policy, baseline.as_ref(), common.json).await?;
+    let subject = subjects::of_run(&stage.store, ending.run)?;
+    let summary = conclude(&stage.store, &subject, policy, &mut audience)?;
     audience.dismiss(&subject.run)?;
 
+    let channel = if common.json { Channel::Stderr } else { outputs.channel() };
+    channel.print(&(summary.text(channel.width()) + &notes(&stage, &summary, totals, common)?))?;
+    outputs.write(&stage.store, &summary, summary.exit_code().unwrap_or(exit_code::OK))
+}
+
+struct Runner<'a> {
+    stage: &'a Stage,
+    interrupts: Interrupts,
+    use_cache: bool,
+}
+
+/// A run whose calls are over, and whose ending is not yet recorded.
+struct Ending {
+    run: Run,
+    _heartbeat: Heartbeat,
+}
+
+impl Runner<'_> {
+    async fn run(
+        &self,
+        lineup: Lineup,
+        policy: Option<&Policy>,
+        baseline: Option<&Run>,
+        json: bool,
+    ) -> Result<(Ending, Totals, Audience)> {
+        let Stage { project, store, suite, suite_id } = self.stage;
+        let manifest = lineup.manifest(project, suite.clone(), policy, baseline)?;
+        if let Some(baseline) = baseline {
+            subjects::check_comparable(store, (&manifest, *suite_id), baseline, &[])?;
+        }
+        let stop = self.interrupts.redirect();
+        let (mut run, heartbeat) = store.start_run(*suite_id, manifest)?;
+        let mut stopper = stopper(store, &run, policy)?;
+        let mut audience = Audience::gather(&run, &stop, json);
+        let job = Job {
+            store,
+            run: &run,
+            suite: *suite_id,
+            system: lineup.system,
+            judges: lineup.judges,
+            concurrency: project.config.concurrency,
+            retries: project.config.retries,
+            meter: lineup.network.meter.clone(),
+            referee: stopper.as_mut().map(|stopper| stopper as &mut dyn Referee),
+            use_cache: self.use_cache,
+            stop: stop.clone(),
+        };
+        let totals = job.carry_out(&mut audience).await;
+        audience.end_live_view();
+        run.spent = Some(lineup.network.meter.spent());
+
+        let calls_saved =
+            stopper.map_or(0, |stopper| stopper.subject.observations.calls_not_made());
+        (run.status, run.stop_cause) = match stop.cause() {
+            Some(StopCause::Decided) if calls_saved > 0 => (RunStatus::DecidedEarly, None),
+            Some(StopCause::Decided) | None => (RunStatus::Decided, None),
+            Some(cause) => (cause.status(), Some(cause.to_string())),
+        };
+        Ok((Ending { run, _heartbeat: heartbeat }, totals, audience))
+    }
+
+    /// Every case runs, and nothing is decided.
+    async fn run_baseline(&self, config: &Path, consent: Consent) -> Result<Run> {
+        let Stage { project, store, .. } = self.stage;
+        let owner = Project::open(Config::load(config)?, consent)?;
+        let lineup =
+            Lineup::with_system_of(&owner, project, store.folder(), Setup::Allowed).await?;
+        lineup.network.check()?;
+        lineup.check_dataset(project, |_| Ok(()))?;
+        self.stage.verify(&lineup).await?;
+        let (ending, totals, _) = self.run(lineup, None, None, false).await?;
+        store.finish_run(&ending.run, None)?;
+        if let Some(cause) = ending.run.stop_cause {
+            return Err(Stopped(format!("in the baseline's run: {cause}")).into());
+        }
+        let spent = ending.run.spent.as_ref().and_then(spent_line).map(|line| format!(" {line}"));
+        Channel::Stderr.print(&format!(
+            "Ran the baseline, with {} of {} from the cache.{}\n",
+            totals.cached,
+            count_of(totals.done, "answer"),
+            spent.unwrap_or_default()
+        ))?;
+        Ok(ending.run)
+    }
+}
+
+fn notes(stage: &Stage, summary: &Summary, totals: Totals, common: &Common) -> Result<String> {
+    let (config, run) = (&stage.project.config, &summary.subject.run);
     let mut notes = cache_use(totals);
     if let SystemKind::Http(_) = config.system.kind {
         notes.extend(
-            store
-                .oldest_reused_answer(&subject.run)?
-                .map(|oldest| age_of_answers(&subject.run, oldest)),
+            stage.store.oldest_reused_answer(run)?.map(|oldest| age_of_answers(run, oldest)),
         );
     }
     if config.is_native() && totals.cached > 0 {
-        notes += "The cache follows the files that Python opened. List any other that the app depends on in `system.files`.\n";
+        notes += "The cache follows the files that Python opened. List any other that\nthe app depends on in `system.files`.\n";
     }
     if summary.has_failures() {
         notes += &format!(
@@ -136,34 +210,7 @@ async fn run(arguments: &Arguments) -> Result<u8> {
             common.config_flag()
         );
     }
-    let channel = if common.json { Channel::Stderr } else { Channel::Stdout };
-    channel.print(&(summary.text(channel.width()) + &notes))?;
-    Ok(summary.exit_code().unwrap_or(exit_code::OK))
-}
-
-fn check_dataset(project: &Project, lineup: &Lineup) -> Result<Suite> {
-    let mut inputs = HashSet::new();
-    let reading = lineup.check_dataset(project, |case| {
-        inputs.insert(Digest::of_json("input/v1", &case.input).0.first_chunk::<8>().copied());
-        Ok(())
-    })?;
-    let mut warnings = String::new();
-    if reading.unnamed > 0 {
-        warnings += &format!(
-            "Warning: {} without an `id` will be named by content, so an edit renames the case.\n",
-            count_of(reading.unnamed, "row")
-        );
-    }
-    let copies = reading.suite.cases - inputs.len() as u64;
-    if copies > 0 && !reading.suite.is_grouped {
-        warnings += &format!(
-            "Warning: another case has the same input as {}. Copies make intervals too narrow; \
-             remove them, or give them one `group_id`.\n",
-            count_of(copies, "case")
-        );
-    }
-    Channel::Stderr.print(&warnings)?;
-    Ok(reading.suite)
+    Ok(notes)
 }
 
 fn stopper<'a>(
@@ -180,22 +227,6 @@ fn stopper<'a>(
             .print(&format!("Every case will run despite `early_stopping`, because {reason}.\n"))?;
     }
     Ok(Stopper::new(subject, policy))
-}
-
-fn store_suite(store: &Store, project: &Project, suite: &Suite) -> Result<SuiteId> {
-    if let Some(id) = store.find_suite(suite)? {
-        return Ok(id);
-    }
-    let batch = store.batch()?;
-    let id = batch.add_suite(suite, |add_case| {
-        if project.dataset.read(add_case)?.suite != *suite {
-            let dataset = &project.config.dataset.path;
-            return Err(dataset.error("changed while it was being read", "run again").into());
-        }
-        Ok(())
-    })?;
-    batch.commit()?;
-    Ok(id)
 }
 
 /// Decides a complete run, records how it ended, and only then says so.
@@ -226,48 +257,4 @@ fn conclude<'a>(
     }
     audience.event(&Event::finished(run, summary.exit_code()));
     Ok(summary)
-}
-
-/// Whoever is following the run.
-struct Audience {
-    live: Option<LiveView>,
-    stream: Option<EventStream>,
-}
-
-impl Audience {
-    fn gather(run: &Run, stop: &Stop, json: bool) -> Self {
-        // Events that scroll through the same screen would tear the view.
-        let screen_is_free = !(json && io::stdout().is_terminal());
-        let mut audience = Self {
-            live: screen_is_free.then(|| LiveView::start(&run.manifest)).flatten(),
-            stream: json.then(|| EventStream::start(&run.id, stop)),
-        };
-        let Suite { digest, cases, .. } = run.manifest.suite;
-        audience.event(&Event::RunPhaseChanged { status: RunStatus::Running });
-        audience.event(&Event::RunStarted { suite_digest: digest, cases });
-        audience
-    }
-
-    fn dismiss(self, run: &Run) -> Result<()> {
-        let error = (run.stop_cause.as_ref())
-            .map(|cause| error_event(RUN_STOPPED, cause, exit_code::INCOMPLETE));
-        self.stream.map_or(Ok(()), |stream| stream.finish(&error.unwrap_or_default()))
-    }
-}
-
-impl Observer for Audience {
-    fn event(&mut self, event: &Event) {
-        if let Some(live) = &self.live {
-            live.event(event);
-        }
-        if let Some(stream) = &mut self.stream {
-            stream.event(event);
-        }
-    }
-
-    fn flush(&mut self) {
-        if let Some(stream) = &mut self.stream {
-            stream.flush();
-        }
-    }
 }

@@ -8,6 +8,7 @@ use anyhow::Result;
 use clap::{Args, Subcommand};
 use serde_json::json;
 
+use super::outputs::OutputChoice;
 use super::shared::{Common, PolicyChoice};
 use crate::callee::Callee;
 use crate::decision::{Policy, exit_code};
@@ -16,8 +17,8 @@ use crate::error::BadInput;
 use crate::evidence::{Analysis, Case, Event, Manifest, Run, RunStatus, Suite, SuiteBuilder};
 use crate::judges::{Imported, Judge};
 use crate::meter::Meter;
-use crate::project::{Budget, Catalog, Concurrency, Retries, Scores, folder_of};
-use crate::report::{Channel, json_line};
+use crate::project::{Budget, Catalog, Concurrency, Retries, Scores};
+use crate::report::json_line;
 use crate::store::{Store, SuiteId};
 use crate::subjects;
 use crate::systems::RecordedSystem;
@@ -39,6 +40,8 @@ pub struct Arguments {
     pub common: Common,
     #[command(flatten)]
     policy: PolicyChoice,
+    #[command(flatten)]
+    outputs: OutputChoice,
 }
 
 const ANALYSIS: Analysis =
@@ -46,6 +49,7 @@ const ANALYSIS: Analysis =
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
     let common = &arguments.common;
+    let outputs = arguments.outputs.check()?;
     let candidate = Scores::read(&arguments.file)?;
     let baseline = arguments
         .baseline
@@ -67,27 +71,22 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     // A case that only one file has is missing in the other.
     let ids =
         candidate.cases.keys().chain(baseline.iter().flat_map(|(_, scores)| scores.cases.keys()));
-    let store = Store::create(&folder_of(&common.config)?)?;
+    let store = Store::create(&common.folder()?)?;
     let importer = Importer::new(&store, ids.collect(), policy.as_ref())?;
     let baseline =
         baseline.as_ref().map(|(path, scores)| importer.import(path, scores, None)).transpose()?;
     let subject =
         subjects::of_run(&store, importer.import(&arguments.file, &candidate, baseline)?)?;
 
-    let mut summary = subjects::summarize(&store, &subject, policy.as_ref())?;
-    if let Some(policy) = &policy {
-        summary.verdict = subjects::decide(&store, &subject, policy, &summary.figures)?;
-        store.finish_run(
-            &subject.run,
-            summary.verdict.as_ref().map(|verdict| json!(verdict)).as_ref(),
-        )?;
-    }
-    Channel::Stdout.print(&if common.json {
-        json_line(&summary.document())
-    } else {
-        summary.text(Channel::Stdout.width())
+    let summary = subjects::summarize_and_decide(&store, &subject, policy.as_ref())?;
+    let verdict = summary.verdict.as_ref().map(|verdict| json!(verdict));
+    store.finish_run(&subject.run, verdict.as_ref())?;
+    let channel = outputs.channel();
+    channel.print(&match common.json {
+        true => json_line(&summary.document()),
+        false => summary.text(channel.width()),
     })?;
-    Ok(summary.exit_code().unwrap_or(exit_code::OK))
+    outputs.write(&store, &summary, summary.exit_code().unwrap_or(exit_code::OK))
 }
 
 struct Importer<'a> {

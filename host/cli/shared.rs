@@ -10,7 +10,7 @@ use crate::error::BadInput;
 use crate::evidence::{Manifest, Run, printable};
 use crate::lineup::Lineup;
 use crate::project::{Catalog, Config, Consent, Project, folder_of, policy_file, read_policy};
-use crate::store::{Comparison, Store};
+use crate::store::{Comparison, Folder, Store};
 use crate::subjects;
 use crate::toolchain::Setup;
 
@@ -31,9 +31,13 @@ pub struct Common {
 }
 
 impl Common {
+    pub fn folder(&self) -> Result<Folder> {
+        Folder::of(&folder_of(&self.config)?)
+    }
+
     /// Absent if the project has never been run.
     pub fn store(&self) -> Result<Option<Store>> {
-        let store = Store::open(&folder_of(&self.config)?)?;
+        let store = Store::open(&self.folder()?)?;
         if store.is_none() && !self.config.exists() {
             let fix = "run this in a project's folder, or name its file with --config";
             return Err(BadInput::new(self.config.display(), "there is no such file", fix).into());
@@ -91,16 +95,19 @@ pub struct SystemChoice {
 }
 
 impl SystemChoice {
-    pub async fn open(&self, mut config: Config, trust: &Trust) -> Result<(Project, Lineup)> {
+    pub fn open(&self, mut config: Config, trust: &Trust) -> Result<Project> {
         if let Some(file) = &self.component {
             config.system.replace_with(file);
         }
-        let project = Project::open(config, trust.or(Consent::Ask))?;
-        let mut lineup = Lineup::gather(&project, Setup::Allowed).await?;
+        Project::open(config, trust.or(Consent::Ask))
+    }
+
+    pub async fn gather(&self, project: &Project, store: &Folder) -> Result<Lineup> {
+        let mut lineup = Lineup::gather(project, store, Setup::Allowed).await?;
         if self.component.is_some() {
             lineup.adopt_stated_name().await?;
         }
-        Ok((project, lineup))
+        Ok(lineup)
     }
 }
 
@@ -112,6 +119,10 @@ pub struct PolicyChoice {
 }
 
 impl PolicyChoice {
+    pub fn is_named(&self) -> bool {
+        self.policy.is_some()
+    }
+
     pub fn read(&self, config: &Path, catalog: &Catalog) -> Result<Option<Policy>, BadInput> {
         let file = policy_file(config, self.policy.as_deref())?;
         file.map(|file| read_policy(&file, catalog)).transpose()

@@ -1,5 +1,6 @@
 //! From decided rules to one release action and exit code.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -25,7 +26,7 @@ pub mod exit_code {
     pub const NEEDS_APPROVAL: u8 = 6;
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Verdict {
     pub run_id: String,
     pub baseline_id: Option<String>,
@@ -42,7 +43,7 @@ pub struct Verdict {
 }
 
 /// Whether a run is of the project as it is now.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Currency {
     Current,

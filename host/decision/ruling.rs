@@ -1,5 +1,6 @@
 //! A rule's decision, as it is shown and stored.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -9,7 +10,7 @@ use super::{Action, Policy, Requirement, Side, State, Subject};
 use crate::evidence::{Digest, Look, count_of};
 use crate::stats::{Interval, error_per_side, percent};
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Decision {
     pub rule_id: String,
     pub kind: String,
@@ -45,7 +46,7 @@ pub struct Decision {
     pub look_identity: Option<Look>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct CaseCounts {
     pub observed: u64,
     pub eligible: u64,

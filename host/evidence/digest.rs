@@ -1,5 +1,6 @@
 use std::{fmt, io};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::Value;
 use sha2::{Digest as _, Sha256};
@@ -7,7 +8,8 @@ use sha2::{Digest as _, Sha256};
 use super::canonical;
 
 /// A SHA-256 digest, shown as `sha256:<hex>`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, JsonSchema)]
+#[schemars(with = "String")]
 pub struct Digest(pub [u8; 32]);
 
 impl Digest {

@@ -1,3 +1,4 @@
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -6,7 +7,7 @@ use super::{
 };
 
 /// What happens in a run. These are the lines of `run --json`, so none holds a case's content.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event<'a> {
     RunPhaseChanged {
@@ -34,6 +35,7 @@ pub enum Event<'a> {
     CaseJudged {
         scenario_id: &'a str,
         criterion: &'a str,
+        #[schemars(extend("enum" = ["OK", "ERROR", "NOT_APPLICABLE"]))]
         status: &'static str,
         passed: Option<bool>,
         score: Option<f64>,
@@ -47,6 +49,7 @@ pub enum Event<'a> {
         metrics: Vec<ProvisionalMetric>,
     },
     RunDecided {
+        #[schemars(with = "crate::decision::Verdict")]
         verdict: Value,
     },
     RunExplored {
@@ -97,7 +100,7 @@ impl<'a> Event<'a> {
 }
 
 /// A pass rate over the cases finished so far. It never decides or stops anything.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct ProvisionalMetric {
     pub metric: String,
     pub n_observed: u64,

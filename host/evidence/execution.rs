@@ -1,6 +1,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -76,7 +77,7 @@ impl Execution {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum ExecutionStatus {
     Ok,
@@ -121,6 +122,22 @@ pub enum FailureKind {
 }
 
 impl FailureKind {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Transient => "a transient error",
+            Self::Failed => "an error of its own",
+            Self::Malformed => "a malformed answer",
+            Self::Timeout => "a timeout",
+            Self::MemoryLimit => "the memory limit",
+            Self::OutputLimit => "the output limit",
+            Self::ResourceLimit => "a resource limit",
+            Self::StackOverflow => "a stack overflow",
+            Self::Panic => "a panic",
+            Self::Exit => "an exit",
+            Self::Trap => "a trap",
+        }
+    }
+
     /// Whether the guest was cut off, as opposed to returning.
     pub fn is_crash(self) -> bool {
         !matches!(self, Self::Transient | Self::Failed | Self::Malformed)

@@ -4,6 +4,7 @@ mod analysis;
 pub mod artifacts;
 mod canonical;
 mod case;
+mod cause;
 mod digest;
 mod event;
 mod execution;
@@ -18,6 +19,7 @@ mod text;
 pub use analysis::{Analysis, GLOBAL, MetricKind, MetricSpec, SliceKey, Source};
 pub use canonical::{canonical, is_integer};
 pub use case::{Case, Suite, SuiteBuilder};
+pub use cause::{Breakage, BreakageBuilder, Cause};
 pub use digest::{Digest, Hasher};
 pub use event::{Event, ProvisionalMetric};
 pub use execution::{
@@ -28,8 +30,8 @@ pub use json::{as_text, parse_json};
 pub use judgment::{Judgment, JudgmentStatus, Tally};
 pub use observations::{Costs, Layout, Observations, Outcome};
 pub use run::{
-    CaseRecord, Completeness, Criterion, ErrorCause, JudgmentRecord, Look, Manifest, OnError, Run,
-    RunStatus, Standing,
+    CaseRecord, Completeness, Criterion, JudgmentRecord, Look, Manifest, OnError, Run, RunStatus,
+    Standing,
 };
 pub use spending::{Price, Spending, Spent};
-pub use text::{acts_on_display, count_of, printable, shortened};
+pub use text::{acts_on_display, count_of, printable, shortened, without_log_commands};

@@ -1,6 +1,7 @@
 use std::fmt;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::stats::Agreement;
@@ -64,7 +65,7 @@ pub struct Criterion {
 }
 
 /// What a case counts as after a call that failed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum OnError {
     #[default]
@@ -72,7 +73,7 @@ pub enum OnError {
     Fail,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum RunStatus {
     Running,
@@ -93,7 +94,7 @@ impl RunStatus {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Completeness {
     Complete,
@@ -137,13 +138,6 @@ pub struct JudgmentRecord {
     /// Absent for a built-in check.
     pub call: Option<Execution>,
     pub from_cache: bool,
-}
-
-/// The cases of a run that met one error.
-pub struct ErrorCause {
-    pub message: String,
-    pub cases: u64,
-    pub first_case: String,
 }
 
 /// One test of a rule.

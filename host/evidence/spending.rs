@@ -2,12 +2,13 @@
 
 use std::ops::AddAssign;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Usage;
 
 /// In dollars for a million tokens.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
     expecting = "a map with `model`, `input_per_mtok` and `output_per_mtok`"
@@ -19,7 +20,7 @@ pub struct Price {
 }
 
 /// A sum of usage. What was never reported is absent, and not zero.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Spending {
     pub input_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
@@ -86,7 +87,7 @@ fn sum<T>(left: Option<T>, right: Option<T>, add: impl Fn(T, T) -> T) -> Option<
 }
 
 /// What a run itself paid for. A cached call is no part of it.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Spent {
     /// Requests to models and to HTTP or native systems, retries included.
     pub model_calls: u64,

@@ -10,13 +10,30 @@ pub fn printable(text: &str) -> String {
             _ => shown.push(letter),
         }
     }
-    shown
+    without_log_commands(shown)
 }
 
-/// Control characters, line separators, and the marks that reorder text.
+/// CI runners obey `##[`, `##vso[` and `##teamcity[` anywhere in a line. The escape is JSON's too.
+pub fn without_log_commands(text: String) -> String {
+    if !text.contains("##") {
+        return text;
+    }
+    let mut safe = String::with_capacity(text.len());
+    for piece in text.split_inclusive('#') {
+        let opens = piece.trim_start_matches(|letter: char| letter.is_ascii_alphabetic());
+        if opens.starts_with('[') && safe.ends_with("##") {
+            safe.pop();
+            safe += "\\u0023";
+        }
+        safe += piece;
+    }
+    safe
+}
+
+/// Control characters, line separators, the marks that reorder text, and what XML cannot hold.
 pub fn acts_on_display(letter: char) -> bool {
     letter.is_control()
-        || matches!(letter, '\u{061c}' | '\u{200e}' | '\u{200f}')
+        || matches!(letter, '\u{061c}' | '\u{200e}' | '\u{200f}' | '\u{fffe}' | '\u{ffff}')
         || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 

@@ -43,6 +43,11 @@ impl Labels {
         Ok(Self(Finder::new(&fields, "the store")?, equality))
     }
 
+    /// The reference and the answer.
+    pub fn compared(&self, case: &Case, output: &Value) -> Option<[Value; 2]> {
+        Some([self.0.reference(case).ok()??.into_owned(), self.0.answer(output).ok()?.into_owned()])
+    }
+
     /// The expected label and the one given, which are equal just when the case `passed`.
     pub fn of(&self, case: &Case, output: &Value, passed: bool) -> (String, Option<String>) {
         let Self(finder, Equality { strip, casefold }) = self;

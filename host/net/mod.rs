@@ -36,6 +36,7 @@ use endpoint::{Endpoint, Pace};
 pub struct Network {
     pub meter: Arc<Meter>,
     secrets: BTreeMap<String, String>,
+    targets: Vec<Target>,
     scrubber: Scrubber,
     longest_wait: Duration,
     attempts: u32,
@@ -46,8 +47,7 @@ pub struct Network {
 }
 
 impl Network {
-    pub fn new(config: &Config, variables: &Variables) -> Arc<Self> {
-        let targets = config.targets();
+    pub fn new(config: &Config, targets: Vec<Target>, variables: &Variables) -> Arc<Self> {
         let secrets: BTreeMap<String, String> = (targets.iter().flat_map(Target::variables))
             .filter_map(|name| Some((name.into(), variables.get(name)?)))
             .collect();
@@ -55,6 +55,7 @@ impl Network {
             meter: Arc::new(Meter::new(config.budget, &config.pricing)),
             scrubber: Scrubber::new(secrets.values().map(String::as_str)),
             secrets,
+            targets,
             longest_wait: Duration::from_secs_f64(config.retries.max_wait_s),
             attempts: config.retries.attempts,
             endpoints: Mutex::default(),
@@ -63,9 +64,8 @@ impl Network {
     }
 
     /// Before any call: every variable is set, and the settings for all requests can be read.
-    pub fn check(&self, config: &Config) -> Result<(), BadInput> {
-        let targets = config.targets();
-        for target in &targets {
+    pub fn check(&self) -> Result<(), BadInput> {
+        for target in &self.targets {
             for name in target.variables() {
                 let problem = match self.secrets.get(name) {
                     None => "is not set",
@@ -83,7 +83,7 @@ impl Network {
                 ));
             }
         }
-        if targets.is_empty() { Ok(()) } else { client::Settings::read().map(drop) }
+        if self.targets.is_empty() { Ok(()) } else { client::Settings::read().map(drop) }
     }
 
     /// Routes with one origin and `model` share a limit on requests a minute.

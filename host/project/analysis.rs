@@ -2,10 +2,12 @@
 
 use std::collections::HashSet;
 
-use serde::Deserialize;
+use schemars::JsonSchema;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
-use super::yaml::{Document, Key};
+use super::yaml::{Document, Key, Keys, any_of};
 use super::{Evaluator, NamedPath};
 use crate::error::{BadInput, suggest};
 use crate::evidence::{Analysis, Case, MetricKind, MetricSpec, OnError, SliceKey, Source};
@@ -13,16 +15,21 @@ use crate::evidence::{Analysis, Case, MetricKind, MetricSpec, OnError, SliceKey,
 const MOST_REPLICATES: u32 = 100;
 const MOST_SLICES_OF_A_KEY: usize = 500;
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 struct WrittenAnalysis {
+    /// Further metrics, beside that of each criterion.
+    #[schemars(with = "Vec<serde_json::Value>")]
     metrics: Vec<IgnoredAny>,
+    /// How often the system is called for each case.
     replicates: Option<u32>,
+    /// Keys such as `metadata.channel`, for each of whose values the metrics are repeated.
     slices: Vec<String>,
+    /// A slice with fewer cases has no interval. The default is 30.
     min_slice_support: Option<u64>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(
     expecting = "a map such as `{id: slow, type: quantile, source: latency_ms, quantile: 0.95}`"
 )]
@@ -34,13 +41,48 @@ struct WrittenMetric {
     on_execution_error: OnError,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Type {
     Quantile,
     EveryCriterion,
     EveryReplicate,
     AnyReplicate,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Quantile {
+    source: Source,
+    quantile: f64,
+}
+#[derive(Deserialize, JsonSchema)]
+struct Several {
+    criteria: Vec<String>,
+}
+#[derive(Deserialize, JsonSchema)]
+struct One {
+    criterion: String,
+}
+
+impl Type {
+    fn keys(self) -> Keys {
+        let common = Keys::of::<WrittenMetric>().with("type", json!({"const": self}));
+        match self {
+            Self::EveryCriterion => return common.and(Keys::of::<Several>()),
+            Self::Quantile => common.and(Keys::of::<Quantile>()),
+            Self::EveryReplicate | Self::AnyReplicate => common.and(Keys::of::<One>()),
+        }
+        .without(&["on_execution_error"])
+    }
+}
+
+pub(super) fn keys() -> Keys {
+    Keys::of::<WrittenAnalysis>()
+}
+
+pub(super) fn metric_schema() -> Value {
+    let types = [Type::Quantile, Type::EveryCriterion, Type::EveryReplicate, Type::AnyReplicate];
+    any_of(types.map(|kind| kind.keys().schema()))
 }
 
 pub(super) fn read(document: &Document, evaluators: &[Evaluator]) -> Result<Analysis, BadInput> {
@@ -97,23 +139,8 @@ fn read_metric(
     evaluators: &[Evaluator],
     replicates: u32,
 ) -> Result<MetricSpec, BadInput> {
-    #[derive(Deserialize)]
-    struct Quantile {
-        source: Source,
-        quantile: f64,
-    }
-    #[derive(Deserialize)]
-    struct Several {
-        criteria: Vec<String>,
-    }
-    #[derive(Deserialize)]
-    struct One {
-        criterion: String,
-    }
-
     let WrittenMetric { id, kind, on_execution_error } = document.read(key, &[])?;
-    let refuse_unknown =
-        |own: &[&str]| document.refuse_unknown(key, &[&["id", "type"], own].concat(), &[]);
+    document.refuse_unknown(key, &kind.keys().names(), &[])?;
     let verdicts =
         evaluators.iter().map(|known| &known.criterion).filter(|known| known.score_range.is_none());
     let verdicts: Vec<&str> = verdicts.map(|known| known.name.as_str()).collect();
@@ -127,7 +154,6 @@ fn read_metric(
     };
     let kind = match kind {
         Type::Quantile => {
-            refuse_unknown(&["source", "quantile"])?;
             let Quantile { source, quantile } = document.read(key, &[])?;
             document.require(
                 &key.child("quantile"),
@@ -144,7 +170,6 @@ fn read_metric(
             MetricKind::Quantile { source, quantile }
         }
         Type::EveryCriterion => {
-            refuse_unknown(&["criteria", "on_execution_error"])?;
             let (Several { criteria }, list) = (document.read(key, &[])?, key.child("criteria"));
             document.require(&list, criteria.len() >= 2, "two criteria or more")?;
             (criteria.iter().enumerate())
@@ -152,7 +177,6 @@ fn read_metric(
             MetricKind::EveryCriterion { criteria, on_execution_error }
         }
         Type::EveryReplicate | Type::AnyReplicate => {
-            refuse_unknown(&["criterion"])?;
             let One { criterion } = document.read(key, &[])?;
             require_verdicts(key.child("criterion"), &criterion)?;
             match kind {

@@ -2,6 +2,7 @@
 
 use std::num::NonZeroU32;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -9,13 +10,18 @@ use super::text::TextSource;
 use crate::evidence::FieldPath;
 
 /// Where the answer is in the output, and where its reference is.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Fields {
+    /// Where the answer is in the output. The default is all of it.
     pub field: Option<FieldPath>,
+    /// Whether to read a text answer as JSON first.
     #[serde(default)]
     pub parse_json: bool,
+    /// A regex whose first group is the answer.
     pub extract: Option<String>,
+    /// Where the reference is in the case's `expected`.
     pub expected_field: Option<FieldPath>,
+    /// A regex whose first group is the reference.
     pub expected_extract: Option<String>,
     /// The reference for every case.
     pub value: Option<Value>,
@@ -38,7 +44,7 @@ pub enum Comparer {
     AbsoluteError(f64),
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct Equality {
     #[serde(default = "yes")]
     pub strip: bool,
@@ -46,21 +52,21 @@ pub struct Equality {
     pub casefold: bool,
 }
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Tolerance {
     pub tolerance: f64,
     pub relative_tolerance: f64,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Pattern {
     pub pattern: String,
     #[serde(default)]
     pub pass_if: PassIf,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum PassIf {
     #[default]
@@ -68,7 +74,7 @@ pub enum PassIf {
     NoMatch,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Canary {
     pub canary: Option<String>,
     #[serde(default)]
@@ -91,7 +97,7 @@ pub enum RankMetric {
     Ndcg,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum RelevanceUnit {
     #[default]
@@ -99,7 +105,7 @@ pub enum RelevanceUnit {
     Chunk,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct CitationValidity {
     #[serde(default)]
     pub require_citations: bool,

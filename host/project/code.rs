@@ -1,12 +1,13 @@
 //! Where a guest's code is.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use url::Url;
 
 use super::paths::NamedPath;
 use super::target::Target;
-use super::yaml::{Document, Key};
+use super::yaml::{Document, Key, Keys, any_of, schema_of};
 use crate::error::BadInput;
 use crate::evidence::Digest;
 
@@ -35,23 +36,34 @@ pub struct Remote {
     pub target: Target,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 struct WrittenCode {
+    /// A WebAssembly component: a path, or its address and digest.
+    #[schemars(with = "Option<serde_json::Value>")]
     component: Option<IgnoredAny>,
+    /// The folder that `oloproof build` compiles into `component`.
     source: Option<String>,
+    /// A Python function, as `module:function`.
     callable: Option<String>,
+    /// Folders of pure-Python dependencies.
     python_path: Vec<String>,
+    /// Whether to run the function outside the sandbox.
     native: bool,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct WrittenRemote {
     url: String,
     sha256: String,
     #[serde(default)]
     private: bool,
+}
+
+pub(super) fn keys() -> Keys {
+    let component = any_of([schema_of::<String>(), schema_of::<WrittenRemote>()]);
+    Keys::of::<WrittenCode>().with("component", component)
 }
 
 impl Code {

@@ -3,20 +3,22 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::{Value, json};
 
 use super::analysis;
 use super::checks::Comparer;
 use super::dataset::DatasetConfig;
 use super::evaluator::{self, Check, Evaluator};
 use super::guest::GuestConfig;
-use super::model::Models;
+use super::model::{self, Models};
 use super::paths::{NamedPath, folder_of};
 use super::system::{SystemConfig, SystemKind};
 use super::target::Target;
 use super::text::TextSource;
-use super::yaml::{Document, Key, LONGEST_WAIT_S, Unsupported};
+use super::yaml::{Document, Key, Keys, LONGEST_WAIT_S, Unsupported, list_of};
 use crate::decision::Measure;
 use crate::error::BadInput;
 use crate::evidence::{Analysis, Criterion, MetricKind, MetricSpec, Price, Source};
@@ -42,7 +44,7 @@ pub struct Config {
     pub budget: Budget,
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a map such as `{system: 8, judge: 4}`")]
 pub struct Concurrency {
     pub system: u32,
@@ -55,7 +57,7 @@ impl Default for Concurrency {
     }
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a map such as `{attempts: 4}`")]
 pub struct Retries {
     /// In all, the first included.
@@ -70,7 +72,7 @@ impl Default for Retries {
 }
 
 /// For one run.
-#[derive(Clone, Copy, Default, Deserialize)]
+#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a map such as `{usd: 5}`")]
 pub struct Budget {
     pub model_calls: Option<u64>,
@@ -78,45 +80,68 @@ pub struct Budget {
     pub usd: Option<f64>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Deserialize, JsonSchema)]
 struct WrittenConfig {
+    /// The version of this format, which is 1.
     version: Option<u64>,
+    /// A name.
     project: String,
+    /// A path, or a map that also says which of the file's columns make up a case.
     #[serde(rename = "dataset")]
+    #[schemars(with = "serde_json::Value")]
     _dataset: IgnoredAny,
+    /// What answers the cases.
     #[serde(rename = "system")]
+    #[schemars(with = "serde_json::Value")]
     _system: IgnoredAny,
+    /// What judges the answers. Each criterion is a metric.
+    #[schemars(with = "Vec<serde_json::Value>")]
     evaluators: Vec<IgnoredAny>,
-    #[serde(rename = "metrics")]
-    _metrics: Option<IgnoredAny>,
-    #[serde(rename = "replicates")]
-    _replicates: Option<IgnoredAny>,
-    #[serde(rename = "slices")]
-    _slices: Option<IgnoredAny>,
-    #[serde(rename = "min_slice_support")]
-    _min_slice_support: Option<IgnoredAny>,
+    /// Language models, by the names that the project gives them.
     #[serde(default)]
+    #[schemars(with = "BTreeMap<String, serde_json::Value>")]
     models: BTreeMap<String, IgnoredAny>,
+    /// The most calls in flight.
     #[serde(default)]
     concurrency: Concurrency,
+    /// How calls that fail for a passing reason are tried again.
     #[serde(default)]
     retries: Retries,
+    /// What each model costs.
     #[serde(default)]
     pricing: Vec<Price>,
+    /// The most that one run may spend.
     #[serde(default)]
     budget: Budget,
     // These two govern uploads in the Python Oloproof, which writes them into projects.
     #[serde(rename = "egress")]
+    #[schemars(with = "Option<serde_json::Value>")]
     _egress: Option<IgnoredAny>,
     #[serde(rename = "export_key")]
+    #[schemars(with = "Option<serde_json::Value>")]
     _export_key: Option<IgnoredAny>,
+}
+
+fn keys() -> Keys {
+    Keys::of::<WrittenConfig>().and(analysis::keys())
+}
+
+pub fn config_schema() -> Value {
+    let models = json!({"type": "object", "additionalProperties": model::keys().schema()});
+    keys()
+        .with("dataset", DatasetConfig::schema())
+        .with("system", SystemConfig::schema())
+        .with("evaluators", list_of(evaluator::schema()))
+        .with("metrics", list_of(analysis::metric_schema()))
+        .with("models", models)
+        .schema()
 }
 
 impl Config {
     pub fn load(path: &Path) -> Result<Self, BadInput> {
         let fix = "run this in a project's folder, or name its file with --config";
         let document = Document::load(path, fix)?;
+        document.refuse_unknown(&Key::default(), &keys().names(), UNSUPPORTED)?;
         let written: WrittenConfig = document.read(&Key::default(), UNSUPPORTED)?;
         document.require_version_one(written.version)?;
         let WrittenConfig { project, concurrency, retries, pricing, budget, .. } = written;

@@ -3,7 +3,6 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -12,6 +11,7 @@ use super::paths::COMMAND_LINE;
 use super::{Code, Config};
 use crate::error::BadInput;
 use crate::evidence::{Hasher, printable};
+use crate::report::confirm;
 use crate::user_dirs;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -77,8 +77,7 @@ impl Consent {
 
         let list: Vec<String> =
             asked.iter().map(|(words, place)| format!("{words} ({place})")).collect();
-        let can_ask = self == Self::Ask && io::stdin().is_terminal() && io::stderr().is_terminal();
-        if self == Self::Granted || (can_ask && ask(&list)?) {
+        if self == Self::Granted || (self == Self::Ask && ask(&list)?) {
             let note = format!("{}\n{}\n", root.display(), list.join("\n"));
             return fs::write(&record, note)
                 .with_context(|| format!("cannot write {}", record.display()));
@@ -90,14 +89,9 @@ impl Consent {
     }
 }
 
-fn ask(list: &[String]) -> io::Result<bool> {
-    let mut terminal = io::stderr();
-    writeln!(terminal, "This project wants to go outside its folder:")?;
-    for item in list {
-        writeln!(terminal, "    {}", printable(item))?;
-    }
-    write!(terminal, "Allow this, now and on later runs? [y/N] ")?;
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+fn ask(list: &[String]) -> Result<bool> {
+    let items: String = list.iter().map(|item| format!("    {}\n", printable(item))).collect();
+    confirm(&format!(
+        "This project wants to go outside its folder:\n{items}Allow this, now and on later runs?"
+    ))
 }

@@ -4,15 +4,16 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::code::Code;
+use super::code::{self, Code};
 use super::model::{ModelConfig, Models};
 use super::paths::NamedPath;
-use super::target::Target;
-use super::yaml::{Document, Key};
+use super::target::{self, Target};
+use super::yaml::{Document, Key, Keys, any_of, list_of, schema_of};
 use crate::error::BadInput;
 
 /// All that a 32-bit guest can address.
@@ -20,24 +21,6 @@ const MOST_MEMORY_MB: u32 = 4096;
 pub(super) const MOST_OUTPUT_MB: u32 = 64;
 const MOST_REQUESTS: u32 = 10_000;
 
-/// Those of `WrittenGuest` and of its code, but for `native`, which only a system has.
-pub(super) const KEYS: &[&str] = &[
-    "component",
-    "source",
-    "callable",
-    "python_path",
-    "files",
-    "code_paths",
-    "env",
-    "config",
-    "network",
-    "models",
-    "reuse_instances",
-    "timeout_s",
-    "memory_mb",
-    "output_mb",
-    "max_requests",
-];
 /// These mean nothing outside the sandbox.
 const NOT_NATIVE: [&str; 5] = ["network", "models", "reuse_instances", "memory_mb", "max_requests"];
 
@@ -86,20 +69,37 @@ impl Limits {
         Self { timeout: Duration::from_secs(120), memory_mb: 512, output_mb: 4, max_requests: 100 };
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 struct WrittenGuest {
+    /// Files, folders or globs that it may read.
     files: Vec<String>,
+    /// Added to `files`.
     code_paths: Vec<String>,
+    /// Its environment variables: literal text, never secrets.
     env: BTreeMap<String, String>,
+    /// Settings, passed with every case.
     config: Map<String, Value>,
+    /// The origins that it may call.
+    #[schemars(with = "Vec<serde_json::Value>")]
     network: Vec<IgnoredAny>,
+    /// The names in `models` that it may call.
     models: Vec<String>,
+    /// Whether to keep an instance between cases, for a heavy start.
     reuse_instances: bool,
+    /// For one attempt. The default is 120.
     timeout_s: Option<f64>,
+    /// The default is 512.
     memory_mb: Option<NonZeroU32>,
+    /// For the answer and its artifacts together. The default is 4.
     output_mb: Option<NonZeroU32>,
+    /// For one attempt. The default is 100.
     max_requests: Option<NonZeroU32>,
+}
+
+pub(super) fn keys() -> Keys {
+    let grant = any_of([schema_of::<String>(), target::grant_keys().schema()]);
+    code::keys().and(Keys::of::<WrittenGuest>()).with("network", list_of(grant))
 }
 
 impl GuestConfig {

@@ -33,7 +33,7 @@ pub use checks::{
     Ranking, RelevanceUnit, Tolerance,
 };
 pub use code::{Code, Remote};
-pub use config::{Budget, Concurrency, Config, Retries};
+pub use config::{Budget, Concurrency, Config, Retries, config_schema};
 pub use consent::Consent;
 pub use dataset::{Dataset, Reading, Selection};
 pub use evaluator::{Check, Evaluator};
@@ -42,7 +42,7 @@ pub use guest::{GuestConfig, Limits, Role};
 pub use located::{LocatedCode, LocatedGuest};
 pub use model::{ModelConfig, Provider};
 pub use paths::{NamedPath, folder_of};
-pub use policy::{policy_file, read_policy};
+pub use policy::{policy_file, policy_schema, read_policy};
 pub use python::PythonPath;
 pub use recorded::Answers;
 pub use rule::Catalog;

@@ -4,33 +4,21 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::target::{self, Target};
 use super::template::{Places, Template};
-use super::yaml::{Document, Key};
+use super::yaml::{Document, Key, Keys};
 use crate::error::{BadInput, suggest};
 
-/// Those of `WrittenModel`.
-const OWN_KEYS: &[&str] = &[
-    "provider",
-    "model",
-    "base_url",
-    "api_key_env",
-    "temperature",
-    "max_tokens",
-    "max_tokens_field",
-    "extra_body",
-    "timeout_s",
-];
-
-pub(super) fn keys() -> Vec<&'static str> {
-    [OWN_KEYS, target::KEYS].concat()
+pub(super) fn keys() -> Keys {
+    Keys::of::<WrittenModel>().and(target::keys())
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Provider {
     Openai,
@@ -57,16 +45,19 @@ pub struct ModelConfig {
     pub timeout: Duration,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(expecting = "a map such as `{provider: openai, model: NAME}`")]
 struct WrittenModel {
     provider: Provider,
+    /// The provider's name for it.
     model: String,
     base_url: Option<String>,
+    /// The name of the variable that holds the key.
     api_key_env: Option<String>,
     temperature: Option<f64>,
     max_tokens: Option<NonZeroU32>,
     max_tokens_field: Option<String>,
+    /// Further fields of each request.
     #[serde(default)]
     extra_body: Map<String, Value>,
     timeout_s: Option<f64>,
@@ -166,7 +157,7 @@ impl Models {
     ) -> Result<Self, BadInput> {
         let read = |name: String| {
             let key = Key::of("models").child(&name);
-            document.refuse_unknown(&key, &keys(), &[])?;
+            document.refuse_unknown(&key, &keys().names(), &[])?;
             Ok((name, ModelConfig::read(document, &key)?))
         };
         names.into_keys().map(read).collect::<Result<_, _>>().map(Self)

@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::rule::{Catalog, read_rule};
-use super::yaml::{Document, Key, Unsupported};
+use super::rule::{self, Catalog, read_rule};
+use super::yaml::{Document, Key, Keys, Unsupported, any_of, list_of, schema_of};
 use crate::decision::{
     DifferenceMethod, EarlyStopping, JudgeBars, Policy, Requirement, Rule, State,
 };
@@ -22,16 +23,23 @@ const UNSUPPORTED: &[Unsupported] = &[
     ("minimum_simulated_user_realism", None),
 ];
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct WrittenPolicy {
     version: Option<u64>,
+    /// Two-sided. The default is 0.95.
     confidence_level: Option<f64>,
+    /// How often a rule may be decided on new evidence.
     looks: Option<u32>,
+    /// What a release must meet.
+    #[schemars(with = "Vec<serde_json::Value>")]
     rules: Vec<IgnoredAny>,
+    /// Rules whose FAILs are corrected together.
     #[serde(default)]
     families: Vec<WrittenFamily>,
+    /// The states that block. The default is all but PASS.
     block_on: Option<Vec<State>>,
+    /// The states that only warn.
     #[serde(default)]
     warn_on: Vec<State>,
     block_on_partial_run: Option<bool>,
@@ -44,17 +52,19 @@ struct WrittenPolicy {
     min_clusters: Option<u64>,
     #[serde(default)]
     difference_method: DifferenceMethod,
+    /// Whether a run may stop once it is decided.
+    #[schemars(with = "Option<serde_json::Value>")]
     early_stopping: Option<IgnoredAny>,
     early_stopping_seed: Option<u64>,
-    /// We look after every case.
+    /// It changes nothing, since a run looks after every case.
     #[serde(rename = "early_stopping_batch_size")]
     _early_stopping_batch_size: Option<u64>,
-    /// No method here needs it.
+    /// It changes nothing, since no method needs it.
     #[serde(rename = "allow_approximate_methods")]
     _allow_approximate_methods: Option<bool>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a map such as `{id: regressions, rules: [a, b]}`")]
 struct WrittenFamily {
     #[serde(rename = "id")]
@@ -64,18 +74,26 @@ struct WrittenFamily {
     rules: Vec<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Correction {
     Holm,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 enum JudgeFloor {
     #[serde(rename = "judge_floor@1")]
     Usual,
     #[serde(rename = "none")]
     None,
+}
+
+pub fn policy_schema() -> serde_json::Value {
+    let early_stopping = any_of([schema_of::<bool>(), schema_of::<EarlyStopping>()]);
+    Keys::of::<WrittenPolicy>()
+        .with("rules", list_of(rule::schema()))
+        .with("early_stopping", early_stopping)
+        .schema()
 }
 
 /// The file that was asked for, or else `release.yaml` beside the configuration, if there is one.

@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::Project;
 use super::dataset::{column_in, identifier};
 use super::paths::NamedPath;
-use super::yaml::{Document, Key};
+use super::yaml::{Document, Key, schema_of};
 use crate::error::{BadInput, suggest};
 use crate::evidence::Artifact;
 
@@ -21,7 +22,7 @@ pub struct RecordedConfig {
     place: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
     expecting = "a map such as `{output: COLUMN}`, with a `path` if that is not in the dataset"
@@ -38,6 +39,10 @@ struct Written {
 pub type Answers = HashMap<String, (Value, Vec<Artifact>)>;
 
 impl RecordedConfig {
+    pub(super) fn schema() -> Value {
+        schema_of::<Written>()
+    }
+
     pub(super) fn read(document: &Document, key: &Key) -> Result<Self, BadInput> {
         let Written { path, id, output, artifacts } = document.read(key, &[])?;
         if path.is_none() && id.is_some() {

@@ -1,8 +1,9 @@
 //! One rule of `release.yaml`.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::yaml::{Document, Key};
+use super::yaml::{Document, Key, schema_of};
 use crate::decision::{Measure, Requirement, Rule, Shape, Side};
 use crate::error::{BadInput, suggest};
 use crate::evidence::{Analysis, Criterion, GLOBAL};
@@ -15,25 +16,33 @@ pub struct Catalog<'a> {
     pub analysis: &'a Analysis,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a map such as `{id: floor, metric: correct, min: 0.8}`")]
 struct WrittenRule {
     id: String,
+    /// A criterion, or the id of one of `metrics`.
     metric: String,
+    /// For a comparison with a baseline.
     kind: Option<Kind>,
+    /// The least that the metric may be, such as 0.8 for 80%.
     min: Option<f64>,
+    /// The most that the metric may be.
     max: Option<f64>,
+    /// The most cases that may fail or be missing.
     max_failures: Option<u64>,
+    /// The difference from the baseline that does not matter, such as 0.05 for 5 points.
     margin: Option<f64>,
     direction: Option<Direction>,
+    /// For a comparison of one slice: `slice/metadata.KEY=VALUE`.
     scope: Option<String>,
     min_support: Option<u64>,
+    /// The largest share of cases that may be missing.
     max_missing_fraction: Option<f64>,
     #[serde(default)]
     requires_manual_review: bool,
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Kind {
     ObservedCount,
@@ -43,11 +52,15 @@ enum Kind {
 }
 
 /// `max` is for a metric on which lower is better.
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Direction {
     Min,
     Max,
+}
+
+pub(super) fn schema() -> serde_json::Value {
+    schema_of::<WrittenRule>()
 }
 
 pub(super) fn read_rule(

@@ -14,10 +14,13 @@ pub struct Variables {
 }
 
 impl Variables {
-    pub fn read(config: &Config) -> Result<Self, BadInput> {
-        let path = config.root.join(".env");
-        let is_needed = config.is_native()
-            || config.targets().iter().any(|target| target.variables().count() > 0);
+    /// From the folder of the first.
+    pub fn read(configs: [&Config; 2]) -> Result<Self, BadInput> {
+        let path = configs[0].root.join(".env");
+        let is_needed = configs.iter().any(|config| {
+            config.is_native()
+                || config.targets().iter().any(|target| target.variables().count() > 0)
+        });
         let mut text = String::new();
         // Some people give a Python environment that name.
         if is_needed && path.is_file() {

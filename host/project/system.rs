@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 use std::path::Path;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -16,7 +17,7 @@ use super::recorded::RecordedConfig;
 use super::target::{self, Target};
 use super::template::{JsonTemplate, Places, Template};
 use super::text::TextSource;
-use super::yaml::{Document, Key, Unsupported};
+use super::yaml::{Document, Key, Keys, Unsupported, any_of};
 use crate::error::BadInput;
 use crate::evidence::FieldPath;
 
@@ -55,7 +56,7 @@ pub struct HttpConfig {
     pub output_mb: u32,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum Method {
     Get,
@@ -64,7 +65,7 @@ pub enum Method {
     Put,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a map such as `{input_tokens: usage.prompt_tokens}`")]
 pub struct UsagePaths {
     /// A name in `pricing`, and not a path.
@@ -81,7 +82,7 @@ pub struct PromptConfig {
     pub format: Format,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Format {
     #[default]
@@ -89,7 +90,7 @@ pub enum Format {
     Json,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(
     expecting = "a map with `name`, and `callable`, `component`, `http`, `model` or `recorded`"
 )]
@@ -101,19 +102,33 @@ struct WrittenSystem {
     _records: Option<Vec<String>>,
     #[serde(default)]
     config: Value,
-    model: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[expect(dead_code, reason = "`TextSource` reads the prompts")]
+struct WrittenPrompt {
+    /// A name in `models`.
+    model: String,
+    /// The user's message, with `{{input}}` or `{{input.NAME}}` in it.
+    prompt: Option<String>,
+    prompt_file: Option<String>,
+    system_prompt: Option<String>,
+    system_prompt_file: Option<String>,
     #[serde(default)]
     format: Format,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(expecting = "a map such as `{url: https://example.com/answer}`")]
 struct WrittenHttp {
     url: String,
     #[serde(default)]
     method: Method,
+    /// Change it when the service changes, to empty the cache.
     version: Option<String>,
+    /// A template of JSON. The default is the input itself.
     body: Option<Value>,
+    /// Where the answer is in the reply, such as `choices.0.message.content`.
     output_path: Option<FieldPath>,
     #[serde(default)]
     artifacts: BTreeMap<String, FieldPath>,
@@ -123,19 +138,30 @@ struct WrittenHttp {
     output_mb: Option<NonZeroU32>,
 }
 
+fn keys_of(kind: &str) -> Keys {
+    let common = Keys::of::<WrittenSystem>();
+    match kind {
+        "http" => common.with(kind, http_keys().schema()),
+        "recorded" => common.without(&["config"]).with(kind, RecordedConfig::schema()),
+        "model" => common.without(&["config"]).and(Keys::of::<WrittenPrompt>()),
+        _ => common.and(guest::keys()),
+    }
+    .requiring(&["name", kind])
+}
+
+fn http_keys() -> Keys {
+    Keys::of::<WrittenHttp>().and(target::keys())
+}
+
 impl SystemConfig {
+    pub(super) fn schema() -> Value {
+        any_of(KINDS.map(|kind| keys_of(kind).schema()))
+    }
+
     pub(super) fn read(document: &Document, models: &Models) -> Result<Self, BadInput> {
-        const PROMPT_KEYS: &[&str] =
-            &["model", "prompt", "prompt_file", "system_prompt", "system_prompt_file", "format"];
         let key = Key::of("system");
-        let refuse_unknown = |own: &[&str]| {
-            document.refuse_unknown(
-                &key,
-                &[&["name", "version", "records"], own].concat(),
-                UNSUPPORTED,
-            )
-        };
-        refuse_unknown(&[&["http", "native", "recorded"], PROMPT_KEYS, guest::KEYS].concat())?;
+        let of_any_kind = KINDS.map(keys_of).into_iter().fold(Keys::default(), Keys::and);
+        document.refuse_unknown(&key, &of_any_kind.names(), UNSUPPORTED)?;
         let written: WrittenSystem = document.read(&key, UNSUPPORTED)?;
         document.require(&key.child("name"), !written.name.trim().is_empty(), "a name")?;
 
@@ -150,27 +176,22 @@ impl SystemConfig {
                 "write one, such as `callable: app:answer` for Python",
             ));
         };
-        let refuse_others = |own: &[&str]| {
-            refuse_unknown(own).map_err(|error| {
-                error.reworded(format!("this key does not go with `{kind}`"), "remove it")
-            })
-        };
+        document.refuse_unknown(&key, &keys_of(kind).names(), &[]).map_err(|error| {
+            error.reworded(format!("this key does not go with `{kind}`"), "remove it")
+        })?;
         let mut version = written.version;
         let kind = match kind {
             "http" => {
-                refuse_others(&["http", "config"])?;
                 let (http, own_version) =
                     HttpConfig::read(document, &key.child("http"), written.config)?;
                 version = own_version.or(version);
                 SystemKind::Http(http.into())
             }
             "recorded" => {
-                refuse_others(&["recorded"])?;
                 SystemKind::Recorded(RecordedConfig::read(document, &key.child("recorded"))?.into())
             }
             "model" => {
-                refuse_others(PROMPT_KEYS)?;
-                let name = written.model.unwrap_or_default();
+                let WrittenPrompt { model: name, format, .. } = document.read(&key, &[])?;
                 SystemKind::Model(Box::new(PromptConfig {
                     model: models.find(document, &key.child("model"), &name)?,
                     prompt: TextSource::require(document, &key, ["prompt", "prompt_file"])?,
@@ -179,13 +200,10 @@ impl SystemConfig {
                         &key,
                         ["system_prompt", "system_prompt_file"],
                     )?,
-                    format: written.format,
+                    format,
                 }))
             }
-            _ => {
-                refuse_others(&[&["native"], guest::KEYS].concat())?;
-                SystemKind::Guest(GuestConfig::read(document, &key, Role::System, models)?.into())
-            }
+            _ => SystemKind::Guest(GuestConfig::read(document, &key, Role::System, models)?.into()),
         };
         Ok(Self { name: written.name, version, kind })
     }
@@ -213,18 +231,7 @@ impl HttpConfig {
         key: &Key,
         config: Value,
     ) -> Result<(Self, Option<String>), BadInput> {
-        let own = [
-            "url",
-            "method",
-            "version",
-            "body",
-            "output_path",
-            "artifacts",
-            "usage",
-            "timeout_s",
-            "output_mb",
-        ];
-        document.refuse_unknown(key, &[&own[..], target::KEYS].concat(), &[])?;
+        document.refuse_unknown(key, &http_keys().names(), &[])?;
         let written: WrittenHttp = document.read(key, &[])?;
 
         let url_key = key.child("url");

@@ -3,15 +3,14 @@
 use std::collections::BTreeMap;
 
 use http::{HeaderName, HeaderValue};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::template::{Places, Template};
-use super::yaml::{Document, Key};
+use super::yaml::{Document, Key, Keys, schema_of};
 use crate::error::BadInput;
 
-/// Those of `WrittenTarget`.
-pub(super) const KEYS: &[&str] = &["headers", "params", "private", "requests_per_minute"];
 /// The client sets these from the URL and the body.
 const MANAGED_HEADERS: [&str; 4] = ["host", "content-length", "transfer-encoding", "connection"];
 
@@ -33,13 +32,25 @@ pub struct Target {
     pub place: String,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 struct WrittenTarget {
+    /// Added to each request. `${NAME}` is a variable of the environment or of `.env`.
     headers: BTreeMap<String, String>,
+    /// Added to each request's query.
     params: BTreeMap<String, String>,
+    /// Whether its name may lead to a private address.
     private: bool,
+    /// The pace of requests to this endpoint.
     requests_per_minute: Option<f64>,
+}
+
+pub(super) fn keys() -> Keys {
+    Keys::of::<WrittenTarget>()
+}
+
+pub(super) fn grant_keys() -> Keys {
+    keys().with("origin", schema_of::<String>()).requiring(&["origin"])
 }
 
 impl Target {
@@ -91,7 +102,7 @@ impl Target {
         let is_map = document.get(key).is_some_and(|value| value.is_mapping());
         let origin_key = if is_map { key.child("origin") } else { key.clone() };
         if is_map {
-            document.refuse_unknown(key, &[&["origin"], KEYS].concat(), &[])?;
+            document.refuse_unknown(key, &grant_keys().names(), &[])?;
         }
         let url = document.url(&origin_key, &document.read::<String>(&origin_key, &[])?)?;
         let origin = url.origin().ascii_serialization();

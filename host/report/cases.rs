@@ -2,11 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::spending;
+use super::{diff, spending};
 use crate::evidence::{
     CaseRecord, Criterion, Execution, Judgment, JudgmentRecord, JudgmentStatus, Price, Spending,
-    printable, shortened,
+    count_of, printable, shortened,
 };
+use crate::judges::Labels;
 
 /// Of a value in the list of failures.
 const BRIEF: usize = 200;
@@ -42,6 +43,11 @@ pub fn whole(record: &CaseRecord, criteria: &[Criterion], pricing: &[Price]) -> 
         Some(execution) => lines.extend(execution_lines(execution, record.from_cache)),
         None => lines.push("execution: the run ended before this case did".into()),
     }
+    for [expected, output] in mismatches(record, criteria) {
+        let (legend, differences) = diff::of(&expected, &output);
+        lines.push(format!("diff ({legend}):"));
+        lines.extend(differences.iter().map(|line| format!("  │ {line}")));
+    }
     for (criterion, judged) in criteria.iter().zip(&record.judgments) {
         lines.push(format!("criterion {}: {}", criterion.name, in_words(&judged.judgment)));
         if let Some(call) = &judged.call {
@@ -52,6 +58,34 @@ pub fn whole(record: &CaseRecord, criteria: &[Criterion], pricing: &[Price]) -> 
     let spending = Some(record.spending(pricing)).filter(Spending::is_known);
     lines.extend(spending.map(|spending| format!("in all: {}", spending::in_words(&spending))));
     lines.iter().map(|line| printable(line) + "\n").collect()
+}
+
+/// What each failed `exact_match` compared. Where another check failed, the whole reference and
+/// output, if they are of one shape.
+fn mismatches(record: &CaseRecord, criteria: &[Criterion]) -> Vec<[Value; 2]> {
+    let Some(Ok(output)) = record.execution.as_ref().map(|execution| &execution.answer) else {
+        return Vec::new();
+    };
+    let failed: Vec<&Criterion> = (criteria.iter().zip(&record.judgments))
+        .filter(|(_, judged)| judged.judgment.status == JudgmentStatus::Failed)
+        .map(|(criterion, _)| criterion)
+        .collect();
+    let compared = |criterion: &&Criterion| {
+        Labels::new(criterion.label.as_ref()?).ok()?.compared(&record.case, output)
+    };
+    let mut pairs: Vec<[Value; 2]> = failed.iter().filter_map(compared).collect();
+    if pairs.is_empty() && !failed.is_empty() {
+        let is_alike = |expected: &&Value| match (expected, output) {
+            (Value::Object(expected), Value::Object(output)) => {
+                expected.keys().any(|key| output.contains_key(key))
+            }
+            _ => std::mem::discriminant(*expected) == std::mem::discriminant(output),
+        };
+        let expected =
+            record.case.expected.as_ref().filter(is_alike).filter(|expected| *expected != output);
+        pairs.extend(expected.map(|expected| [expected.clone(), output.clone()]));
+    }
+    pairs
 }
 
 fn heading(record: &CaseRecord) -> String {
@@ -77,7 +111,8 @@ fn call_lines(label: &str, call: &Execution, from_cache: bool) -> impl Iterator<
     let retries = (1..).zip(&call.retries).map(|(number, retry)| {
         format!("  attempt {number}: {}; waited {:.0} ms", retry.message, retry.wait_ms)
     });
-    [format!("{label}: {}, {:.1} ms{origin}", call.status(), call.latency_ms)]
+    let attempts = count_of(call.retries.len() as u64 + 1, "attempt");
+    [format!("{label}: {}, {:.1} ms, {attempts}{origin}", call.status(), call.latency_ms)]
         .into_iter()
         .chain(retries)
 }
@@ -103,7 +138,7 @@ fn labelled(label: &str, value: &Value) -> Vec<String> {
     format!("{label}: {value:#}").lines().map(String::from).collect()
 }
 
-fn in_words(judgment: &Judgment) -> String {
+pub(super) fn in_words(judgment: &Judgment) -> String {
     let status = match judgment.status {
         JudgmentStatus::Passed => "passed",
         JudgmentStatus::Failed => "failed",

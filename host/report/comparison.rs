@@ -1,5 +1,6 @@
 //! The two sides of a comparison, and the cases that changed.
 
+use super::breakage::Quote;
 use crate::decision::Change;
 use crate::evidence::{Run, count_of, printable, shortened};
 
@@ -8,13 +9,13 @@ const CASES_NAMED: usize = 10;
 pub fn sides(candidate: &Run, baseline: &Run) -> [String; 2] {
     [("Candidate:", candidate), ("Baseline:", baseline)].map(|(side, run)| {
         let version = run.manifest.system_version.as_ref().map(|version| format!(" {version}"));
-        let started = run.started_at.strftime("%Y-%m-%d %H:%M UTC");
+        let started = super::run::start_of(run);
         let system = format!("{}{}", run.manifest.system_name, version.unwrap_or_default());
         printable(&format!("{side:<11}{system}, {}, {started} [{}]", run.id, run.status))
     })
 }
 
-pub fn change_lines(changes: &[Change]) -> Vec<String> {
+pub fn change_lines(changes: &[Change], quote: Quote) -> Vec<String> {
     let mut lines = Vec::new();
     for of_metric in changes.chunk_by(|left, right| left.metric == right.metric) {
         for kind in ["broke", "fixed", "lower", "higher"] {
@@ -23,16 +24,16 @@ pub fn change_lines(changes: &[Change]) -> Vec<String> {
             let named: Vec<_> = cases
                 .iter()
                 .take(CASES_NAMED)
-                .map(|case| shortened(&case.scenario_id, 60))
+                .map(|case| quote(&shortened(&case.scenario_id, 60)))
                 .collect();
-            let rest = if cases.len() > CASES_NAMED { ", and more; --json lists all" } else { "" };
+            let rest = if cases.len() > CASES_NAMED { ", and more" } else { "" };
             if let [first, ..] = cases[..] {
                 let count = count_of(cases.len() as u64, "case");
-                lines.push(printable(&format!(
+                lines.push(format!(
                     "{}: {count} {kind}: {}{rest}",
-                    first.metric,
+                    quote(&first.metric),
                     named.join(", ")
-                )));
+                ));
             }
         }
     }

@@ -11,10 +11,14 @@ pub fn text(survey: &Survey) -> String {
             found.clone().unwrap_or(format!("missing: {}", fix.as_deref().unwrap_or_default()));
         lines.push(format!("  {language:<10}  {name:<15}  {state}"));
     }
-    lines.push("Caches. Each is safe to delete while nothing runs.".into());
+    lines.push("Caches. `oloproof clean --caches` empties them.".into());
     for Cache { path, holds, bytes } in &survey.caches {
-        lines.push(format!("  {:>7.1} MB  {} ({holds})", *bytes as f64 / 1e6, path.display()));
+        lines.push(format!("  {:>10}  {} ({holds})", megabytes(*bytes), path.display()));
     }
     lines.push(format!("Consent is kept in {}", survey.consent.display()));
     lines.iter().map(|line| printable(line) + "\n").collect()
+}
+
+pub fn megabytes(bytes: u64) -> String {
+    format!("{:.1} MB", bytes as f64 / 1e6)
 }

@@ -9,7 +9,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::json_line;
 use crate::engine::{Stop, StopCause};
@@ -30,12 +33,35 @@ pub struct EventStream {
     stop: Stop,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Stamped<'a> {
     run_id: &'a str,
     timestamp: String,
     #[serde(flatten)]
     event: &'a Event<'a>,
+}
+
+/// The last line of a command that could not finish.
+#[derive(Serialize, JsonSchema)]
+struct ErrorEvent<'a> {
+    #[serde(rename = "type")]
+    #[schemars(extend("const" = "error"))]
+    name: &'static str,
+    #[schemars(extend("enum" = ["configuration", "run_stopped", "evidence", "internal"]))]
+    kind: &'a str,
+    message: &'a str,
+    exit_code: u8,
+}
+
+pub fn error_event(kind: &str, message: &str, exit_code: u8) -> String {
+    json_line(&ErrorEvent { name: "error", kind, message, exit_code })
+}
+
+pub fn event_schema() -> Value {
+    let settings = SchemaSettings::draft07().for_serialize();
+    let mut generator =
+        settings.with(|settings| settings.inline_subschemas = true).into_generator();
+    json!({"anyOf": [generator.subschema_for::<Stamped>(), generator.subschema_for::<ErrorEvent>()]})
 }
 
 impl EventStream {

@@ -1,15 +1,22 @@
 //! Showing results. Text from cases, guests and project files goes through `printable`.
 
 mod activity;
+mod breakage;
+pub mod bundle;
 pub mod cases;
 pub mod check;
 mod comparison;
 pub mod confusion;
+mod diff;
 pub mod doctor;
 mod event_stream;
+pub mod html;
 pub mod judges;
+pub mod junit;
 mod live;
+pub mod markdown;
 mod output;
+mod output_file;
 pub mod plan;
 pub mod run;
 pub mod sheet;
@@ -18,6 +25,7 @@ pub mod summary;
 mod table;
 
 pub use activity::Activity;
-pub use event_stream::EventStream;
+pub use event_stream::{EventStream, error_event, event_schema};
 pub use live::LiveView;
-pub use output::{Channel, json_line};
+pub use output::{Channel, confirm, json_line};
+pub use output_file::OutputFile;

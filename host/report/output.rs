@@ -1,12 +1,12 @@
 //! Writing to the standard streams.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Context, Result};
 use console::Term;
 use serde::Serialize;
 
-use crate::evidence::acts_on_display;
+use crate::evidence::{acts_on_display, without_log_commands};
 
 #[derive(Clone, Copy)]
 pub enum Channel {
@@ -17,6 +17,12 @@ pub enum Channel {
 impl Channel {
     /// A reader that has seen enough is no error: the exit code still carries the verdict.
     pub fn print(self, text: &str) -> Result<()> {
+        // GitHub obeys a line that starts with `::`, as a name or a wrapped message might.
+        let defused = |line: &str| match line.trim_start().starts_with("::") {
+            true => line.replacen(':', "\\u003a", 1),
+            false => line.into(),
+        };
+        let text: String = text.split_inclusive('\n').map(defused).collect();
         let written = match self {
             Self::Stdout => io::stdout().write_all(text.as_bytes()),
             Self::Stderr => io::stderr().write_all(text.as_bytes()),
@@ -27,14 +33,26 @@ impl Channel {
         }
     }
 
-    /// In columns, if this is a terminal.
+    /// In columns, if this is a terminal or `COLUMNS` is set.
     pub fn width(self) -> Option<usize> {
         let terminal = match self {
             Self::Stdout => Term::stdout(),
             Self::Stderr => Term::stderr(),
         };
-        terminal.size_checked().map(|(_rows, columns)| columns.into())
+        let asked = || std::env::var("COLUMNS").ok()?.parse().ok().filter(|columns| *columns > 0);
+        terminal.size_checked().map(|(_rows, columns)| columns.into()).or_else(asked)
     }
+}
+
+/// Without a terminal there is nobody to ask, and the answer is no.
+pub fn confirm(question: &str) -> Result<bool> {
+    if !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
+        return Ok(false);
+    }
+    Channel::Stderr.print(&format!("{question} [y/N] "))?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
 /// Compact JSON and a newline. What JSON allows raw, but a terminal or a line splitter would act
@@ -49,5 +67,5 @@ pub fn json_line(value: &impl Serialize) -> String {
             line.push(letter);
         }
     }
-    line + "\n"
+    without_log_commands(line) + "\n"
 }

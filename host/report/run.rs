@@ -2,7 +2,8 @@
 
 use jiff::Timestamp;
 
-use super::summary::{Summary, gate_line};
+use super::summary::Summary;
+use super::table::folded;
 use crate::decision::{Currency, Verdict};
 use crate::engine::Totals;
 use crate::evidence::{Run, count_of, printable};
@@ -15,7 +16,7 @@ pub fn cache_use(totals: Totals) -> String {
         judged - judgments_cached
     );
     if cached == done && done > 0 {
-        text += "The system was not called: every answer came from the cache. --no-cache calls it afresh.\n";
+        text += "The system was not called: every answer came from the cache.\n--no-cache calls it afresh.\n";
     }
     text
 }
@@ -29,14 +30,20 @@ pub fn age_of_answers(run: &Run, oldest: Timestamp) -> String {
         seconds => count_of(seconds / 86_400, "day"),
     };
     format!(
-        "Cached answers are up to {age} old. If the service has changed since, change \
-         `system.version` or pass --no-cache.\n"
+        "Cached answers are up to {age} old. If the service has changed since,\n\
+         change `system.version` or pass --no-cache.\n"
     )
 }
 
 /// `changed` names the parts of the project that differ from the run's.
-pub fn gate_text(summary: &Summary, verdict: &Verdict, changed: &[&str]) -> String {
-    let mut lines = summary.heading();
+pub fn gate_text(
+    summary: &Summary,
+    verdict: &Verdict,
+    changed: &[&str],
+    width: Option<usize>,
+) -> String {
+    let mut lines = vec![summary.headline(true)];
+    lines.extend(summary.heading());
     for rule in &verdict.decisions {
         lines.push(format!(
             "{}: {} ({})",
@@ -64,14 +71,20 @@ pub fn gate_text(summary: &Summary, verdict: &Verdict, changed: &[&str]) -> Stri
             "Evidence: not compared with the project, which cannot be read as it is now.".into()
         }
     });
-    lines.push(gate_line(verdict));
-    lines.join("\n") + "\n"
+    folded(&lines.join("\n"), width)
+}
+
+pub fn start_of(run: &Run) -> String {
+    run.started_at.strftime("%Y-%m-%d %H:%M UTC").to_string()
+}
+
+pub fn run_line(run: &Run) -> String {
+    format!("{}  {}  {}", run.id, start_of(run), run.status)
 }
 
 pub fn list_entry(alias: &str, run: &Run, verdict: Option<&Verdict>) -> String {
-    let started = run.started_at.strftime("%Y-%m-%d %H:%M UTC");
     let action = verdict.map(|verdict| format!("  {}", verdict.release_action)).unwrap_or_default();
-    let mut text = format!("{alias:<10} {}  {started}  {}{action}\n", run.id, run.status);
+    let mut text = format!("{alias:<10} {}{action}\n", run_line(run));
     for rule in verdict.iter().flat_map(|verdict| &verdict.decisions) {
         text += &format!("  {}: {}\n", printable(&rule.rule_id), rule.state);
     }

@@ -1,26 +1,29 @@
-//! A sheet of answers for a person to label. The judge's verdicts are left out, so as not to sway them.
+//! CSV for spreadsheets.
 
 use std::fs::File;
 use std::io::Write;
 
 use anyhow::{Context, Result};
 use csv::{QuoteStyle, Writer, WriterBuilder};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::evidence::{Case, printable, shortened};
+use crate::evidence::{Case, Execution, JudgmentRecord, Run, as_text, printable, shortened};
 use crate::project::SheetKey;
+use crate::store::Store;
 
 const CANNOT_WRITE: &str = "cannot write the sheet";
 /// Excel spills a cell of more than 32,767 UTF-16 units into the next rows.
 const LONGEST_CELL: usize = 16_000;
 
+/// How the file of `write_cases` starts.
+pub const SIGNATURE: &str = "\u{feff}\"run_id\",\"scenario_id\",\"replicate\"";
+
+/// Answers for a person to label. The judge's verdicts are left out, so as not to sway them.
 pub struct Sheet(Writer<File>);
 
 impl Sheet {
-    pub fn start(mut file: File) -> Result<Self> {
-        // Without the mark, Excel does not read UTF-8.
-        file.write_all("\u{feff}".as_bytes()).context(CANNOT_WRITE)?;
-        let mut writer = WriterBuilder::new().quote_style(QuoteStyle::Always).from_writer(file);
+    pub fn start(file: File) -> Result<Self> {
+        let mut writer = csv_writer(file).context(CANNOT_WRITE)?;
         let header =
             ["scenario_id", "input", "expected", "output", "criterion", "passed", "note", "key"];
         writer.write_record(header).context(CANNOT_WRITE)?;
@@ -34,7 +37,6 @@ impl Sheet {
         case: &Case,
         output: &Value,
     ) -> Result<()> {
-        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
         let expected = case.expected.as_ref().map(text).unwrap_or_default();
         let cells = [
             &case.id,
@@ -54,9 +56,88 @@ impl Sheet {
     }
 }
 
+/// A row for each replicate of each case of `runs`, with two columns for each criterion.
+pub fn write_cases(store: &Store, runs: &[&Run], out: &mut dyn Write) -> Result<()> {
+    const COLUMNS: [&str; 15] = [
+        "run_id",
+        "scenario_id",
+        "replicate",
+        "group_id",
+        "input",
+        "expected",
+        "metadata",
+        "status",
+        "output",
+        "error",
+        "from_cache",
+        "latency_ms",
+        "input_tokens",
+        "output_tokens",
+        "cost_usd",
+    ];
+    let mut writer = csv_writer(out)?;
+    let names = || runs[0].manifest.criteria.iter().map(|criterion| &criterion.name);
+    let of_criteria = names().flat_map(|name| [format!("{name}.result"), format!("{name}.detail")]);
+    writer.write_record(
+        COLUMNS.map(String::from).into_iter().chain(of_criteria).map(|name| inert(&name)),
+    )?;
+    for run in runs {
+        store.visit_cases(run, |record| {
+            let (case, execution) = (&record.case, record.execution.as_ref());
+            let answer = execution.map(|execution| execution.answer.as_ref());
+            let spending = record.spending(&run.manifest.pricing);
+            let mut cells = vec![
+                json!(run.id),
+                json!(case.id),
+                json!(record.replicate),
+                json!(case.group_id),
+                case.input.clone(),
+                json!(case.expected),
+                json!(Some(&case.metadata).filter(|metadata| !metadata.is_empty())),
+                json!(execution.map(Execution::status)),
+                json!(answer.and_then(Result::ok)),
+                json!(answer.and_then(Result::err).map(|failure| &failure.message)),
+                json!(execution.map(|_| record.from_cache)),
+                json!(execution.map(|execution| execution.latency_ms)),
+                json!(spending.input_tokens),
+                json!(spending.output_tokens),
+                json!(spending.cost_usd),
+            ];
+            for name in names() {
+                let index = run.manifest.criteria.iter().position(|known| known.name == *name);
+                let judged = index.and_then(|index| record.judgments.get(index));
+                cells.extend(judged.map_or(
+                    [Value::Null, Value::Null],
+                    |JudgmentRecord { judgment, .. }| {
+                        [
+                            judgment.score.map_or(json!(judgment.status), |score| json!(score)),
+                            json!(judgment.detail),
+                        ]
+                    },
+                ));
+            }
+            let cell = |value: &Value| {
+                if value.is_number() { value.to_string() } else { inert(&as_text(value)) }
+            };
+            Ok(writer.write_record(cells.iter().map(cell))?)
+        })?;
+    }
+    Ok(writer.flush()?)
+}
+
+fn csv_writer<W: Write>(mut out: W) -> std::io::Result<Writer<W>> {
+    // Without the mark, Excel does not read UTF-8.
+    out.write_all("\u{feff}".as_bytes())?;
+    Ok(WriterBuilder::new().quote_style(QuoteStyle::Always).from_writer(out))
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), Into::into)
+}
+
 /// The apostrophe keeps a spreadsheet from taking the cell for a formula.
 fn inert(text: &str) -> String {
-    let lines: Vec<String> = text.lines().map(printable).collect();
+    let lines: Vec<String> = shortened(text, LONGEST_CELL).lines().map(printable).collect();
     let cell = shortened(&lines.join("\n"), LONGEST_CELL).to_string();
     let is_formula = cell.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
     if is_formula { format!("'{cell}") } else { cell }

@@ -1,18 +1,20 @@
 //! A run or a comparison, with what was made of it.
 
-use super::comparison;
 use super::spending::spent_line;
-use super::table::Table;
-use crate::decision::{Change, Decision, Figures, Metric, Subject, Verdict, exit_code};
-use crate::evidence::{ErrorCause, GLOBAL, RunStatus, count_of, printable, shortened};
+use super::table::{Table, folded};
+use super::{breakage, comparison};
+use crate::decision::{Change, Currency, Decision, Figures, Metric, Subject, Verdict, exit_code};
+use crate::evidence::{Breakage, GLOBAL, RunStatus, count_of, printable, shortened};
+use crate::store::Comparison;
 
 const SLICES_SHOWN: usize = 40;
+pub const STANDS_OUT: &str = "* differs from the whole run by more than chance explains";
 
 pub struct Summary<'a> {
     pub subject: &'a Subject,
     pub figures: Figures,
     pub verdict: Option<Verdict>,
-    pub errors: Vec<ErrorCause>,
+    pub breakages: Vec<Breakage>,
     pub changes: Vec<Change>,
     /// The ids of the comparison rules, if there is no baseline to decide them on.
     pub waiting_rules: Vec<String>,
@@ -41,7 +43,7 @@ impl Summary<'_> {
     }
 
     pub fn has_failures(&self) -> bool {
-        !self.errors.is_empty() || self.all_figures().any(|metric| metric.observed_failures > 0)
+        !self.breakages.is_empty()
     }
 
     /// By early stopping.
@@ -72,36 +74,75 @@ impl Summary<'_> {
     }
 
     pub fn text(&self, width: Option<usize>) -> String {
-        let run = &self.subject.run;
-        let mut lines = self.heading();
-        match (&self.verdict, &run.stop_cause) {
-            (Some(verdict), _) => {
-                lines.push(gate_line(verdict));
-                lines.extend(rule_table(&verdict.decisions).lines(width));
-                lines.extend(verdict.decisions.iter().flat_map(remarks));
-                lines.extend(self.waiting_note());
+        let mut lines = vec![self.headline(true)];
+        lines.extend(self.heading());
+        if let Some(verdict) = &self.verdict {
+            lines.extend(rule_table(&verdict.decisions).lines(width));
+            for rule in &verdict.decisions {
+                lines.extend(
+                    remarks(rule).map(|remark| format!("{}: {remark}", printable(&rule.rule_id))),
+                );
             }
-            (None, Some(cause)) => lines.push(format!(
-                "Stopped: {}. Every finished case is kept, and running again does the rest.",
-                printable(cause)
-            )),
-            (None, None) if run.status.is_complete() => lines.push(self.why_nothing_was_decided()),
-            (None, None) => lines.push("Still running: unfinished cases count as missing.".into()),
         }
-        lines.extend(self.early_stop_note());
+        lines.extend(self.caveats(true));
         lines.extend(metric_tables(&self.figures.metrics, "Estimate", width));
         lines.extend(metric_tables(&self.figures.differences, "Candidate - baseline", width));
-        lines.extend(comparison::change_lines(&self.changes));
-        for ErrorCause { message, cases, first_case } in &self.errors {
-            let first = printable(&shortened(first_case, 60));
-            let which = match cases {
-                1 => format!("case {first}"),
-                _ => format!("{cases} cases, such as {first}"),
-            };
-            lines.push(format!("Error in {which}: {}", printable(&shortened(message, 500))));
+        lines.extend(comparison::change_lines(&self.changes, printable));
+        lines.extend(self.has_failures().then(|| "What broke".into()));
+        lines.extend(breakage::lines(&self.breakages, true).iter().map(|line| format!("  {line}")));
+        lines.extend(self.spent_line());
+        folded(&lines.join("\n"), width)
+    }
+
+    /// The gate, or why there is none.
+    pub(super) fn headline(&self, with_content: bool) -> String {
+        match (&self.verdict, self.stop_note(with_content)) {
+            (Some(verdict), _) => gate_line(verdict),
+            (None, Some(note)) => note,
+            (None, None) => self.why_nothing_was_decided(),
         }
-        lines.extend(run.spent.as_ref().filter(|_| self.subject.decides_run).and_then(spent_line));
-        lines.join("\n") + "\n"
+    }
+
+    /// The cause may quote a server.
+    fn stop_note(&self, with_content: bool) -> Option<String> {
+        let run = &self.subject.run;
+        (!run.status.is_complete()).then(|| match &run.stop_cause {
+            Some(cause) => format!(
+                "Stopped{}. Every finished case is kept, and running again does the rest.",
+                if with_content {
+                    format!(": {}", printable(cause))
+                } else {
+                    " before its end".into()
+                }
+            ),
+            None => "Still running: unfinished cases count as missing.".into(),
+        })
+    }
+
+    /// What a reader of the verdict and the metrics must also know.
+    pub(super) fn caveats(&self, with_content: bool) -> Vec<String> {
+        let of_verdict =
+            self.verdict.iter().flat_map(|_| [self.stop_note(with_content), self.waiting_note()]);
+        let is_stale = self
+            .verdict
+            .as_ref()
+            .is_some_and(|verdict| matches!(verdict.evidence, Some(Currency::Stale)));
+        let staleness = is_stale.then(|| "The project has changed since this run.".into());
+        of_verdict.chain([self.early_stop_note(), staleness]).flatten().collect()
+    }
+
+    pub(super) fn spent_line(&self) -> Option<String> {
+        self.subject.run.spent.as_ref().filter(|_| self.subject.decides_run).and_then(spent_line)
+    }
+
+    pub fn comparison_document(&self, comparison: &Comparison) -> serde_json::Value {
+        serde_json::json!({
+            "id": comparison.id(),
+            "spec": comparison,
+            "differences": self.figures.differences,
+            "cases": self.changes,
+            "gate": self.verdict,
+        })
     }
 
     pub(super) fn heading(&self) -> Vec<String> {
@@ -158,7 +199,7 @@ impl Summary<'_> {
     }
 }
 
-pub(super) fn gate_line(verdict: &Verdict) -> String {
+fn gate_line(verdict: &Verdict) -> String {
     let reasons: String = verdict.reasons.iter().map(|reason| format!(", {reason}")).collect();
     format!("Gate: {} (exit {}){reasons}", verdict.release_action, verdict.exit_code)
 }
@@ -172,12 +213,23 @@ fn rule_table(decisions: &[Decision]) -> Table<4> {
 }
 
 /// An early decision rests on another interval than that of the metrics' table.
-fn remarks(rule: &Decision) -> impl Iterator<Item = String> {
+pub(super) fn remarks(rule: &Decision) -> impl Iterator<Item = &String> {
     let early = rule.details.iter().filter(|_| rule.decided_after.is_some());
-    early
-        .chain(&rule.advice)
-        .chain(&rule.notice)
-        .map(|remark| format!("{}: {remark}", printable(&rule.rule_id)))
+    early.chain(&rule.advice).chain(&rule.notice)
+}
+
+/// The whole run's, the slices worth showing, and how many of those are left out.
+pub(super) fn by_scope(metrics: &[Metric]) -> (Vec<&Metric>, Vec<&Metric>, usize) {
+    let (whole, mut slices): (Vec<&Metric>, Vec<&Metric>) =
+        metrics.iter().partition(|metric| metric.scope == GLOBAL);
+    slices.sort_by_key(|slice| !slice.stands_out);
+    let hidden = slices.split_off(SLICES_SHOWN.min(slices.len())).len();
+    (whole, slices, hidden)
+}
+
+/// Such as `channel=chat`.
+pub(super) fn slice_name(scope: &str) -> String {
+    shortened(scope.trim_start_matches("slice/metadata."), 60)
 }
 
 fn metric_tables(metrics: &[Metric], estimate: &str, width: Option<usize>) -> Vec<String> {
@@ -191,18 +243,14 @@ fn metric_tables(metrics: &[Metric], estimate: &str, width: Option<usize>) -> Ve
         }
         if rows.is_empty() { Vec::new() } else { table.lines(width) }
     };
-    let (whole, mut slices): (Vec<&Metric>, Vec<&Metric>) =
-        metrics.iter().partition(|metric| metric.scope == GLOBAL);
-    slices.sort_by_key(|slice| !slice.stands_out);
-    let hidden = slices.split_off(SLICES_SHOWN.min(slices.len())).len();
-
+    let (whole, slices, hidden) = by_scope(metrics);
     let mut lines = table("Metric", &whole, |metric| metric.metric.clone());
     lines.extend(table("Slice", &slices, |slice| {
-        let name = shortened(slice.scope.trim_start_matches("slice/metadata."), 60);
+        let name = slice_name(&slice.scope);
         format!("{} · {name}{}", slice.metric, if slice.stands_out { " *" } else { "" })
     }));
     if slices.iter().any(|slice| slice.stands_out) {
-        lines.push("* differs from the whole run by more than chance explains".into());
+        lines.push(STANDS_OUT.into());
     }
     if hidden > 0 {
         lines.push(format!("And {hidden} more; `inspect --json` lists all."));

@@ -1,4 +1,4 @@
-//! Box tables.
+//! Box tables, and text that is wrapped to fit a terminal.
 
 use unicode_width::UnicodeWidthStr;
 
@@ -55,7 +55,7 @@ fn row_lines<const COLUMNS: usize>(
     bar: &str,
 ) -> Vec<String> {
     let cells: Vec<Vec<&str>> =
-        row.iter().zip(widths).map(|(cell, width)| wrap(cell, width)).collect();
+        row.iter().zip(widths).map(|(cell, width)| wrap(cell, width, &["·", " _-"])).collect();
     let height = cells.iter().map(Vec::len).max().unwrap_or(0);
     let line = |index: usize| {
         let parts = cells.iter().zip(widths).map(|(cell, width)| {
@@ -67,8 +67,26 @@ fn row_lines<const COLUMNS: usize>(
     (0..height).map(line).collect()
 }
 
-/// Breaks after a ` ·` if it can, else after a space, `_` or `-`, else anywhere.
-fn wrap(mut text: &str, width: usize) -> Vec<&str> {
+/// A line that is wider than `limit` goes on with an indent. Tables are left as they are.
+pub fn folded(text: &str, limit: Option<usize>) -> String {
+    let fold = |line: &str| {
+        let words = line.trim_start();
+        let Some(limit) = limit.filter(|limit| line.width() > *limit) else {
+            return format!("{line}\n");
+        };
+        if line.starts_with(['┏', '┃', '┡', '│', '└']) {
+            return format!("{line}\n");
+        }
+        let indent = &line[..line.len() - words.len()];
+        let parts =
+            wrap(words, limit.saturating_sub(indent.len() + 4).max(NARROWEST_COLUMN), &[" "]);
+        format!("{indent}{}\n", parts.join(&format!("\n{indent}    ")))
+    };
+    text.lines().map(fold).collect()
+}
+
+/// Breaks after one of the characters in the first of `breaks` that it can, or else anywhere.
+fn wrap<'a>(mut text: &'a str, width: usize, breaks: &[&str]) -> Vec<&'a str> {
     let mut lines = Vec::new();
     while text.width() > width {
         let ends = text.char_indices().map(|(at, letter)| at + letter.len_utf8());
@@ -76,9 +94,8 @@ fn wrap(mut text: &str, width: usize) -> Vec<&str> {
             break;
         };
         let head = &text[..fitting];
-        let end = (head.rfind('·').map(|at| at + '·'.len_utf8()))
-            .or(head.rfind([' ', '_', '-']).map(|at| at + 1))
-            .unwrap_or(fitting);
+        let after = |marks: &&str| head.rmatch_indices(|letter| marks.contains(letter)).next();
+        let end = breaks.iter().find_map(after).map_or(fitting, |(at, mark)| at + mark.len());
         lines.push(text[..end].trim_end());
         text = text[end..].trim_start();
     }

@@ -13,6 +13,7 @@ mod sizing;
 #[cfg(test)]
 pub mod tests;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, Normal};
 
@@ -26,7 +27,7 @@ pub use sample::{Sample, SampleBuilder, Span, Values};
 pub use sizing::{Sizing, Upward};
 
 /// The ends of a two-sided interval. An absent end is no bound.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Interval {
     pub lower: Option<f64>,
     pub upper: Option<f64>,

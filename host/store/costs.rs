@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::Store;
-use super::columns::{Json, json};
+use super::columns::json;
 use crate::evidence::{Run, Usage};
 
 /// Of a case that was answered.
@@ -43,14 +43,21 @@ impl Store {
         Ok(())
     }
 
-    /// When the oldest of the other runs began whose answers this one reused.
+    /// Of the system's calls that were answered, from the fastest.
+    pub fn latencies_ms(&self, run: &Run) -> Result<Vec<f64>> {
+        let mut query = self.connection.prepare(
+            "SELECT latency_ms FROM results JOIN executions ON number = execution
+             WHERE results.run = ? AND failure IS NULL ORDER BY latency_ms",
+        )?;
+        Ok(query.query_map([run.number], |row| row.get(0))?.collect::<Result<_, _>>()?)
+    }
+
+    /// When the oldest of the answers was made that this run took from others.
     pub fn oldest_reused_answer(&self, run: &Run) -> Result<Option<Timestamp>> {
-        let query = "SELECT (SELECT started_at FROM runs WHERE number = (
-                         SELECT min(calls.run)
-                         FROM results JOIN executions AS calls ON calls.number = execution
-                         WHERE results.run = ?1 AND calls.run != ?1))";
-        let oldest: Option<Json<Timestamp>> =
+        let query = "SELECT min(made_at) FROM results JOIN executions ON number = execution
+                     WHERE results.run = ?1 AND executions.run != ?1";
+        let oldest: Option<i64> =
             self.connection.query_one(query, [run.number], |row| row.get(0))?;
-        Ok(oldest.map(|Json(started_at)| started_at))
+        Ok(oldest.map(Timestamp::from_second).transpose()?)
     }
 }

@@ -80,8 +80,8 @@ impl Batch<'_> {
         let crashed = failure.is_some_and(|failure| failure.kind.is_crash());
         let mut insert = self.0.prepare_cached(
             "INSERT INTO executions
-             (key, run, limits, crashed, latency_ms, usage, failure, retries, log, artifacts, output)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+             (key, run, limits, crashed, latency_ms, usage, failure, retries, log, artifacts, output, made_at)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, unixepoch())",
         )?;
         Ok(ExecutionId(insert.insert(params![
             key,

@@ -13,6 +13,7 @@ const DEFAULT_NAME: &str = ".oloproof";
 const DATABASE: &str = "evidence.db";
 const LOCKS: &str = "locks";
 
+#[derive(Clone)]
 pub struct Folder(PathBuf);
 
 /// Held by a process for as long as it lives, however it dies.
@@ -22,6 +23,7 @@ pub struct Lock {
 }
 
 impl Folder {
+    /// That of the project in `root`.
     pub fn of(root: &Path) -> Result<Self> {
         if let Some(home) = std::env::var_os("OLOPROOF_HOME").filter(|home| !home.is_empty()) {
             return Ok(Self(home.into()));
@@ -67,6 +69,14 @@ impl Folder {
 
     pub fn database(&self) -> PathBuf {
         self.0.join(DATABASE)
+    }
+
+    /// Where `export` writes, unless it is told another place.
+    pub fn bundle(&self, id: &str) -> Result<PathBuf> {
+        let bundles = self.0.join("bundles");
+        fs::create_dir_all(&bundles)
+            .with_context(|| format!("cannot create {}", bundles.display()))?;
+        Ok(bundles.canonicalize()?.join(id.replace(':', "-")))
     }
 
     /// Waits for the lock of this name, and takes it.

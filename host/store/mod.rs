@@ -1,5 +1,7 @@
 //! The result store, and the only user of SQLite. The tables are in `schema.sql`.
 
+mod causes;
+mod cleaning;
 mod columns;
 mod comparisons;
 mod costs;
@@ -11,7 +13,6 @@ mod results;
 mod runs;
 mod suites;
 
-use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -19,11 +20,11 @@ use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 
 pub use comparisons::Comparison;
 pub use executions::{ExecutionId, Reuse};
+pub use folder::Folder;
 pub use labels::{JudgedAnswer, Label};
 pub use results::{CaseResult, JudgeCall};
+pub use runs::Heartbeat;
 pub use suites::SuiteId;
-
-use folder::Folder;
 
 const FORMAT: u32 = 1;
 /// Overlapping runs take turns to write. The longest turn is the import of a large dataset.
@@ -38,17 +39,18 @@ pub struct Store {
 pub struct Batch<'a>(Transaction<'a>);
 
 impl Store {
-    /// The store of the project in `root`, which is made if there is none.
-    pub fn create(root: &Path) -> Result<Self> {
-        let folder = Folder::of(root)?;
+    /// It is made if there is none.
+    pub fn create(folder: &Folder) -> Result<Self> {
         folder.create()?;
-        Self::connect(folder)
+        Self::connect(folder.clone())
     }
 
-    /// The store of the project in `root`, if it has one.
-    pub fn open(root: &Path) -> Result<Option<Self>> {
-        let folder = Folder::of(root)?;
-        folder.database().exists().then(|| Self::connect(folder)).transpose()
+    pub fn open(folder: &Folder) -> Result<Option<Self>> {
+        folder.database().exists().then(|| Self::connect(folder.clone())).transpose()
+    }
+
+    pub fn folder(&self) -> &Folder {
+        &self.folder
     }
 
     fn connect(folder: Folder) -> Result<Self> {

@@ -1,14 +1,13 @@
 //! What a run found for each case.
 
 use anyhow::Result;
-use rusqlite::{Row, named_params, params};
+use rusqlite::{Row, ToSql, named_params, params};
 
 use super::columns::{Json, json};
 use super::executions::execution_from;
 use super::{Batch, ExecutionId, Store};
 use crate::evidence::{
-    CaseRecord, ErrorCause, ExecutionStatus, Judgment, JudgmentRecord, JudgmentStatus, Run,
-    RunStatus,
+    CaseRecord, ExecutionStatus, Judgment, JudgmentRecord, JudgmentStatus, Run, RunStatus,
 };
 
 /// Every case of the run's suite, finished or not.
@@ -75,41 +74,24 @@ impl Batch<'_> {
 }
 
 impl Store {
-    /// The five commonest reasons why the system or a judge gave nothing.
-    pub fn error_causes(&self, run: &Run) -> Result<Vec<ErrorCause>> {
-        let mut query = self.connection.prepare(
-            "WITH errors AS (
-                 SELECT failure ->> 'message' AS message, position
-                 FROM results JOIN executions ON number = execution
-                 WHERE results.run = :run AND failure IS NOT NULL
-                 UNION
-                 SELECT detail, position FROM judgments WHERE run = :run AND status = :judge_error
-             ), causes AS (
-                 SELECT message, count(*) AS total, min(position) AS first FROM errors GROUP BY message
-             )
-             SELECT message, total, id FROM causes JOIN cases ON position = first
-             WHERE suite = (SELECT suite FROM runs WHERE number = :run)
-             ORDER BY total DESC, first LIMIT 5",
-        )?;
-        let parameters =
-            named_params! {":run": run.number, ":judge_error": Json(JudgmentStatus::JudgeError)};
-        let causes = query.query_map(parameters, |row| {
-            Ok(ErrorCause {
-                message: row.get("message")?,
-                cases: row.get::<_, i64>("total")? as u64,
-                first_case: row.get("id")?,
-            })
-        })?;
-        Ok(causes.collect::<Result<_, _>>()?)
-    }
-
     /// Each replicate that finished, or else one record without an execution.
     pub fn find_case(&self, run: &Run, id: &str) -> Result<Vec<CaseRecord>> {
-        let query = format!("SELECT * {CASES_OF_RUN} AND cases.id = :id ORDER BY replicate");
-        let mut query = self.connection.prepare(&query)?;
-        let found = query.query_map(named_params! {":run": run.number, ":id": id}, |row| {
-            self.record_from(run, row)
-        })?;
+        self.records_with(run, "id", &id)
+    }
+
+    /// As `find_case`.
+    pub fn records_at(&self, run: &Run, position: u32) -> Result<Vec<CaseRecord>> {
+        self.records_with(run, "position", &position)
+    }
+
+    fn records_with(&self, run: &Run, column: &str, value: &dyn ToSql) -> Result<Vec<CaseRecord>> {
+        let query =
+            format!("SELECT * {CASES_OF_RUN} AND cases.{column} = :value ORDER BY replicate");
+        let mut query = self.connection.prepare_cached(&query)?;
+        let found = query
+            .query_map(named_params! {":run": run.number, ":value": value}, |row| {
+                self.record_from(run, row)
+            })?;
         Ok(found.collect::<Result<_, _>>()?)
     }
 

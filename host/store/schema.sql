@@ -15,7 +15,7 @@ CREATE TABLE cases (
 ) STRICT;
 
 CREATE TABLE runs (
-    number        INTEGER PRIMARY KEY,
+    number        INTEGER PRIMARY KEY AUTOINCREMENT,
     id            TEXT NOT NULL UNIQUE,
     suite         INTEGER NOT NULL REFERENCES suites,
     started_at    TEXT NOT NULL,
@@ -47,7 +47,8 @@ CREATE TABLE files_read (
 CREATE TABLE executions (
     number       INTEGER PRIMARY KEY,
     key          BLOB NOT NULL, -- digest of the callee, the input and the replicate
-    run          INTEGER NOT NULL REFERENCES runs,
+    run          INTEGER NOT NULL, -- the one that made it, which may have been cleaned away
+    made_at      INTEGER NOT NULL, -- seconds since 1970
     limits       BLOB NOT NULL, -- digest of the limits then in force
     crashed      INTEGER NOT NULL,
     latency_ms   REAL NOT NULL,

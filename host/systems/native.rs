@@ -24,7 +24,7 @@ use crate::meter::Meter;
 use crate::net::{Fault, Loopback, Scrubber};
 use crate::project::{GuestConfig, LocatedGuest, PythonPath, Variables};
 use crate::sandbox::{self, FileSet};
-use crate::store::Store;
+use crate::store::{Folder, Store};
 use crate::toolchain::python::Server;
 
 pub struct NativeSystem {
@@ -65,7 +65,7 @@ struct ReplyError {
 impl NativeSystem {
     pub fn new(
         label: &Value,
-        root: &Path,
+        (root, store): (&Path, &Folder),
         (located, path): (&LocatedGuest, &PythonPath),
         variables: &Variables,
         meter: Arc<Meter>,
@@ -97,7 +97,7 @@ impl NativeSystem {
         });
         let reader = Digest::of_json("native-system/v1", &identity);
         let first_read =
-            Store::open(root)?.map(|store| store.files_first_read(reader)).transpose()?;
+            Store::open(store)?.map(|store| store.files_first_read(reader)).transpose()?;
         let changed: BTreeMap<String, Option<Digest>> = (first_read.into_iter().flatten())
             .map(|(file, then)| (digest_of(&root.join(&file)), file, then))
             .filter_map(|(now, file, then)| (now != Some(then)).then_some((file, now)))

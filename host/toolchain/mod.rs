@@ -12,6 +12,7 @@ mod stamp;
 pub mod survey;
 pub mod template;
 mod tool;
+pub mod workflow;
 
 pub use language::{Build, Language, Options};
 pub use remote::fetch;

@@ -1,8 +1,8 @@
-//! What this machine has, for `oloproof doctor`.
+//! What this machine has, for `doctor` and `clean`.
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Serialize;
 use walkdir::WalkDir;
 
@@ -83,6 +83,22 @@ pub fn survey() -> Result<Survey> {
         program("C", CLANG),
         finding("C", "wasi-libc", installed(has_libc), CLANG.install),
     ];
+    Ok(Survey { tools, caches: caches()?, consent: user_dirs::data("consent")? })
+}
+
+impl Cache {
+    /// It is moved aside first, since half a toolchain would pass for a whole one.
+    pub fn empty(&self) -> Result<()> {
+        let empty = || {
+            let aside = tempfile::tempdir_in(self.path.with_file_name("."))?;
+            std::fs::rename(&self.path, aside.path().join("old"))?;
+            aside.close()
+        };
+        empty().with_context(|| format!("cannot remove {}", self.path.display()))
+    }
+}
+
+pub fn caches() -> Result<Vec<Cache>> {
     let measure = |(name, holds)| {
         let path = user_dirs::cache(name)?;
         let files =
@@ -90,6 +106,5 @@ pub fn survey() -> Result<Survey> {
         let bytes = files.filter(|file| file.is_file()).map(|file| file.len()).sum();
         Ok(Cache { path, holds, bytes })
     };
-    let caches = CACHES.into_iter().map(measure).collect::<Result<_>>()?;
-    Ok(Survey { tools, caches, consent: user_dirs::data("consent")? })
+    CACHES.into_iter().map(measure).collect()
 }

@@ -54,9 +54,18 @@ impl Template {
         })
     }
 
-    /// Writes nothing if any file is in the way. Returns the paths written.
-    pub fn write(&self, folder: &Path) -> Result<Vec<String>> {
+    /// Writes nothing if any file is in the way. Returns the paths written. `schemas` are by the
+    /// names of the YAML files, without their ending.
+    pub fn write(&self, folder: &Path, schemas: [(&str, String); 2]) -> Result<Vec<String>> {
         let mut files = self.files();
+        for (name, schema) in schemas {
+            let path = format!("schemas/{name}.json");
+            let line = format!("# yaml-language-server: $schema={path}\n");
+            files
+                .entry(format!("{name}.yaml"))
+                .and_modify(|text| drop(text.splice(..0, line.bytes())));
+            files.insert(path, schema.into());
+        }
         let is_taken = |path: &str| {
             let is_in_the_way = |above: &Path| above.symlink_metadata().is_ok() && !above.is_dir();
             let path = folder.join(path);

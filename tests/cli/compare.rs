@@ -133,7 +133,7 @@ fn the_order_of_the_rows_changes_nothing_and_a_rule_cannot_be_narrowed_away() {
     at(&project, &server, "1-20")
         .run("run --baseline latest")
         .says("exact_label: 1 case fixed: 0")
-        .never_says("broke");
+        .never_says(" broke:");
     project
         .run("compare latest latest~1 --criterion extra")
         .exits(2)

@@ -67,7 +67,7 @@ fn an_absent_reference_excludes_and_an_absent_answer_is_missing() {
         judged,
         [r#""crash-unlabelled" "NOT_APPLICABLE""#, r#""no-field" "ERROR""#, r#""right" "OK""#]
     );
-    run.says("Error in case no-field: the output has no `label.0.n`");
+    run.says("exact_label has no verdict in case no-field: the output has no `label.0.n`");
     let metric = &project.run("inspect latest --json").document()["metrics"][0];
     assert_eq!(metric["exclusions"], serde_json::json!([{"reason": "no_expected", "count": 1}]));
 }

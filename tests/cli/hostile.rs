@@ -171,14 +171,16 @@ fn an_answer_or_record_that_breaks_the_contract_makes_the_case_missing() {
 
 #[test]
 fn escapes_from_guests_and_cases_reach_no_terminal() {
-    let text = "\u{1b}[2J\r\u{9b}\u{202e}\n::error::Gate: ALLOW";
+    let text = "\u{1b}[2J\r\u{9b}\u{202e}\n::error::Gate: ALLOW ##[error] ###vso[task.complete] ::a::b ::a::b ::a::b ::a::b ::a::b";
     let mut cases = ["fail", "panic", "log", "artifact"]
         .map(|mode| answering(mode, json!({"mode": mode, "with": text})));
     cases[0]["id"] = json!(text);
     cases[2]["expected"]["label"] = json!(text);
-    let project = Project::new(&cases);
+    let project = Project::new(&cases).with_variable("COLUMNS", "60");
+    project.edit("release.yaml", "floor", "'::error::floor'");
     for command in [
         "run",
+        "run --summary markdown --include-content",
         "run --json",
         "inspect latest",
         "inspect latest --failures",
@@ -191,6 +193,7 @@ fn escapes_from_guests_and_cases_reach_no_terminal() {
         let shown = stdout + &stderr;
         assert!(matches!(code, Some(0 | 3)) && shown.contains("\\u001b"), "{command}: {shown}");
         assert!(!shown.contains(['\u{1b}', '\r', '\u{9b}', '\u{202e}']), "{command}: {shown:?}");
+        assert!(!shown.contains("##[") && !shown.contains("##vso["), "{command}: {shown}");
         assert!(shown.lines().all(|line| !line.trim().starts_with("::")), "{command}: {shown}");
     }
     assert_eq!(project.case("log")["execution"]["log"], format!("{text}\n"));

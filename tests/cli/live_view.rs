@@ -45,7 +45,7 @@ fn the_view_is_on_standard_error_and_leaves_the_events_clean() {
     let mut terminal = Terminal::open(&project, "run --json > events.ndjson", 80);
     terminal.wait_for(&["1/8 cases · 0 cached · 1 errors", "0 observed · 1 missing"]);
     let screen = terminal.exits(3);
-    assert!(screen.starts_with("Run run_") && !screen.contains("Provisional"), "{screen}");
+    assert!(screen.starts_with("Gate: ") && !screen.contains("Provisional"), "{screen}");
     let closes_its_row = |line: &str| !line.starts_with('│') || line.ends_with('│');
     assert!(screen.lines().all(closes_its_row), "a table is wider than the terminal:\n{screen}");
     for line in project.read("events.ndjson").lines() {

@@ -1,5 +1,6 @@
 //! The `dataset` key: a path, and which of the file's columns make up a case.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
@@ -8,7 +9,7 @@ use super::case::Flaw;
 use crate::error::{BadInput, suggest};
 use crate::evidence::FieldPath;
 use crate::project::paths::NamedPath;
-use crate::project::yaml::{Document, Key};
+use crate::project::yaml::{Document, Key, any_of, schema_of};
 
 pub struct DatasetConfig {
     pub path: NamedPath,
@@ -25,18 +26,29 @@ enum Source {
     Object(Vec<(String, Source)>),
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a path, or a map with `path` and `input`")]
 struct WrittenDataset {
     path: String,
+    /// A column, or a map from keys to columns.
+    #[schemars(with = "Option<serde_json::Value>")]
     input: Option<IgnoredAny>,
+    /// A column, or a map from keys to columns.
+    #[schemars(with = "Option<serde_json::Value>")]
     expected: Option<IgnoredAny>,
+    /// A column. Without one, rows are numbered from 1.
     id: Option<String>,
+    /// A column. Cases of one group count as one draw.
     group_id: Option<String>,
+    /// Columns to slice and select by.
     metadata: Option<Vec<String>>,
 }
 
 impl DatasetConfig {
+    pub fn schema() -> Value {
+        any_of([schema_of::<String>(), schema_of::<WrittenDataset>()])
+    }
+
     pub fn read(document: &Document) -> Result<Self, BadInput> {
         let key = Key::of("dataset");
         if let Some(path) = document.get(&key).and_then(|value| value.as_str()) {

@@ -36,7 +36,8 @@ pub fn json_rows(dataset: &Dataset) -> Result<Rows<'_>, BadInput> {
 pub fn yaml_rows(dataset: &Dataset) -> Result<Rows<'_>, BadInput> {
     let name = &dataset.named.written;
     let text = read_text(&dataset.path, name, LARGEST_YAML_MIB, FOR_LARGE_FILES)?;
-    let items = match yaml::parse_file(name, &text)? {
+    let (root, lines) = yaml::parse_file(name, &text)?;
+    let items = match root {
         serde_yaml::Value::Sequence(items) => items,
         serde_yaml::Value::Null => Vec::new(),
         _ => {
@@ -47,17 +48,7 @@ pub fn yaml_rows(dataset: &Dataset) -> Result<Rows<'_>, BadInput> {
             ));
         }
     };
-    // The parser keeps no positions. A row starts at a dash that stands as far left as the first.
-    let dashes = (1..).zip(text.lines()).filter_map(|(line, words)| {
-        let rest = words.trim_start();
-        (rest == "-" || rest.starts_with("- ")).then_some((line, words.len() - rest.len()))
-    });
-    let dashes: Vec<(u64, usize)> = dashes.collect();
-    let lines: Vec<u64> =
-        dashes.iter().filter(|dash| dash.1 == dashes[0].1).map(|dash| dash.0).collect();
-    let lines = Some(lines).filter(|lines| lines.len() == items.len()).unwrap_or_default();
-    Ok(Box::new(items.into_iter().enumerate().map(move |(index, item)| {
-        let line = lines.get(index).copied().unwrap_or(1);
+    Ok(Box::new(items.into_iter().zip(lines).map(move |(item, line)| {
         let json = serde_json::to_string(&item)
             .map_err(|error| dataset.error(line, error, "write keys as text"))?;
         row(dataset, line, &json)

@@ -4,6 +4,8 @@ use super::{Document, Key};
 use crate::error::{BadInput, suggest};
 use crate::evidence::shortened;
 
+pub const NEST_LESS: &str = "nest values 128 deep at most";
+
 pub fn syntax(file: &str, error: &serde_yaml::Error) -> BadInput {
     let place = match error.location() {
         Some(location) => format!("{file}:{}", location.line()),
@@ -15,7 +17,7 @@ pub fn syntax(file: &str, error: &serde_yaml::Error) -> BadInput {
         ("more than one document", "remove the `---` line that starts the second"),
         ("expands to", "use fewer aliases, or save a large dataset as JSONL"),
         ("repetition limit", "use fewer aliases"),
-        ("recursion limit", "nest values 128 deep at most"),
+        ("recursion limit", NEST_LESS),
         ("must be finite", "write an ordinary number"),
         ("unknown anchor", "put a value that starts with `*` in quotes"),
     ];

@@ -2,6 +2,8 @@
 
 mod budget;
 mod explain;
+mod keys;
+mod outline;
 mod place;
 
 use std::path::Path;
@@ -10,6 +12,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde_yaml::Value;
 
+pub use keys::{Keys, any_of, list_of, schema_of};
 pub use place::Key;
 
 use super::text::read_text;
@@ -33,7 +36,7 @@ impl Document {
     pub fn load(path: &Path, fix: &str) -> Result<Self, BadInput> {
         let name = path.display().to_string();
         let text = read_text(path, &name, LARGEST_FILE_MIB, fix)?;
-        let root = parse_file(&name, &text)?;
+        let (root, _) = parse_file(&name, &text)?;
         if !root.is_mapping() {
             let problem = "the file holds no keys";
             return Err(BadInput::new(name, problem, "write `key: value` lines, as in the manual"));
@@ -119,8 +122,12 @@ impl Document {
     }
 }
 
-pub fn parse_file(name: &str, text: &str) -> Result<Value, BadInput> {
-    parse(text).map_err(|error| explain::syntax(name, &error))
+/// With the line of each item, if the file is a list.
+pub fn parse_file(name: &str, text: &str) -> Result<(Value, Vec<u64>), BadInput> {
+    let lines = outline::item_lines(text).map_err(|line| {
+        BadInput::new(format!("{name}:{line}"), "this is nested too deep", explain::NEST_LESS)
+    })?;
+    Ok((parse(text).map_err(|error| explain::syntax(name, &error))?, lines))
 }
 
 fn parse(text: &str) -> serde_yaml::Result<Value> {

@@ -221,8 +221,21 @@ impl Project {
 
     /// `arguments` are split at spaces.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(BINARY);
-        command.args(arguments.split(' ')).current_dir(self.path(""));
+        let mut command = self.program(BINARY);
+        command.args(arguments.split(' '));
+        command
+    }
+
+    /// Runs a script in which `oloproof` is the binary.
+    pub fn shell(&self, script: &str) -> Output {
+        let folder = Path::new(BINARY).parent().unwrap().display();
+        let script = format!("PATH='{folder}':$PATH\n{script}");
+        self.program("bash").args(["-e", "-c", &script]).output().unwrap().into()
+    }
+
+    fn program(&self, name: &str) -> Command {
+        let mut command = Command::new(name);
+        command.current_dir(self.path(""));
         if !self.keeps_environment {
             command.env_clear();
         }

@@ -1,49 +1,27 @@
 //! The `evaluators` list of `oloproof.yaml`.
 
+mod written;
+
 use std::num::NonZeroU32;
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+
+pub use written::schema;
 
 use super::checks::{
     AgentCheck, Canary, CitationValidity, Comparer, Equality, Fields, RankMetric, Ranking,
     Tolerance,
 };
-use super::guest::{self, GuestConfig, Role};
+use super::guest::{GuestConfig, Role};
 use super::model::{self, ModelConfig, Models};
 use super::text::TextSource;
 use super::yaml::{Document, Key};
 use crate::error::{BadInput, suggest};
 use crate::evidence::{Criterion, Digest, FieldPath, OnError};
+use written::{RUBRIC_KEYS, TYPES, ValueType};
 
-const TYPES: &[&str] = &[
-    "exact_match",
-    "one_of",
-    "contains",
-    "numeric_match",
-    "token_f1",
-    "regex",
-    "json_schema",
-    "canary_absent",
-    "predictive_absolute_error",
-    "hit_rate",
-    "recall",
-    "mrr",
-    "ndcg",
-    "citation_validity",
-    "agent_max_steps",
-    "agent_tool_called",
-    "agent_no_tool_loop",
-    "agent_tool_sequence",
-    "agent_no_undeclared_tool",
-    "agent_constraints_satisfied",
-    "rubric_judge",
-    "groundedness",
-    "custom",
-];
-const ANSWER_KEYS: [&str; 3] = ["field", "parse_json", "extract"];
-const REFERENCE_KEYS: [&str; 3] = ["expected_field", "expected_extract", "value"];
 /// Beyond this, a float no longer holds every whole number.
 const LARGEST_SCORE: f64 = 1e15;
 
@@ -100,37 +78,6 @@ pub struct Custom {
     pub crash_fails: bool,
 }
 
-#[derive(Deserialize)]
-#[serde(expecting = "a map such as `{type: exact_match, criterion: correct}`")]
-struct WrittenType {
-    #[serde(rename = "type")]
-    name: String,
-}
-
-#[derive(Deserialize)]
-struct WrittenCriterion {
-    criterion: Option<String>,
-    #[serde(default)]
-    on_execution_error: OnError,
-}
-
-#[derive(Deserialize)]
-struct WrittenCustom {
-    #[serde(default)]
-    value_type: ValueType,
-    score_range: Option<Vec<f64>>,
-    #[serde(default)]
-    on_crash: OnError,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum ValueType {
-    #[default]
-    Binary,
-    Score,
-}
-
 pub(super) fn read_all(
     document: &Document,
     count: usize,
@@ -161,9 +108,13 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn evaluator(&self) -> Result<Evaluator, BadInput> {
         let Self { document, key, .. } = *self;
-        let WrittenType { name: kind } = document.read(key, &[])?;
+        let written::Common { kind, criterion, on_execution_error } = document.read(key, &[])?;
+        let keys = written::keys(&kind).ok_or_else(|| {
+            let problem = format!("this version does not support the evaluator `{kind}`");
+            document.error(&key.child("type"), problem, suggest(&kind, TYPES))
+        })?;
+        document.refuse_unknown(key, &keys.names(), &[])?;
         let check = self.check(&kind)?;
-        let WrittenCriterion { criterion, on_execution_error } = document.read(key, &[])?;
         let unnamed = || document.error(key, "`criterion` is missing", "add `criterion: ...`");
         let criterion = criterion.or(check.usual_name(&kind)).ok_or_else(unnamed)?;
         let (fields, comparer) =
@@ -203,10 +154,7 @@ impl Reader<'_> {
         })
     }
 
-    /// Once every key is known to be among `own`, or common to all evaluators.
-    fn read<T: DeserializeOwned>(&self, own: &[&str]) -> Result<T, BadInput> {
-        let known = [&["type", "criterion", "on_execution_error"], own].concat();
-        self.document.refuse_unknown(self.key, &known, &[])?;
+    fn read<T: DeserializeOwned>(&self) -> Result<T, BadInput> {
         self.document.read(self.key, &[])
     }
 
@@ -225,24 +173,16 @@ impl Reader<'_> {
         self.optional(name)?.ok_or_else(missing)
     }
 
-    fn only(&self, own: &[&str]) -> Result<(), BadInput> {
-        self.read::<serde::de::IgnoredAny>(own).map(drop)
-    }
-
     /// Absent for a type of another family.
     fn value_check(&self, kind: &str) -> Result<Option<Check>, BadInput> {
         let Self { document, key, .. } = *self;
-        let comparing = |own: &[&'static str]| [&ANSWER_KEYS, &REFERENCE_KEYS, own].concat();
         let comparer = match kind {
-            "exact_match" => Comparer::ExactMatch(self.read(&comparing(&["strip", "casefold"]))?),
-            "one_of" => Comparer::OneOf(self.read(&comparing(&["strip", "casefold"]))?),
-            "contains" => Comparer::Contains {
-                casefold: self.read::<Equality>(&comparing(&["casefold"]))?.casefold,
-            },
-            "token_f1" => self.only(&comparing(&[])).map(|()| Comparer::TokenF1)?,
+            "exact_match" => Comparer::ExactMatch(self.read()?),
+            "one_of" => Comparer::OneOf(self.read()?),
+            "contains" => Comparer::Contains { casefold: self.read::<Equality>()?.casefold },
+            "token_f1" => Comparer::TokenF1,
             "numeric_match" => {
-                let allowed: Tolerance =
-                    self.read(&comparing(&["tolerance", "relative_tolerance"]))?;
+                let allowed: Tolerance = self.read()?;
                 document.require(
                     &key.child("tolerance"),
                     allowed.tolerance >= 0.0,
@@ -256,21 +196,15 @@ impl Reader<'_> {
                 )?;
                 Comparer::NumericMatch(allowed)
             }
-            "regex" => {
-                Comparer::Regex(self.read(&[&ANSWER_KEYS[..], &["pattern", "pass_if"]].concat())?)
-            }
-            "json_schema" => {
-                self.only(&[&ANSWER_KEYS[..], &["schema"]].concat())?;
-                Comparer::JsonSchema(match self.required("schema")? {
-                    Value::String(path) => TextSource::file(document, &key.child("schema"), path)?,
-                    inline => TextSource::Inline {
-                        text: inline.to_string(),
-                        place: document.place(&key.child("schema")),
-                    },
-                })
-            }
+            "regex" => Comparer::Regex(self.read()?),
+            "json_schema" => Comparer::JsonSchema(match self.required("schema")? {
+                Value::String(path) => TextSource::file(document, &key.child("schema"), path)?,
+                inline => TextSource::Inline {
+                    text: inline.to_string(),
+                    place: document.place(&key.child("schema")),
+                },
+            }),
             "predictive_absolute_error" => {
-                self.only(&["field", "expected_field", "target_range"])?;
                 let [lowest, highest] = self.range("target_range")?;
                 Comparer::AbsoluteError(highest - lowest)
             }
@@ -300,36 +234,25 @@ impl Reader<'_> {
 
     /// Absent for a type of another family.
     fn agent_check(&self, kind: &str) -> Result<Option<AgentCheck>, BadInput> {
-        let count = |name, default: u32| {
-            Ok::<_, BadInput>(
-                self.optional(name)?.unwrap_or(NonZeroU32::MIN.saturating_add(default - 1)),
-            )
-        };
-        let (own, check): (&[&str], _) = match kind {
-            "agent_max_steps" => {
-                (&["max_steps"], AgentCheck::MaxSteps { max_steps: self.required("max_steps")? })
+        let count = |name, default| self.optional(name).map(|count| count.unwrap_or(default));
+        Ok(Some(match kind {
+            "agent_max_steps" => AgentCheck::MaxSteps { max_steps: self.required("max_steps")? },
+            "agent_tool_called" => AgentCheck::ToolCalled {
+                tool_name: self.required("tool_name")?,
+                min_calls: count("min_calls", NonZeroU32::MIN)?,
+            },
+            "agent_no_tool_loop" => AgentCheck::NoToolLoop {
+                max_repeats: count("max_repeats", NonZeroU32::MIN.saturating_add(1))?,
+            },
+            "agent_tool_sequence" => {
+                AgentCheck::ToolSequence { ordered: self.optional("ordered")?.unwrap_or(true) }
             }
-            "agent_tool_called" => {
-                let (tool_name, min_calls) = (self.required("tool_name")?, count("min_calls", 1)?);
-                (&["tool_name", "min_calls"], AgentCheck::ToolCalled { tool_name, min_calls })
-            }
-            "agent_no_tool_loop" => {
-                (&["max_repeats"], AgentCheck::NoToolLoop { max_repeats: count("max_repeats", 2)? })
-            }
-            "agent_tool_sequence" => (
-                &["ordered"],
-                AgentCheck::ToolSequence { ordered: self.optional("ordered")?.unwrap_or(true) },
-            ),
-            "agent_no_undeclared_tool" => (&[], AgentCheck::NoUndeclaredTool),
-            "agent_constraints_satisfied" => (
-                &["constraints"],
-                AgentCheck::ConstraintsSatisfied {
-                    constraints: self.optional("constraints")?.unwrap_or_default(),
-                },
-            ),
+            "agent_no_undeclared_tool" => AgentCheck::NoUndeclaredTool,
+            "agent_constraints_satisfied" => AgentCheck::ConstraintsSatisfied {
+                constraints: self.optional("constraints")?.unwrap_or_default(),
+            },
             _ => return Ok(None),
-        };
-        self.only(own).map(|()| Some(check))
+        }))
     }
 
     fn check(&self, name: &str) -> Result<Check, BadInput> {
@@ -338,52 +261,39 @@ impl Reader<'_> {
             return Ok(check);
         }
         Ok(match name {
-            "canary_absent" => Check::Canary(self.read(&["canary", "tool_calls"])?),
-            "citation_validity" => Check::Citations(self.read(&["require_citations"])?),
+            "canary_absent" => Check::Canary(self.read()?),
+            "citation_validity" => Check::Citations(self.read()?),
             "hit_rate" | "recall" | "mrr" | "ndcg" => {
-                self.only(&["k", "relevance_unit"])?;
                 let metric = self.required("type")?;
                 let usual =
                     if let RankMetric::HitRate | RankMetric::Recall = metric { 5 } else { 10 };
-                let k = self.optional::<NonZeroU32>("k")?.map_or(usual, |k| k.get() as usize);
-                Check::Ranking(Ranking {
-                    metric,
-                    k,
-                    relevance_unit: self.optional("relevance_unit")?.unwrap_or_default(),
-                })
+                let written::Ranking { k, relevance_unit } = self.read()?;
+                let k = k.map_or(usual, |k| k.get() as usize);
+                Check::Ranking(Ranking { metric, k, relevance_unit })
             }
-            "rubric_judge" => {
-                const TEXT: [&str; 2] = ["rubric_text", "rubric_file"];
-                let model = self.model(&TEXT)?;
-                Check::RubricJudge(
-                    Rubric { model, rubric: Some(TextSource::require(document, key, TEXT)?) }
-                        .into(),
-                )
-            }
-            "groundedness" => {
-                Check::RubricJudge(Rubric { model: self.model(&[])?, rubric: None }.into())
+            "rubric_judge" | "groundedness" => {
+                let model = self.model()?;
+                let rubric = (name == "rubric_judge")
+                    .then(|| TextSource::require(document, key, RUBRIC_KEYS));
+                Check::RubricJudge(Rubric { model, rubric: rubric.transpose()? }.into())
             }
             "custom" => {
-                let written: WrittenCustom =
-                    self.read(&[&["value_type", "score_range", "on_crash"], guest::KEYS].concat())?;
+                let written: written::Custom = self.read()?;
                 Check::Custom(Box::new(Custom {
                     guest: GuestConfig::read(document, key, Role::Judge, models)?,
                     crash_fails: written.on_crash == OnError::Fail,
                 }))
             }
-            _ => {
-                let problem = format!("this version does not support the evaluator `{name}`");
-                return Err(document.error(&key.child("type"), problem, suggest(name, TYPES)));
-            }
+            _ => unreachable!("only these types have keys"),
         })
     }
 
     /// With `provider` it describes its own model. Without, `model` is a name in `models`.
-    fn model(&self, other_keys: &[&str]) -> Result<ModelConfig, BadInput> {
+    fn model(&self) -> Result<ModelConfig, BadInput> {
         let Self { document, key, models } = *self;
-        self.only(&[other_keys, &model::keys()].concat())?;
         let name: String = self.required("model")?;
         let describes_model = model::keys()
+            .names()
             .iter()
             .any(|name| *name != "model" && document.get(&key.child(name)).is_some());
         match describes_model {
@@ -394,7 +304,7 @@ impl Reader<'_> {
 
     fn score_range(&self) -> Result<Option<[f64; 2]>, BadInput> {
         let Self { document, key, .. } = *self;
-        let written: WrittenCustom = document.read(key, &[])?;
+        let written: written::Custom = document.read(key, &[])?;
         let range = key.child("score_range");
         match (written.value_type, written.score_range) {
             (ValueType::Binary, None) => Ok(None),

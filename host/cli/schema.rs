@@ -1,0 +1,42 @@
+//! `oloproof schema`.
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use serde_json::json;
+
+use crate::decision::exit_code;
+use crate::project::{config_schema, policy_schema};
+use crate::report::{Channel, event_schema};
+
+#[derive(Args)]
+pub struct Arguments {
+    of: Format,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    /// oloproof.yaml
+    Config,
+    /// release.yaml
+    Release,
+    /// A line of `run --json`
+    Events,
+}
+
+impl Format {
+    pub fn schema(self) -> String {
+        let (title, mut schema) = match self {
+            Self::Config => ("oloproof.yaml", config_schema()),
+            Self::Release => ("release.yaml", policy_schema()),
+            Self::Events => ("An event of oloproof", event_schema()),
+        };
+        schema["title"] = json!(title);
+        schema["$schema"] = json!("http://json-schema.org/draft-07/schema#");
+        format!("{schema:#}\n")
+    }
+}
+
+pub fn execute(arguments: &Arguments) -> Result<u8> {
+    Channel::Stdout.print(&arguments.of.schema())?;
+    Ok(exit_code::OK)
+}

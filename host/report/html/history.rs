@@ -1,0 +1,69 @@
+//! Each metric over the runs up to this one.
+
+use anyhow::Result;
+
+use super::plot::{Axis, values};
+use crate::decision::{Metric, Subject};
+use crate::evidence::{Run, printable};
+use crate::report::run::start_of;
+use crate::store::Store;
+use crate::subjects;
+
+const RUNS_SHOWN: usize = 20;
+
+pub struct History {
+    pub metric: String,
+    pub ends: [String; 2],
+    /// Oldest first.
+    pub points: Vec<Point>,
+}
+
+/// Places are from the left and from the top.
+pub struct Point {
+    pub across: f64,
+    pub estimate: Option<f64>,
+    pub span: Option<[f64; 2]>,
+    pub has_other_cases: bool,
+    pub run: String,
+    pub figures: String,
+}
+
+impl History {
+    /// Of those that more than one run has.
+    pub fn of_each_metric(store: &Store, subject: &Subject) -> Result<Vec<Self>> {
+        let runs = subjects::history(store, subject, RUNS_SHOWN)?;
+        let history = |name: &String| {
+            let rows: Vec<(&Run, &Metric)> = (runs.iter())
+                .filter_map(|(run, metrics)| {
+                    Some((run, metrics.iter().find(|metric| metric.metric == *name)?))
+                })
+                .collect();
+            let unit = rows.get(1)?.1.unit;
+            let axis = Axis::around(
+                rows.iter().flat_map(|(_, row)| values(row.estimate, row.interval)),
+                unit,
+            );
+            let point = |(index, (run, row)): (usize, &(&Run, &Metric))| {
+                let figures = [&row.display.estimate, &row.display.interval].into_iter().flatten();
+                let version = run.manifest.system_version.as_deref().unwrap_or_default();
+                Point {
+                    across: ((index as f64 + 0.5) * 100.0 / rows.len() as f64).round(),
+                    estimate: row.estimate.map(|value| 100.0 - axis.place(value)),
+                    span: row.interval.map(|interval| axis.span(interval).map(|end| 100.0 - end)),
+                    has_other_cases: run.manifest.suite.digest != subject.run.manifest.suite.digest,
+                    run: printable(&format!(
+                        "{}, {}, {} {version}",
+                        start_of(run),
+                        run.id,
+                        run.manifest.system_name
+                    )),
+                    figures: figures.map(|figure| format!("{figure} ")).collect::<String>()
+                        + &row.display.denominator,
+                }
+            };
+            let points = rows.iter().enumerate().map(point).collect();
+            Some(Self { metric: printable(name), ends: axis.ends(unit), points })
+        };
+        Ok(subject.measures.iter().filter_map(|measure| history(&measure.name)).collect())
+    }
+}

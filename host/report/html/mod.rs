@@ -1,0 +1,124 @@
+//! One offline page for a run or a comparison.
+//!
+//! Text reaches it in two ways only: through the template, which escapes, and as JSON, which the
+//! script puts into text nodes. The page's own policy lets nothing else run or load.
+
+mod cases;
+mod history;
+mod latency;
+mod plot;
+
+use std::io::Write;
+
+use anyhow::Result;
+use askama::Template;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+
+use super::breakage::{self, Entry};
+use super::comparison;
+use super::summary::{Summary, remarks};
+use crate::decision::{Action, Decision, Verdict};
+use crate::evidence::{Digest, printable};
+use crate::store::Store;
+use cases::CaseTable;
+use history::History;
+use latency::Latencies;
+use plot::Forest;
+
+pub const SIGNATURE: &str = "<!doctype html>\n<!-- An oloproof report -->";
+const STYLE: &str = include_str!("page.css");
+const SCRIPT: &str = include_str!("page.js");
+
+#[derive(Template)]
+#[template(path = "report/html/page.html")]
+struct Page<'a> {
+    project: String,
+    headline: String,
+    /// The class of the banner.
+    action: &'static str,
+    heading: Vec<String>,
+    caveats: Vec<String>,
+    rules: Vec<RuleView<'a>>,
+    sections: [Section; 2],
+    changes: Vec<String>,
+    broke: Vec<Entry>,
+    latencies: Option<Latencies>,
+    histories: Vec<History>,
+    table: &'a CaseTable<'a>,
+    with_content: bool,
+}
+
+struct RuleView<'a> {
+    rule: &'a Decision,
+    remarks: Vec<&'a String>,
+    forest: Option<Forest>,
+}
+
+/// The metrics of a run, or the differences of two.
+struct Section {
+    title: &'static str,
+    forests: Vec<Forest>,
+}
+
+pub fn write(
+    store: &Store,
+    summary: &Summary,
+    with_content: bool,
+    out: &mut dyn Write,
+) -> Result<()> {
+    let Summary { subject, figures, verdict, .. } = summary;
+    let decisions = verdict.as_ref().map_or(&[][..], |verdict| &verdict.decisions);
+    let table = CaseTable::new(summary, with_content);
+    let mut caveats = summary.caveats(with_content);
+    if let Some((now, then)) = verdict.as_ref().zip(store.verdict::<Verdict>(&subject.run)?)
+        && subject.decides_run
+        && now.release_action != then.release_action
+    {
+        caveats.push(format!(
+            "This is the gate as decided now. When the run ended, it was {}.",
+            then.release_action
+        ));
+    }
+    let page = Page {
+        project: printable(&subject.run.manifest.project),
+        headline: summary.headline(with_content),
+        action: match verdict.as_ref().map(|verdict| verdict.release_action) {
+            Some(Action::Allow) => "good",
+            Some(Action::Warn) => "open",
+            Some(Action::Block) => "bad",
+            None => "",
+        },
+        heading: summary.heading().into_iter().chain(summary.spent_line()).collect(),
+        caveats,
+        rules: (decisions.iter())
+            .map(|rule| RuleView {
+                rule,
+                remarks: remarks(rule).collect(),
+                forest: Forest::of_rule(rule, figures),
+            })
+            .collect(),
+        sections: [
+            Section { title: "Metrics", forests: Forest::of_metrics(&figures.metrics, decisions) },
+            Section {
+                title: "Candidate less baseline",
+                forests: Forest::of_metrics(&figures.differences, decisions),
+            },
+        ],
+        changes: comparison::change_lines(&summary.changes, printable),
+        broke: breakage::entries(&summary.breakages, with_content, printable),
+        latencies: Latencies::of(store, subject)?,
+        histories: History::of_each_metric(store, subject)?,
+        table: &table,
+        with_content,
+    };
+    page.write_into(out)?;
+    out.write_all(b"\n<script type=\"application/json\" id=\"case-data\">")?;
+    table.write(store, out)?;
+    Ok(write!(out, "</script>\n<script>{SCRIPT}</script>\n</body>\n</html>\n")?)
+}
+
+/// By which the page's policy knows its own style and script.
+fn fingerprint(source: &str) -> String {
+    format!("'sha256-{}'", BASE64_STANDARD.encode(Digest::of_bytes(source.as_bytes()).0))
+}

@@ -1,0 +1,144 @@
+//! Intervals on a shared axis. Places are percentages, so that a plot fits any width.
+
+use crate::decision::{Decision, Figures, Metric, Unit};
+use crate::evidence::{GLOBAL, printable};
+use crate::report::summary::slice_name;
+use crate::stats::Interval;
+
+/// Maps values to places from 0 to 100.
+pub struct Axis {
+    lowest: f64,
+    highest: f64,
+}
+
+impl Axis {
+    /// With round ends, which a rate never passes.
+    pub fn around(values: impl IntoIterator<Item = f64>, unit: Unit) -> Self {
+        let ends = values.into_iter().fold(None, |ends: Option<(f64, f64)>, value| {
+            Some(ends.map_or((value, value), |(least, most)| (least.min(value), most.max(value))))
+        });
+        let (least, most) = ends.unwrap_or((0.0, 1.0));
+        let spread = if most > least { most - least } else { least.abs().max(0.1) };
+        let step = 10_f64.powf(spread.log10().floor()) / 2.0;
+        let (floor, ceiling) = match unit {
+            Unit::Percent => (0.0, 1.0),
+            Unit::Points => (-1.0, 1.0),
+            Unit::Number(_) => (if least < 0.0 { f64::MIN } else { 0.0 }, f64::MAX),
+        };
+        Self {
+            lowest: (((least - spread / 20.0) / step).floor() * step).max(floor),
+            highest: (((most + spread / 20.0) / step).ceil() * step).min(ceiling),
+        }
+    }
+
+    pub fn place(&self, value: f64) -> f64 {
+        ((value - self.lowest) / (self.highest - self.lowest) * 1e4).round() / 100.0
+    }
+
+    /// An end with no bound runs to the edge.
+    pub fn span(&self, interval: Interval) -> [f64; 2] {
+        [
+            interval.lower.map_or(0.0, |end| self.place(end)),
+            interval.upper.map_or(100.0, |end| self.place(end)),
+        ]
+    }
+
+    pub fn ends(&self, unit: Unit) -> [String; 2] {
+        [self.lowest, self.highest].map(|end| unit.estimate(end))
+    }
+}
+
+pub fn values(estimate: Option<f64>, interval: Option<Interval>) -> impl Iterator<Item = f64> {
+    interval.into_iter().flat_map(|ends| [ends.lower, ends.upper]).chain([estimate]).flatten()
+}
+
+pub struct Forest {
+    pub bars: Vec<Bar>,
+    /// The whole run's estimate, where there are slices, or no difference.
+    pub guide: Option<f64>,
+    pub ends: [String; 2],
+    pub has_marks: bool,
+}
+
+pub struct Bar {
+    pub name: String,
+    pub is_slice: bool,
+    pub figures: String,
+    pub counts: String,
+    pub estimate: Option<f64>,
+    pub span: Option<[f64; 2]>,
+    pub thresholds: Vec<f64>,
+}
+
+impl Forest {
+    /// Absent for a count, which has no interval to draw.
+    pub fn of_rule(rule: &Decision, figures: &Figures) -> Option<Self> {
+        let mut all = figures.metrics.iter().chain(&figures.differences);
+        let unit =
+            all.find(|metric| metric.metric == rule.metric && is_of_kind(rule, metric))?.unit;
+        let limits = Some(thresholds(rule)).filter(|limits| !limits.is_empty())?;
+        let axis = Axis::around(values(rule.estimate, rule.interval).chain(limits.clone()), unit);
+        let bar = Bar {
+            name: String::new(),
+            is_slice: false,
+            figures: rule.details.join("; "),
+            counts: String::new(),
+            estimate: rule.estimate.map(|value| axis.place(value)),
+            span: rule.interval.map(|interval| axis.span(interval)),
+            thresholds: limits.into_iter().map(|limit| axis.place(limit)).collect(),
+        };
+        Some(Self { bars: vec![bar], guide: None, ends: axis.ends(unit), has_marks: false })
+    }
+
+    /// One for each metric, with its slices under it.
+    pub fn of_metrics(metrics: &[Metric], rules: &[Decision]) -> Vec<Self> {
+        let limits = |metric: &Metric| -> Vec<f64> {
+            let is_about = |rule: &&Decision| {
+                (&rule.metric, &rule.scope) == (&metric.metric, &metric.scope)
+                    && is_of_kind(rule, metric)
+            };
+            rules.iter().filter(is_about).flat_map(thresholds).collect()
+        };
+        let forest = |whole: &Metric| {
+            let rows: Vec<&Metric> =
+                metrics.iter().filter(|row| row.metric == whole.metric).collect();
+            let guide = whole.signs.map(|_| 0.0).or(whole.estimate.filter(|_| rows.len() > 1));
+            let shown =
+                rows.iter().flat_map(|row| values(row.estimate, row.interval).chain(limits(row)));
+            let axis = Axis::around(shown.chain(guide), whole.unit);
+            let bar = |row: &&Metric| Bar {
+                name: match row.scope.as_str() {
+                    GLOBAL => printable(&row.metric),
+                    scope => printable(&slice_name(scope)) + if row.stands_out { " *" } else { "" },
+                },
+                is_slice: row.scope != GLOBAL,
+                figures: format!(
+                    "{} {}",
+                    row.display.estimate.as_deref().unwrap_or_default(),
+                    row.display.interval.as_deref().unwrap_or("no interval")
+                ),
+                counts: row.display.denominator.clone(),
+                estimate: row.estimate.map(|value| axis.place(value)),
+                span: row.interval.map(|interval| axis.span(interval)),
+                thresholds: limits(row).into_iter().map(|limit| axis.place(limit)).collect(),
+            };
+            Self {
+                bars: rows.iter().map(bar).collect(),
+                guide: guide.map(|value| axis.place(value)),
+                ends: axis.ends(whole.unit),
+                has_marks: rows.iter().any(|row| row.stands_out),
+            }
+        };
+        metrics.iter().filter(|metric| metric.scope == GLOBAL).map(forest).collect()
+    }
+}
+
+fn is_of_kind(rule: &Decision, metric: &Metric) -> bool {
+    matches!(rule.kind.as_str(), "threshold" | "observed_count") == metric.signs.is_none()
+}
+
+/// An equivalence has no direction, and a margin each way.
+fn thresholds(rule: &Decision) -> Vec<f64> {
+    let mirrored = rule.threshold.filter(|_| rule.direction.is_none()).map(|margin| -margin);
+    mirrored.into_iter().chain(rule.threshold).collect()
+}

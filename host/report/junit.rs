@@ -1,0 +1,56 @@
+//! `--junit`: the gate and each rule as tests. A failed case is no failed test, since a rule may
+//! allow for it. The file fails just when the gate blocks.
+
+use std::io::Write;
+
+use anyhow::Result;
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+
+use super::summary::{Summary, remarks};
+use super::{breakage, comparison};
+use crate::decision::{Action, Decision, State, exit_code};
+use crate::evidence::printable;
+
+pub const SIGNATURE: &str =
+    "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"oloproof\"";
+
+/// `code` is the command's exit code.
+pub fn write(summary: &Summary, code: u8, with_content: bool, out: &mut dyn Write) -> Result<()> {
+    let project = printable(&summary.subject.run.manifest.project);
+    let mut status = match (code, &summary.verdict) {
+        (exit_code::OK, Some(_)) => TestCaseStatus::success(),
+        (exit_code::OK, None) => TestCaseStatus::skipped(),
+        (exit_code::INCOMPLETE, _) => TestCaseStatus::non_success(NonSuccessKind::Error),
+        _ => TestCaseStatus::non_success(NonSuccessKind::Failure),
+    };
+    status.set_message(summary.headline(with_content));
+    let mut gate = TestCase::new("gate", status);
+    let lines = [
+        summary.heading(),
+        summary.caveats(with_content),
+        comparison::change_lines(&summary.changes, printable),
+        breakage::lines(&summary.breakages, with_content),
+    ];
+    gate.set_classname(&project).set_system_out(lines.concat().join("\n"));
+
+    let mut suite = TestSuite::new(&project);
+    suite.add_property(("run_id", summary.subject.run.id.as_str())).add_test_case(gate);
+    for rule in summary.verdict.iter().flat_map(|verdict| &verdict.decisions) {
+        let mut test = TestCase::new(printable(&rule.rule_id), rule_status(rule));
+        test.set_classname(format!("{project}.{}", printable(&rule.metric)));
+        suite.add_test_case(test);
+    }
+    Ok(Report::new("oloproof").add_test_suite(suite).serialize(out)?)
+}
+
+fn rule_status(rule: &Decision) -> TestCaseStatus {
+    let mut status = match (rule.state, rule.release_action) {
+        (State::Pass, _) => TestCaseStatus::success(),
+        (_, Action::Block) => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        _ => TestCaseStatus::skipped(),
+    };
+    let lines: Vec<&str> = rule.reasons.iter().chain(remarks(rule)).map(String::as_str).collect();
+    status.set_type(rule.state.to_string()).set_description(lines.join("\n"));
+    status.set_message(format!("{}: {}", rule.state, rule.details.join("; ")));
+    status
+}

@@ -1,0 +1,110 @@
+//! `--summary markdown`, for a job summary or a comment on a pull request.
+
+use super::breakage::{self, Entry};
+use super::comparison;
+use super::summary::{STANDS_OUT, Summary, by_scope, remarks, slice_name};
+use crate::decision::{Decision, Metric, State};
+use crate::evidence::printable;
+
+pub fn summary(summary: &Summary, with_content: bool) -> String {
+    let mut blocks = vec![format!("### {}", plain(&summary.headline(with_content)))];
+    blocks.push(list(summary.heading().iter().map(|line| code(line))));
+    if let Some(verdict) = &summary.verdict {
+        blocks.push(table(
+            ["Rule", "Metric", "State", "Evidence"],
+            verdict.decisions.iter().map(rule_row),
+        ));
+        blocks.push(list(verdict.decisions.iter().flat_map(|rule| {
+            remarks(rule).map(|remark| format!("{}: {}", code(&rule.rule_id), plain(remark)))
+        })));
+    }
+    blocks.extend(summary.caveats(with_content).iter().map(|caveat| plain(caveat)));
+    blocks.extend(metric_tables(&summary.figures.metrics, "Estimate"));
+    blocks.extend(metric_tables(&summary.figures.differences, "Candidate - baseline"));
+    blocks.push(list(comparison::change_lines(&summary.changes, code)));
+    if summary.has_failures() {
+        let item = |Entry { sentence, input }| {
+            sentence + &input.map(|input| format!("\n  - input: {input}")).unwrap_or_default()
+        };
+        let entries = breakage::entries(&summary.breakages, with_content, code);
+        blocks.extend(["#### What broke".into(), list(entries.into_iter().map(item))]);
+        blocks.extend(
+            (!with_content)
+                .then(|| "The cases' text is left out. `--include-content` adds it.".into()),
+        );
+    }
+    blocks.extend(summary.spent_line().map(|line| plain(&line)));
+    blocks.retain(|block| !block.is_empty());
+    blocks.join("\n\n") + "\n"
+}
+
+fn rule_row(rule: &Decision) -> [String; 4] {
+    let state = match rule.state {
+        State::Pass => rule.state.to_string(),
+        other => format!("**{other}**"),
+    };
+    [code(&rule.rule_id), code(&rule.metric), state, plain(&rule.details.join("; "))]
+}
+
+fn metric_tables(metrics: &[Metric], estimate: &str) -> Vec<String> {
+    let row = |name: String, Metric { display, .. }: &Metric| {
+        let [estimate, interval] = [&display.estimate, &display.interval]
+            .map(|text| plain(text.as_deref().unwrap_or_default()));
+        [name, estimate, interval, display.denominator.clone()]
+    };
+    let (whole, slices, hidden) = by_scope(metrics);
+    let rows = whole.iter().map(|metric| row(code(&metric.metric), metric));
+    let mut blocks = vec![table(["Metric", estimate, "Interval", "N"], rows)];
+    if !slices.is_empty() {
+        let rows = slices.iter().map(|slice| {
+            let mark = if slice.stands_out { r" \*" } else { "" };
+            row(format!("{} {}{mark}", code(&slice.metric), code(&slice_name(&slice.scope))), slice)
+        });
+        blocks.push("<details><summary>Slices</summary>".into());
+        blocks.push(table(["Slice", estimate, "Interval", "N"], rows));
+        blocks.extend(slices[0].stands_out.then(|| plain(STANDS_OUT)));
+        blocks.extend((hidden > 0).then(|| format!("And {hidden} more.")));
+        blocks.push("</details>".into());
+    }
+    blocks
+}
+
+/// Empty without rows.
+fn table(header: [&str; 4], rows: impl Iterator<Item = [String; 4]>) -> String {
+    let rows: String = rows.map(|row| format!("\n| {} |", row.join(" | "))).collect();
+    if rows.is_empty() {
+        rows
+    } else {
+        format!("| {} |\n|---|---|---|---|{rows}", header.join(" | "))
+    }
+}
+
+fn list(items: impl IntoIterator<Item = String>) -> String {
+    items.into_iter().map(|item| format!("- {item}")).collect::<Vec<_>>().join("\n")
+}
+
+/// For text that is not ours. Only in a code span does GitHub make no link and mention nobody.
+/// Renderers disagree on how a bar is escaped there.
+fn code(text: &str) -> String {
+    let text = printable(text).replace('|', "\\u007c");
+    let longest_run = text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run + 1);
+    let pad = if longest_run > 0 || text.is_empty() { " " } else { "" };
+    format!("{fence}{pad}{text}{pad}{fence}")
+}
+
+/// For our own sentences, which put names in backticks.
+fn plain(text: &str) -> String {
+    let escaped = |words: &str| -> String {
+        let is_markup = |letter: &char| r"\*_[]<>|&~$!#@".contains(*letter);
+        words
+            .chars()
+            .flat_map(|letter| [Some('\\').filter(|_| is_markup(&letter)), Some(letter)])
+            .flatten()
+            .collect()
+    };
+    text.split('`')
+        .enumerate()
+        .map(|(index, part)| if index % 2 == 0 { escaped(part) } else { code(part) })
+        .collect()
+}

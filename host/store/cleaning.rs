@@ -1,0 +1,65 @@
+//! Removing old runs.
+
+use std::collections::HashSet;
+use std::fs;
+
+use anyhow::{Context, Result, ensure};
+
+use super::columns::Json;
+use super::{CANNOT_WRITE, Store};
+use crate::evidence::{Run, RunStatus};
+
+const REMOVAL: &str = "
+    DELETE FROM comparisons WHERE candidate IN (SELECT id FROM runs WHERE number IN going)
+                               OR baseline IN (SELECT id FROM runs WHERE number IN going);
+    DELETE FROM judgments WHERE run IN going;
+    DELETE FROM results WHERE run IN going;
+    DELETE FROM runs WHERE number IN going;
+    DELETE FROM executions WHERE run NOT IN (SELECT number FROM runs)
+        AND number NOT IN (SELECT execution FROM results)
+        AND number NOT IN (SELECT call FROM judgments WHERE call IS NOT NULL)
+        AND number NOT IN (SELECT execution FROM labels);
+    DELETE FROM cases WHERE suite NOT IN (SELECT suite FROM runs);
+    DELETE FROM suites WHERE number NOT IN (SELECT suite FROM runs);";
+
+impl Store {
+    /// All but the `newest`, their baselines, and those that people's labels need. Newest first.
+    pub fn old_runs(&self, newest: usize) -> Result<Vec<Run>> {
+        // Of the runs that judged a labelled answer in one way, the last is enough.
+        let mut query = self.connection.prepare(
+            "SELECT DISTINCT max(run) FROM results JOIN labels USING (execution) JOIN runs ON number = run
+             GROUP BY execution, labels.case_id, manifest -> 'criteria', suite",
+        )?;
+        let labelled: HashSet<i64> =
+            query.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
+        let (mut baselines, mut old) = (HashSet::new(), Vec::new());
+        for (age, run) in self.runs()?.into_iter().enumerate() {
+            if age < newest || labelled.contains(&run.number) || baselines.contains(&run.id) {
+                baselines.extend(run.manifest.baseline);
+            } else {
+                old.push(run);
+            }
+        }
+        Ok(old)
+    }
+
+    /// With the answers and the cases that no other run uses.
+    pub fn remove_runs(&self, runs: &[Run]) -> Result<()> {
+        // No index leads back from a call to its results, so the checks would take quadratic time.
+        self.connection.pragma_update(None, "foreign_keys", false)?;
+        let batch = self.batch()?;
+        // It may hold a cached answer that it has not stored a result for yet.
+        let is_live = self.runs()?.iter().any(|run| run.status == RunStatus::Running);
+        ensure!(!is_live, "a run is in progress, so nothing was removed; clean when it has ended");
+        let numbers = Json(runs.iter().map(|run| run.number).collect::<Vec<_>>());
+        batch.0.execute("CREATE TEMP TABLE going AS SELECT value FROM json_each(?)", [numbers])?;
+        batch.0.execute_batch(REMOVAL).context(CANNOT_WRITE)?;
+        batch.commit()?;
+        (self.connection.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE);"))
+            .context("the runs are removed, but the store could not be made smaller")
+    }
+
+    pub fn bytes(&self) -> u64 {
+        fs::metadata(self.folder.database()).map_or(0, |file| file.len())
+    }
+}
