@@ -4,19 +4,15 @@
 Exits 1 if a median misses its target. See docs/performance.md.
 """
 
-import argparse
-import json
-import os
 import random
 import shutil
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-CHECKOUT = Path(__file__).resolve().parent.parent
+import harness
+from harness import TEST_GUEST, Scoreboard, measure, median
+
 CASES = 1_000_000
 RATE = "type: exact_match, field: found.word, expected_field: word"
 MEAN = (
@@ -31,26 +27,15 @@ COMPARISON_TARGET_S = 10.0
 def write_cases(folder: Path) -> None:
     """They share one input, and so one call: the guest answers with its `config`."""
     chance = random.Random(1)
-    with (folder / "cases.jsonl").open("w") as cases:
-        for number in range(CASES):
-            expected = {"word": chance.choice("abc"), "number": chance.random()}
-            case = {"id": number, "input": {"mode": "config"}, "expected": expected}
-            print(json.dumps(case), file=cases)
-
-
-def seconds_for(command: list[str], folder: Path, proof: str) -> float:
-    environment = os.environ | {"OLOPROOF_HOME": ""}
-    started = time.perf_counter()
-    done = subprocess.run(
-        command, cwd=folder, env=environment, text=True, capture_output=True, check=False
+    references = ({"word": chance.choice("abc"), "number": chance.random()} for _ in range(CASES))
+    cases = (
+        {"id": number, "input": {"mode": "config"}, "expected": expected}
+        for number, expected in enumerate(references)
     )
-    elapsed = time.perf_counter() - started
-    if done.returncode != 0 or proof not in done.stdout:
-        sys.exit(f"{command} did other work than it should:\n{done.stdout}{done.stderr}")
-    return elapsed
+    harness.write_cases(folder, cases)
 
 
-def store_two_runs(binary: str, folder: Path, evaluator: str, rule: str) -> None:
+def store_two_runs(binary: Path, folder: Path, evaluator: str, rule: str) -> None:
     (folder / "release.yaml").write_text(
         f"rules:\n- {{id: own, metric: it, {rule}}}\n"
         "- {id: same, metric: it, kind: equivalence, margin: 0.1}"
@@ -61,17 +46,15 @@ def store_two_runs(binary: str, folder: Path, evaluator: str, rule: str) -> None
             f"system: {{name: constant, component: system.wasm, config: {config}}}\n"
             f"evaluators: [{{criterion: it, {evaluator}}}]"
         )
-        seconds_for([binary, "run"], folder, f"{CASES} observed")
+        measure([binary, "run"], folder, f"{CASES} observed")
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--binary", type=Path, default=CHECKOUT / "target/release/oloproof")
-    binary = str(parser.parse_args().binary.resolve())
-    any_missed = False
+    options = harness.argument_parser(__doc__).parse_args()
+    binary, board = options.binary, Scoreboard()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        shutil.copy(CHECKOUT / "tests/guest/system.wasm", folder)
+        shutil.copy(TEST_GUEST, folder)
         write_cases(folder)
         for name, (evaluator, rule, gate_target_s) in METRICS.items():
             store_two_runs(binary, folder, evaluator, rule)
@@ -79,12 +62,10 @@ def main() -> int:
                 (["gate", "latest"], "own: PASS", gate_target_s),
                 (["compare", "latest", "latest~1"], f"{CASES} paired", COMPARISON_TARGET_S),
             ):
-                times = [seconds_for([binary, *command], folder, proof) for _ in range(3)]
-                median = statistics.median(times)
-                any_missed |= median >= target_s
-                outcome = f"target {target_s:.0f} s: {'MISSED' if median >= target_s else 'met'}"
-                print(f"{command[0]:8}{name} {median:7.2f} s  {outcome}", flush=True)
-    return int(any_missed)
+                costs = [measure([binary, *command], folder, proof) for _ in range(options.repeats)]
+                cost = board.show(f"{command[0]}, a {name}", median(costs))
+                board.require("seconds", cost.seconds, most=target_s)
+    return int(board.any_missed)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::callee::Callee;
 use crate::decision::Policy;
 use crate::error::BadInput;
-use crate::evidence::{Case, Criterion, Digest, Manifest, Run, Suite, shortened};
+use crate::evidence::{Case, Criterion, Digest, Manifest, Run, Shard, Suite, shortened};
 use crate::judges::{
     AbsoluteError, Contains, CustomJudge, FieldCheck, Judge, OneOf, RegexCheck, RubricJudge,
     SchemaCheck, TokenF1, ValueCheck,
@@ -17,8 +17,8 @@ use crate::net::Network;
 use crate::net::models::Model;
 use crate::program::Program;
 use crate::project::{
-    Check, Comparer, Evaluator, LocatedCode, LocatedGuest, Project, PromptConfig, Reading,
-    SliceCensus, SystemKind, Variables,
+    Check, Comparer, Concurrency, Evaluator, LocatedCode, LocatedGuest, Project, PromptConfig,
+    Reading, SliceCensus, SystemKind, Variables,
 };
 use crate::store::Folder;
 use crate::systems::{GuestSystem, HttpSystem, ModelSystem, NativeSystem, RecordedSystem};
@@ -40,6 +40,7 @@ pub struct Lineup {
 struct Assembly<'a> {
     project: &'a Project,
     setup: Setup,
+    concurrency: Concurrency,
     variables: Variables,
     network: Arc<Network>,
     guests: std::slice::Iter<'a, LocatedGuest>,
@@ -61,12 +62,24 @@ impl Lineup {
     ) -> Result<Self> {
         let config = &project.config;
         let variables = Variables::read([config, &owner.config])?;
-        let network =
-            Network::new(config, [config.targets(), owner.config.targets()].concat(), &variables);
+        let shard = project.dataset.selection.shard.unwrap_or(Shard::WHOLE);
+        let network = Network::new(
+            config,
+            shard,
+            [config.targets(), owner.config.targets()].concat(),
+            &variables,
+        );
         let guests = owner.guests.iter();
-        let mut assembly =
-            Assembly { project: owner, setup, variables, network, guests, programs: Vec::new() };
-        let system = assembly.system(store).await?;
+        let mut assembly = Assembly {
+            project: owner,
+            setup,
+            concurrency: config.concurrency,
+            variables,
+            network,
+            guests,
+            programs: Vec::new(),
+        };
+        let system = assembly.system(project, store).await?;
         let system_guests = usize::from(matches!(config.system.kind, SystemKind::Guest(_)));
         (assembly.project, assembly.guests) = (project, project.guests[system_guests..].iter());
         let (mut judges, mut criteria) = (Vec::new(), Vec::new());
@@ -142,7 +155,7 @@ impl Lineup {
         if !project.dataset.selection.is_a_part() {
             slices.check(&config.dataset.path)?;
         }
-        if !any_applies {
+        if !any_applies && project.dataset.selection.shard.is_none() {
             let problem = "no case has the expected value that an evaluator looks for, so nothing could be judged";
             let fix = "check `field` and `expected_field` against the cases' `expected`";
             return Err(BadInput::new(&config.evaluators[0].place, problem, fix).into());
@@ -164,7 +177,10 @@ impl Lineup {
             None => json!([suite.digest, self.system.digest()]),
         };
         let shuffling = policy.filter(|policy| policy.early_stopping.is_some());
+        let of_whole =
+            |shard| anyhow::Ok((shard, project.dataset.whole().read(|_| Ok(()))?.suite.digest));
         Ok(Manifest {
+            shard: project.dataset.selection.shard.map(of_whole).transpose()?,
             shuffle_seed: shuffling.map(|policy| Digest::of_json("seed/v1", &seed(policy))),
             is_subset: project.dataset.selection.is_a_part(),
             baseline: baseline.map(|run| run.id.clone()),
@@ -186,13 +202,14 @@ impl Lineup {
 }
 
 impl Assembly<'_> {
-    async fn system(&mut self, store: &Folder) -> Result<Arc<dyn Callee>> {
+    /// For the cases of `asker`.
+    async fn system(&mut self, asker: &Project, store: &Folder) -> Result<Arc<dyn Callee>> {
         let config = &self.project.config;
         let label = json!([config.system.name, config.system.version]);
         Ok(match &config.system.kind {
             SystemKind::Http(http) => Arc::new(HttpSystem::new(&label, http, &self.network)),
             SystemKind::Recorded(recorded) => {
-                Arc::new(RecordedSystem::new(&label, recorded.answers(self.project)?))
+                Arc::new(RecordedSystem::new(&label, recorded.answers(self.project, asker)?))
             }
             SystemKind::Model(settings) => {
                 let PromptConfig { model, prompt, system_prompt, format } = &**settings;
@@ -275,7 +292,7 @@ impl Assembly<'_> {
     async fn next_program(&mut self, name: &str) -> Result<Arc<Program>> {
         let located = self.guests.next().expect("each guest has been located");
         let program = Program::read(&self.project.config, located, self.setup).await?;
-        let program = Arc::new(program.connected_to(&self.network));
+        let program = Arc::new(program.connected_to(&self.network, self.concurrency));
         self.programs.push((name.into(), program.clone()));
         Ok(program)
     }

@@ -6,8 +6,11 @@ mod decision;
 mod engine;
 mod error;
 mod evidence;
+#[cfg(test)]
+mod fuzz;
 mod judges;
 mod lineup;
+mod machine;
 mod meter;
 mod net;
 mod program;

@@ -9,7 +9,9 @@ use tokio::sync::OnceCell;
 use crate::evidence::{Digest, shortened};
 use crate::net::Network;
 use crate::net::models::Model;
-use crate::project::{Config, GuestConfig, LocatedCode, LocatedGuest, PythonPath, Role};
+use crate::project::{
+    Concurrency, Config, GuestConfig, LocatedCode, LocatedGuest, PythonPath, Role,
+};
 use crate::sandbox::{
     Compiled, ComponentFile, Declared, FileSet, Grants, Guest, Instance, Outside,
 };
@@ -25,6 +27,8 @@ pub struct Program {
     /// Its own modules included.
     pub files: FileSet,
     code: Code,
+    /// The most calls to it that are in flight.
+    at_once: u32,
     outside: Arc<Outside>,
     guest: OnceCell<Guest>,
     /// With `reuse_instances`, the instances that are between cases. A lease lasts no longer than
@@ -80,7 +84,7 @@ impl Program {
     }
 
     /// Until this, its requests and its calls to models are denied.
-    pub fn connected_to(self, network: &Arc<Network>) -> Self {
+    pub fn connected_to(self, network: &Arc<Network>, concurrency: Concurrency) -> Self {
         let GuestConfig { network: origins, models, .. } = &self.settings;
         let outside = Outside {
             routes: origins.iter().map(|target| network.route(target.clone(), "")).collect(),
@@ -90,7 +94,11 @@ impl Program {
                 .collect(),
             meter: Some(network.meter.clone()),
         };
-        Self { outside: outside.into(), ..self }
+        let at_once = match self.settings.role {
+            Role::System => concurrency.system,
+            Role::Judge => concurrency.judge,
+        };
+        Self { outside: outside.into(), at_once, ..self }
     }
 
     fn new(settings: GuestConfig, code: Code, mut files: FileSet) -> Self {
@@ -115,6 +123,7 @@ impl Program {
             limits_digest: Digest::of_json("limits/v1", &json!(settings.limits)),
             idle: settings.reuse_instances.then(Mutex::default),
             outside: Arc::default(),
+            at_once: 1,
             guest: OnceCell::new(),
             settings,
             config,
@@ -140,7 +149,7 @@ impl Program {
         };
         let (env, outside) = (env.clone().into_iter().collect(), self.outside.clone());
         let grants = Grants { env, folder: files.snapshot()?, outside, project, limits: *limits };
-        Guest::link(&compiled, code.named(), *role, grants)
+        Guest::link(&compiled, code.named(), *role, grants, self.at_once)
     }
 
     /// Links it and, if it is Python, imports its function and returns what the decorator says.

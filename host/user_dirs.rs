@@ -1,11 +1,11 @@
 //! Folders that belong to the user, and that no project can choose.
 
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use etcetera::{BaseStrategy, choose_base_strategy};
 
 /// A folder for what can be made again.
@@ -67,6 +67,33 @@ pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
         Ok(())
     };
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// With a checksum at its end. Damage to compiled code could otherwise change answers unnoticed.
+pub fn write_sealed(path: &Path, mut bytes: Vec<u8>) -> Result<()> {
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    write_whole(path, &bytes)
+}
+
+pub fn check_seal(path: &Path) -> Result<()> {
+    /// The CRC-32 of any bytes that are followed by their own.
+    const SEALED: u32 = 0x2144_df1c;
+    let mut file = BufReader::with_capacity(256 << 10, File::open(path)?);
+    let mut checksum = crc32fast::Hasher::new();
+    while let part @ [_, ..] = file.fill_buf()? {
+        let length = part.len();
+        checksum.update(part);
+        file.consume(length);
+    }
+    ensure!(checksum.finalize() == SEALED, "{} is damaged", path.display());
+    Ok(())
+}
+
+pub fn read_sealed(path: &Path) -> Result<Vec<u8>> {
+    check_seal(path)?;
+    let mut bytes = fs::read(path)?;
+    bytes.truncate(bytes.len().saturating_sub(size_of::<u32>()));
+    Ok(bytes)
 }
 
 fn create(base: PathBuf, name: &str) -> Result<PathBuf> {

@@ -11,7 +11,10 @@ pub fn report(error: &anyhow::Error, json: bool) -> u8 {
     let (kind, label, code) = classify(error);
     let message = match error.downcast_ref::<BadInput>() {
         Some(bad_input) => bad_input.to_string(),
-        None => printable(&format!("{error:#}")),
+        None => {
+            printable(&format!("{error:#}"))
+                + &store::advice(error).map(|fix| format!("\n  fix: {fix}")).unwrap_or_default()
+        }
     };
     // There is nowhere left to report a failure to print.
     let _ = Channel::Stderr.print(&format!("{label}: {message}\n"));
@@ -26,7 +29,7 @@ fn classify(error: &anyhow::Error) -> (&'static str, &'static str, u8) {
         ("configuration", "Configuration error", exit_code::BAD_INPUT)
     } else if error.is::<Stopped>() || error.is::<Halt>() {
         (RUN_STOPPED, "Stopped", exit_code::INCOMPLETE)
-    } else if store::caused(error) {
+    } else if store::advice(error).is_some() {
         ("evidence", "Store error", exit_code::INCOMPLETE)
     } else {
         ("internal", "Error", exit_code::INCOMPLETE)

@@ -15,6 +15,7 @@ mod init;
 mod inspect;
 mod interrupts;
 mod labels;
+mod merge;
 mod outputs;
 mod plan;
 mod report;
@@ -46,6 +47,9 @@ pub enum Command {
     /// Run the system over the dataset, judge the answers and gate the release
     #[command(after_help = examples(&["run --limit 20", "run --baseline latest --html report.html", "run --json | jq .type", "run --summary markdown --junit junit.xml"]))]
     Run(run::Arguments),
+    /// Join the parts of `run --shard` into one run, and gate it
+    #[command(after_help = examples(&["merge", "merge downloads --html report.html"]))]
+    Merge(merge::Arguments),
     /// Decide a stored run again, calling nothing
     #[command(after_help = examples(&["gate latest --policy strict.yaml"]))]
     Gate(gate::Arguments),
@@ -117,6 +121,7 @@ impl Command {
             Self::Check(arguments) => (check::execute(&arguments), arguments.common.json),
             Self::Doctor(arguments) => (doctor::execute(&arguments), arguments.json),
             Self::Run(arguments) => (run::execute(&arguments), arguments.common.json),
+            Self::Merge(arguments) => (merge::execute(&arguments), arguments.common.json),
             Self::Gate(arguments) => (gate::execute(&arguments), arguments.common.json),
             Self::Plan(arguments) => (plan::execute(&arguments), arguments.common.json),
             Self::Runs(arguments) => (runs::execute(&arguments), arguments.common.json),

@@ -17,7 +17,8 @@ use crate::engine::{Job, Observer, Referee, StopCause, Totals};
 use crate::error::{BadInput, Stopped};
 use crate::evidence::{Event, Run, RunStatus, count_of};
 use crate::lineup::Lineup;
-use crate::project::{Config, Consent, Project, Selection, SystemKind};
+use crate::machine;
+use crate::project::{Concurrency, Config, Consent, Project, Selection, SystemKind};
 use crate::report::run::{age_of_answers, cache_use};
 use crate::report::spending::spent_line;
 use crate::report::summary::Summary;
@@ -71,16 +72,12 @@ async fn run(arguments: &Arguments) -> Result<u8> {
         .into());
     }
     let outputs = arguments.outputs.check()?;
-    let config = Config::load(&common.config)?;
+    let mut config = Config::load(&common.config)?;
+    fit_to_machine(&mut config)?;
     let policy = arguments.policy.for_project(&common.config, &config)?;
     let policy = policy.as_ref().filter(|_| !arguments.selection.is_a_part());
-    let mut baseline = arguments
-        .baseline
-        .as_ref()
-        .map(|name| common.stored_run(name))
-        .transpose()?
-        .map(|(_, run)| run);
-    let folder = common.folder()?;
+    let mut baseline = common.baseline(arguments.baseline.as_deref())?;
+    let folder = common.folder()?.of_shard(arguments.selection.shard)?;
     let mut project = arguments.system.open(config, &arguments.trust)?;
     project.dataset.selection = arguments.selection.clone();
     let mut lineup = arguments.system.gather(&project, &folder).await?;
@@ -110,6 +107,18 @@ async fn run(arguments: &Arguments) -> Result<u8> {
     let channel = if common.json { Channel::Stderr } else { outputs.channel() };
     channel.print(&(summary.text(channel.width()) + &notes(&stage, &summary, totals, common)?))?;
     outputs.write(&stage.store, &summary, summary.exit_code().unwrap_or(exit_code::OK))
+}
+
+fn fit_to_machine(config: &mut Config) -> Result<()> {
+    for (room, limit) in machine::room_for_calls()? {
+        let fitting @ Concurrency { system, judge } = config.concurrency.within(room);
+        if std::mem::replace(&mut config.concurrency, fitting) != fitting {
+            Channel::Stderr.print(&format!(
+                "Under {limit}, the concurrency is {system}, and {judge} for judges.\n"
+            ))?;
+        }
+    }
+    Ok(())
 }
 
 struct Runner<'a> {
@@ -204,7 +213,7 @@ fn notes(stage: &Stage, summary: &Summary, totals: Totals, common: &Common) -> R
     if config.is_native() && totals.cached > 0 {
         notes += "The cache follows the files that Python opened. List any other that\nthe app depends on in `system.files`.\n";
     }
-    if summary.has_failures() {
+    if summary.has_failures() && run.manifest.shard.is_none() {
         notes += &format!(
             "See what went wrong: oloproof inspect latest --failures{}\n",
             common.config_flag()

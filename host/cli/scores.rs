@@ -133,6 +133,7 @@ impl<'a> Importer<'a> {
             project: "imported scores".into(),
             suite: self.suite.clone(),
             is_subset: false,
+            shard: None,
             system_name: name,
             system_version: None,
             system_digest: system.digest(),

@@ -50,7 +50,7 @@ impl Common {
             BadInput::new(
                 self.config.display(),
                 "this project has no runs",
-                "run `oloproof run` first",
+                "run `oloproof run` first or, after shards, `oloproof merge`",
             )
         };
         Ok(self.store()?.ok_or_else(no_runs)?)
@@ -60,6 +60,10 @@ impl Common {
         let store = self.existing_store()?;
         let run = store.find_run(name)?;
         Ok((store, run))
+    }
+
+    pub fn baseline(&self, name: Option<&str>) -> Result<Option<Run>> {
+        name.map(|name| Ok(self.stored_run(name)?.1)).transpose()
     }
 
     /// A run or a comparison.

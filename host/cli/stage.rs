@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use crate::evidence::{Digest, Suite, count_of};
+use crate::evidence::{Suite, count_of};
 use crate::lineup::Lineup;
 use crate::project::Project;
 use crate::report::Channel;
@@ -40,7 +40,7 @@ impl Stage {
 fn check_dataset(project: &Project, lineup: &Lineup) -> Result<Suite> {
     let mut inputs = HashSet::new();
     let reading = lineup.check_dataset(project, |case| {
-        inputs.insert(Digest::of_json("input/v1", &case.input).0.first_chunk::<8>().copied());
+        inputs.insert(case.input_fingerprint());
         Ok(())
     })?;
     let mut warnings = String::new();

@@ -1,11 +1,14 @@
 //! The dispatcher.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
+use futures_util::FutureExt;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinSet;
+use tokio::time::Instant;
 
 use super::assess::Referral;
 use super::progress::Progress;
@@ -13,26 +16,35 @@ use super::work::{Answered, Call, Done, RetryNotice, Slot, Workshop, reuse, syst
 use super::{Job, Observer, Referee, StopCause, Totals};
 use crate::callee::Callee;
 use crate::evidence::{Digest, Execution, Run};
-use crate::judges::CalledJudge;
-use crate::store::{CaseResult, ExecutionId, JudgeCall, Store, SuiteId};
+use crate::judges::{CalledJudge, Judge};
+use crate::store::{self, CaseResult, ExecutionId, JudgeCall, Store, SuiteId};
 
-/// Cases held in memory beyond those in a slot: enough to keep slots busy during a commit.
-const READ_AHEAD: u64 = 64;
+/// Cases held in memory beyond those in a slot keep the slots busy during a commit. There are as many
+/// as fit in these bytes, going by the largest answer or case so far.
+const READ_AHEAD_BYTES: usize = 4 << 20;
+const READ_AHEAD: (usize, usize) = (16, 512);
+/// Calls that end this soon after a commit wait for each other, and share the next.
+const BETWEEN_COMMITS: Duration = Duration::from_millis(4);
 
 impl Job<'_> {
     /// Runs the cases until all are finished or a stop is requested, and returns what was done.
     /// A failure of the host requests a stop too.
     pub async fn carry_out(self, observer: &mut dyn Observer) -> Totals {
         let (notices, retried) = mpsc::unbounded_channel();
-        // Answers that run ahead of their judges may turn out not to be needed.
-        let read_ahead = if self.referee.is_some() { 0 } else { READ_AHEAD };
+        let has_quick_checks = self.judges.iter().all(|judge| match judge {
+            Judge::BuiltIn(check) => !check.may_be_slow(),
+            Judge::Called(_) => true,
+        });
         let mut dispatcher = Dispatcher {
             store: self.store,
             run: self.run,
             suite: self.suite,
             system: self.system,
             use_cache: self.use_cache,
-            window: u64::from(self.concurrency.system + self.concurrency.judge) + read_ahead,
+            slots: u64::from(self.concurrency.system + self.concurrency.judge),
+            largest_bytes: None,
+            has_quick_checks,
+            assessed: VecDeque::new(),
             referee: self.referee.map(|referee| referee as &mut dyn Referee),
             workshop: Arc::new(Workshop {
                 judges: self.judges,
@@ -53,7 +65,8 @@ impl Job<'_> {
             progress: Progress::new(&self.run.manifest, observer),
         };
         if let Err(fault) = dispatcher.dispatch().await {
-            self.stop.request(StopCause::Fault(format!("{fault:#}")));
+            let fix = store::advice(&fault).map(|fix| format!("; {fix}")).unwrap_or_default();
+            self.stop.request(StopCause::Fault(format!("{fault:#}{fix}")));
         }
         dispatcher.progress.snapshot();
         dispatcher.progress.totals
@@ -66,8 +79,12 @@ struct Dispatcher<'a> {
     suite: SuiteId,
     system: Arc<dyn Callee>,
     use_cache: bool,
-    /// The most replicates that are started and not finished.
-    window: u64,
+    slots: u64,
+    /// Absent until there is an answer.
+    largest_bytes: Option<usize>,
+    /// If so, an answer is assessed here and now, and needs no task.
+    has_quick_checks: bool,
+    assessed: VecDeque<Done>,
     workshop: Arc<Workshop>,
     retried: mpsc::UnboundedReceiver<RetryNotice>,
     tasks: JoinSet<Done>,
@@ -91,28 +108,50 @@ enum Waiter {
 
 impl Dispatcher<'_> {
     async fn dispatch(&mut self) -> Result<()> {
+        let mut last_commit = Instant::now();
         loop {
-            self.fill_window()?;
+            self.store.reading(|| self.fill_window())?;
             self.progress.observer.flush();
             // After a stop, calls abandon themselves, and answers in hand still get the checks
             // that need no call.
-            tokio::select! {
-                Some(notice) = self.retried.recv() => self.progress.retried(&notice),
-                first = self.tasks.join_next() => {
-                    let Some(first) = first else { return Ok(()) };
-                    let rest = std::iter::from_fn(|| self.tasks.try_join_next());
-                    let done = [first].into_iter().chain(rest).collect::<Result<_, _>>()?;
-                    self.settle(done)?;
+            let mut first = None;
+            if self.assessed.is_empty() {
+                tokio::select! {
+                    Some(notice) = self.retried.recv() => {
+                        self.progress.retried(&notice);
+                        continue;
+                    }
+                    joined = self.tasks.join_next() => first = joined,
+                }
+                if first.is_none() {
+                    return Ok(());
+                } else if self.read_ahead() == READ_AHEAD.1 && self.tasks.len() > READ_AHEAD.1 / 2 {
+                    tokio::time::sleep_until(last_commit + BETWEEN_COMMITS).await;
                 }
             }
+            let rest = std::iter::from_fn(|| self.tasks.try_join_next());
+            let done = first.into_iter().chain(rest).collect::<Result<_, _>>()?;
+            self.settle(done)?;
+            last_commit = Instant::now();
+        }
+    }
+
+    fn read_ahead(&self) -> usize {
+        match self.largest_bytes {
+            // Answers that run ahead of their judges may turn out not to be needed.
+            _ if self.referee.is_some() => 0,
+            Some(bytes) => (READ_AHEAD_BYTES / bytes.max(1)).clamp(READ_AHEAD.0, READ_AHEAD.1),
+            None => READ_AHEAD.0,
         }
     }
 
     fn fill_window(&mut self) -> Result<()> {
         let manifest = &self.run.manifest;
         let replicates = u64::from(manifest.analysis.replicates);
-        let end = (self.stored + self.window).min(manifest.suite.cases * replicates);
-        while self.started < end && self.workshop.stop.cause().is_none() {
+        let calls = manifest.suite.cases * replicates;
+        while self.started < calls.min(self.stored + self.slots + self.read_ahead() as u64)
+            && self.workshop.stop.cause().is_none()
+        {
             let (place, replicate) =
                 (self.started / replicates, (self.started % replicates) as u32);
             let position = self.referee.as_ref().map_or(place, |referee| referee.position(place));
@@ -151,7 +190,14 @@ impl Dispatcher<'_> {
         match waiter {
             Waiter::Answer(slot) => {
                 let answered = Answered { slot: *slot, id, execution, from_cache };
-                self.tasks.spawn(self.workshop.clone().assess(answered));
+                self.largest_bytes = self.largest_bytes.max(Some(answered.rough_bytes()));
+                let assessing = self.workshop.clone().assess(answered);
+                if self.has_quick_checks {
+                    self.assessed
+                        .push_back(assessing.now_or_never().expect("no quick check waits"));
+                } else {
+                    self.tasks.spawn(assessing);
+                }
             }
             Waiter::Judgment { slot, criterion, judge } => {
                 let (mut result, awaited) =
@@ -174,7 +220,8 @@ impl Dispatcher<'_> {
     /// Commits finished work. A case is stored before its events are emitted.
     fn settle(&mut self, done: Vec<Done>) -> Result<()> {
         let batch = self.store.batch()?;
-        for work in done {
+        let mut done = done.into_iter();
+        while let Some(work) = done.next().or_else(|| self.assessed.pop_front()) {
             match work {
                 Done::Called { key, limits, execution } => {
                     let id = batch.add_execution(self.run, key, limits, &execution)?;

@@ -1,7 +1,7 @@
 //! Scheduling, retries and cancellation. The engine emits events and never prints.
 //!
-//! One dispatcher owns the store and the run's state. It starts a task for each call and for each
-//! answer, commits what they return in batches, and only then tells the observer.
+//! One dispatcher owns the store and the run's state. It starts a task for each call and each slow
+//! check, commits what they return in batches, and only then tells the observer.
 
 mod assess;
 mod dispatch;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use futures_util::FutureExt;
+use serde_json::Value;
 use tokio::sync::{AcquireError, OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::task::coop::unconstrained;
 
@@ -31,6 +32,29 @@ pub struct Answered {
     pub id: ExecutionId,
     pub execution: Execution,
     pub from_cache: bool,
+}
+
+impl Answered {
+    /// What it takes in memory.
+    pub fn rough_bytes(&self) -> usize {
+        let (case, execution) = (&self.slot.case, &self.execution);
+        let values = [&case.input].into_iter().chain(&case.expected).chain(case.metadata.values());
+        let records = execution.artifacts.iter().map(|artifact| &artifact.payload);
+        values.chain(&execution.answer).chain(records).map(rough_bytes).sum::<usize>()
+            + execution.log.len()
+    }
+}
+
+fn rough_bytes(value: &Value) -> usize {
+    size_of::<Value>()
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(rough_bytes).sum(),
+            Value::Object(members) => {
+                members.iter().map(|(key, member)| key.len() + rough_bytes(member)).sum()
+            }
+            _ => 0,
+        }
 }
 
 pub struct Call {

@@ -2,11 +2,19 @@
 //! has one `suite_digest` in both tools. It is not RFC 8785: integers keep every digit, and `1`
 //! differs from `1.0`.
 
+use serde::Serialize;
 use serde_json::{Number, Value};
 
-pub fn canonical(value: &Value) -> String {
-    let mut text = String::new();
+pub fn canonical(value: &Value) -> Vec<u8> {
+    let mut text = Vec::new();
     write_value(value, &mut text);
+    text
+}
+
+/// Of an object with these members.
+pub fn canonical_object<'a>(members: impl IntoIterator<Item = (&'a str, &'a Value)>) -> Vec<u8> {
+    let mut text = Vec::with_capacity(256);
+    write_object(members, &mut text);
     text
 }
 
@@ -15,31 +23,39 @@ pub fn is_integer(number: &Number) -> bool {
     !number.as_str().contains(['.', 'e', 'E'])
 }
 
-fn write_value(value: &Value, text: &mut String) {
+fn write_value(value: &Value, text: &mut Vec<u8>) {
     match value {
-        Value::Number(number) => *text += &number_text(number),
+        Value::Number(number) => text.extend(number_text(number).bytes()),
         Value::Array(items) => {
-            text.push('[');
+            text.push(b'[');
             for (index, item) in items.iter().enumerate() {
-                *text += if index == 0 { "" } else { "," };
+                text.extend((index > 0).then_some(b','));
                 write_value(item, text);
             }
-            text.push(']');
+            text.push(b']');
         }
         Value::Object(members) => {
-            let mut members: Vec<_> = members.iter().collect();
-            members.sort_unstable_by_key(|(key, _)| *key);
-            text.push('{');
-            for (index, (key, member)) in members.into_iter().enumerate() {
-                *text += if index == 0 { "" } else { "," };
-                *text += &Value::from(key.as_str()).to_string();
-                text.push(':');
-                write_value(member, text);
-            }
-            text.push('}');
+            write_object(members.iter().map(|(key, member)| (key.as_str(), member)), text)
         }
-        Value::Null | Value::Bool(_) | Value::String(_) => *text += &value.to_string(),
+        Value::Null | Value::Bool(_) | Value::String(_) => write_plain(value, text),
     }
+}
+
+fn write_object<'a>(members: impl IntoIterator<Item = (&'a str, &'a Value)>, text: &mut Vec<u8>) {
+    let mut members = Vec::from_iter(members);
+    members.sort_unstable_by_key(|(key, _)| *key);
+    text.push(b'{');
+    for (index, (key, member)) in members.into_iter().enumerate() {
+        text.extend((index > 0).then_some(b','));
+        write_plain(&key, text);
+        text.push(b':');
+        write_value(member, text);
+    }
+    text.push(b'}');
+}
+
+fn write_plain(value: &impl Serialize, text: &mut Vec<u8>) {
+    serde_json::to_writer(text, value).expect("a vector takes any bytes");
 }
 
 fn number_text(number: &Number) -> String {
@@ -74,7 +90,7 @@ mod tests {
             (r#"{"é": 1, "b": [], "a": {}}"#, r#"{"a":{},"b":[],"é":1}"#),
             (r#""\u001f\u007f\n\/\u2603""#, "\"\\u001f\u{7f}\\n/☃\""),
         ] {
-            assert_eq!(canonical(&serde_json::from_str(written).unwrap()), expected);
+            assert_eq!(canonical(&serde_json::from_str(written).unwrap()), expected.as_bytes());
         }
     }
 }

@@ -4,6 +4,7 @@ use std::collections::btree_map::Entry;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::canonical::canonical_object;
 use super::{Digest, Hasher};
 
 /// One row of a dataset.
@@ -18,18 +19,24 @@ pub struct Case {
 }
 
 impl Case {
+    pub fn input_fingerprint(&self) -> u64 {
+        let [a, b, c, d, e, f, g, h, ..] = Digest::of_json("input/v1", &self.input).0;
+        u64::from_le_bytes([a, b, c, d, e, f, g, h])
+    }
+
     /// Covers all but the id.
     pub fn digest(&self) -> Digest {
-        let mut content = json!({
-            "input": self.input,
-            "expected": self.expected,
-            "metadata": self.metadata,
-            "group_id": self.group_id,
-        });
-        if let Some(time_order) = &self.time_order {
-            content["time_order"] = time_order.clone();
-        }
-        Digest::of_json("scenario/v1", &content)
+        let (metadata, group_id) = (Value::Object(self.metadata.clone()), json!(self.group_id));
+        let members = [
+            ("input", &self.input),
+            ("expected", self.expected.as_ref().unwrap_or(&Value::Null)),
+            ("metadata", &metadata),
+            ("group_id", &group_id),
+        ];
+        let time_order = self.time_order.as_ref().map(|order| ("time_order", order));
+        let mut digest = Hasher::new("scenario/v1");
+        digest.add(canonical_object(members.into_iter().chain(time_order)));
+        digest.finish()
     }
 }
 
@@ -82,7 +89,7 @@ impl SuiteBuilder {
         hasher.add("[");
         for (index, (id, (digest, _))) in self.seen.iter().enumerate() {
             hasher.add(if index == 0 { "" } else { "," });
-            hasher.add(json!([id, digest]).to_string());
+            serde_json::to_writer(&mut hasher, &(id, digest)).expect("a hasher takes any bytes");
         }
         hasher.add("]");
         Suite {

@@ -40,13 +40,13 @@ pub struct BreakageBuilder {
 
 impl BreakageBuilder {
     /// In the order of the cases. One counts once, for the first of its replicates.
-    pub fn add(&mut self, position: u32, message: &str, kind: Option<FailureKind>) {
+    pub fn add(&mut self, position: u32, message: &str, is_error: bool, kind: Option<FailureKind>) {
         if self.last_position.replace(position) == Some(position) {
             return;
         }
         self.cases += 1;
         let message = shortened(message, LONGEST_MESSAGE);
-        let gist = gist(&message);
+        let gist = if is_error { gist(&message) } else { message.clone() };
         if let Some(cause) = self.causes.get_mut(&gist) {
             cause.cases += 1;
         } else if self.causes.len() < CAUSES_TRACKED {

@@ -125,7 +125,7 @@ impl FailureKind {
     pub fn in_words(self) -> &'static str {
         match self {
             Self::Transient => "a transient error",
-            Self::Failed => "an error of its own",
+            Self::Failed => "an error that the system raised",
             Self::Malformed => "a malformed answer",
             Self::Timeout => "a timeout",
             Self::MemoryLimit => "the memory limit",

@@ -13,6 +13,7 @@ mod json;
 mod judgment;
 mod observations;
 mod run;
+mod shard;
 mod spending;
 mod text;
 
@@ -33,5 +34,6 @@ pub use run::{
     CaseRecord, Completeness, Criterion, JudgmentRecord, Look, Manifest, OnError, Run, RunStatus,
     Standing,
 };
+pub use shard::Shard;
 pub use spending::{Price, Spending, Spent};
-pub use text::{acts_on_display, count_of, printable, shortened, without_log_commands};
+pub use text::{acts_on_display, count_of, printable, shortened, visible, without_log_commands};

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::stats::Agreement;
 
-use super::{Analysis, Case, Digest, Execution, Judgment, Price, Spending, Spent, Suite};
+use super::{Analysis, Case, Digest, Execution, Judgment, Price, Shard, Spending, Spent, Suite};
 
 /// A run as the store has it.
 #[derive(Clone, Debug)]
@@ -30,6 +30,8 @@ pub struct Manifest {
     pub suite: Suite,
     /// Whether the suite is only a part of the dataset, which decides nothing.
     pub is_subset: bool,
+    /// For a shard, which it is and the digest of the whole suite.
+    pub shard: Option<(Shard, Digest)>,
     pub system_name: String,
     pub system_version: Option<String>,
     pub system_digest: Digest,

@@ -2,6 +2,11 @@
 
 /// `text` on one line, with everything that a terminal would act on spelled out as an escape.
 pub fn printable(text: &str) -> String {
+    without_log_commands(visible(text))
+}
+
+/// For a file, which no CI runner reads.
+pub fn visible(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for letter in text.chars() {
         match letter {
@@ -10,7 +15,7 @@ pub fn printable(text: &str) -> String {
             _ => shown.push(letter),
         }
     }
-    without_log_commands(shown)
+    shown
 }
 
 /// CI runners obey `##[`, `##vso[` and `##teamcity[` anywhere in a line. The escape is JSON's too.

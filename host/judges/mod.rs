@@ -13,7 +13,7 @@ mod regex;
 mod retrieval;
 mod rubric;
 mod token_f1;
-mod verdict;
+pub mod verdict;
 
 use std::sync::Arc;
 

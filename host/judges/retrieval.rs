@@ -64,18 +64,29 @@ pub(super) fn listed(value: Option<&Value>) -> Vec<Value> {
         Some(Value::Array(items)) => items.clone(),
         Some(Value::String(text)) if text.trim_start().starts_with('[') => match parse_json(text) {
             Ok(Value::Array(items)) => items,
-            _ => {
-                let separates =
-                    |letter: char| letter == ',' || (letter.is_whitespace() && !text.contains(','));
-                let items = text
-                    .trim()
-                    .trim_matches(['[', ']'])
-                    .split(separates)
-                    .map(|item| item.trim().trim_matches(['\'', '"']));
-                items.filter(|item| !item.is_empty()).map(Into::into).collect()
-            }
+            _ => printed_items(text.trim().trim_start_matches('[').trim_end_matches(']')),
         },
         Some(one) => vec![one.clone()],
+    }
+}
+
+/// As Python and NumPy print them. Without commas, spaces separate.
+fn printed_items(mut text: &str) -> Vec<Value> {
+    let mut items = Vec::new();
+    let has_commas = text.contains(',');
+    loop {
+        text = text.trim_start_matches(|letter: char| letter == ',' || letter.is_whitespace());
+        let quoted = |quote| text.strip_prefix(quote)?.split_once(quote);
+        let bare = || {
+            text.split_once(|letter: char| letter == ',' || (!has_commas && letter.is_whitespace()))
+        };
+        let (item, rest) = match quoted('\'').or_else(|| quoted('"')) {
+            _ if text.is_empty() => return items,
+            Some(parts) => parts,
+            None => bare().map_or((text.trim(), ""), |(item, rest)| (item.trim(), rest)),
+        };
+        items.push(item.into());
+        text = rest;
     }
 }
 

@@ -11,7 +11,7 @@ mod fault;
 mod loopback;
 pub mod models;
 mod paid;
-mod retry_after;
+pub mod retry_after;
 mod route;
 mod scrub;
 
@@ -28,6 +28,7 @@ pub use route::{Incoming, Outgoing, Route};
 pub use scrub::Scrubber;
 
 use crate::error::BadInput;
+use crate::evidence::Shard;
 use crate::meter::Meter;
 use crate::project::{Config, Target, Variables};
 use endpoint::{Endpoint, Pace};
@@ -40,6 +41,7 @@ pub struct Network {
     scrubber: Scrubber,
     longest_wait: Duration,
     attempts: u32,
+    shards: u64,
     /// By origin.
     endpoints: Mutex<HashMap<String, Arc<Endpoint>>>,
     /// By origin and model.
@@ -47,15 +49,22 @@ pub struct Network {
 }
 
 impl Network {
-    pub fn new(config: &Config, targets: Vec<Target>, variables: &Variables) -> Arc<Self> {
+    /// A shard has its share of the budget and of each rate limit.
+    pub fn new(
+        config: &Config,
+        shard: Shard,
+        targets: Vec<Target>,
+        variables: &Variables,
+    ) -> Arc<Self> {
         let secrets: BTreeMap<String, String> = (targets.iter().flat_map(Target::variables))
             .filter_map(|name| Some((name.into(), variables.get(name)?)))
             .collect();
         Arc::new(Self {
-            meter: Arc::new(Meter::new(config.budget, &config.pricing)),
+            meter: Arc::new(Meter::new(config.budget.share_for(shard), &config.pricing)),
             scrubber: Scrubber::new(secrets.values().map(String::as_str)),
             secrets,
             targets,
+            shards: shard.count,
             longest_wait: Duration::from_secs_f64(config.retries.max_wait_s),
             attempts: config.retries.attempts,
             endpoints: Mutex::default(),
@@ -92,7 +101,7 @@ impl Network {
         let endpoint = endpoints.entry(target.origin.clone()).or_default().clone();
         let mut paces = self.paces.lock().unwrap_or_else(PoisonError::into_inner);
         let pace = paces.entry((target.origin.clone(), model.into())).or_default().clone();
-        target.requests_per_minute.inspect(|&limit| pace.limit_to(limit));
+        target.requests_per_minute.inspect(|&limit| pace.limit_to(limit / self.shards as f64));
         Route::new(self.clone(), target, endpoint, pace)
     }
 }

@@ -21,7 +21,7 @@ use super::text::TextSource;
 use super::yaml::{Document, Key, Keys, LONGEST_WAIT_S, Unsupported, list_of};
 use crate::decision::Measure;
 use crate::error::BadInput;
-use crate::evidence::{Analysis, Criterion, MetricKind, MetricSpec, Price, Source};
+use crate::evidence::{Analysis, Criterion, MetricKind, MetricSpec, Price, Shard, Source};
 
 const MOST_AT_ONCE: u32 = 10_000;
 const MOST_ATTEMPTS: u32 = 100;
@@ -44,11 +44,20 @@ pub struct Config {
     pub budget: Budget,
 }
 
-#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a map such as `{system: 8, judge: 4}`")]
 pub struct Concurrency {
     pub system: u32,
     pub judge: u32,
+}
+
+impl Concurrency {
+    /// Lowered in proportion, to so many calls in all.
+    pub fn within(self, room: u64) -> Self {
+        let asked = u64::from(self.system + self.judge);
+        let lowered = |slots: u32| (u64::from(slots) * room.min(asked) / asked).max(1) as u32;
+        Self { system: lowered(self.system), judge: lowered(self.judge) }
+    }
 }
 
 impl Default for Concurrency {
@@ -78,6 +87,16 @@ pub struct Budget {
     pub model_calls: Option<u64>,
     pub tokens: Option<u64>,
     pub usd: Option<f64>,
+}
+
+impl Budget {
+    pub fn share_for(self, shard: Shard) -> Self {
+        Self {
+            model_calls: self.model_calls.map(|calls| shard.share_of(calls)),
+            tokens: self.tokens.map(|tokens| shard.share_of(tokens)),
+            usd: self.usd.map(|usd| usd / shard.count as f64),
+        }
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -12,7 +12,7 @@ use super::dataset::{column_in, identifier};
 use super::paths::NamedPath;
 use super::yaml::{Document, Key, schema_of};
 use crate::error::{BadInput, suggest};
-use crate::evidence::Artifact;
+use crate::evidence::{Artifact, shortened};
 
 pub struct RecordedConfig {
     /// With the column of its ids. Absent if the answers are in the dataset.
@@ -62,12 +62,35 @@ impl RecordedConfig {
         })
     }
 
-    pub fn answers(&self, project: &Project) -> Result<Answers> {
-        let mut case_ids = Vec::new();
-        project.dataset.read(|case| {
-            case_ids.push(case.id.clone());
-            Ok(())
-        })?;
+    /// For the cases of `project`. This is the system of `owner`, which may be another checkout.
+    pub fn answers(&self, owner: &Project, project: &Project) -> Result<Answers> {
+        let cases = owner.dataset.ids_and_inputs()?;
+        let mut answers = self.answers_to(owner, &cases)?;
+        if !std::ptr::eq(owner, project) {
+            let theirs: HashMap<String, u64> = cases.into_iter().collect();
+            for (id, input) in project.dataset.ids_and_inputs()? {
+                match theirs.get(&id) {
+                    Some(other) if *other != input => {
+                        let problem = format!(
+                            "its case {:?} has another input than this project's, so its answer does not apply",
+                            shortened(&id, 60)
+                        );
+                        return Err(BadInput::new(
+                            &self.place,
+                            problem,
+                            "give the cases ids that last, and a new one to a case that changes",
+                        )
+                        .into());
+                    }
+                    Some(_) => {}
+                    None => drop(answers.remove(&id)),
+                }
+            }
+        }
+        Ok(answers)
+    }
+
+    fn answers_to(&self, project: &Project, cases: &[(String, u64)]) -> Result<Answers> {
         let mut columns: Vec<&str> =
             [&self.output].into_iter().chain(self.artifacts.values()).map(String::as_str).collect();
         let id_column = self.file.as_ref().map(|(_, column)| column.as_str());
@@ -83,9 +106,10 @@ impl RecordedConfig {
                     identifier(column, column_in(&row.fields, column).cloned().unwrap_or_default())
                         .map_err(|(problem, fix)| table.error(row.line, problem, fix))?
                 }
-                None => case_ids
+                None => cases
                     .get(index)
                     .ok_or_else(|| table.error(row.line, "the file has changed", "run again"))?
+                    .0
                     .clone(),
             };
             if let Some(answer) = self.answer_in(&row.fields)
@@ -101,12 +125,19 @@ impl RecordedConfig {
             }
             keys = row.fields.into_iter().map(|(key, _)| key).collect();
         }
-        if answers.is_empty() {
+        if keys.is_empty() {
+            return Err(BadInput::new(
+                &self.place,
+                "the file holds no answers",
+                "add at least one row",
+            )
+            .into());
+        } else if answers.is_empty() {
             let fix = suggest(&self.output, &keys.iter().map(String::as_str).collect::<Vec<_>>());
             return Err(
                 BadInput::new(&self.place, format!("no row has `{}`", self.output), fix).into()
             );
-        } else if !case_ids.iter().any(|id| answers.contains_key(id)) {
+        } else if !cases.iter().any(|(id, _)| answers.contains_key(id)) {
             return Err(BadInput::new(
                 &self.place,
                 "no answer has the id of a case",

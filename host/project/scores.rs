@@ -39,8 +39,8 @@ impl Scores {
         if scores.criteria.is_empty() {
             return Err(BadInput::new(
                 path.display(),
-                "no row has `passed` or `score`",
-                "add one of those columns",
+                "no row has a value for `passed` or `score`",
+                "add rows, with one of those columns",
             ));
         }
         scores.criteria.sort_by(|left, right| left.name.cmp(&right.name));
@@ -48,8 +48,10 @@ impl Scores {
     }
 
     fn add(&mut self, row: &Map<String, Value>) -> Result<(), Flaw> {
-        let [id, name] = ["case_id", "criterion"]
-            .map(|key| identifier(key, row.get(key).cloned().unwrap_or_default()));
+        let [id, name] = ["case_id", "criterion"].map(|key| {
+            identifier(key, row.get(key).cloned().unwrap_or_default())
+                .map(|name| name.trim().to_owned())
+        });
         let (judgments, name) = (self.cases.entry(id?).or_default(), name?);
         let cell = |key: &str| {
             row.get(key)

@@ -1,5 +1,7 @@
 //! What broke, in words.
 
+use std::collections::BTreeSet;
+
 use crate::evidence::{Breakage, Cause, count_of, printable, shortened};
 
 /// Makes text that is not ours safe for one format.
@@ -28,21 +30,23 @@ pub fn entries(breakages: &[Breakage], with_content: bool, quote: Quote) -> Vec<
                 _ => format!("{what} in {cases} cases, such as {id}{why}"),
             }
         };
-        if !with_content && criterion.is_some() {
+        if !with_content {
+            let kinds: BTreeSet<&str> =
+                causes.iter().filter_map(|cause| Some(cause.kind?.in_words())).collect();
+            let why = (!kinds.is_empty()).then(|| Vec::from_iter(kinds).join(", or "));
             entries.extend(
                 causes
                     .first()
-                    .map(|cause| Entry { sentence: sentence(*cases, cause, None), input: None }),
+                    .map(|cause| Entry { sentence: sentence(*cases, cause, why), input: None }),
             );
             continue;
         }
         for cause in causes {
-            let why = match with_content {
-                true => (!cause.message.is_empty()).then(|| quote(&cause.message)),
-                false => cause.kind.map(|kind| kind.in_words().into()),
-            };
-            let input = with_content.then(|| quote(&cause.input));
-            entries.push(Entry { sentence: sentence(cause.cases, cause, why), input });
+            let why = (!cause.message.is_empty()).then(|| quote(&cause.message));
+            entries.push(Entry {
+                sentence: sentence(cause.cases, cause, why),
+                input: Some(quote(&cause.input)),
+            });
         }
         let rest = cases - causes.iter().map(|cause| cause.cases).sum::<u64>();
         if rest > 0 {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use csv::{QuoteStyle, Writer, WriterBuilder};
 use serde_json::{Value, json};
 
-use crate::evidence::{Case, Execution, JudgmentRecord, Run, as_text, printable, shortened};
+use crate::evidence::{Case, Execution, JudgmentRecord, Run, as_text, shortened, visible};
 use crate::project::SheetKey;
 use crate::store::Store;
 
@@ -137,7 +137,7 @@ fn text(value: &Value) -> String {
 
 /// The apostrophe keeps a spreadsheet from taking the cell for a formula.
 fn inert(text: &str) -> String {
-    let lines: Vec<String> = shortened(text, LONGEST_CELL).lines().map(printable).collect();
+    let lines: Vec<String> = shortened(text, LONGEST_CELL).lines().map(visible).collect();
     let cell = shortened(&lines.join("\n"), LONGEST_CELL).to_string();
     let is_formula = cell.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
     if is_formula { format!("'{cell}") } else { cell }

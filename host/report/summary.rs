@@ -26,6 +26,8 @@ impl Summary<'_> {
         match &self.verdict {
             Some(verdict) => Some(verdict.exit_code),
             None if !self.subject.is_complete() => Some(exit_code::INCOMPLETE),
+            // It may have been dealt no case that counts.
+            None if self.subject.run.manifest.shard.is_some() && !self.has_failures() => None,
             None if self.all_figures().all(|metric| metric.n_observed == 0) => {
                 Some(exit_code::UNDECIDED)
             }
@@ -156,6 +158,7 @@ impl Summary<'_> {
 
     pub fn why_nothing_was_decided(&self) -> String {
         let why = match self.waiting_note() {
+            _ if let Some((shard, _)) = self.subject.run.manifest.shard => format!("this is shard {shard}. `oloproof merge` joins the shards and decides."),
             _ if self.subject.is_subset() => "this is only a part of the suite. Run all of it to decide.".into(),
             Some(note) => format!("no rule is about one run. {note}"),
             None if !self.subject.decides_run => {

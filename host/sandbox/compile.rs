@@ -13,23 +13,28 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
+use wasmtime::Engine;
 use wasmtime::component::Component;
 
 use super::ComponentFile;
 use super::component_file::unfit;
-use super::engine::engine;
+use super::engine::{engine, pooled};
 use crate::evidence::Digest;
 use crate::report::Activity;
 use crate::user_dirs;
 
 /// The hidden command that runs [`serve_compile`].
 pub const COMPILE_COMMAND: &str = "compile-component";
-const LONGEST_COMPILE: Duration = Duration::from_secs(300);
+const LONGEST_COMPILE_S: u64 = 300;
+const TIMEOUT_VARIABLE: &str = "OLOPROOF_COMPILE_TIMEOUT_S";
 /// From this size, compiling takes long enough to be worth a word.
 const LARGE_BYTES: usize = 4 << 20;
 
 #[derive(Clone)]
-pub struct Compiled(pub(super) Component);
+pub struct Compiled {
+    component: Component,
+    path: PathBuf,
+}
 
 impl Compiled {
     pub async fn of(file: &ComponentFile) -> Result<Self> {
@@ -40,24 +45,35 @@ impl Compiled {
             .then(|| Activity::start(&format!("Compiling {}, once", file.named.written)));
         let path = path_of(file.digest)?;
         let _turn = user_dirs::lock(&path).await?;
-        if let Ok(compiled) = Self::map(&path) {
+        if let Ok(compiled) = Self::load(&path) {
             return Ok(compiled);
         }
-        user_dirs::write_whole(&path, &compile_in_child(file).await?)?;
-        Self::map(&path)
+        user_dirs::write_sealed(&path, compile_in_child(file).await?)?;
+        Self::load(&path)
     }
 
     /// The component with this digest, if it has been compiled before.
     pub fn cached(digest: Digest) -> Result<Option<Self>> {
-        Ok(Self::map(&path_of(digest)?).ok())
+        Ok(Self::load(&path_of(digest)?).ok())
     }
 
-    #[expect(unsafe_code, reason = "wasmtime cannot check native code")]
-    fn map(path: &Path) -> Result<Self> {
-        // SAFETY: only `of` writes here, with our own compiler's output. A file appears whole, by
-        // renaming, and is never changed in place.
-        Ok(Self(unsafe { Component::deserialize_file(engine()?, path) }?))
+    fn load(path: &Path) -> Result<Self> {
+        user_dirs::check_seal(path)?;
+        Ok(Self { component: map(engine()?, path)?, path: path.into() })
     }
+
+    /// In a pool for so many instances, if it can have one.
+    pub(super) fn for_instances(&self, at_once: u32) -> Component {
+        let pool = self.component.resources_required().and_then(|needs| pooled(&needs, at_once));
+        pool.and_then(|pool| map(&pool, &self.path).ok()).unwrap_or_else(|| self.component.clone())
+    }
+}
+
+#[expect(unsafe_code, reason = "wasmtime cannot check native code")]
+fn map(engine: &Engine, path: &Path) -> Result<Component> {
+    // SAFETY: only `Compiled::of` writes here, with our own compiler's output. A file appears whole,
+    // by renaming, is never changed in place, and has been checked for damage.
+    Ok(unsafe { Component::deserialize_file(engine, path) }?)
 }
 
 fn path_of(digest: Digest) -> Result<PathBuf> {
@@ -81,8 +97,10 @@ async fn compile_in_child(file: &ComponentFile) -> Result<Vec<u8>> {
         lifeline.write_all(&file.code).await?;
         child.wait_with_output().await
     };
-    let Ok(output) = tokio::time::timeout(LONGEST_COMPILE, exchange).await else {
-        let cause = format!("it took more than {} s", LONGEST_COMPILE.as_secs());
+    let asked = std::env::var(TIMEOUT_VARIABLE).ok().and_then(|seconds| seconds.parse().ok());
+    let seconds = asked.unwrap_or(LONGEST_COMPILE_S);
+    let Ok(output) = tokio::time::timeout(Duration::from_secs(seconds), exchange).await else {
+        let cause = format!("it took more than {seconds} s ({TIMEOUT_VARIABLE})");
         return Err(unfit(&file.named, "cannot be compiled", &cause).into());
     };
     let output = output.context("cannot talk to the compiler")?;

@@ -1,55 +1,92 @@
-//! The one engine of the process.
+//! Setting up wasmtime.
 
-use std::sync::{LazyLock, Once};
+use std::sync::LazyLock;
 use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use wasmtime::{Config, Engine};
+use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, ResourcesRequired};
+
+use super::limits::{MOST_INSTANCES, MOST_TABLES};
+use crate::machine;
 
 /// How long a guest may compute before it lets others have its thread.
-const TIME_SLICE: Duration = Duration::from_millis(2);
+const TIME_SLICE: Duration = Duration::from_millis(10);
 /// Eight times the default: interpreters recurse deeply. Only the pages used are real memory.
 const WASM_STACK: usize = 4 << 20;
 /// For host functions, which run on top of the guest's frames.
 const HOST_STACK: usize = 2 << 20;
 
+/// More calls at once than this are waiting on something, and gain nothing from a pool.
+const LARGEST_POOL: u32 = 128;
+/// Of a pooled memory, how much is put back by copying, which costs far less than faulting it in.
+const KEPT_RESIDENT: usize = 16 << 20;
+const POOLED_TABLE_ELEMENTS: usize = 1 << 20;
+
+/// It maps each instance's memory when that starts.
 pub fn engine() -> Result<&'static Engine> {
     static ENGINE: LazyLock<wasmtime::Result<Engine>> = LazyLock::new(|| {
-        let mut config = Config::new();
-        config
-            .epoch_interruption(true)
-            .wasm_memory64(false)
-            .max_wasm_stack(WASM_STACK)
-            .async_stack_size(WASM_STACK + HOST_STACK);
-        Engine::new(&config)
+        let engine = Engine::new(&settings())?;
+        keep_time(&engine)?;
+        Ok(engine)
     });
     ENGINE.as_ref().map_err(|error| anyhow!("cannot set up the sandbox: {error:#}"))
 }
 
-/// Readies the process for running guests.
-pub fn start(engine: &'static Engine) {
-    static STARTED: Once = Once::new();
-    STARTED.call_once(|| {
-        raise_open_file_limit();
-        // A plain thread, because spinning guests may hold every thread of the runtime.
-        thread::spawn(|| {
-            loop {
-                thread::sleep(TIME_SLICE);
-                engine.increment_epoch();
-            }
-        });
-    });
+/// An engine for `at_once` instances of one component, whose memory is mapped once and reset between
+/// them. No two components ever share one. Absent where there is no room or no need.
+pub fn pooled(needs: &ResourcesRequired, at_once: u32) -> Option<Engine> {
+    let fits =
+        at_once <= LARGEST_POOL && needs.num_memories <= 2 && needs.num_tables <= MOST_TABLES;
+    if !fits || machine::address_space().is_some() || cfg!(not(target_os = "linux")) {
+        return None;
+    }
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(at_once)
+        .total_stacks(at_once)
+        .total_core_instances(at_once * (MOST_INSTANCES + 1))
+        .total_memories(at_once * needs.num_memories)
+        .total_tables(at_once * needs.num_tables)
+        .max_memories_per_module(needs.num_memories)
+        .max_tables_per_module(needs.num_tables)
+        .table_elements(POOLED_TABLE_ELEMENTS)
+        .max_component_instance_size(usize::MAX / 2)
+        .max_core_instance_size(usize::MAX / 2);
+    // Without the scan, the pages that were not written to would be copied too.
+    if PoolingAllocationConfig::is_pagemap_scan_available() {
+        pool.pagemap_scan(Enabled::Yes)
+            .linear_memory_keep_resident(KEPT_RESIDENT)
+            .table_keep_resident(KEPT_RESIDENT);
+    }
+    let engine = Engine::new(settings().allocation_strategy(pool)).ok()?;
+    keep_time(&engine).ok().map(|()| engine)
 }
 
-/// Under the usual 1,024, guests that hoard open files would starve the others.
-fn raise_open_file_limit() {
-    #[cfg(unix)]
-    {
-        use rustix::process::{Resource, getrlimit, setrlimit};
-        let mut limit = getrlimit(Resource::Nofile);
-        limit.current = limit.maximum.or(limit.current);
-        // The old limit still serves guests that behave.
-        let _ = setrlimit(Resource::Nofile, limit);
+fn settings() -> Config {
+    let mut config = Config::new();
+    config
+        .epoch_interruption(true)
+        .wasm_memory64(false)
+        .max_wasm_stack(WASM_STACK)
+        .async_stack_size(WASM_STACK + HOST_STACK);
+    // In place of 4 GiB for each memory, bounds are checked, and a memory moves as it grows.
+    if machine::address_space().is_some() {
+        config
+            .memory_reservation(0)
+            .memory_reservation_for_growth(16 << 20)
+            .memory_guard_size(64 << 10);
     }
+    config
+}
+
+/// For as long as the engine lives.
+fn keep_time(engine: &Engine) -> std::io::Result<()> {
+    let engine = engine.weak();
+    // A plain thread, because spinning guests may hold every thread of the runtime.
+    thread::Builder::new().spawn(move || {
+        while engine.upgrade().map(|engine| engine.increment_epoch()).is_some() {
+            thread::sleep(TIME_SLICE);
+        }
+    })?;
+    Ok(())
 }

@@ -9,6 +9,7 @@ use futures_util::FutureExt;
 use wasmtime::component::{self, ComponentNamedList, InstancePre, Lift, Lower};
 use wasmtime::{Store, WasmBacktrace};
 
+use super::Compiled;
 use super::bindings::oloproof::eval::types::CallError;
 use super::component_file::unfit;
 use super::crash::{self, LONGEST_MESSAGE};
@@ -17,7 +18,6 @@ use super::imports::{Records, linker};
 use super::limits::LONGEST_QUEUEING;
 use super::outside::Visit;
 use super::state::{Grants, State, new_store};
-use super::{Compiled, engine};
 use crate::error::Halt;
 use crate::evidence::{Attempt, Failure, FailureKind, shortened};
 use crate::net::Turn;
@@ -44,21 +44,22 @@ pub(super) struct Outcome<T> {
 }
 
 impl Guest {
+    /// It must never have more than `at_once` instances.
     pub fn link(
         compiled: &Compiled,
         named: &NamedPath,
         role: Role,
         grants: Grants,
+        at_once: u32,
     ) -> Result<Self> {
-        let engine = engine::engine()?;
-        let pre = linker(engine)?.instantiate_pre(&compiled.0).map_err(|error| {
+        let component = compiled.for_instances(at_once);
+        let pre = linker(component.engine())?.instantiate_pre(&component).map_err(|error| {
             let problem = "imports more than WASI 0.2 and oloproof:eval@0.1";
             unfit(named, problem, &format!("{error:#}"))
         })?;
         exports::check(&pre, role).map_err(|error| {
             unfit(named, &format!("is not a {}", role.world()), &format!("{error:#}"))
         })?;
-        engine::start(engine);
         Ok(Self { pre, grants })
     }
 
@@ -128,7 +129,9 @@ impl Guest {
                     }
                     // No guest code was running, so this is the host's trouble, such as a failed mapping.
                     None => {
-                        return Err(anyhow::Error::from(error).context("cannot start an instance"));
+                        return Err(anyhow::Error::from(error).context(
+                            "cannot start an instance; if memory is short, lower `concurrency`",
+                        ));
                     }
                 }
             }

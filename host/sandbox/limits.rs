@@ -4,6 +4,13 @@ use std::time::Duration;
 
 use wasmtime::ResourceLimiter;
 
+use crate::error::Halt;
+
+/// A component is several core instances, and an interpreter's has dozens.
+pub const MOST_INSTANCES: u32 = 256;
+pub const MOST_TABLES: u32 = 64;
+/// Each reserves 4 GiB of address space.
+const MOST_MEMORIES: usize = 16;
 /// Handles on the host's side: streams, files, header sets, pollables.
 pub const MOST_HOST_RESOURCES: usize = 512;
 /// Handles that the guest makes for its own resources.
@@ -58,6 +65,14 @@ impl ResourceLimiter for MemoryBudget {
         self.grow(desired.saturating_sub(current), maximum.is_none_or(|most| desired <= most))
     }
 
+    /// The guest kept to its limit, so this says nothing about the case.
+    fn memory_grow_failed(&mut self, error: wasmtime::Error) -> wasmtime::Result<()> {
+        Err(Halt::Hopeless(format!(
+            "this machine has no more memory for a guest ({error}); lower `concurrency`, or raise `ulimit -v`"
+        ))
+        .into())
+    }
+
     fn table_growing(
         &mut self,
         current: usize,
@@ -68,17 +83,15 @@ impl ResourceLimiter for MemoryBudget {
         self.grow(bytes, maximum.is_none_or(|most| desired <= most))
     }
 
-    // A component is several core instances, and an interpreter's has dozens.
     fn instances(&self) -> usize {
-        256
+        MOST_INSTANCES as usize
     }
 
     fn tables(&self) -> usize {
-        64
+        MOST_TABLES as usize
     }
 
-    // Each reserves 4 GiB of address space.
     fn memories(&self) -> usize {
-        16
+        MOST_MEMORIES
     }
 }

@@ -1,7 +1,7 @@
 //! Running components that nobody vouches for. The only user of wasmtime.
 //!
-//! Three lifetimes stay apart: the engine is set up once a process, a component is compiled and
-//! linked once a run, and an instance with its limits is made once a case.
+//! Three lifetimes stay apart: a component is compiled once for each user, it is linked and given its
+//! pool once a run, and an instance with its limits is made once a case.
 
 mod compile;
 mod component_file;

@@ -24,7 +24,12 @@ impl Store {
         while let Some(row) = rows.next()? {
             let (Json(status), detail): (Json<JudgmentStatus>, String) = (row.get(2)?, row.get(3)?);
             let way = (status == JudgmentStatus::Failed, row.get(1)?);
-            found.entry(way).or_default().add(row.get(0)?, &detail, None);
+            found.entry(way).or_default().add(
+                row.get(0)?,
+                &detail,
+                status == JudgmentStatus::JudgeError,
+                None,
+            );
         }
         let mut query = self.connection.prepare(
             "SELECT position, failure FROM results JOIN executions ON number = execution
@@ -33,7 +38,7 @@ impl Store {
         let mut rows = query.query([run.number])?;
         while let Some(row) = rows.next()? {
             let Json(Failure { kind, message }) = row.get(1)?;
-            found.entry((false, None)).or_default().add(row.get(0)?, &message, Some(kind));
+            found.entry((false, None)).or_default().add(row.get(0)?, &message, true, Some(kind));
         }
 
         let suite = self.suite_of(run)?;

@@ -1,7 +1,7 @@
 //! How values become columns.
 
-use rusqlite::ToSql;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
+use rusqlite::{RowIndex, ToSql};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -30,6 +30,9 @@ impl ToSql for Digest {
     }
 }
 
-pub fn json<T: DeserializeOwned>(row: &rusqlite::Row, column: &str) -> rusqlite::Result<T> {
+pub fn json<T: DeserializeOwned>(
+    row: &rusqlite::Row,
+    column: impl RowIndex,
+) -> rusqlite::Result<T> {
     row.get(column).map(|Json(value)| value)
 }

@@ -48,15 +48,15 @@ impl Store {
         reuse: Reuse,
     ) -> Result<Option<(ExecutionId, Execution)>> {
         let (answers, crashes) = (reuse != Reuse::Nothing, reuse == Reuse::AnswersAndCrashes);
-        let mut query = self.connection.prepare_cached(
-            "SELECT * FROM executions
+        let mut query = self.connection.prepare_cached(&format!(
+            "SELECT {EXECUTION}, number FROM executions
              WHERE key = ?1 AND iif(failure IS NULL, run = ?2 OR ?3,
                                     limits = ?4 AND (run = ?2 OR (?5 AND crashed)))
              ORDER BY number DESC LIMIT 1",
-        )?;
+        ))?;
         let found = query
             .query_one(params![key, run.map(|run| run.number), answers, limits, crashes], |row| {
-                Ok((ExecutionId(row.get("number")?), execution_from(row)?))
+                Ok((ExecutionId(row.get(7)?), execution_from(row)?))
             });
         Ok(found.optional()?)
     }
@@ -99,17 +99,20 @@ impl Batch<'_> {
     }
 }
 
+/// What `execution_from` reads, in its order. Finding a column by name is slow.
+pub(super) const EXECUTION: &str = "failure, output, latency_ms, retries, usage, artifacts, log";
+
 pub(super) fn execution_from(row: &Row) -> rusqlite::Result<Execution> {
     Ok(Execution {
-        answer: match row.get("failure")? {
+        answer: match row.get(0)? {
             Some(Json(failure)) => Err(failure),
-            None => Ok(json(row, "output")?),
+            None => Ok(json(row, 1)?),
         },
-        latency_ms: row.get("latency_ms")?,
-        retries: json(row, "retries")?,
-        usage: json(row, "usage")?,
-        artifacts: json(row, "artifacts")?,
-        log: row.get("log")?,
+        latency_ms: row.get(2)?,
+        retries: json(row, 3)?,
+        usage: json(row, 4)?,
+        artifacts: json(row, 5)?,
+        log: row.get(6)?,
         files_read: Vec::new(),
     })
 }

@@ -6,12 +6,15 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
+use walkdir::WalkDir;
 
 use crate::error::BadInput;
+use crate::evidence::Shard;
 
 const DEFAULT_NAME: &str = ".oloproof";
 const DATABASE: &str = "evidence.db";
 const LOCKS: &str = "locks";
+pub(super) const ELSEWHERE: &str = "set OLOPROOF_HOME to a folder that you can write to";
 
 #[derive(Clone)]
 pub struct Folder(PathBuf);
@@ -29,16 +32,7 @@ impl Folder {
             return Ok(Self(home.into()));
         }
         let folder = Self(root.join(DEFAULT_NAME));
-        // The store's answers are believed, and it is written to, so it must be the user's own.
-        let inside = |folder: &Path| folder.read_dir().into_iter().flatten().flatten();
-        let link = (inside(&folder.0).chain(inside(&folder.0.join(LOCKS))))
-            .map(|entry| entry.path())
-            .chain([folder.0.clone()])
-            .find(|path| path.is_symlink());
-        if let Some(link) = link {
-            let fix = "remove the link; to keep the store elsewhere, set OLOPROOF_HOME";
-            return Err(BadInput::new(link.display(), "the store must not be a link", fix).into());
-        }
+        folder.refuse_links()?;
         if folder.0.exists() && is_tracked(root) {
             return Err(BadInput::new(
                 folder.database().display(),
@@ -50,19 +44,51 @@ impl Folder {
         Ok(folder)
     }
 
+    /// Each shard has a store of its own, since machines cannot share one over a network.
+    pub fn of_shard(self, shard: Option<Shard>) -> Result<Self> {
+        let Some(Shard { index, count }) = shard else { return Ok(self) };
+        self.create()?;
+        let folder = Self(self.shards().join(format!("{index}-of-{count}")));
+        folder.refuse_links().map(|()| folder)
+    }
+
+    pub fn shards(&self) -> PathBuf {
+        self.0.join("shards")
+    }
+
+    /// Those of all the stores in and under `path`.
+    pub fn all_under(path: &Path) -> Result<Vec<Self>, walkdir::Error> {
+        let entries =
+            WalkDir::new(path).sort_by_file_name().into_iter().collect::<Result<Vec<_>, _>>()?;
+        let stores = entries
+            .iter()
+            .filter(|entry| entry.file_name() == DATABASE && entry.file_type().is_file());
+        Ok(stores.map(|store| Self(store.path().with_file_name(""))).collect())
+    }
+
+    /// The store's answers are believed, and it is written to, so it must be the user's own.
+    fn refuse_links(&self) -> Result<()> {
+        let inside = |folder: &Path| folder.read_dir().into_iter().flatten().flatten();
+        let link = (inside(&self.0).chain(inside(&self.0.join(LOCKS))))
+            .map(|entry| entry.path())
+            .chain([self.0.clone()])
+            .find(|path| path.is_symlink());
+        let fix = "remove the link; to keep the store elsewhere, set OLOPROOF_HOME";
+        link.map_or(Ok(()), |link| {
+            Err(BadInput::new(link.display(), "the store must not be a link", fix).into())
+        })
+    }
+
     pub fn create(&self) -> Result<()> {
         let is_new = !self.0.exists();
-        fs::create_dir_all(&self.0).with_context(|| {
-            format!(
-                "cannot create {}; set OLOPROOF_HOME to a folder you can write to",
-                self.0.display()
-            )
-        })?;
+        fs::create_dir_all(&self.0)
+            .with_context(|| format!("cannot create {}; {ELSEWHERE}", self.0.display()))?;
         // A folder that the user made for OLOPROOF_HOME may hold files that git should see.
         if (is_new || self.0.ends_with(DEFAULT_NAME))
             && let Ok(mut file) = File::create_new(self.0.join(".gitignore"))
         {
-            file.write_all(b"*\n")?;
+            file.write_all(b"*\n")
+                .with_context(|| format!("cannot write in {}", self.0.display()))?;
         }
         Ok(())
     }
@@ -85,7 +111,7 @@ impl Folder {
         let file = fs::create_dir_all(self.0.join(LOCKS))
             .and_then(|()| File::create(&path))
             .and_then(|file| file.lock().map(|()| file))
-            .with_context(|| format!("cannot lock {}", path.display()))?;
+            .with_context(|| format!("cannot lock {}; {ELSEWHERE}", path.display()))?;
         Ok(Lock { _file: file, path })
     }
 
@@ -103,7 +129,7 @@ fn is_tracked(root: &Path) -> bool {
             // listing is safe in a checkout of another owner too, which is usual in CI.
             .args(["-c", "core.fsmonitor=false", "-c", "safe.directory=*", "-C"])
             .arg(root)
-            .args(["ls-files", "--", &format!(":(icase){DEFAULT_NAME}/{DATABASE}*")])
+            .args(["ls-files", "--", &format!(":(icase){DEFAULT_NAME}/*{DATABASE}*")])
             .stdin(Stdio::null())
             .output()
             .is_ok_and(|listing| !listing.stdout.is_empty())

@@ -11,6 +11,7 @@ mod labels;
 mod observations;
 mod results;
 mod runs;
+mod shards;
 mod suites;
 
 use std::time::Duration;
@@ -82,7 +83,15 @@ impl Store {
         }
         // A commit then survives the death of the process. A power cut may undo the last few.
         connection.pragma_update(None, "synchronous", "NORMAL")?;
+        // The index of keys is written to at random.
+        connection.pragma_update(None, "cache_size", -32_000)?;
         Ok(connection)
+    }
+
+    /// Takes the file's locks once for all of `read`, and not once for each query.
+    pub fn reading<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
+        let _snapshot = self.connection.unchecked_transaction()?;
+        read()
     }
 
     pub fn batch(&self) -> Result<Batch<'_>> {
@@ -100,7 +109,18 @@ impl Batch<'_> {
     }
 }
 
-/// Whether an error came from the store.
-pub fn caused(error: &anyhow::Error) -> bool {
-    error.chain().any(|cause| cause.is::<rusqlite::Error>())
+/// What to do about an error, if it came from the store.
+pub fn advice(error: &anyhow::Error) -> Option<&'static str> {
+    use rusqlite::ErrorCode::{CannotOpen, DatabaseBusy, DiskFull, ReadOnly, SystemIoFailure};
+    let cause: &rusqlite::Error = error.chain().find_map(|cause| cause.downcast_ref())?;
+    Some(match cause.sqlite_error_code() {
+        Some(DiskFull | SystemIoFailure) => {
+            "make room on the disk, and run again; every case that was stored is kept"
+        }
+        Some(ReadOnly | CannotOpen) => folder::ELSEWHERE,
+        Some(DatabaseBusy) => "wait for the other process that is writing to the store",
+        _ => {
+            "the store seems damaged, and nothing was deleted; move it aside to start anew, and salvage it with sqlite3's `.recover`"
+        }
+    })
 }

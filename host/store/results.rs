@@ -4,14 +4,14 @@ use anyhow::Result;
 use rusqlite::{Row, ToSql, named_params, params};
 
 use super::columns::{Json, json};
-use super::executions::execution_from;
+use super::executions::{EXECUTION, execution_from};
 use super::{Batch, ExecutionId, Store};
 use crate::evidence::{
     CaseRecord, ExecutionStatus, Judgment, JudgmentRecord, JudgmentStatus, Run, RunStatus,
 };
 
 /// Every case of the run's suite, finished or not.
-const CASES_OF_RUN: &str = "
+const CASES_OF_RUN: &str = "content, cases.position, replicate, from_cache
     FROM cases
     LEFT JOIN results ON results.run = :run AND results.position = cases.position
     LEFT JOIN executions ON executions.number = results.execution
@@ -85,8 +85,9 @@ impl Store {
     }
 
     fn records_with(&self, run: &Run, column: &str, value: &dyn ToSql) -> Result<Vec<CaseRecord>> {
-        let query =
-            format!("SELECT * {CASES_OF_RUN} AND cases.{column} = :value ORDER BY replicate");
+        let query = format!(
+            "SELECT {EXECUTION}, {CASES_OF_RUN} AND cases.{column} = :value ORDER BY replicate"
+        );
         let mut query = self.connection.prepare_cached(&query)?;
         let found = query
             .query_map(named_params! {":run": run.number, ":value": value}, |row| {
@@ -101,9 +102,9 @@ impl Store {
         run: &Run,
         mut visit: impl FnMut(CaseRecord) -> Result<()>,
     ) -> Result<()> {
-        let mut query = self
-            .connection
-            .prepare(&format!("SELECT * {CASES_OF_RUN} ORDER BY cases.position, replicate"))?;
+        let mut query = self.connection.prepare(&format!(
+            "SELECT {EXECUTION}, {CASES_OF_RUN} ORDER BY cases.position, replicate"
+        ))?;
         let mut rows = query.query(named_params! {":run": run.number})?;
         while let Some(row) = rows.next()? {
             visit(self.record_from(run, row)?)?;
@@ -120,7 +121,7 @@ impl Store {
         mut visit: impl FnMut(CaseRecord) -> Result<()>,
     ) -> Result<u64> {
         let mut query = (self.connection).prepare(&format!(
-            "SELECT * {CASES_OF_RUN} AND {WENT_WRONG} ORDER BY cases.position, replicate"
+            "SELECT {EXECUTION}, {CASES_OF_RUN} AND {WENT_WRONG} ORDER BY cases.position, replicate"
         ))?;
         let mut rows = query.query(named_params! {
             ":run": run.number,
@@ -144,13 +145,12 @@ impl Store {
 
     fn record_from(&self, run: &Run, row: &Row) -> rusqlite::Result<CaseRecord> {
         let from_cache: Option<bool> = row.get("from_cache")?;
-        // Of two columns with this name, the first is the case's.
         let position: i64 = row.get("position")?;
         let replicate = row.get::<_, Option<u32>>("replicate")?.unwrap_or(0);
-        let mut judgments = self.connection.prepare_cached(
-            "SELECT * FROM judgments LEFT JOIN executions ON number = call
+        let mut judgments = self.connection.prepare_cached(&format!(
+            "SELECT {EXECUTION}, status, score, detail, call, from_cache FROM judgments LEFT JOIN executions ON number = call
              WHERE judgments.run = ? AND position = ? AND replicate = ? ORDER BY criterion",
-        )?;
+        ))?;
         let judgment_record = |row: &Row| {
             let call: Option<i64> = row.get("call")?;
             Ok(JudgmentRecord {

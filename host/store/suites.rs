@@ -18,7 +18,7 @@ impl Store {
     pub fn case_at(&self, suite: SuiteId, position: u64) -> Result<Case> {
         let mut query = (self.connection)
             .prepare_cached("SELECT content FROM cases WHERE suite = ? AND position = ?")?;
-        Ok(query.query_one(params![suite.0, position as i64], |row| json(row, "content"))?)
+        Ok(query.query_one(params![suite.0, position as i64], |row| json(row, 0))?)
     }
 }
 

@@ -59,7 +59,7 @@ fn case_text_is_in_no_report_unless_it_is_asked_for() {
     for command in ["run", "gate latest", "compare latest latest~1"] {
         for report in reports(command) {
             assert!(
-                !report.contains("private") && report.contains("an error of its own"),
+                !report.contains("private") && report.contains("an error that the system raised"),
                 "{report}"
             );
         }

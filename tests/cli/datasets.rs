@@ -222,3 +222,38 @@ fn a_bad_row_of_a_list_is_named_by_its_line() {
         Project::new(&[]).write(name, contents).dataset(name).refuses(&words);
     }
 }
+
+#[test]
+fn a_mapping_keeps_the_ids_and_groups_that_rows_have() {
+    let project = Project::scoring(1, 0, 0);
+    project.dataset("{path: cases.csv, input: {label: q}, expected: {label: q}}").rule("min: 0.9");
+    let rows: String = (0..60).map(|row| format!("{},{},{row}\n", 99 - row, row % 2)).collect();
+    project.write("cases.csv", format!("id,group_id,q\n{rows}"));
+    project.run("run").exits(3).says("[15.8%, 100.0%]");
+    assert_eq!(project.output(99)["label"], "0");
+    project.write("cases.csv", format!("id,group_id,q\n{rows}id,group_id,q\n"));
+    project.run("run").exits(2).says("cases.csv:62: this row repeats the header");
+}
+
+#[test]
+fn a_printed_list_is_split_outside_its_quotes() {
+    let project = Project::scoring(1, 0, 0);
+    project.edit("oloproof.yaml", "exact_match", "one_of");
+    let cases = [
+        ("['New York' 'LA']", "New York", true),
+        ("['New York' 'LA']", "York", false),
+        (r#"['a, b', "it's"]"#, "a, b", true),
+        (r#"['a, b', "it's"]"#, "it's", true),
+        ("[New York, LA]", "New York", true),
+        ("[12 40]", "40", true),
+    ];
+    let case = |(id, (list, answer, _)): (usize, &(&str, &str, bool))| json!({"id": id, "input": {"label": answer}, "expected": list});
+    project.cases(&cases.iter().enumerate().map(case).collect::<Vec<_>>()).run("run");
+    for (id, (list, answer, passes)) in cases.into_iter().enumerate() {
+        assert_eq!(
+            project.case(id)["judgments"][0]["status"] == "passed",
+            passes,
+            "{answer} in {list}"
+        );
+    }
+}

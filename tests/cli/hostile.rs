@@ -198,3 +198,25 @@ fn escapes_from_guests_and_cases_reach_no_terminal() {
     }
     assert_eq!(project.case("log")["execution"]["log"], format!("{text}\n"));
 }
+
+#[test]
+fn a_component_that_is_slow_to_compile_is_refused_before_any_case() {
+    let project = Project::scoring(1, 0, 0).with_variable("OLOPROOF_COMPILE_TIMEOUT_S", "1");
+    let code = "(loop (br_if 0 (i32.load (memory.size))))".repeat(200_000);
+    project.write("system.wasm", wat::system("", &code, RIGHT)).refuses(&["took more than 1 s"]);
+}
+
+#[test]
+fn nothing_that_a_case_wrote_is_left_for_the_next() {
+    // Traps if it finds its mark: in its data, in a page that it grew, or in its table.
+    let code = "(drop (memory.grow (i32.const 400)))
+        (if (i32.or (i32.load (i32.const 60000)) (i32.load (i32.const 20000000))) (then unreachable))
+        (if (i32.eqz (ref.is_null (table.get (i32.const 3)))) (then unreachable))
+        (memory.fill (i32.const 60000) (i32.const 1) (i32.const 20000000))
+        (table.set (i32.const 3) (ref.func $mark))";
+    let project = Project::new(&passing(20, json!({})));
+    let guest =
+        wat::system("(table 8 funcref) (func $mark) (elem declare func $mark)", code, RIGHT);
+    project.write("system.wasm", guest).setting("concurrency: {system: 1}");
+    project.run("run").exits(0).says("20 / 20 observed · 0 missing");
+}

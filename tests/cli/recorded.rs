@@ -93,3 +93,28 @@ fn another_tools_scores_are_gated_and_compared() {
             .says(words);
     }
 }
+
+#[test]
+fn answers_in_the_dataset_follow_their_cases_into_a_part_and_never_to_another_input() {
+    let project = Project::scoring(1, 0, 0);
+    project
+        .dataset("{path: cases.csv, input: q, expected: {label: right}}")
+        .answered_by("recorded: {}");
+    project.edit("oloproof.yaml", "field: label", "expected_field: label");
+    project.write("cases.csv", "q,right,output\na,1,1\nb,2,0\nc,3,3\n");
+    project.run("run --case 3").exits(0).says("1 / 1 observed");
+    project.run("run --limit 2").exits(0).says("1 / 2 observed");
+
+    project.shell("cp -r . ../base").exits(0);
+    project.write("cases.csv", project.read("cases.csv") + "d,4,4\n");
+    project.run("run --baseline-config ../base/oloproof.yaml").says("3 paired · 1 missing");
+    project.edit("cases.csv", "a,1,1", "new,0,0\na,1,1");
+    project.run("run --baseline-config ../base/oloproof.yaml").exits(2).says("has another input");
+}
+
+#[test]
+fn padding_makes_no_new_criterion() {
+    let project = Project::empty();
+    project.write("scores.csv", "case_id,criterion,passed\na,ok,true\n a,ok ,false\n");
+    project.run("scores import scores.csv").exits(2).says("scores.csv:3").says("already");
+}

@@ -66,7 +66,7 @@ pub fn identifier(key: &str, value: Value) -> Result<String, Flaw> {
         Value::Number(number) if is_integer(&number) => Ok(number.to_string()),
         other => Err((
             format!("`{key}` is {}", shortened(&other.to_string(), 60)),
-            "write a whole number, or text that is not blank".into(),
+            "write a whole number or text that is not blank, or remove the row".into(),
         )),
     }
 }

@@ -9,6 +9,7 @@ use super::csv_guard::{Damage, Guard};
 use super::{Dataset, LARGEST_ROW_MIB, Row, Rows, case};
 use crate::error::{BadInput, suggest};
 use crate::evidence::{count_of, shortened};
+use crate::project::paths::COMMAND_LINE;
 use crate::project::text::not_utf8;
 
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
@@ -29,6 +30,11 @@ pub fn rows(dataset: &Dataset) -> Result<Rows<'_>, BadInput> {
     let rows = std::iter::from_fn(move || table.next_row().transpose()).map(move |row| {
         let (line, cells) = row?;
         check_width(dataset, line, &cells, &header)?;
+        if cells.len() > 1
+            && cells.iter().map(|cell| cell.trim_start_matches('\u{feff}')).eq(&header)
+        {
+            return Err(dataset.error(line, "this row repeats the header", "remove it"));
+        }
         let fields: Map<_, _> = (columns.iter())
             .filter(|column| !(column.blank_is_absent && is_blank(&cells[column.index])))
             .map(|column| (column.name.clone(), cells[column.index].into()))
@@ -117,6 +123,7 @@ fn find_header(dataset: &Dataset) -> Result<(Table<'_>, u64, StringRecord), BadI
     let absent = lacking(&cells)[0];
     let names: Vec<String> = cells.iter().take(30).map(|name| shortened(name.trim(), 40)).collect();
     let fix = match dataset.mapping {
+        Some(_) if dataset.named.place == COMMAND_LINE => format!("name a column `{absent}`"),
         Some(_) => suggest(absent, &names.iter().map(String::as_str).collect::<Vec<_>>()),
         None => format!(
             "say which of `{}` make up a case: `dataset: {{path: {}, input: COLUMN, expected: COLUMN}}`",

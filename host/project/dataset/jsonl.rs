@@ -52,6 +52,8 @@ fn parse(dataset: &Dataset, line: u64, bytes: &[u8]) -> Result<Option<Row>, BadI
                 "`NaN` and `Infinity` are not JSON; write null, or text in quotes"
             } else if text.contains('\r') {
                 "its lines end in a carriage return alone; save it with LF or CRLF"
+            } else if text == "{" {
+                "write each row on one line, or make the file an array with no object around it"
             } else if error.is_data() {
                 "flatten the row"
             } else {

@@ -20,6 +20,10 @@ pub struct DatasetConfig {
 #[derive(Debug, Clone)]
 pub struct Mapping(Vec<(&'static str, Source)>);
 
+/// A row's own keys of these names hold unless the mapping gives another. To pass over a `group_id`
+/// would make intervals too narrow.
+const KEPT: [&str; 3] = ["id", "group_id", "time_order"];
+
 #[derive(Debug, Clone)]
 enum Source {
     Column(String),
@@ -36,7 +40,7 @@ struct WrittenDataset {
     /// A column, or a map from keys to columns.
     #[schemars(with = "Option<serde_json::Value>")]
     expected: Option<IgnoredAny>,
-    /// A column. Without one, rows are numbered from 1.
+    /// A column. The default is `id`, and without that rows are numbered from 1.
     id: Option<String>,
     /// A column. Cases of one group count as one draw.
     group_id: Option<String>,
@@ -111,12 +115,18 @@ impl Mapping {
     }
 
     pub fn columns(&self) -> Vec<&str> {
-        self.0.iter().flat_map(|(_, source)| source.columns()).collect()
+        self.0.iter().flat_map(|(_, source)| source.columns()).chain(self.kept()).collect()
     }
 
-    /// The fields of a case. A row without a mapped `id` gets its `number`.
+    fn kept(&self) -> impl Iterator<Item = &str> {
+        KEPT.into_iter()
+            .filter(|name| self.0.iter().all(|(key, _)| key != name && *key != OPTIONAL))
+    }
+
+    /// The fields of a case. A row without an `id` gets its `number`.
     pub fn apply(&self, row: &Map<String, Value>, number: u64) -> Result<Map<String, Value>, Flaw> {
         let mut fields = Map::from_iter([("id".into(), number.into())]);
+        fields.extend(self.kept().filter_map(|key| Some((key.into(), row.get(key)?.clone()))));
         for (key, source) in &self.0 {
             // A case may lack a reference or a label, but nothing else that is mapped.
             let is_optional = matches!(*key, "expected" | "metadata");

@@ -78,6 +78,24 @@ impl Dataset {
         Ok(digest.finish())
     }
 
+    /// The id of every case, selected or not, with the fingerprint of its input.
+    pub(super) fn ids_and_inputs(&self) -> Result<Vec<(String, u64)>> {
+        let mut cases = Vec::new();
+        self.whole().read(|case| {
+            cases.push((case.id.clone(), case.input_fingerprint()));
+            Ok(())
+        })?;
+        Ok(cases)
+    }
+
+    /// Without the selection.
+    pub fn whole(&self) -> Self {
+        Self {
+            mapping: self.mapping.clone(),
+            ..Self::unmapped(self.path.clone(), self.named.clone())
+        }
+    }
+
     /// Checks every row, and hands each selected case to `visit` in the file's order.
     pub fn read(&self, mut visit: impl FnMut(&Case) -> Result<()>) -> Result<Reading> {
         let mut suite = SuiteBuilder::new();
@@ -125,6 +143,8 @@ impl Dataset {
             return Err(
                 BadInput::new("--case", format!("the dataset has no case `{id}`"), fix).into()
             );
+        } else if self.selection.shard.is_some() {
+            // A small suite may leave a shard with no case.
         } else if suite.cases == 0 && self.selection.is_a_part() {
             return Err(BadInput::new(
                 "--where",

@@ -1,10 +1,10 @@
-//! A part of a dataset, to explore on.
+//! A part of a dataset, to explore on or for one machine.
 
 use std::num::NonZeroU64;
 
 use clap::Args;
 
-use crate::evidence::{Case, SliceKey};
+use crate::evidence::{Case, Shard, SliceKey};
 
 #[derive(Clone, Debug, Default, Args)]
 #[group(id = "selection", multiple = true)]
@@ -18,6 +18,9 @@ pub struct Selection {
     /// Explore on the cases with this value. May be repeated, and all must hold
     #[arg(long = "where", value_name = "metadata.KEY=VALUE", value_parser = condition)]
     conditions: Vec<(SliceKey, String)>,
+    /// Run this part of the suite, into a store of its own. `oloproof merge` joins the parts and decides
+    #[arg(long, value_name = "I/N", conflicts_with_all = ["limit", "ids", "conditions", "baseline", "baseline_config"])]
+    pub shard: Option<Shard>,
 }
 
 fn condition(text: &str) -> Result<(SliceKey, String), &'static str> {
@@ -27,12 +30,16 @@ fn condition(text: &str) -> Result<(SliceKey, String), &'static str> {
 
 impl Selection {
     pub fn is_a_part(&self) -> bool {
-        self.limit.is_some() || !self.ids.is_empty() || !self.conditions.is_empty()
+        self.shard.is_some()
+            || self.limit.is_some()
+            || !self.ids.is_empty()
+            || !self.conditions.is_empty()
     }
 
     /// After `taken` others.
     pub(super) fn takes(&self, case: &Case, taken: u64) -> bool {
         self.limit.is_none_or(|limit| taken < limit.get())
+            && self.shard.is_none_or(|shard| shard.holds(case))
             && (self.ids.is_empty() || self.ids.contains(&case.id))
             && self
                 .conditions

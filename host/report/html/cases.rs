@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::decision::{Reading, Shape, Subject};
-use crate::evidence::{CaseRecord, JudgmentStatus, Run, as_text, printable, shortened};
+use crate::evidence::{CaseRecord, JudgmentStatus, Run, as_text, shortened, visible};
 use crate::report::json_line;
 use crate::report::summary::{Summary, slice_name};
 use crate::store::Store;
@@ -69,7 +69,7 @@ impl<'a> CaseTable<'a> {
                 .layout
                 .slices
                 .keys()
-                .map(|scope| printable(&slice_name(scope)))
+                .map(|scope| visible(&slice_name(scope)))
                 .collect(),
             cases: observations.cases,
             longest_text: with_content
@@ -101,17 +101,18 @@ impl<'a> CaseTable<'a> {
                 .transpose()?;
             let changes = self.changes.get(&(position as usize)).into_iter().flatten();
             let changes: Vec<_> =
-                changes.map(|(metric, change)| (printable(metric), change)).collect();
+                changes.map(|(metric, change)| (visible(metric), change)).collect();
             for record in store.records_at(run, position)? {
                 let other =
                     theirs.iter().flatten().find(|other| other.replicate == record.replicate);
                 let mut sides = vec![self.side(run, Some(&record))];
                 sides.extend(baseline.as_ref().map(|side| self.side(&side.run, other)));
                 let row = json!({
-                    "id": printable(&shortened(&record.case.id, 200)),
+                    "id": visible(&shortened(&record.case.id, 200)),
                     "replicate": (observations.replicates > 1).then_some(record.replicate),
                     "slices": slices,
-                    "changes": changes,
+                    // They are the case's, over all its replicates.
+                    "changes": if record.replicate == 0 { &changes[..] } else { &[] },
                     "input": self.text(&as_text(&record.case.input)),
                     "expected": record.case.expected.as_ref().and_then(|expected| self.text(&as_text(expected))),
                     "sides": sides,
@@ -152,11 +153,7 @@ impl<'a> CaseTable<'a> {
 
     fn text(&self, text: &str) -> Option<String> {
         Some(
-            shortened(text, self.longest_text?)
-                .lines()
-                .map(printable)
-                .collect::<Vec<_>>()
-                .join("\n"),
+            shortened(text, self.longest_text?).lines().map(visible).collect::<Vec<_>>().join("\n"),
         )
     }
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::plot::{Axis, values};
 use crate::decision::{Metric, Subject};
-use crate::evidence::{Run, printable};
+use crate::evidence::{Run, visible};
 use crate::report::run::start_of;
 use crate::store::Store;
 use crate::subjects;
@@ -51,7 +51,7 @@ impl History {
                     estimate: row.estimate.map(|value| 100.0 - axis.place(value)),
                     span: row.interval.map(|interval| axis.span(interval).map(|end| 100.0 - end)),
                     has_other_cases: run.manifest.suite.digest != subject.run.manifest.suite.digest,
-                    run: printable(&format!(
+                    run: visible(&format!(
                         "{}, {}, {} {version}",
                         start_of(run),
                         run.id,
@@ -62,7 +62,7 @@ impl History {
                 }
             };
             let points = rows.iter().enumerate().map(point).collect();
-            Some(Self { metric: printable(name), ends: axis.ends(unit), points })
+            Some(Self { metric: visible(name), ends: axis.ends(unit), points })
         };
         Ok(subject.measures.iter().filter_map(|measure| history(&measure.name)).collect())
     }

@@ -19,7 +19,7 @@ use super::breakage::{self, Entry};
 use super::comparison;
 use super::summary::{Summary, remarks};
 use crate::decision::{Action, Decision, Verdict};
-use crate::evidence::{Digest, printable};
+use crate::evidence::{Digest, visible};
 use crate::store::Store;
 use cases::CaseTable;
 use history::History;
@@ -81,7 +81,7 @@ pub fn write(
         ));
     }
     let page = Page {
-        project: printable(&subject.run.manifest.project),
+        project: visible(&subject.run.manifest.project),
         headline: summary.headline(with_content),
         action: match verdict.as_ref().map(|verdict| verdict.release_action) {
             Some(Action::Allow) => "good",
@@ -105,8 +105,8 @@ pub fn write(
                 forests: Forest::of_metrics(&figures.differences, decisions),
             },
         ],
-        changes: comparison::change_lines(&summary.changes, printable),
-        broke: breakage::entries(&summary.breakages, with_content, printable),
+        changes: comparison::change_lines(&summary.changes, visible),
+        broke: breakage::entries(&summary.breakages, with_content, visible),
         latencies: Latencies::of(store, subject)?,
         histories: History::of_each_metric(store, subject)?,
         table: &table,

@@ -1,7 +1,7 @@
 //! Intervals on a shared axis. Places are percentages, so that a plot fits any width.
 
 use crate::decision::{Decision, Figures, Metric, Unit};
-use crate::evidence::{GLOBAL, printable};
+use crate::evidence::{GLOBAL, visible};
 use crate::report::summary::slice_name;
 use crate::stats::Interval;
 
@@ -108,8 +108,8 @@ impl Forest {
             let axis = Axis::around(shown.chain(guide), whole.unit);
             let bar = |row: &&Metric| Bar {
                 name: match row.scope.as_str() {
-                    GLOBAL => printable(&row.metric),
-                    scope => printable(&slice_name(scope)) + if row.stands_out { " *" } else { "" },
+                    GLOBAL => visible(&row.metric),
+                    scope => visible(&slice_name(scope)) + if row.stands_out { " *" } else { "" },
                 },
                 is_slice: row.scope != GLOBAL,
                 figures: format!(

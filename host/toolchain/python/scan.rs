@@ -1,7 +1,6 @@
 //! Compiling Python modules and listing their imports. It happens in the sandbox, runs none of the
 //! source, and is cached for the user.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -71,7 +70,7 @@ impl<'a> Scanner<'a> {
         });
         let mut tasks = stream::iter(new)
             .map(|(module, path)| tokio::spawn(compile(runtime.clone(), module, path)))
-            .buffer_unordered(std::thread::available_parallelism()?.get());
+            .buffer_unordered(cores()? as usize);
         while let Some(task) = tasks.next().await {
             scanned.push(task??);
         }
@@ -84,9 +83,13 @@ impl<'a> Scanner<'a> {
         }
         let compiled = compiled_runtime(self.needed_by, self.setup).await?;
         let grants = Grants::none(LIMITS);
-        let runtime = Guest::link(&compiled, self.needed_by, Role::System, grants)?;
+        let runtime = Guest::link(&compiled, self.needed_by, Role::System, grants, cores()?)?;
         Ok(self.runtime.insert(runtime.into()).clone())
     }
+}
+
+fn cores() -> Result<u32> {
+    Ok(std::thread::available_parallelism()?.get().try_into()?)
 }
 
 /// In an instance of its own, so that no module can affect the bytecode of another.
@@ -96,14 +99,14 @@ async fn compile(runtime: Arc<Guest>, module: Module, cache: PathBuf) -> Result<
         BadInput::new(&module.guest_path, problem, "make the module smaller or less deeply nested")
     })?;
     let scan = Scan { imports: compiled.imports, bytecode: compiled.bytecode.unwrap_or_default() };
-    user_dirs::write_whole(&cache, &scan.to_bytes()?)?;
+    user_dirs::write_sealed(&cache, scan.to_bytes()?)?;
     Ok((module, scan))
 }
 
 /// In the cache: the imports as a line of JSON, and then the bytecode.
 impl Scan {
     fn read(path: &Path) -> Option<Self> {
-        let bytes = fs::read(path).ok()?;
+        let bytes = user_dirs::read_sealed(path).ok()?;
         let (imports, bytecode) = bytes.split_at(bytes.iter().position(|&byte| byte == b'\n')? + 1);
         Some(Self { imports: serde_json::from_slice(imports).ok()?, bytecode: bytecode.into() })
     }

@@ -7,7 +7,7 @@ the result. The project's own modules arrive later, as files.
 import gc
 import sys
 
-from . import event_loop, standard_library, web
+from . import event_loop, loading, standard_library, web
 from .answerer import Answerer
 from .evaluator import Evaluator
 from .preparation import Preparation
@@ -17,6 +17,7 @@ __all__ = ["Answerer", "Evaluator", "Preparation"]
 standard_library.import_all()
 event_loop.install()
 web.install()
+loading.install()
 
 # An instance pays for each page of the snapshot that it writes to. Left to the instance, freeing
 # this cache or collecting these objects would write to most of them.

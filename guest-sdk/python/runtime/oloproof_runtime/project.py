@@ -11,7 +11,7 @@ from typing import Any
 
 from oloproof.declarations import declared
 
-from . import absent_paths
+from . import absent_paths, loading
 
 # The host writes it. See `Entry` in host/toolchain/python/bundle.rs.
 ENTRY = "/.oloproof/python.json"
@@ -19,8 +19,7 @@ ENTRY = "/.oloproof/python.json"
 
 @functools.cache
 def entry() -> dict[str, Any]:
-    with open(ENTRY, "rb", buffering=0) as file:
-        settings: dict[str, Any] = json.loads(file.read())
+    settings: dict[str, Any] = json.loads(loading.read(ENTRY).decode())
     return settings
 
 

@@ -1,0 +1,62 @@
+# Builds the binaries for a tag, and drafts its release.
+name: release
+
+on:
+  push:
+    tags: ["v*"]
+
+permissions:
+  contents: read
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  build:
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - {runner: ubuntu-22.04, name: linux-x86_64, binary: oloproof}
+          - {runner: macos-14, name: macos-arm64, binary: oloproof}
+          - {runner: windows-2022, name: windows-x86_64, binary: oloproof.exe}
+    runs-on: ${{ matrix.runner }}
+    env:
+      NAME: oloproof-${{ matrix.name }}
+      BINARY: ${{ matrix.binary }}
+    steps:
+      # The binary carries files of the checkout, whose digests must be the same everywhere.
+      - run: git config --global core.autocrlf false
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: rustup update stable --no-self-update
+      - if: runner.os == 'Linux'
+        run: cargo test --locked
+      - run: cargo build --locked --release
+      - name: Start a project, and run it
+        run: |
+          "target/release/$BINARY" init "$RUNNER_TEMP/trial" --lang rust
+          "target/release/$BINARY" run --config "$RUNNER_TEMP/trial/oloproof.yaml"
+      - run: tar -czf "$NAME.tar.gz" LICENSE README.md CHANGELOG.md -C target/release "$BINARY"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ env.NAME }}
+          path: ${{ env.NAME }}.tar.gz
+
+  draft:
+    needs: build
+    runs-on: ubuntu-latest
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          merge-multiple: true
+      - env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          sha256sum -- *.tar.gz >SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --draft ./*.tar.gz SHA256SUMS \
+            --notes "The tests ran on Linux. The macOS and Windows binaries only ran one example."

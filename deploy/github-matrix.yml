@@ -1,0 +1,79 @@
+# Runs a suite on four machines and gates the whole. Copy it to .github/workflows, and set the
+# variables OLOPROOF_GIT and OLOPROOF_REV to the git address of oloproof and the commit to install.
+name: oloproof in shards
+
+on:
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  install:
+    runs-on: ubuntu-latest
+    steps:
+      - id: tool
+        uses: actions/cache@v4
+        with:
+          path: ~/.cargo/bin/oloproof
+          key: oloproof-tool-${{ runner.os }}-${{ vars.OLOPROOF_REV }}
+      - if: steps.tool.outputs.cache-hit != 'true'
+        env:
+          OLOPROOF_GIT: ${{ vars.OLOPROOF_GIT }}
+          OLOPROOF_REV: ${{ vars.OLOPROOF_REV }}
+        run: cargo install --locked oloproof --git "${OLOPROOF_GIT:?}" --rev "${OLOPROOF_REV:?}"
+
+  shard:
+    needs: install
+    runs-on: ubuntu-latest
+    strategy:
+      fail-fast: false
+      matrix:
+        index: [1, 2, 3, 4]
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/cache/restore@v4
+        with:
+          path: ~/.cargo/bin/oloproof
+          key: oloproof-tool-${{ runner.os }}-${{ vars.OLOPROOF_REV }}
+          fail-on-cache-miss: true
+      - uses: actions/cache@v4
+        with:
+          path: results
+          key: oloproof-shard-${{ matrix.index }}-of-${{ strategy.job-total }}-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: oloproof-shard-${{ matrix.index }}-of-${{ strategy.job-total }}-
+      # For a project that uses the network, add OLOPROOF_TRUST here and below, and its secrets here.
+      - env:
+          OLOPROOF_HOME: results
+          SHARD: ${{ matrix.index }}/${{ strategy.job-total }}
+        run: oloproof run --shard "$SHARD"
+      # It holds the cases and the answers in full.
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: shard-${{ matrix.index }}
+          path: results/shards
+          overwrite: true
+          retention-days: 1
+
+  gate:
+    needs: shard
+    # The cases of a shard that failed count as missing.
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/cache/restore@v4
+        with:
+          path: ~/.cargo/bin/oloproof
+          key: oloproof-tool-${{ runner.os }}-${{ vars.OLOPROOF_REV }}
+          fail-on-cache-miss: true
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: shard-*
+          path: ${{ runner.temp }}/shards
+      - run: oloproof merge "$RUNNER_TEMP/shards" --summary markdown >>"$GITHUB_STEP_SUMMARY"

@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# Runs a suite as a Slurm job array, merges it, and exits with the gate's code.
+# From the project's folder, on a file system that the nodes share:
+#   slurm.sh SHARDS [OPTIONS FOR SBATCH...]
+set -euo pipefail
+shards=${1:?give the number of shards}
+shift
+
+# Compiles once, and finds a mistake before anything waits in the queue.
+oloproof check --no-call
+
+# A task that is requeued resumes from its own store.
+array=$(sbatch --parsable --job-name=oloproof --array="1-$shards" --requeue --open-mode=append "$@" \
+  --wrap="exec oloproof run --shard \$SLURM_ARRAY_TASK_ID/$shards")
+
+# After any ending, since the cases of a task that failed count as missing.
+code=0
+sbatch --wait --job-name=oloproof-merge --dependency="afterany:${array%%;*}" --output=merge.out "$@" \
+  --wrap="exec oloproof merge --html report.html" || code=$?
+cat merge.out
+exit $code

@@ -1,0 +1,192 @@
+//! `oloproof merge`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::Args;
+use serde_json::json;
+
+use super::outputs::OutputChoice;
+use super::shared::{Common, PolicyChoice, SystemChoice, Trust};
+use super::stage::Stage;
+use crate::decision::exit_code;
+use crate::error::BadInput;
+use crate::evidence::{Digest, Run, RunStatus, Shard, Spent, shortened};
+use crate::lineup::Lineup;
+use crate::project::Config;
+use crate::report::json_line;
+use crate::store::{Folder, Store};
+use crate::subjects;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Folders with the shards' stores in or under them [default: .oloproof/shards]
+    folders: Vec<PathBuf>,
+    /// Compare with this earlier run too, and decide the policy's comparisons
+    #[arg(long, value_name = "RUN")]
+    baseline: Option<String>,
+    #[command(flatten)]
+    pub common: Common,
+    #[command(flatten)]
+    policy: PolicyChoice,
+    #[command(flatten)]
+    system: SystemChoice,
+    #[command(flatten)]
+    trust: Trust,
+    #[command(flatten)]
+    outputs: OutputChoice,
+}
+
+/// The newest run of a shard's store.
+struct Part {
+    folder: Folder,
+    run: Run,
+    shard: Shard,
+    whole_suite: Digest,
+}
+
+pub fn execute(arguments: &Arguments) -> Result<u8> {
+    super::block_on(merge(arguments))
+}
+
+async fn merge(arguments: &Arguments) -> Result<u8> {
+    let Arguments { common, system, .. } = arguments;
+    let outputs = arguments.outputs.check()?;
+    let config = Config::load(&common.config)?;
+    let policy = arguments.policy.for_project(&common.config, &config)?;
+    let baseline = common.baseline(arguments.baseline.as_deref())?;
+    let folder = common.folder()?;
+    let parts = match &arguments.folders[..] {
+        [] => find_parts(&[folder.shards()]),
+        named => find_parts(named),
+    }?;
+    let project = system.open(config, &arguments.trust)?;
+    let mut lineup = system.gather(&project, &folder).await?;
+    let stage @ Stage { project, store, .. } = &Stage::set(project, &lineup, &folder)?;
+
+    // A native system's digest is relative to the files that one store has seen read.
+    for part in parts.values() {
+        let digest = match lineup.is_native {
+            true => system.gather(project, &part.folder).await?.system.digest(),
+            false => lineup.system.digest(),
+        };
+        part.require_same(stage, &lineup, digest)?;
+    }
+    if lineup.is_native {
+        parts.values().try_for_each(|part| store.copy_files_read(&part.store()?))?;
+        lineup = system.gather(project, &folder).await?;
+    }
+    let manifest =
+        lineup.manifest(project, stage.suite.clone(), policy.as_ref(), baseline.as_ref())?;
+    if let Some(baseline) = &baseline {
+        subjects::check_comparable(store, (&manifest, stage.suite_id), baseline, &[])?;
+    }
+
+    let (mut run, _heartbeat) = store.start_run(stage.suite_id, manifest)?;
+    let mut spent = Spent::default();
+    for part in parts.values() {
+        let is_cached = part.run.manifest.system_digest == run.manifest.system_digest;
+        store.copy_results(&run, &part.store()?, &part.run, is_cached)?;
+        let Spent { model_calls, spending } = part.run.spent.unwrap_or_default();
+        spent.model_calls += model_calls;
+        spent.spending += spending;
+    }
+    (run.spent, run.stop_cause) = (Some(spent), gaps(&parts));
+    run.status = if run.stop_cause.is_some() { RunStatus::RunError } else { RunStatus::Decided };
+
+    let subject = subjects::of_run(store, run)?;
+    let summary = subjects::summarize_and_decide(store, &subject, policy.as_ref())?;
+    store.finish_run(
+        &subject.run,
+        summary.verdict.as_ref().map(|verdict| json!(verdict)).as_ref(),
+    )?;
+    let channel = outputs.channel();
+    channel.print(&match common.json {
+        true => json_line(&summary.document()),
+        false => summary.text(channel.width()),
+    })?;
+    outputs.write(store, &summary, summary.exit_code().unwrap_or(exit_code::OK))
+}
+
+/// By their indexes. There is at least one, and all have one count.
+fn find_parts(paths: &[PathBuf]) -> Result<BTreeMap<u64, Part>> {
+    let no_shards = |path: &Path, problem: String| {
+        BadInput::new(
+            path.display(),
+            problem,
+            "run `oloproof run --shard I/N` first, or name the shards' folders",
+        )
+    };
+    let mut parts: BTreeMap<u64, Part> = BTreeMap::new();
+    for path in paths {
+        for folder in Folder::all_under(path).map_err(|error| no_shards(path, error.to_string()))? {
+            let runs = Store::open(&folder)?.map(|store| store.runs()).transpose()?;
+            let newest =
+                runs.into_iter().flatten().find_map(|run| Some((run.manifest.shard?, run)));
+            let Some(((shard, whole_suite), run)) = newest else { continue };
+            let part = Part { folder, run, shard, whole_suite };
+            let clashes = |other: &&Part| other.shard.count != shard.count || other.shard == shard;
+            if let Some(other) = parts.values().find(clashes) {
+                let problem = format!(
+                    "it is shard {shard}, and {} is shard {}",
+                    other.folder.database().display(),
+                    other.shard
+                );
+                return Err(part
+                    .error(problem, "remove one of the two, or name only the folders that you mean")
+                    .into());
+            }
+            parts.insert(shard.index, part);
+        }
+    }
+    match parts.is_empty() {
+        true => Err(no_shards(&paths[0], "it holds no shard".into()).into()),
+        false => Ok(parts),
+    }
+}
+
+/// Absent if every shard is there, and ran to its end.
+fn gaps(parts: &BTreeMap<u64, Part>) -> Option<String> {
+    let count = parts.values().next()?.shard.count;
+    let gap = |index| match parts.get(&index) {
+        None => Some(format!("shard {index}/{count} is absent")),
+        Some(part) => (!part.run.status.is_complete())
+            .then(|| format!("shard {index}/{count} did not finish")),
+    };
+    let gaps: Vec<String> = (1..=count).filter_map(gap).collect();
+    (!gaps.is_empty()).then(|| shortened(&gaps.join(", "), 400))
+}
+
+impl Part {
+    /// One at a time, since there may be more shards than files that can be open.
+    fn store(&self) -> Result<Store> {
+        Store::create(&self.folder)
+    }
+
+    /// As the project now is. So the shards agree with each other too, and none is left over.
+    fn require_same(&self, stage: &Stage, lineup: &Lineup, system: Digest) -> Result<(), BadInput> {
+        let then = &self.run.manifest;
+        let differences = [
+            ("another suite", self.whole_suite != stage.suite.digest),
+            ("another system", then.system_digest != system),
+            ("other evaluators", then.criteria != lineup.criteria),
+            (
+                "other replicates",
+                then.analysis.replicates != stage.project.config.analysis.replicates,
+            ),
+        ];
+        let found: Vec<&str> =
+            differences.iter().filter(|(_, differs)| *differs).map(|(what, _)| *what).collect();
+        if found.is_empty() {
+            return Ok(());
+        }
+        let problem =
+            format!("shard {} ran with {} than the project has", self.shard, found.join(" and "));
+        Err(self.error(problem, "run that shard again; its cache serves what has not changed"))
+    }
+
+    fn error(&self, problem: String, fix: &str) -> BadInput {
+        BadInput::new(self.folder.database().display(), problem, fix)
+    }
+}

@@ -1,0 +1,39 @@
+//! The limits that the operating system sets on this process.
+
+use anyhow::{Result, ensure};
+#[cfg(unix)]
+use rustix::process::{Resource, getrlimit, setrlimit};
+
+/// For each limit that is set, how many calls it leaves room for at once, and its name.
+pub fn room_for_calls() -> Result<impl Iterator<Item = (u64, &'static str)>> {
+    let files = most_open_files();
+    ensure!(files.is_none_or(|files| files >= 32), "a run needs 32 open files; raise `ulimit -n`");
+    let files = files.map(|files| (files.saturating_sub(24) / 3, "`ulimit -n`"));
+    // A Python instance maps about 60 MiB, and the host's threads a few hundred.
+    let bytes =
+        address_space().map(|bytes| ((bytes >> 20).saturating_sub(700) / 80, "`ulimit -v`"));
+    Ok(files.into_iter().chain(bytes))
+}
+
+/// In bytes, if it is limited.
+pub fn address_space() -> Option<u64> {
+    #[cfg(unix)]
+    return getrlimit(Resource::As).current;
+    #[cfg(not(unix))]
+    None
+}
+
+/// Raises the limit on open files as far as it goes, and returns it.
+fn most_open_files() -> Option<u64> {
+    #[cfg(unix)]
+    {
+        let mut limit = getrlimit(Resource::Nofile);
+        // macOS reports no maximum, and refuses more than this.
+        limit.current = limit.maximum.or(limit.current.map(|now| now.max(10_240)));
+        // The old limit still serves.
+        let _ = setrlimit(Resource::Nofile, limit);
+        getrlimit(Resource::Nofile).current
+    }
+    #[cfg(not(unix))]
+    None
+}

@@ -1,0 +1,1 @@
+rules: [{id: floor, metric: right, min: 0.3}]
