@@ -147,7 +147,7 @@ def many(bench: Bench) -> None:
     bench.write_tickets(100_000)
     tenth = bench.ours("100,000", RUST)
     bench.write_tickets(1_000_000)
-    whole = bench.ours("1,000,000", RUST, repeats=1)
+    whole = bench.ours("1,000,000", RUST)
     bench.board.require("times the time", whole.seconds / tenth.seconds, most=12)
     bench.board.require("MB", whole.megabytes, most=300)
 

@@ -19,34 +19,56 @@ pub struct Referral {
     pub call: Call,
 }
 
-/// A judgment for each criterion. One that is referred stands as missing until its call returns.
-pub async fn assess(
-    judges: &[Judge],
-    case: &Case,
-    execution: &Execution,
-) -> (Vec<Judgment>, Vec<Referral>) {
-    let (mut judgments, mut referrals) = (Vec::new(), Vec::new());
-    for (criterion, judge) in judges.iter().enumerate() {
-        judgments.push(match judge {
-            Judge::BuiltIn(check) => match (check.exclusion(case), &execution.answer) {
-                (Some(reason), _) => JudgmentStatus::Excluded.because(reason),
-                (None, Err(_)) => JudgmentStatus::NoAnswer.into(),
-                (None, Ok(output)) if check.may_be_slow() => {
-                    in_time(check.clone(), case.clone(), output.clone()).await
-                }
-                (None, Ok(output)) => check.judge(case, output, &execution.artifacts),
-            },
-            Judge::Called(judge) => match judge.question(case, execution) {
-                None => judge.unasked(execution),
-                Some(question) => {
-                    let call = Call::to_judge(judge.clone(), question, case, criterion);
-                    referrals.push(Referral { criterion, judge: judge.clone(), call });
-                    JudgmentStatus::JudgeError.into()
-                }
-            },
-        });
+/// A judgment for each criterion. One that is referred, or slow, stands as missing until it is made.
+#[derive(Default)]
+pub struct Assessment {
+    pub judgments: Vec<Judgment>,
+    pub referrals: Vec<Referral>,
+    /// With the indexes of their criteria.
+    slow_checks: Vec<(usize, Arc<dyn BuiltInCheck>)>,
+}
+
+impl Assessment {
+    pub fn start(judges: &[Judge], case: &Case, execution: &Execution) -> Self {
+        let mut assessment = Self::default();
+        for (criterion, judge) in judges.iter().enumerate() {
+            assessment.judgments.push(match judge {
+                Judge::BuiltIn(check) => match (check.exclusion(case), &execution.answer) {
+                    (Some(reason), _) => JudgmentStatus::Excluded.because(reason),
+                    (None, Err(_)) => JudgmentStatus::NoAnswer.into(),
+                    (None, Ok(_)) if check.may_be_slow() => {
+                        assessment.slow_checks.push((criterion, check.clone()));
+                        JudgmentStatus::JudgeError.into()
+                    }
+                    (None, Ok(output)) => check.judge(case, output, &execution.artifacts),
+                },
+                Judge::Called(judge) => match judge.question(case, execution) {
+                    None => judge.unasked(execution),
+                    Some(question) => {
+                        let call = Call::to_judge(judge.clone(), question, case, criterion);
+                        assessment.referrals.push(Referral {
+                            criterion,
+                            judge: judge.clone(),
+                            call,
+                        });
+                        JudgmentStatus::JudgeError.into()
+                    }
+                },
+            });
+        }
+        assessment
     }
-    (judgments, referrals)
+
+    pub fn has_slow_checks(&self) -> bool {
+        !self.slow_checks.is_empty()
+    }
+
+    pub async fn make_slow_checks(&mut self, case: &Case, execution: &Execution) {
+        let Ok(output) = &execution.answer else { return };
+        for (criterion, check) in self.slow_checks.drain(..) {
+            self.judgments[criterion] = in_time(check, case.clone(), output.clone()).await;
+        }
+    }
 }
 
 /// A thread cannot be killed, so one that overruns is left to finish with nobody waiting.

@@ -5,18 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use futures_util::FutureExt;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use super::assess::Referral;
+use super::assess::{Assessment, Referral};
 use super::progress::Progress;
 use super::work::{Answered, Call, Done, RetryNotice, Slot, Workshop, reuse, system_crash_counts};
 use super::{Job, Observer, Referee, StopCause, Totals};
 use crate::callee::Callee;
 use crate::evidence::{Digest, Execution, Run};
-use crate::judges::{CalledJudge, Judge};
+use crate::judges::CalledJudge;
 use crate::store::{self, CaseResult, ExecutionId, JudgeCall, Store, SuiteId};
 
 /// Cases held in memory beyond those in a slot keep the slots busy during a commit. There are as many
@@ -31,10 +30,6 @@ impl Job<'_> {
     /// A failure of the host requests a stop too.
     pub async fn carry_out(self, observer: &mut dyn Observer) -> Totals {
         let (notices, retried) = mpsc::unbounded_channel();
-        let has_quick_checks = self.judges.iter().all(|judge| match judge {
-            Judge::BuiltIn(check) => !check.may_be_slow(),
-            Judge::Called(_) => true,
-        });
         let mut dispatcher = Dispatcher {
             store: self.store,
             run: self.run,
@@ -43,7 +38,6 @@ impl Job<'_> {
             use_cache: self.use_cache,
             slots: u64::from(self.concurrency.system + self.concurrency.judge),
             largest_bytes: None,
-            has_quick_checks,
             assessed: VecDeque::new(),
             referee: self.referee.map(|referee| referee as &mut dyn Referee),
             workshop: Arc::new(Workshop {
@@ -82,8 +76,7 @@ struct Dispatcher<'a> {
     slots: u64,
     /// Absent until there is an answer.
     largest_bytes: Option<usize>,
-    /// If so, an answer is assessed here and now, and needs no task.
-    has_quick_checks: bool,
+    /// Answers whose checks were quick, and needed no task.
     assessed: VecDeque<Done>,
     workshop: Arc<Workshop>,
     retried: mpsc::UnboundedReceiver<RetryNotice>,
@@ -191,12 +184,15 @@ impl Dispatcher<'_> {
             Waiter::Answer(slot) => {
                 let answered = Answered { slot: *slot, id, execution, from_cache };
                 self.largest_bytes = self.largest_bytes.max(Some(answered.rough_bytes()));
-                let assessing = self.workshop.clone().assess(answered);
-                if self.has_quick_checks {
-                    self.assessed
-                        .push_back(assessing.now_or_never().expect("no quick check waits"));
+                let assessment = Assessment::start(
+                    &self.workshop.judges,
+                    &answered.slot.case,
+                    &answered.execution,
+                );
+                if assessment.has_slow_checks() {
+                    self.tasks.spawn(self.workshop.clone().finish(answered, assessment));
                 } else {
-                    self.tasks.spawn(assessing);
+                    self.assessed.push_back(answered.assessed(assessment));
                 }
             }
             Waiter::Judgment { slot, criterion, judge } => {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::assess::assess;
+use super::assess::Assessment;
 use super::retry;
 use super::work::Call;
 use crate::callee::Callee;
@@ -19,7 +19,9 @@ pub async fn trial(
     retries: Retries,
 ) -> Result<CaseRecord> {
     let execution = retry::execute(&Call::to_system(system, &case, 0), retries, |_, _| {}).await?;
-    let (judgments, referrals) = assess(judges, &case, &execution).await;
+    let mut assessment = Assessment::start(judges, &case, &execution);
+    assessment.make_slow_checks(&case, &execution).await;
+    let Assessment { judgments, referrals, .. } = assessment;
     let mut judgments: Vec<_> = (judgments.into_iter())
         .map(|judgment| JudgmentRecord { judgment, call: None, from_cache: false })
         .collect();

@@ -1,4 +1,4 @@
-//! The two kinds of task: a call, and a first look at an answer. They touch neither the store nor
+//! The two kinds of task: a call, and the slow checks of an answer. They touch neither the store nor
 //! the observer.
 
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use serde_json::Value;
 use tokio::sync::{AcquireError, OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::task::coop::unconstrained;
 
-use super::assess::{Referral, assess};
+use super::assess::{Assessment, Referral};
 use super::{Stop, StopCause, retry};
 use crate::callee::Callee;
 use crate::error::Halt;
@@ -35,6 +35,21 @@ pub struct Answered {
 }
 
 impl Answered {
+    pub fn assessed(self, Assessment { judgments, referrals, .. }: Assessment) -> Done {
+        let Self { slot: Slot { position, replicate, case }, id, execution, from_cache } = self;
+        let result = CaseResult {
+            position,
+            replicate,
+            case_id: case.id,
+            execution: id,
+            status: execution.status(),
+            latency_ms: execution.latency_ms,
+            from_cache,
+            judgments: judgments.into_iter().map(|judgment| (judgment, None)).collect(),
+        };
+        Done::Assessed(result, referrals)
+    }
+
     /// What it takes in memory.
     pub fn rough_bytes(&self) -> usize {
         let (case, execution) = (&self.slot.case, &self.execution);
@@ -208,24 +223,12 @@ impl Workshop {
         retry::execute(call, self.retries, on_retry).await
     }
 
-    pub async fn assess(self: Arc<Self>, answered: Answered) -> Done {
-        let Answered { slot: Slot { position, replicate, case }, id, execution, from_cache } =
-            answered;
-        let (judgments, referrals) = tokio::select! {
+    pub async fn finish(self: Arc<Self>, answered: Answered, mut assessment: Assessment) -> Done {
+        tokio::select! {
             biased;
-            assessed = assess(&self.judges, &case, &execution) => assessed,
+            () = assessment.make_slow_checks(&answered.slot.case, &answered.execution) => {}
             () = self.stop.abandons() => return Done::Abandoned,
-        };
-        let result = CaseResult {
-            position,
-            replicate,
-            case_id: case.id,
-            execution: id,
-            status: execution.status(),
-            latency_ms: execution.latency_ms,
-            from_cache,
-            judgments: judgments.into_iter().map(|judgment| (judgment, None)).collect(),
-        };
-        Done::Assessed(result, referrals)
+        }
+        answered.assessed(assessment)
     }
 }

@@ -50,8 +50,8 @@ impl Store {
         let (answers, crashes) = (reuse != Reuse::Nothing, reuse == Reuse::AnswersAndCrashes);
         let mut query = self.connection.prepare_cached(&format!(
             "SELECT {EXECUTION}, number FROM executions
-             WHERE key = ?1 AND iif(failure IS NULL, run = ?2 OR ?3,
-                                    limits = ?4 AND (run = ?2 OR (?5 AND crashed)))
+             WHERE substr(key, 1, 6) = substr(?1, 1, 6) AND key = ?1
+               AND iif(failure IS NULL, run = ?2 OR ?3, limits = ?4 AND (run = ?2 OR (?5 AND crashed)))
              ORDER BY number DESC LIMIT 1",
         ))?;
         let found = query

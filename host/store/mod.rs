@@ -83,8 +83,9 @@ impl Store {
         }
         // A commit then survives the death of the process. A power cut may undo the last few.
         connection.pragma_update(None, "synchronous", "NORMAL")?;
-        // The index of keys is written to at random.
-        connection.pragma_update(None, "cache_size", -32_000)?;
+        // With these, the index of keys stays in memory, and a checkpoint writes each of its pages once.
+        connection.pragma_update(None, "wal_autocheckpoint", 20_000)?;
+        connection.pragma_update(None, "cache_size", -64_000)?;
         Ok(connection)
     }
 

@@ -60,7 +60,8 @@ CREATE TABLE executions (
     output       TEXT
 ) STRICT;
 
-CREATE INDEX executions_by_key ON executions (key);
+-- It is written to at random, so the smaller it is, the fewer pages a commit touches.
+CREATE INDEX executions_by_key ON executions (substr(key, 1, 6));
 
 -- The cases that a run finished. A row is written together with all its judgments.
 CREATE TABLE results (

@@ -96,3 +96,16 @@ fn runs_may_overlap_on_a_new_store() {
     }
     assert_eq!(project.run("runs --json").lines().len(), 4);
 }
+
+#[test]
+fn a_thousand_calls_that_end_together_are_all_stored() {
+    let project = Project::new(&passing(1000, json!({"sleep_ms": 500})));
+    project.setting("concurrency: {system: 1000}");
+    for hits in [0, 1000] {
+        project
+            .run("run")
+            .exits(0)
+            .says("1000 / 1000 observed")
+            .says(&format!("execution {hits} hit"));
+    }
+}
