@@ -11,11 +11,13 @@ oloproof check --no-call
 
 # A task that is requeued resumes from its own store.
 array=$(sbatch --parsable --job-name=oloproof --array="1-$shards" --requeue --open-mode=append "$@" \
-  --wrap="exec oloproof run --shard \$SLURM_ARRAY_TASK_ID/$shards")
+  --wrap="exec oloproof run --shard \$SLURM_ARRAY_TASK_ID/$shards") || exit 5
 
 # After any ending, since the cases of a task that failed count as missing.
 code=0
+rm -f merge.out
 sbatch --wait --job-name=oloproof-merge --dependency="afterany:${array%%;*}" --output=merge.out "$@" \
   --wrap="exec oloproof merge --html report.html" || code=$?
-cat merge.out
+# Exit 1 would say that a rule failed.
+cat merge.out || exit 5
 exit $code

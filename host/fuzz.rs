@@ -112,14 +112,21 @@ fn fuzz(samples: &[impl AsRef<[u8]>], parse: impl Fn(&[u8])) {
     }
 }
 
-/// `read` gets the path of a file with this name, in a project that is otherwise `CONFIG`.
-fn fuzz_file(name: &str, samples: &[impl AsRef<[u8]>], read: impl Fn(&Path)) {
-    let folder = TempDir::new().unwrap();
-    fs::write(folder.path().join("oloproof.yaml"), CONFIG.replace("cases.jsonl", name)).unwrap();
+/// `read` gets the path of a file with this name, and a project that has it as its dataset.
+fn fuzz_file(name: &str, samples: &[impl AsRef<[u8]>], read: impl Fn(&Path, &Project)) {
+    let (folder, project) = project_with(name);
     fuzz(samples, |bytes| {
         fs::write(folder.path().join(name), bytes).unwrap();
-        read(&folder.path().join(name));
+        read(&folder.path().join(name), &project);
     });
+}
+
+fn project_with(dataset: &str) -> (TempDir, Project) {
+    let folder = TempDir::new().unwrap();
+    let config = folder.path().join("oloproof.yaml");
+    fs::write(&config, CONFIG.replace("cases.jsonl", dataset)).unwrap();
+    fs::write(folder.path().join(dataset), "").unwrap();
+    (folder, Project::open(Config::load(&config).unwrap(), Consent::Given).unwrap())
 }
 
 fn examples(name: &str) -> Vec<Vec<u8>> {
@@ -151,28 +158,22 @@ evaluators:
   - {type: canary_absent, canary: "1,2", tool_calls: true}
 "#;
 
-fn config_beside(path: &Path) -> Config {
-    Config::load(&path.with_file_name("oloproof.yaml")).unwrap()
-}
-
 #[test]
 fn configurations() {
     let samples = [examples("oloproof.yaml"), vec![CONFIG.into(); 5]].concat();
-    fuzz_file("other.yaml", &samples, |path| drop(Config::load(path)));
+    fuzz_file("other.yaml", &samples, |path, _| drop(Config::load(path)));
 }
 
 #[test]
 fn policies_and_variables() {
-    fuzz_file("release.yaml", &examples("release.yaml"), |path| {
-        let config = config_beside(path);
+    fuzz_file("release.yaml", &examples("release.yaml"), |path, Project { config, .. }| {
         drop(read_policy(
             path,
             &Catalog { criteria: &config.criteria(), analysis: &config.analysis },
         ));
     });
-    fuzz_file(".env", &["export KEY='a b' # c\nB=\"x\"\r\nC=y #z"], |path| {
-        let config = config_beside(path);
-        drop(Variables::read([&config; 2]));
+    fuzz_file(".env", &["export KEY='a b' # c\nB=\"x\"\r\nC=y #z"], |_, project| {
+        drop(Variables::read([&project.config; 2]));
     });
 }
 
@@ -184,8 +185,7 @@ fn datasets() {
         ("a.json", "[\n{\"q\": 1, \"a\": [\"x\"]},\n{\"q\": [2]}\n]"),
         ("a.yaml", "# Cases\n- q: &a [1, {b: c}]\n  a: [*a]\n- q: |\n    text\n"),
     ] {
-        fuzz_file(name, &[sample], |path| {
-            let project = Project::open(config_beside(path), Consent::Given).unwrap();
+        fuzz_file(name, &[sample], |_, project| {
             drop(project.dataset.read(|_| Ok(())));
         });
     }
@@ -194,9 +194,9 @@ fn datasets() {
 #[test]
 fn scores_and_sheets() {
     let scores = "case_id,criterion,passed,score,score_min,score_max\na,b,true,,,\na,c,,0.5,0,1\n";
-    fuzz_file("scores.csv", &[scores], |path| drop(Scores::read(path)));
+    fuzz_file("scores.csv", &[scores], |path, _| drop(Scores::read(path)));
     let sheet = "\u{feff}\"scenario_id\",\"passed\",\"note\",\"key\"\n\"a\",\"pass\",\"b\nc\",\"run_01/0/1\"\n";
-    fuzz_file("labels.csv", &[sheet], |path| drop(read_sheet(path)));
+    fuzz_file("labels.csv", &[sheet], |path, _| drop(read_sheet(path)));
 }
 
 #[test]
@@ -210,10 +210,7 @@ fn components() {
 
 #[tokio::test]
 async fn answers_references_and_artifacts() {
-    let folder = TempDir::new().unwrap();
-    fs::write(folder.path().join("oloproof.yaml"), CONFIG).unwrap();
-    fs::write(folder.path().join("cases.jsonl"), "").unwrap();
-    let project = Project::open(config_beside(&folder.path().join("a")), Consent::Given).unwrap();
+    let (folder, project) = project_with("cases.jsonl");
     let lineup =
         Lineup::gather(&project, &Folder::of(folder.path()).unwrap(), Setup::Never).await.unwrap();
     let samples = [

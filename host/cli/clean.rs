@@ -69,7 +69,7 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
         }
         if let Some(store) = store.filter(|_| !runs.is_empty()) {
             let before = store.bytes();
-            store.remove_runs(&runs)?;
+            store.remove_runs(&runs, arguments.keep)?;
             freed += before.saturating_sub(store.bytes());
         }
         for cache in &caches {

@@ -3,19 +3,19 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Args;
-use serde_json::json;
 
 use super::outputs::OutputChoice;
 use super::shared::{Common, PolicyChoice, SystemChoice, Trust};
 use super::stage::Stage;
-use crate::decision::exit_code;
+use crate::engine::call_key;
 use crate::error::BadInput;
-use crate::evidence::{Digest, Run, RunStatus, Shard, Spent, shortened};
+use crate::evidence::{Case, Digest, Run, RunStatus, Shard, Spent, shortened};
 use crate::lineup::Lineup;
-use crate::project::Config;
-use crate::report::json_line;
+use crate::project::{Config, SystemKind};
+use crate::report::Channel;
+use crate::report::run::age_of_answers;
 use crate::store::{Folder, Store};
 use crate::subjects;
 
@@ -74,7 +74,7 @@ async fn merge(arguments: &Arguments) -> Result<u8> {
         part.require_same(stage, &lineup, digest)?;
     }
     if lineup.is_native {
-        parts.values().try_for_each(|part| store.copy_files_read(&part.store()?))?;
+        parts.values().try_for_each(|part| store.copy_files_read(&open(&part.folder)?))?;
         lineup = system.gather(project, &folder).await?;
     }
     let manifest =
@@ -84,29 +84,30 @@ async fn merge(arguments: &Arguments) -> Result<u8> {
     }
 
     let (mut run, _heartbeat) = store.start_run(stage.suite_id, manifest)?;
-    let mut spent = Spent::default();
+    let (merger, mut spent, mut gaps) = (store.merger(&run)?, Spent::default(), gaps(&parts));
     for part in parts.values() {
-        let is_cached = part.run.manifest.system_digest == run.manifest.system_digest;
-        store.copy_results(&run, &part.store()?, &part.run, is_cached)?;
+        let keys = |case: &Case, replicate| {
+            let input = lineup.system.input_for(case);
+            [&part.run, &run].map(|run| call_key(run.manifest.system_digest, replicate, &input))
+        };
+        if merger.copy(&open(&part.folder)?, &part.run, keys)? > 0 {
+            gaps.push(format!("shard {} had inputs with their keys in another order", part.shard));
+        }
         let Spent { model_calls, spending } = part.run.spent.unwrap_or_default();
         spent.model_calls += model_calls;
         spent.spending += spending;
     }
-    (run.spent, run.stop_cause) = (Some(spent), gaps(&parts));
-    run.status = if run.stop_cause.is_some() { RunStatus::RunError } else { RunStatus::Decided };
-
-    let subject = subjects::of_run(store, run)?;
-    let summary = subjects::summarize_and_decide(store, &subject, policy.as_ref())?;
-    store.finish_run(
-        &subject.run,
-        summary.verdict.as_ref().map(|verdict| json!(verdict)).as_ref(),
-    )?;
-    let channel = outputs.channel();
-    channel.print(&match common.json {
-        true => json_line(&summary.document()),
-        false => summary.text(channel.width()),
-    })?;
-    outputs.write(store, &summary, summary.exit_code().unwrap_or(exit_code::OK))
+    run.spent = Some(spent);
+    (run.status, run.stop_cause) = match gaps.is_empty() {
+        true => (RunStatus::Decided, None),
+        false => (RunStatus::RunError, Some(shortened(&gaps.join(", "), 400))),
+    };
+    if let SystemKind::Http(_) = project.config.system.kind
+        && let Some(oldest) = store.oldest_reused_answer(&run)?
+    {
+        Channel::Stderr.print(&age_of_answers(&run, oldest))?;
+    }
+    outputs.conclude(store, run, policy.as_ref(), common.json)
 }
 
 /// By their indexes. There is at least one, and all have one count.
@@ -120,10 +121,16 @@ fn find_parts(paths: &[PathBuf]) -> Result<BTreeMap<u64, Part>> {
     };
     let mut parts: BTreeMap<u64, Part> = BTreeMap::new();
     for path in paths {
-        for folder in Folder::all_under(path).map_err(|error| no_shards(path, error.to_string()))? {
-            let runs = Store::open(&folder)?.map(|store| store.runs()).transpose()?;
-            let newest =
-                runs.into_iter().flatten().find_map(|run| Some((run.manifest.shard?, run)));
+        for folder in Folder::all_under(path)
+            .map_err(|error| no_shards(path, std::io::Error::from(error).kind().to_string()))?
+        {
+            let runs = open(&folder)
+                .and_then(|store| store.check_for_damage().and_then(|()| store.runs()));
+            let runs = runs.map_err(|error| {
+                let fix = "copy that shard again, to a folder that you can write to, or remove it and run it again";
+                BadInput::new(folder.database().display(), error.root_cause(), fix)
+            })?;
+            let newest = runs.into_iter().find_map(|run| Some((run.manifest.shard?, run)));
             let Some(((shard, whole_suite), run)) = newest else { continue };
             let part = Part { folder, run, shard, whole_suite };
             let clashes = |other: &&Part| other.shard.count != shard.count || other.shard == shard;
@@ -146,24 +153,23 @@ fn find_parts(paths: &[PathBuf]) -> Result<BTreeMap<u64, Part>> {
     }
 }
 
-/// Absent if every shard is there, and ran to its end.
-fn gaps(parts: &BTreeMap<u64, Part>) -> Option<String> {
-    let count = parts.values().next()?.shard.count;
+/// The shards that are not there, or did not run to their end.
+fn gaps(parts: &BTreeMap<u64, Part>) -> Vec<String> {
+    let count = parts.values().next().map_or(0, |part| part.shard.count);
     let gap = |index| match parts.get(&index) {
         None => Some(format!("shard {index}/{count} is absent")),
         Some(part) => (!part.run.status.is_complete())
             .then(|| format!("shard {index}/{count} did not finish")),
     };
-    let gaps: Vec<String> = (1..=count).filter_map(gap).collect();
-    (!gaps.is_empty()).then(|| shortened(&gaps.join(", "), 400))
+    (1..=count).filter_map(gap).collect()
+}
+
+/// One at a time, since there may be more shards than files that can be open.
+fn open(folder: &Folder) -> Result<Store> {
+    Store::open(folder)?.context("a shard's store has gone")
 }
 
 impl Part {
-    /// One at a time, since there may be more shards than files that can be open.
-    fn store(&self) -> Result<Store> {
-        Store::create(&self.folder)
-    }
-
     /// As the project now is. So the shards agree with each other too, and none is left over.
     fn require_same(&self, stage: &Stage, lineup: &Lineup, system: Digest) -> Result<(), BadInput> {
         let then = &self.run.manifest;

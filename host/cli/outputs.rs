@@ -4,11 +4,15 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
+use serde_json::json;
 
+use crate::decision::{Policy, exit_code};
 use crate::error::BadInput;
+use crate::evidence::Run;
 use crate::report::summary::Summary;
-use crate::report::{Channel, OutputFile, html, junit, markdown};
+use crate::report::{Channel, OutputFile, html, json_line, junit, markdown};
 use crate::store::Store;
+use crate::subjects;
 
 #[derive(Args)]
 #[command(next_help_heading = "Reports")]
@@ -68,6 +72,27 @@ impl Outputs {
     /// For what the command prints anyway.
     pub fn channel(&self) -> Channel {
         if self.has_summary { Channel::Stderr } else { Channel::Stdout }
+    }
+
+    /// For a run that was made without events: decides it, records its ending, and reports.
+    pub fn conclude(
+        &self,
+        store: &Store,
+        run: Run,
+        policy: Option<&Policy>,
+        json: bool,
+    ) -> Result<u8> {
+        let subject = subjects::of_run(store, run)?;
+        let summary = subjects::summarize_and_decide(store, &subject, policy)?;
+        store.finish_run(
+            &subject.run,
+            summary.verdict.as_ref().map(|verdict| json!(verdict)).as_ref(),
+        )?;
+        self.channel().print(&match json {
+            true => json_line(&summary.document()),
+            false => summary.text(self.channel().width()),
+        })?;
+        self.write(store, &summary, summary.exit_code().unwrap_or(exit_code::OK))
     }
 
     /// Hands back `code`, which is the command's exit code.

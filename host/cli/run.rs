@@ -74,6 +74,7 @@ async fn run(arguments: &Arguments) -> Result<u8> {
     let outputs = arguments.outputs.check()?;
     let mut config = Config::load(&common.config)?;
     fit_to_machine(&mut config)?;
+    arguments.selection.shard.map_or(Ok(()), |shard| config.budget.require_share_for(shard))?;
     let policy = arguments.policy.for_project(&common.config, &config)?;
     let policy = policy.as_ref().filter(|_| !arguments.selection.is_a_part());
     let mut baseline = common.baseline(arguments.baseline.as_deref())?;

@@ -11,16 +11,14 @@ use serde_json::json;
 use super::outputs::OutputChoice;
 use super::shared::{Common, PolicyChoice};
 use crate::callee::Callee;
-use crate::decision::{Policy, exit_code};
+use crate::decision::Policy;
 use crate::engine::{Job, Observer, Stop};
 use crate::error::BadInput;
 use crate::evidence::{Analysis, Case, Event, Manifest, Run, RunStatus, Suite, SuiteBuilder};
 use crate::judges::{Imported, Judge};
 use crate::meter::Meter;
 use crate::project::{Budget, Catalog, Concurrency, Retries, Scores};
-use crate::report::json_line;
 use crate::store::{Store, SuiteId};
-use crate::subjects;
 use crate::systems::RecordedSystem;
 
 #[derive(Subcommand)]
@@ -75,18 +73,8 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     let importer = Importer::new(&store, ids.collect(), policy.as_ref())?;
     let baseline =
         baseline.as_ref().map(|(path, scores)| importer.import(path, scores, None)).transpose()?;
-    let subject =
-        subjects::of_run(&store, importer.import(&arguments.file, &candidate, baseline)?)?;
-
-    let summary = subjects::summarize_and_decide(&store, &subject, policy.as_ref())?;
-    let verdict = summary.verdict.as_ref().map(|verdict| json!(verdict));
-    store.finish_run(&subject.run, verdict.as_ref())?;
-    let channel = outputs.channel();
-    channel.print(&match common.json {
-        true => json_line(&summary.document()),
-        false => summary.text(channel.width()),
-    })?;
-    outputs.write(&store, &summary, summary.exit_code().unwrap_or(exit_code::OK))
+    let run = importer.import(&arguments.file, &candidate, baseline)?;
+    outputs.conclude(&store, run, policy.as_ref(), common.json)
 }
 
 struct Importer<'a> {

@@ -18,6 +18,7 @@ pub use estimate::Forecast;
 pub use progress::Totals;
 pub use stop::{Stop, StopCause};
 pub use trial::trial;
+pub use work::call_key;
 
 use crate::callee::Callee;
 use crate::evidence::{Event, Run};

@@ -106,12 +106,17 @@ impl Call {
         case: &Case,
         criterion: Option<usize>,
     ) -> Self {
-        let mut key = Hasher::new("execution/v1");
-        key.add(callee.digest().0);
-        key.add(replicate.to_le_bytes());
-        key.add(&input);
-        Self { key: key.finish(), callee, input, replicate, case_id: case.id.clone(), criterion }
+        let key = call_key(callee.digest(), replicate, &input);
+        Self { key, callee, input, replicate, case_id: case.id.clone(), criterion }
     }
+}
+
+pub fn call_key(callee: Digest, replicate: u32, input: &str) -> Digest {
+    let mut key = Hasher::new("execution/v1");
+    key.add(callee.0);
+    key.add(replicate.to_le_bytes());
+    key.add(input);
+    key.finish()
 }
 
 /// A crash that counts as a failure is a result. Were it not kept, each rerun would draw again for

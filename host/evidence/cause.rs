@@ -1,6 +1,6 @@
 //! What went wrong in a run, grouped by cause.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::{FailureKind, shortened};
 
@@ -15,6 +15,8 @@ pub struct Breakage {
     pub criterion: Option<String>,
     pub is_error: bool,
     pub cases: u64,
+    /// Of the system's errors, in words. Unlike a message, they hold no case's text.
+    pub kinds: BTreeSet<&'static str>,
     /// The commonest first.
     pub causes: Vec<Cause>,
 }
@@ -22,8 +24,6 @@ pub struct Breakage {
 pub struct Cause {
     /// That of its first case.
     pub message: String,
-    /// Set for the system's errors. Unlike the message, it holds no case's text.
-    pub kind: Option<FailureKind>,
     pub cases: u64,
     pub position: u32,
     /// These two are left for the caller to fill.
@@ -35,6 +35,7 @@ pub struct Cause {
 pub struct BreakageBuilder {
     causes: HashMap<String, Cause>,
     cases: u64,
+    kinds: BTreeSet<&'static str>,
     last_position: Option<u32>,
 }
 
@@ -45,13 +46,14 @@ impl BreakageBuilder {
             return;
         }
         self.cases += 1;
+        self.kinds.extend(kind.map(FailureKind::in_words));
         let message = shortened(message, LONGEST_MESSAGE);
         let gist = if is_error { gist(&message) } else { message.clone() };
         if let Some(cause) = self.causes.get_mut(&gist) {
             cause.cases += 1;
         } else if self.causes.len() < CAUSES_TRACKED {
             let (case_id, input) = Default::default();
-            self.causes.insert(gist, Cause { message, kind, cases: 1, position, case_id, input });
+            self.causes.insert(gist, Cause { message, cases: 1, position, case_id, input });
         }
     }
 
@@ -59,7 +61,7 @@ impl BreakageBuilder {
         let mut causes: Vec<Cause> = self.causes.into_values().collect();
         causes.sort_by_key(|cause| (std::cmp::Reverse(cause.cases), cause.position));
         causes.truncate(CAUSES_KEPT);
-        Breakage { criterion, is_error, cases: self.cases, causes }
+        Breakage { criterion, is_error, cases: self.cases, kinds: self.kinds, causes }
     }
 }
 

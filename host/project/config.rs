@@ -90,6 +90,22 @@ pub struct Budget {
 }
 
 impl Budget {
+    pub fn require_share_for(self, shard: Shard) -> Result<(), BadInput> {
+        if self
+            .model_calls
+            .into_iter()
+            .chain(self.tokens)
+            .any(|total| (1..shard.count).contains(&total))
+        {
+            return Err(BadInput::new(
+                "--shard",
+                "`budget` would leave some shards nothing",
+                "raise it, or use fewer shards",
+            ));
+        }
+        Ok(())
+    }
+
     pub fn share_for(self, shard: Shard) -> Self {
         Self {
             model_calls: self.model_calls.map(|calls| shard.share_of(calls)),

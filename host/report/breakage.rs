@@ -1,7 +1,5 @@
 //! What broke, in words.
 
-use std::collections::BTreeSet;
-
 use crate::evidence::{Breakage, Cause, count_of, printable, shortened};
 
 /// Makes text that is not ours safe for one format.
@@ -16,7 +14,7 @@ pub struct Entry {
 /// A message can quote a case, so without content there is only the kind of an error.
 pub fn entries(breakages: &[Breakage], with_content: bool, quote: Quote) -> Vec<Entry> {
     let mut entries = Vec::new();
-    for Breakage { criterion, is_error, cases, causes } in breakages {
+    for Breakage { criterion, is_error, cases, kinds, causes } in breakages {
         let what = match (criterion, is_error) {
             (None, _) => "Error".into(),
             (Some(name), true) => format!("{} has no verdict", quote(name)),
@@ -31,9 +29,8 @@ pub fn entries(breakages: &[Breakage], with_content: bool, quote: Quote) -> Vec<
             }
         };
         if !with_content {
-            let kinds: BTreeSet<&str> =
-                causes.iter().filter_map(|cause| Some(cause.kind?.in_words())).collect();
-            let why = (!kinds.is_empty()).then(|| Vec::from_iter(kinds).join(", or "));
+            let why =
+                (!kinds.is_empty()).then(|| Vec::from_iter(kinds.iter().copied()).join(", or "));
             entries.extend(
                 causes
                     .first()

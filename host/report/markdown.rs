@@ -7,7 +7,8 @@ use crate::decision::{Decision, Metric, State};
 use crate::evidence::printable;
 
 pub fn summary(summary: &Summary, with_content: bool) -> String {
-    let mut blocks = vec![format!("### {}", plain(&summary.headline(with_content)))];
+    let mut blocks = vec![format!("### {}", plain(&summary.headline(false)))];
+    blocks.extend(summary.subject.run.stop_cause.as_deref().filter(|_| with_content).map(code));
     blocks.push(list(summary.heading().iter().map(|line| code(line))));
     if let Some(verdict) = &summary.verdict {
         blocks.push(table(
@@ -18,7 +19,7 @@ pub fn summary(summary: &Summary, with_content: bool) -> String {
             remarks(rule).map(|remark| format!("{}: {}", code(&rule.rule_id), plain(remark)))
         })));
     }
-    blocks.extend(summary.caveats(with_content).iter().map(|caveat| plain(caveat)));
+    blocks.extend(summary.caveats(false).iter().map(|caveat| plain(caveat)));
     blocks.extend(metric_tables(&summary.figures.metrics, "Estimate"));
     blocks.extend(metric_tables(&summary.figures.differences, "Candidate - baseline"));
     blocks.push(list(comparison::change_lines(&summary.changes, code)));

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::fs;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use super::columns::Json;
-use super::{CANNOT_WRITE, Store};
-use crate::evidence::{Run, RunStatus};
+use super::{CANNOT_WRITE, IN_USE, Store};
+use crate::evidence::Run;
 
 const REMOVAL: &str = "
     DELETE FROM comparisons WHERE candidate IN (SELECT id FROM runs WHERE number IN going)
@@ -43,16 +43,21 @@ impl Store {
         Ok(old)
     }
 
-    /// With the answers and the cases that no other run uses.
-    pub fn remove_runs(&self, runs: &[Run]) -> Result<()> {
+    /// Those of `runs` that are still old, with the answers and the cases that no other run uses.
+    pub fn remove_runs(&self, runs: &[Run], newest: usize) -> Result<()> {
+        let _alone = self
+            .folder
+            .lock(IN_USE, |file| Ok(file.try_lock()?))
+            .ok()
+            .context("a run is in progress, so nothing was removed; clean when it has ended")?;
+        let mut going: Vec<i64> = self.old_runs(newest)?.iter().map(|run| run.number).collect();
+        going.retain(|number| runs.iter().any(|run| run.number == *number));
         // No index leads back from a call to its results, so the checks would take quadratic time.
         self.connection.pragma_update(None, "foreign_keys", false)?;
         let batch = self.batch()?;
-        // It may hold a cached answer that it has not stored a result for yet.
-        let is_live = self.runs()?.iter().any(|run| run.status == RunStatus::Running);
-        ensure!(!is_live, "a run is in progress, so nothing was removed; clean when it has ended");
-        let numbers = Json(runs.iter().map(|run| run.number).collect::<Vec<_>>());
-        batch.0.execute("CREATE TEMP TABLE going AS SELECT value FROM json_each(?)", [numbers])?;
+        batch
+            .0
+            .execute("CREATE TEMP TABLE going AS SELECT value FROM json_each(?)", [Json(going)])?;
         batch.0.execute_batch(REMOVAL).context(CANNOT_WRITE)?;
         batch.commit()?;
         (self.connection.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE);"))

@@ -58,6 +58,6 @@ impl Store {
                      WHERE results.run = ?1 AND executions.run != ?1";
         let oldest: Option<i64> =
             self.connection.query_one(query, [run.number], |row| row.get(0))?;
-        Ok(oldest.map(Timestamp::from_second).transpose()?)
+        Ok(oldest.map(Timestamp::from_millisecond).transpose()?)
     }
 }

@@ -7,6 +7,9 @@ use super::columns::{Json, json};
 use super::{Batch, CANNOT_WRITE, Store};
 use crate::evidence::{Digest, Execution, FileRead, Run};
 
+/// In the words that the index answers to.
+pub(super) const HAS_KEY: &str = "substr(key, 1, 6) = substr(?1, 1, 6) AND key = ?1";
+
 #[derive(Clone, Copy)]
 pub struct ExecutionId(pub(super) i64);
 
@@ -50,8 +53,7 @@ impl Store {
         let (answers, crashes) = (reuse != Reuse::Nothing, reuse == Reuse::AnswersAndCrashes);
         let mut query = self.connection.prepare_cached(&format!(
             "SELECT {EXECUTION}, number FROM executions
-             WHERE substr(key, 1, 6) = substr(?1, 1, 6) AND key = ?1
-               AND iif(failure IS NULL, run = ?2 OR ?3, limits = ?4 AND (run = ?2 OR (?5 AND crashed)))
+             WHERE {HAS_KEY} AND iif(failure IS NULL, run = ?2 OR ?3, limits = ?4 AND (run = ?2 OR (?5 AND crashed)))
              ORDER BY number DESC LIMIT 1",
         ))?;
         let found = query
@@ -81,7 +83,7 @@ impl Batch<'_> {
         let mut insert = self.0.prepare_cached(
             "INSERT INTO executions
              (key, run, limits, crashed, latency_ms, usage, failure, retries, log, artifacts, output, made_at)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, unixepoch())",
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, round(unixepoch('subsec') * 1000))",
         )?;
         Ok(ExecutionId(insert.insert(params![
             key,

@@ -1,7 +1,7 @@
 //! The folder that holds the store.
 
 use std::fs::{self, File, TryLockError};
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -105,12 +105,12 @@ impl Folder {
         Ok(bundles.canonicalize()?.join(id.replace(':', "-")))
     }
 
-    /// Waits for the lock of this name, and takes it.
-    pub fn lock(&self, name: &str) -> Result<Lock> {
+    /// Takes the lock of this name, in the way of `take`.
+    pub fn lock(&self, name: &str, take: fn(&File) -> io::Result<()>) -> Result<Lock> {
         let path = self.0.join(LOCKS).join(name);
         let file = fs::create_dir_all(self.0.join(LOCKS))
-            .and_then(|()| File::create(&path))
-            .and_then(|file| file.lock().map(|()| file))
+            .and_then(|()| File::options().read(true).append(true).create(true).open(&path))
+            .and_then(|file| take(&file).map(|()| file))
             .with_context(|| format!("cannot lock {}; {ELSEWHERE}", path.display()))?;
         Ok(Lock { _file: file, path })
     }

@@ -14,6 +14,7 @@ mod runs;
 mod shards;
 mod suites;
 
+use std::fs::File;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -28,12 +29,15 @@ pub use runs::Heartbeat;
 pub use suites::SuiteId;
 
 const FORMAT: u32 = 1;
+const IN_USE: &str = "in-use";
 /// Overlapping runs take turns to write. The longest turn is the import of a large dataset.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
 pub struct Store {
     connection: Connection,
     folder: Folder,
+    /// Shared by all who add runs, from before they store a suite. `clean` needs it alone.
+    _in_use: Option<folder::Lock>,
 }
 
 /// Writes that are committed together.
@@ -43,7 +47,8 @@ impl Store {
     /// It is made if there is none.
     pub fn create(folder: &Folder) -> Result<Self> {
         folder.create()?;
-        Self::connect(folder.clone())
+        let _in_use = Some(folder.lock(IN_USE, File::lock_shared)?);
+        Ok(Self { _in_use, ..Self::connect(folder.clone())? })
     }
 
     pub fn open(folder: &Folder) -> Result<Option<Self>> {
@@ -58,7 +63,7 @@ impl Store {
         let path = folder.database();
         let connection = Self::prepared_connection(&folder)
             .with_context(|| format!("cannot open the store {}", path.display()))?;
-        Ok(Self { connection, folder })
+        Ok(Self { connection, folder, _in_use: None })
     }
 
     fn prepared_connection(folder: &Folder) -> Result<Connection> {
@@ -69,7 +74,7 @@ impl Store {
             || connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0));
         if format()? == 0 {
             // SQLite does not wait its turn to change the journal mode.
-            let _turn = folder.lock("setup")?;
+            let _turn = folder.lock("setup", File::lock)?;
             if format()? == 0 {
                 connection.pragma_update(None, "journal_mode", "WAL")?;
                 let schema = include_str!("schema.sql");

@@ -10,12 +10,18 @@ use crate::evidence::{
     CaseRecord, ExecutionStatus, Judgment, JudgmentRecord, JudgmentStatus, Run, RunStatus,
 };
 
-/// Every case of the run's suite, finished or not.
-const CASES_OF_RUN: &str = "content, cases.position, replicate, from_cache
-    FROM cases
-    LEFT JOIN results ON results.run = :run AND results.position = cases.position
-    LEFT JOIN executions ON executions.number = results.execution
-    WHERE cases.suite = (SELECT suite FROM runs WHERE number = :run)";
+/// Every replicate of every case of the run's suite, finished or not.
+fn cases_of(run: &Run) -> String {
+    let replicates = Vec::from_iter(0..run.manifest.analysis.replicates);
+    format!(
+        "SELECT {EXECUTION}, content, cases.position, due.value AS replicate, from_cache
+         FROM cases CROSS JOIN json_each('{replicates:?}') AS due
+         LEFT JOIN results ON results.run = :run AND results.position = cases.position
+                          AND results.replicate = due.value
+         LEFT JOIN executions ON executions.number = results.execution
+         WHERE cases.suite = (SELECT suite FROM runs WHERE number = :run)"
+    )
+}
 
 /// Failed a criterion, is missing for one, or never finished.
 const WENT_WRONG: &str = "(
@@ -74,7 +80,7 @@ impl Batch<'_> {
 }
 
 impl Store {
-    /// Each replicate that finished, or else one record without an execution.
+    /// Each replicate, finished or not.
     pub fn find_case(&self, run: &Run, id: &str) -> Result<Vec<CaseRecord>> {
         self.records_with(run, "id", &id)
     }
@@ -85,9 +91,7 @@ impl Store {
     }
 
     fn records_with(&self, run: &Run, column: &str, value: &dyn ToSql) -> Result<Vec<CaseRecord>> {
-        let query = format!(
-            "SELECT {EXECUTION}, {CASES_OF_RUN} AND cases.{column} = :value ORDER BY replicate"
-        );
+        let query = format!("{} AND cases.{column} = :value ORDER BY due.value", cases_of(run));
         let mut query = self.connection.prepare_cached(&query)?;
         let found = query
             .query_map(named_params! {":run": run.number, ":value": value}, |row| {
@@ -102,9 +106,9 @@ impl Store {
         run: &Run,
         mut visit: impl FnMut(CaseRecord) -> Result<()>,
     ) -> Result<()> {
-        let mut query = self.connection.prepare(&format!(
-            "SELECT {EXECUTION}, {CASES_OF_RUN} ORDER BY cases.position, replicate"
-        ))?;
+        let mut query = self
+            .connection
+            .prepare(&format!("{} ORDER BY cases.position, due.value", cases_of(run)))?;
         let mut rows = query.query(named_params! {":run": run.number})?;
         while let Some(row) = rows.next()? {
             visit(self.record_from(run, row)?)?;
@@ -121,7 +125,8 @@ impl Store {
         mut visit: impl FnMut(CaseRecord) -> Result<()>,
     ) -> Result<u64> {
         let mut query = (self.connection).prepare(&format!(
-            "SELECT {EXECUTION}, {CASES_OF_RUN} AND {WENT_WRONG} ORDER BY cases.position, replicate"
+            "{} AND {WENT_WRONG} ORDER BY cases.position, due.value",
+            cases_of(run)
         ))?;
         let mut rows = query.query(named_params! {
             ":run": run.number,
@@ -146,7 +151,7 @@ impl Store {
     fn record_from(&self, run: &Run, row: &Row) -> rusqlite::Result<CaseRecord> {
         let from_cache: Option<bool> = row.get("from_cache")?;
         let position: i64 = row.get("position")?;
-        let replicate = row.get::<_, Option<u32>>("replicate")?.unwrap_or(0);
+        let replicate = row.get::<_, u32>("replicate")?;
         let mut judgments = self.connection.prepare_cached(&format!(
             "SELECT {EXECUTION}, status, score, detail, call, from_cache FROM judgments LEFT JOIN executions ON number = call
              WHERE judgments.run = ? AND position = ? AND replicate = ? ORDER BY criterion",

@@ -30,7 +30,7 @@ impl Drop for Heartbeat {
 impl Store {
     pub fn start_run(&self, suite: SuiteId, manifest: Manifest) -> Result<(Run, Heartbeat)> {
         let id = format!("run_{}", Ulid::generate());
-        let heartbeat = Heartbeat(self.folder.lock(&id)?);
+        let heartbeat = Heartbeat(self.folder.lock(&id, fs::File::lock)?);
         let (started_at, status) = (Timestamp::now(), RunStatus::Running);
         (self.connection)
             .execute(
@@ -135,7 +135,7 @@ impl Store {
         Ok(run)
     }
 
-    /// The verdict that the run itself reached, if it was complete and had a policy.
+    /// The verdict that the run itself reached, if it had a policy and was complete or merged.
     pub fn verdict<V: DeserializeOwned>(&self, run: &Run) -> Result<Option<V>> {
         let query = "SELECT verdict FROM runs WHERE number = ?";
         let verdict: Option<Json<V>> =

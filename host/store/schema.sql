@@ -46,9 +46,9 @@ CREATE TABLE files_read (
 -- Judgment. The large columns come last, so that reading the others does not touch their pages.
 CREATE TABLE executions (
     number       INTEGER PRIMARY KEY,
-    key          BLOB NOT NULL, -- digest of the callee, the input and the replicate
-    run          INTEGER NOT NULL, -- the one that made it, which may have been cleaned away
-    made_at      INTEGER NOT NULL, -- seconds since 1970
+    key          BLOB NOT NULL, -- digest of the callee, the input and the replicate; empty if outdated
+    run          INTEGER NOT NULL, -- the one that made it, which may be gone; 0 for a shard
+    made_at      INTEGER NOT NULL, -- milliseconds since 1970
     limits       BLOB NOT NULL, -- digest of the limits then in force
     crashed      INTEGER NOT NULL,
     latency_ms   REAL NOT NULL,

@@ -1,71 +1,129 @@
 //! Copying the results of a shard from its own store.
 
-use anyhow::{Context, Result};
-use rusqlite::{ToSql, named_params};
+use std::collections::HashMap;
 
-use super::{CANNOT_WRITE, Store};
-use crate::evidence::Run;
+use anyhow::{Result, ensure};
+use rusqlite::types::Value;
+use rusqlite::{OptionalExtension, Row, params, params_from_iter};
 
-/// Calls keep their numbers, moved up by `:offset`. Cases are matched by id.
-const COPY: [&str; 4] = [
-    "INSERT INTO executions
-     SELECT number + :offset, iif(:is_cached, key, randomblob(32)), :merged, made_at, limits, crashed,
-            latency_ms, usage, failure, retries, log, artifacts, output
-     FROM shard.executions
-     WHERE number IN (SELECT execution FROM shard.results WHERE run = :run
-                      UNION SELECT call FROM shard.judgments WHERE run = :run)",
-    "CREATE TEMP TABLE places AS
-     SELECT theirs.position AS position, ours.position AS place
-     FROM shard.cases AS theirs JOIN case_ids AS ours USING (id)
-     WHERE theirs.suite = (SELECT suite FROM shard.runs WHERE number = :run)",
-    "INSERT INTO results
-     SELECT :merged, place, replicate, execution + :offset, from_cache
-     FROM places CROSS JOIN shard.results USING (position) WHERE run = :run",
-    "INSERT INTO judgments
-     SELECT :merged, place, replicate, criterion, status, score, call + :offset, from_cache, detail
-     FROM places CROSS JOIN shard.judgments USING (position) WHERE run = :run",
-];
+use super::Store;
+use super::executions::HAS_KEY;
+use crate::evidence::{Case, Digest, Run};
+
+const CALL: &str =
+    "key, made_at, latency_ms, output, limits, crashed, usage, failure, retries, log, artifacts";
+
+/// A run that is being made of shards.
+pub struct Merger<'a> {
+    store: &'a Store,
+    run: &'a Run,
+    positions: HashMap<String, u32>,
+}
 
 impl Store {
-    /// `is_cached` is whether later runs may reuse its calls.
-    pub fn copy_results(
-        &self,
-        merged: &Run,
-        shard: &Store,
-        run: &Run,
-        is_cached: bool,
-    ) -> Result<()> {
-        self.connection.execute("CREATE TEMP TABLE IF NOT EXISTS case_ids (id TEXT PRIMARY KEY, position) WITHOUT ROWID", [])?;
-        self.connection.execute(
-            "INSERT INTO case_ids SELECT id, position FROM cases
-             WHERE suite = ? AND NOT EXISTS (SELECT 1 FROM case_ids)",
-            [self.suite_of(merged)?.0],
-        )?;
-        self.with_attached(shard, || {
-            let last = "SELECT coalesce(max(number), 0) FROM main.executions";
-            let offset: i64 = self.connection.query_one(last, [], |row| row.get(0))?;
-            let all = named_params! {":merged": merged.number, ":run": run.number, ":offset": offset, ":is_cached": is_cached};
-            for statement in COPY {
-                let used: Vec<(&str, &dyn ToSql)> = all.iter().copied().filter(|(name, _)| statement.contains(name)).collect();
-                self.connection.execute(statement, used.as_slice()).context(CANNOT_WRITE)?;
-            }
-            Ok(self.connection.execute_batch("DROP TABLE places")?)
-        })
+    pub fn merger<'a>(&'a self, run: &'a Run) -> Result<Merger<'a>> {
+        let positions = self.case_ids(self.suite_of(run)?)?.into_iter().zip(0..).collect();
+        Ok(Merger { store: self, run, positions })
+    }
+
+    /// Reads all of it.
+    pub fn check_for_damage(&self) -> Result<()> {
+        let finding: String =
+            self.connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+        ensure!(finding == "ok", "it is damaged");
+        Ok(())
     }
 
     /// Those that a native system read in the shard, and has not yet read here.
     pub fn copy_files_read(&self, shard: &Store) -> Result<()> {
-        let copy = "INSERT OR IGNORE INTO files_read SELECT * FROM shard.files_read";
-        self.with_attached(shard, || self.connection.execute_batch(copy).context(CANNOT_WRITE))
+        let batch = self.batch()?;
+        for file in shard.connection.prepare("SELECT * FROM files_read")?.query_map([], values)? {
+            batch.0.execute(
+                "INSERT OR IGNORE INTO files_read VALUES (?, ?, ?)",
+                params_from_iter(file?),
+            )?;
+        }
+        batch.commit()
+    }
+}
+
+impl Merger<'_> {
+    /// `keys` gives the key of the system's call for a replicate of a case: in the shard, and here.
+    /// Returns how many results were left out, since the shard sent the system another input.
+    pub fn copy(
+        &self,
+        shard: &Store,
+        run: &Run,
+        keys: impl Fn(&Case, u32) -> [Digest; 2],
+    ) -> Result<u64> {
+        let (batch, suite) = (self.store.batch()?, self.store.suite_of(self.run)?);
+        let mut results = shard.connection.prepare(
+            "SELECT id, position, replicate, execution, from_cache, key
+             FROM results JOIN executions ON number = execution JOIN cases USING (position)
+             WHERE results.run = ? AND suite = ?",
+        )?;
+        let mut judgments = shard.connection.prepare(
+            "SELECT criterion, status, score, call, from_cache, detail FROM judgments
+             WHERE run = ? AND position = ? AND replicate = ?",
+        )?;
+        let (mut rows, mut left_out) = (results.query([run.number, shard.suite_of(run)?.0])?, 0);
+        while let Some(row) = rows.next()? {
+            let (place, replicate) = (self.positions[&row.get::<_, String>(0)?], row.get(2)?);
+            let [there, here] = keys(&self.store.case_at(suite, place.into())?, replicate);
+            if there != Digest(row.get(5)?) {
+                left_out += 1;
+                continue;
+            }
+            let slot = [self.run.number, place.into(), replicate.into()].map(Value::Integer);
+            let answer = [self.copy_call(shard, row.get(3)?, Some(here))?, row.get(4)?];
+            (batch.0.prepare_cached("INSERT INTO results VALUES (?, ?, ?, ?, ?)")?)
+                .execute(params_from_iter(slot.iter().chain(&answer)))?;
+            for judgment in
+                judgments.query_map([run.number, row.get(1)?, replicate.into()], values)?
+            {
+                let mut judgment = judgment?;
+                if let Value::Integer(call) = judgment[3] {
+                    judgment[3] = self.copy_call(shard, call, None)?;
+                }
+                (batch
+                    .0
+                    .prepare_cached("INSERT INTO judgments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?)
+                .execute(params_from_iter(slot.iter().chain(&judgment)))?;
+            }
+        }
+        batch.commit()?;
+        Ok(left_out)
     }
 
-    /// `copy` is one transaction.
-    fn with_attached(&self, shard: &Store, copy: impl FnOnce() -> Result<()>) -> Result<()> {
-        let path = shard.folder.database().canonicalize()?;
-        self.connection.execute("ATTACH ? AS shard", [path.to_string_lossy()])?;
-        let batch = self.batch()?;
-        copy()?;
-        batch.commit()?;
-        Ok(self.connection.execute_batch("DETACH shard")?)
+    /// Returns its number here. One that was merged before keeps its number, and so its labels.
+    fn copy_call(&self, shard: &Store, number: i64, key: Option<Digest>) -> Result<Value> {
+        let read = format!("SELECT {CALL} FROM executions WHERE number = ?");
+        let mut call = shard.connection.prepare_cached(&read)?.query_one([number], values)?;
+        if let Some(key) = key {
+            call[0] = Value::Blob(key.0.into());
+        }
+        let mut find = self.store.connection.prepare_cached(&format!(
+            "SELECT number, (made_at, latency_ms, output) IS (?2, ?3, ?4) AS is_same FROM executions
+             WHERE {HAS_KEY} AND (is_same OR (made_at > ?2 AND failure IS NULL)) ORDER BY is_same DESC LIMIT 1"
+        ))?;
+        let found = find.query_one(params![call[0], call[1], call[2], call[3]], |row| {
+            Ok((row.get(0)?, row.get(1)?))
+        });
+        match found.optional()? {
+            Some((number, true)) => return Ok(number),
+            // The cache has a newer answer, and keeps it.
+            Some((_, false)) => call[0] = Value::Blob(Vec::new()),
+            None => {}
+        }
+        let insert = format!(
+            "INSERT INTO executions (run, {CALL}) VALUES (0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        );
+        Ok(Value::Integer(
+            self.store.connection.prepare_cached(&insert)?.insert(params_from_iter(call))?,
+        ))
     }
+}
+
+fn values(row: &Row) -> rusqlite::Result<Vec<Value>> {
+    (0..row.as_ref().column_count()).map(|column| row.get(column)).collect()
 }

@@ -126,6 +126,7 @@ fn a_native_apps_shards_follow_its_files() {
     project.run("run").exits(1);
     run_shards(project.write("label", "yes"), 1..=2, 2);
     project.run("merge").exits(0).says("10 / 10 observed");
+    assert_eq!(project.run("run --json").exits(0).calls(), 0);
     project.write("label", "no").run("merge").exits(2).says("another system");
     project.run("run").exits(1).says("0 / 10 observed");
 }
@@ -136,4 +137,47 @@ fn the_workflows_of_the_checkout_pass_actionlint() {
     let project = Project::empty().with_toolchains();
     project.copy_in("deploy", ".").copy_in(".github/workflows", ".");
     project.shell("actionlint github-matrix.yml release.yml").exits(0);
+}
+
+#[test]
+fn merging_again_keeps_labels_and_never_outdates_the_cache() {
+    let server = Server::start(|request| {
+        Reply::json(200, json!({"label": if request.repeats == 0 { "yes" } else { "no" }}))
+    });
+    let project = Project::scoring(20, 0, 0).trusted();
+    project.answered_by(&format!("http: {{url: '{}'}}", server.origin));
+    run_shards(&project, 1..=2, 2);
+    project.run("merge").exits(0).says("answers are up to");
+    project.run("labels export latest --criterion exact_label").exits(0);
+    project.write(
+        "labels.csv",
+        project.read("labels.csv").replace(r#""exact_label","""#, r#""exact_label","pass""#),
+    );
+    project.run("labels import labels.csv --by model").exits(0);
+    project.run("run --no-cache").exits(1);
+    project.run("merge").exits(0);
+    project.run("run").exits(1).says("execution 20 hit");
+    // The second merge has the labelled answers, so the first is not needed for them.
+    let first = project.run("runs --json").lines()[3]["run_id"].clone();
+    assert_eq!(project.run("clean --keep 3 --json").document()["runs"], json!([first]));
+
+    project.shell("rm .oloproof/evidence.db*").exits(0);
+    project.run("run").exits(1);
+    project.run("merge").exits(0);
+    project.run("run").exits(1);
+}
+
+#[test]
+fn a_damaged_shard_is_named_and_an_answer_to_other_key_order_is_missing() {
+    let project = Project::scoring(20, 0, 0);
+    run_shards(&project, [1], 1);
+    project.edit("cases.jsonl", r#""label":"yes","nonce":"0""#, r#""nonce":"0","label":"yes""#);
+    project.run("merge").exits(5).says("19 / 19 observed · 1 missing").says("in another order");
+    project.shell("dd if=/dev/zero of=.oloproof/shards/1-of-1/evidence.db bs=4096 seek=2 count=1 conv=notrunc").exits(0);
+    project.run("merge").exits(2).says("1-of-1/evidence.db: ").says("copy that shard again");
+    project
+        .setting("budget: {model_calls: 2}")
+        .run("run --shard 3/3")
+        .exits(2)
+        .says("leave some shards nothing");
 }

@@ -141,3 +141,16 @@ fn an_estimate_calls_nothing_and_counts_only_what_is_not_cached() {
     assert_eq!(server.requests().len(), 20);
     project.run("run").says("Spent: 11 calls, 110 tokens in, 55 tokens out, $0.22");
 }
+
+#[test]
+fn a_replicate_that_was_never_made_is_listed() {
+    let server = Server::start(|_| crate::support::server::yes());
+    let project = Project::scoring(1, 0, 0).trusted();
+    project.answered_by(&format!("http: {{url: '{}'}}", server.origin));
+    project
+        .setting("replicates: 3\nbudget: {model_calls: 1}\nconcurrency: {system: 1}")
+        .run("run")
+        .exits(5);
+    project.run("inspect latest --failures").says("case 0, replicate 1").says("1 of 1 case");
+    assert_eq!(project.run("inspect latest --case 0 --json").lines().len(), 3);
+}

@@ -7,6 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use crate::evidence::Digest;
+use crate::machine;
 use crate::project::NamedPath;
 use crate::report::Activity;
 use crate::sandbox::{Compiled, ComponentFile};
@@ -39,6 +40,8 @@ pub fn is_installed() -> bool {
 }
 
 pub async fn compiled_runtime(needed_by: &NamedPath, setup: Setup) -> Result<Compiled> {
+    let has_room = machine::address_space().is_none_or(|bytes| bytes >= 1_000_000_000);
+    ensure!(has_room, "Python needs 1 GB of address space; raise `ulimit -v`");
     if let Some(compiled) = installed_digest().map(Compiled::cached).transpose()?.flatten() {
         return Ok(compiled);
     }
