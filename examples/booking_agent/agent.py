@@ -27,6 +27,7 @@ def answer(request: str) -> str:
     reference = found[0] if found else None
     tools, reply = plan(request, reference)
     calls = [{"kind": "tool_call", "tool_name": tool, "arguments": reference} for tool in tools]
-    steps = [{"index": index, **step} for index, step in enumerate([*calls, {"kind": "final"}], 1)]
+    calls.append({"kind": "final"})
+    steps = [{"index": index, **step} for index, step in enumerate(calls, 1)]
     current_case().agent_trajectory({"steps": steps})
     return reply
