@@ -75,9 +75,11 @@ pub fn write_sealed(path: &Path, mut bytes: Vec<u8>) -> Result<()> {
     write_whole(path, &bytes)
 }
 
+/// The CRC-32 of any bytes that are followed by their own.
+const SEALED: u32 = 0x2144_df1c;
+
+/// Without holding the file in memory.
 pub fn check_seal(path: &Path) -> Result<()> {
-    /// The CRC-32 of any bytes that are followed by their own.
-    const SEALED: u32 = 0x2144_df1c;
     let mut file = BufReader::with_capacity(256 << 10, File::open(path)?);
     let mut checksum = crc32fast::Hasher::new();
     while let part @ [_, ..] = file.fill_buf()? {
@@ -90,8 +92,8 @@ pub fn check_seal(path: &Path) -> Result<()> {
 }
 
 pub fn read_sealed(path: &Path) -> Result<Vec<u8>> {
-    check_seal(path)?;
     let mut bytes = fs::read(path)?;
+    ensure!(crc32fast::hash(&bytes) == SEALED, "{} is damaged", path.display());
     bytes.truncate(bytes.len().saturating_sub(size_of::<u32>()));
     Ok(bytes)
 }

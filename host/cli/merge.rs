@@ -13,11 +13,9 @@ use crate::engine::call_key;
 use crate::error::BadInput;
 use crate::evidence::{Case, Digest, Run, RunStatus, Shard, Spent, shortened};
 use crate::lineup::Lineup;
-use crate::project::{Config, SystemKind};
+use crate::project::Config;
 use crate::report::Channel;
-use crate::report::run::age_of_answers;
 use crate::store::{Folder, Store};
-use crate::subjects;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -77,11 +75,7 @@ async fn merge(arguments: &Arguments) -> Result<u8> {
         parts.values().try_for_each(|part| store.copy_files_read(&open(&part.folder)?))?;
         lineup = system.gather(project, &folder).await?;
     }
-    let manifest =
-        lineup.manifest(project, stage.suite.clone(), policy.as_ref(), baseline.as_ref())?;
-    if let Some(baseline) = &baseline {
-        subjects::check_comparable(store, (&manifest, stage.suite_id), baseline, &[])?;
-    }
+    let manifest = stage.manifest(&lineup, policy.as_ref(), baseline.as_ref())?;
 
     let (mut run, _heartbeat) = store.start_run(stage.suite_id, manifest)?;
     let (merger, mut spent, mut gaps) = (store.merger(&run)?, Spent::default(), gaps(&parts));
@@ -102,11 +96,7 @@ async fn merge(arguments: &Arguments) -> Result<u8> {
         true => (RunStatus::Decided, None),
         false => (RunStatus::RunError, Some(shortened(&gaps.join(", "), 400))),
     };
-    if let SystemKind::Http(_) = project.config.system.kind
-        && let Some(oldest) = store.oldest_reused_answer(&run)?
-    {
-        Channel::Stderr.print(&age_of_answers(&run, oldest))?;
-    }
+    Channel::Stderr.print(&stage.age_note(&run)?)?;
     outputs.conclude(store, run, policy.as_ref(), common.json)
 }
 

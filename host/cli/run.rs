@@ -18,8 +18,8 @@ use crate::error::{BadInput, Stopped};
 use crate::evidence::{Event, Run, RunStatus, count_of};
 use crate::lineup::Lineup;
 use crate::machine;
-use crate::project::{Concurrency, Config, Consent, Project, Selection, SystemKind};
-use crate::report::run::{age_of_answers, cache_use};
+use crate::project::{Concurrency, Config, Consent, Project, Selection};
+use crate::report::run::cache_use;
 use crate::report::spending::spent_line;
 use crate::report::summary::Summary;
 use crate::report::{Channel, json_line};
@@ -142,11 +142,8 @@ impl Runner<'_> {
         baseline: Option<&Run>,
         json: bool,
     ) -> Result<(Ending, Totals, Audience)> {
-        let Stage { project, store, suite, suite_id } = self.stage;
-        let manifest = lineup.manifest(project, suite.clone(), policy, baseline)?;
-        if let Some(baseline) = baseline {
-            subjects::check_comparable(store, (&manifest, *suite_id), baseline, &[])?;
-        }
+        let Stage { project, store, suite_id, .. } = self.stage;
+        let manifest = self.stage.manifest(&lineup, policy, baseline)?;
         let stop = self.interrupts.redirect();
         let (mut run, heartbeat) = store.start_run(*suite_id, manifest)?;
         let mut stopper = stopper(store, &run, policy)?;
@@ -205,12 +202,7 @@ impl Runner<'_> {
 
 fn notes(stage: &Stage, summary: &Summary, totals: Totals, common: &Common) -> Result<String> {
     let (config, run) = (&stage.project.config, &summary.subject.run);
-    let mut notes = cache_use(totals);
-    if let SystemKind::Http(_) = config.system.kind {
-        notes.extend(
-            stage.store.oldest_reused_answer(run)?.map(|oldest| age_of_answers(run, oldest)),
-        );
-    }
+    let mut notes = cache_use(totals) + &stage.age_note(run)?;
     if config.is_native() && totals.cached > 0 {
         notes += "The cache follows the files that Python opened. List any other that\nthe app depends on in `system.files`.\n";
     }

@@ -4,11 +4,14 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use crate::evidence::{Suite, count_of};
+use crate::decision::Policy;
+use crate::evidence::{Manifest, Run, Suite, count_of};
 use crate::lineup::Lineup;
-use crate::project::Project;
+use crate::project::{Project, SystemKind};
 use crate::report::Channel;
+use crate::report::run::age_of_answers;
 use crate::store::{Folder, Store, SuiteId};
+use crate::subjects;
 
 pub struct Stage {
     pub project: Project,
@@ -34,6 +37,27 @@ impl Stage {
             }
         }
         Ok(())
+    }
+
+    /// Refuses a baseline that the run could not be compared with.
+    pub fn manifest(
+        &self,
+        lineup: &Lineup,
+        policy: Option<&Policy>,
+        baseline: Option<&Run>,
+    ) -> Result<Manifest> {
+        let manifest = lineup.manifest(&self.project, self.suite.clone(), policy, baseline)?;
+        if let Some(baseline) = baseline {
+            subjects::check_comparable(&self.store, (&manifest, self.suite_id), baseline, &[])?;
+        }
+        Ok(manifest)
+    }
+
+    /// Empty unless the system is an HTTP service, and the run has answers from before it.
+    pub fn age_note(&self, run: &Run) -> Result<String> {
+        let SystemKind::Http(_) = self.project.config.system.kind else { return Ok(String::new()) };
+        let oldest = self.store.oldest_reused_answer(run)?;
+        Ok(oldest.map(|oldest| age_of_answers(run, oldest)).unwrap_or_default())
     }
 }
 

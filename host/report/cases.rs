@@ -138,7 +138,7 @@ fn labelled(label: &str, value: &Value) -> Vec<String> {
     format!("{label}: {value:#}").lines().map(String::from).collect()
 }
 
-pub(super) fn in_words(judgment: &Judgment) -> String {
+fn in_words(judgment: &Judgment) -> String {
     let status = match judgment.status {
         JudgmentStatus::Passed => "passed",
         JudgmentStatus::Failed => "failed",
