@@ -18,6 +18,12 @@ pub trait Callee: Send + Sync {
         Digest([0; 32])
     }
 
+    /// Whether its own failures, such as an exception, are results that later runs reuse. If they
+    /// were not, each rerun would draw again for the failures alone, until the gate passed.
+    fn keeps_failures(&self) -> bool {
+        false
+    }
+
     /// Shows that it can be called at all.
     async fn verify(&self) -> Result<()> {
         Ok(())

@@ -259,7 +259,7 @@ impl Referee for Stopper<'_> {
         let observations: &mut Observations = &mut self.subject.observations;
         for (criterion, (judgment, _)) in result.judgments.iter().enumerate() {
             let place = [result.position as usize, result.replicate as usize, criterion];
-            observations.record(place, judgment.status, judgment.score, "");
+            observations.record(place, judgment);
         }
         self.monitor.advance(&self.subject)
     }

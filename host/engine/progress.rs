@@ -72,8 +72,9 @@ impl<'a> Progress<'a> {
             latency_ms: case.latency_ms,
         });
         for (index, (judgment, call)) in case.judgments.iter().enumerate() {
-            self.tallies[index].add(judgment.status);
-            let criterion = &self.manifest.criteria[index].name;
+            let Criterion { name: criterion, on_execution_error, .. } =
+                &self.manifest.criteria[index];
+            self.tallies[index].add(judgment, *on_execution_error);
             if let Some(event) = Event::judged(&case.case_id, criterion, judgment, is_cached(call))
             {
                 self.observer.event(&event);

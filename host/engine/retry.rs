@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::work::Call;
-use crate::evidence::{Execution, Retry};
+use crate::evidence::{Execution, Failure, FailureKind, Retry};
 use crate::project::Retries;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
@@ -46,7 +46,11 @@ pub async fn execute(
                 continue;
             }
         }
+        let is_kept = |failure: &Failure| {
+            failure.kind != FailureKind::Transient && call.callee.keeps_failures()
+        };
         return Ok(Execution {
+            is_reusable: attempt.is_reusable && attempt.answer.as_ref().err().is_none_or(is_kept),
             answer: attempt.answer,
             artifacts: attempt.artifacts,
             latency_ms,

@@ -18,6 +18,8 @@ pub struct Attempt<T = Value> {
     pub log: String,
     /// Spent waiting for its turn, which is no part of its latency.
     pub queued: Duration,
+    /// False if something outside the cache key had a part in the outcome.
+    pub is_reusable: bool,
     pub files_read: Vec<FileRead>,
 }
 
@@ -39,16 +41,18 @@ impl<T> Attempt<T> {
             artifacts: Vec::new(),
             log: String::new(),
             queued: Duration::ZERO,
+            is_reusable: true,
             files_read: Vec::new(),
         }
     }
 
     /// `read` fails with the way in which the answer breaks the contract.
     pub fn and_then<U>(self, read: impl FnOnce(T) -> Result<U, String>) -> Attempt<U> {
-        let Self { answer, retry_after, usage, artifacts, log, queued, files_read } = self;
+        let Self { answer, retry_after, usage, artifacts, log, queued, is_reusable, files_read } =
+            self;
         let malformed = |flaw| Failure::new(FailureKind::Malformed, flaw);
         let answer = answer.and_then(|answer| read(answer).map_err(malformed));
-        Attempt { answer, retry_after, usage, artifacts, log, queued, files_read }
+        Attempt { answer, retry_after, usage, artifacts, log, queued, is_reusable, files_read }
     }
 }
 
@@ -63,6 +67,8 @@ pub struct Execution {
     pub usage: Vec<Usage>,
     pub artifacts: Vec<Artifact>,
     pub log: String,
+    /// Whether a later run may take this outcome from the cache. Not read back from the store.
+    pub is_reusable: bool,
     /// Only until it is stored.
     pub files_read: Vec<FileRead>,
 }

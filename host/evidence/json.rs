@@ -3,6 +3,8 @@ use std::borrow::Cow;
 use serde::de::Error as _;
 use serde_json::{Error, Value};
 
+use super::normalized;
+
 /// Well short of the parser's 128, so that a value still reads back once a record is around it.
 const DEEPEST_NESTING: usize = 100;
 
@@ -23,6 +25,32 @@ pub fn as_text(value: &Value) -> Cow<'_, str> {
         Value::Null => "".into(),
         other => other.to_string().into(),
     }
+}
+
+/// `value` with every string and key in it [`normalized`].
+pub fn normalized_json(value: Cow<'_, Value>) -> Cow<'_, Value> {
+    fn is_normalized(value: &Value) -> bool {
+        let is_kept = |text: &str| matches!(normalized(text), Cow::Borrowed(_));
+        match value {
+            Value::String(text) => is_kept(text),
+            Value::Array(items) => items.iter().all(is_normalized),
+            Value::Object(members) => {
+                members.iter().all(|(key, member)| is_kept(key) && is_normalized(member))
+            }
+            _ => true,
+        }
+    }
+    fn copy(value: &Value) -> Value {
+        match value {
+            Value::String(text) => normalized(text).into(),
+            Value::Array(items) => items.iter().map(copy).collect(),
+            Value::Object(members) => {
+                members.iter().map(|(key, member)| (normalized(key), copy(member))).collect()
+            }
+            other => other.clone(),
+        }
+    }
+    if is_normalized(&value) { value } else { Cow::Owned(copy(&value)) }
 }
 
 fn depth(value: &Value) -> usize {

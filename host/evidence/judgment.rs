@@ -1,5 +1,7 @@
 use serde::{Deserialize, Serialize};
 
+use super::OnError;
+
 /// How one case ended for one criterion.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Judgment {
@@ -8,6 +10,10 @@ pub struct Judgment {
     pub score: Option<f64>,
     /// The rationale, the judge's error, or the reason for the exclusion.
     pub detail: Option<String>,
+    /// Set on a `JudgeError` if the answer lacks the field to be judged. That is the system's
+    /// error, so `on_execution_error` applies to it.
+    #[serde(skip)]
+    pub lacks_field: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,6 +35,11 @@ impl Judgment {
         Self { score: Some(score), ..JudgmentStatus::Scored.into() }
     }
 
+    /// The status that the statistics read: an answer without its field counts as no answer.
+    pub fn counts_as(&self) -> JudgmentStatus {
+        if self.lacks_field { JudgmentStatus::NoAnswer } else { self.status }
+    }
+
     pub fn passes_if(holds: bool, why_not: impl FnOnce() -> String) -> Self {
         if holds {
             JudgmentStatus::Passed.into()
@@ -40,13 +51,13 @@ impl Judgment {
 
 impl JudgmentStatus {
     pub fn because(self, detail: impl Into<String>) -> Judgment {
-        Judgment { status: self, score: None, detail: Some(detail.into()) }
+        Judgment { detail: Some(detail.into()), ..self.into() }
     }
 }
 
 impl From<JudgmentStatus> for Judgment {
     fn from(status: JudgmentStatus) -> Self {
-        Self { status, score: None, detail: None }
+        Self { status, score: None, detail: None, lacks_field: false }
     }
 }
 
@@ -60,8 +71,9 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub fn add(&mut self, status: JudgmentStatus) {
-        match status {
+    pub fn add(&mut self, judgment: &Judgment, on_execution_error: OnError) {
+        match judgment.counts_as() {
+            JudgmentStatus::NoAnswer if on_execution_error == OnError::Fail => self.failed += 1,
             JudgmentStatus::Passed => self.passed += 1,
             JudgmentStatus::Failed => self.failed += 1,
             JudgmentStatus::JudgeError | JudgmentStatus::NoAnswer => self.missing += 1,

@@ -27,7 +27,7 @@ pub use execution::{
     Artifact, Attempt, Execution, ExecutionStatus, Failure, FailureKind, FileRead, Retry, Usage,
 };
 pub use field_path::FieldPath;
-pub use json::{as_text, parse_json};
+pub use json::{as_text, normalized_json, parse_json};
 pub use judgment::{Judgment, JudgmentStatus, Tally};
 pub use observations::{Costs, Layout, Observations, Outcome};
 pub use run::{
@@ -36,4 +36,7 @@ pub use run::{
 };
 pub use shard::Shard;
 pub use spending::{Price, Spending, Spent};
-pub use text::{acts_on_display, count_of, printable, shortened, visible, without_log_commands};
+pub use text::{
+    acts_on_display, case_folded, count_of, normalized, printable, shortened, visible,
+    without_log_commands,
+};

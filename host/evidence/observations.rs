@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Digest, Hasher, JudgmentStatus, Manifest, Source, Spending};
+use super::{Digest, Hasher, Judgment, JudgmentStatus, Manifest, Source, Spending};
 
 /// How one call ended for one criterion.
 #[derive(Clone, Copy, PartialEq)]
@@ -81,21 +81,16 @@ impl Observations {
         }
     }
 
-    /// A finished call has one judgment for each criterion. `reason` is that of an exclusion.
-    pub fn record(
-        &mut self,
-        [case, replicate, criterion]: [usize; 3],
-        status: JudgmentStatus,
-        score: Option<f64>,
-        reason: &str,
-    ) {
-        let outcome = match status {
+    /// Records one criterion's judgment of a finished replicate.
+    pub fn record(&mut self, [case, replicate, criterion]: [usize; 3], judgment: &Judgment) {
+        let outcome = match judgment.counts_as() {
             JudgmentStatus::Passed => Outcome::Value(1.0),
             JudgmentStatus::Failed => Outcome::Value(0.0),
-            JudgmentStatus::Scored => score.map_or(Outcome::Missing, Outcome::Value),
+            JudgmentStatus::Scored => judgment.score.map_or(Outcome::Missing, Outcome::Value),
             JudgmentStatus::JudgeError => Outcome::Missing,
             JudgmentStatus::NoAnswer => Outcome::NoAnswer,
             JudgmentStatus::Excluded => {
+                let reason = judgment.detail.as_deref().unwrap_or_default();
                 Outcome::Excluded(*self.reason_indexes.entry(reason.into()).or_insert_with(|| {
                     self.reasons.push(reason.into());
                     self.reasons.len() as u32 - 1

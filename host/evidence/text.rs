@@ -1,4 +1,9 @@
-//! Making text from cases, guests and project files safe to show.
+//! Text from cases, guests and project files: making it safe to show, and fit to compare.
+
+use std::borrow::Cow;
+
+use caseless::Caseless;
+use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 /// `text` on one line, with everything that a terminal would act on spelled out as an escape.
 pub fn printable(text: &str) -> String {
@@ -53,4 +58,14 @@ pub fn shortened(text: &str, most: usize) -> String {
 /// `1 case`, `2 cases`.
 pub fn count_of(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// `text` in Unicode's composed form (NFC), in which canonically equivalent texts are equal.
+pub fn normalized(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() || is_nfc(text) { text.into() } else { text.nfc().collect() }
+}
+
+/// `text` with case and Unicode spelling made alike, by Unicode's canonical caseless matching.
+pub fn case_folded(text: &str) -> String {
+    text.nfd().default_case_fold().nfc().collect()
 }

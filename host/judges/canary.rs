@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::BuiltInCheck;
 use crate::evidence::artifacts::{Standard, Trajectory};
-use crate::evidence::{Artifact, Case, Judgment, JudgmentStatus, as_text};
+use crate::evidence::{Artifact, Case, Judgment, JudgmentStatus, as_text, case_folded};
 use crate::project::Canary;
 
 impl Canary {
@@ -80,5 +80,5 @@ impl Disguises {
 }
 
 fn bare(text: &str) -> String {
-    caseless::default_case_fold_str(text).replace(|letter: char| !letter.is_alphanumeric(), "")
+    case_folded(text).replace(|letter: char| !letter.is_alphanumeric(), "")
 }

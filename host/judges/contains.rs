@@ -1,10 +1,9 @@
 //! Passes when the reference occurs in the answer.
 
-use caseless::default_case_fold_str;
 use serde_json::Value;
 
 use super::fields::{ValueCheck, brief};
-use crate::evidence::{Judgment, as_text};
+use crate::evidence::{Judgment, as_text, case_folded};
 
 pub struct Contains {
     pub casefold: bool,
@@ -24,7 +23,7 @@ impl ValueCheck for Contains {
 
     fn judge(&self, answer: &Value, reference: &Value) -> Judgment {
         let [whole, part] = [answer, reference].map(|value| match self.casefold {
-            true => default_case_fold_str(&as_text(value)).into(),
+            true => case_folded(&as_text(value)).into(),
             false => as_text(value),
         });
         Judgment::passes_if(whole.contains(&*part), || {

@@ -128,7 +128,7 @@ impl Session for Judging<'_> {
         };
         let mut attempt = guest.evaluate(instance, submission).await?.and_then(|reply| {
             let (status, score) = read_verdict(reply.verdict, self.score_range)?;
-            Ok(json!(Judgment { status, score, detail: reply.rationale }))
+            Ok(json!(Judgment { score, detail: reply.rationale, ..status.into() }))
         });
         attempt.usage.splice(..0, usage);
         attempt.log = log + &attempt.log;

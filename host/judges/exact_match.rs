@@ -1,12 +1,13 @@
 //! Passes when the answer equals the reference.
 
-use caseless::{default_case_fold_str, default_caseless_match_str};
+use std::borrow::Cow;
+
 use serde::Deserialize;
 use serde_json::{Number, Value};
 
 use super::fields::{Finder, ValueCheck, brief};
 use super::retrieval::listed;
-use crate::evidence::{Case, Judgment, as_text, is_integer};
+use crate::evidence::{Case, Judgment, as_text, case_folded, is_integer, normalized_json};
 use crate::project::{Equality, Fields};
 
 impl ValueCheck for Equality {
@@ -26,8 +27,8 @@ impl ValueCheck for OneOf {
     }
 
     fn judge(&self, answer: &Value, reference: &Value) -> Judgment {
-        let is_among =
-            listed(Some(reference)).iter().any(|allowed| self.0.matches(answer, allowed));
+        let is_among = (listed(Some(reference)).into_iter())
+            .any(|allowed| self.0.matches(answer, &normalized_json(Cow::Owned(allowed))));
         Judgment::passes_if(is_among, || {
             format!("expected one of {}, got {}", brief(reference), brief(answer))
         })
@@ -54,7 +55,7 @@ impl Labels {
         let name = |value: &Value| {
             let text = as_text(value);
             let text = if *strip { text.trim() } else { &text };
-            if *casefold { default_case_fold_str(text) } else { text.into() }
+            if *casefold { case_folded(text) } else { text.into() }
         };
         let expected = name(&finder.reference(case).ok().flatten().unwrap_or_default());
         let given = finder.answer(output).ok().map(|answer| match name(&answer) {
@@ -75,7 +76,7 @@ impl Equality {
         if self.strip {
             (answer, reference) = (answer.trim(), reference.trim());
         }
-        answer == reference || (self.casefold && default_caseless_match_str(answer, reference))
+        answer == reference || (self.casefold && case_folded(answer) == case_folded(reference))
     }
 }
 

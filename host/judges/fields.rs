@@ -8,7 +8,9 @@ use serde_json::Value;
 use super::BuiltInCheck;
 use super::regex::{TOO_MUCH_BACKTRACKING, compile};
 use crate::error::BadInput;
-use crate::evidence::{Artifact, Case, Judgment, JudgmentStatus, as_text, parse_json, shortened};
+use crate::evidence::{
+    Artifact, Case, Judgment, JudgmentStatus, as_text, normalized_json, parse_json, shortened,
+};
 use crate::project::Fields;
 
 pub trait ValueCheck: Send + Sync {
@@ -49,6 +51,8 @@ pub struct Finder {
 pub enum Lack {
     /// It says nothing about the answer's quality.
     Unreadable(String),
+    /// The output lacks the `field`.
+    NoField(String),
     Wrong(String),
 }
 
@@ -69,7 +73,7 @@ impl BuiltInCheck for FieldCheck {
             Ok(reference) => self
                 .check
                 .objection(&*reference.filter(|reference| self.check.applies(Some(reference)))?),
-            Err(Lack::Unreadable(flaw) | Lack::Wrong(flaw)) => Some(flaw),
+            Err(Lack::Unreadable(flaw) | Lack::NoField(flaw) | Lack::Wrong(flaw)) => Some(flaw),
         }
     }
 
@@ -82,6 +86,9 @@ impl BuiltInCheck for FieldCheck {
         match self.finder.answer(output) {
             Ok(answer) => self.check.judge(&answer, &reference),
             Err(Lack::Unreadable(why)) => JudgmentStatus::JudgeError.because(why),
+            Err(Lack::NoField(why)) => {
+                Judgment { lacks_field: true, ..JudgmentStatus::JudgeError.because(why) }
+            }
             Err(Lack::Wrong(why)) => Judgment { detail: Some(why), ..self.check.worst() },
         }
     }
@@ -112,7 +119,7 @@ impl Finder {
             if self.fields.parse_json && found.is_string() {
                 break;
             }
-            found = step.find(found).ok_or_else(|| Lack::Unreadable(lacks("the output")))?;
+            found = step.find(found).ok_or_else(|| Lack::NoField(lacks("the output")))?;
             walked += 1;
         }
         let answer = match found.as_str().filter(|_| self.fields.parse_json) {
@@ -124,7 +131,7 @@ impl Finder {
                 Cow::Owned(inner.ok_or_else(|| Lack::Wrong(lacks("its JSON")))?.clone())
             }
         };
-        extracted("extract", self.extract.as_ref(), answer)
+        extracted("extract", self.extract.as_ref(), normalized_json(answer))
     }
 
     pub fn reference<'a>(&'a self, case: &'a Case) -> Result<Option<Cow<'a, Value>>, Lack> {
@@ -137,7 +144,7 @@ impl Finder {
                 .or(same_field)
                 .map_or(Some(expected), |field| field.find(expected))
         };
-        let written = value.as_ref().or_else(in_case).map(Cow::Borrowed);
+        let written = value.as_ref().or_else(in_case).map(Cow::Borrowed).map(normalized_json);
         written
             .map(|written| extracted("expected_extract", self.expected_extract.as_ref(), written))
             .transpose()

@@ -1,11 +1,13 @@
 //! Passes when the answer is valid under a JSON Schema.
 
+use std::borrow::Cow;
+
 use jsonschema::{PatternOptions, Validator};
 use serde_json::Value;
 
 use super::fields::ValueCheck;
 use crate::error::BadInput;
-use crate::evidence::{Judgment, JudgmentStatus, parse_json, shortened};
+use crate::evidence::{Judgment, JudgmentStatus, normalized_json, parse_json, shortened};
 
 pub struct SchemaCheck {
     validator: Validator,
@@ -18,13 +20,16 @@ impl SchemaCheck {
         })?;
         // With a pattern that backtracks, giving up would read as a verdict.
         let options = jsonschema::options().offline().with_pattern_options(PatternOptions::regex());
-        let validator = options.should_validate_formats(false).build(&schema).map_err(|error| {
-            let problem =
-                format!("the schema cannot be used: {}", shortened(&error.to_string(), 300));
-            let fix =
-                "correct it; a `$ref` must stay inside it, and a `pattern` cannot look around";
-            BadInput::new(place, problem, fix)
-        })?;
+        let validator = options
+            .should_validate_formats(false)
+            .build(&normalized_json(Cow::Owned(schema)))
+            .map_err(|error| {
+                let problem =
+                    format!("the schema cannot be used: {}", shortened(&error.to_string(), 300));
+                let fix =
+                    "correct it; a `$ref` must stay inside it, and a `pattern` cannot look around";
+                BadInput::new(place, problem, fix)
+            })?;
         Ok(Self { validator })
     }
 }

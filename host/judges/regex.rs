@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::fields::{ValueCheck, brief};
 use crate::error::BadInput;
-use crate::evidence::{Judgment, JudgmentStatus, as_text};
+use crate::evidence::{Judgment, JudgmentStatus, as_text, normalized};
 use crate::project::{PassIf, Pattern};
 
 /// Only look-around and back-references backtrack. Other patterns take linear time.
@@ -19,7 +19,7 @@ pub struct RegexCheck {
 
 pub fn compile(key: &str, pattern: &str, place: &str) -> Result<Regex, BadInput> {
     let build = |pattern: &str| RegexBuilder::new(pattern).backtrack_limit(MOST_BACKTRACKS).build();
-    build(&with_pythons_ends(pattern)).map_err(|error| {
+    build(&with_pythons_ends(&normalized(pattern))).map_err(|error| {
         // The positions in it should be those of the pattern as written.
         let error = build(pattern).err().unwrap_or(error);
         let fix =

@@ -111,7 +111,9 @@ impl Guest {
         };
 
         let mut records = std::mem::take(&mut store.data_mut().records);
-        records.flaw = records.flaw.take().or_else(|| self.ungranted(&records.absent_paths));
+        let ungranted = self.ungranted(&records.absent_paths);
+        records.met_ungranted_file = ungranted.is_some();
+        records.flaw = records.flaw.take().or(ungranted);
         let returned = match ended {
             _ if let Some(breach) = visit.breach() => Err(Failure::new(
                 FailureKind::ResourceLimit,
@@ -196,8 +198,9 @@ impl<T> Outcome<Result<T, CallError>> {
             failure.message.extend(trouble.map(|trouble| format!("; {trouble}")));
             failure
         });
-        let Records { usage, artifacts, .. } = records;
+        let Records { usage, artifacts, met_ungranted_file, .. } = records;
         Attempt {
+            is_reusable: !met_ungranted_file,
             retry_after,
             usage,
             artifacts,

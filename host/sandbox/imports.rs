@@ -31,6 +31,8 @@ pub struct Records {
     pub artifacts: Vec<Artifact>,
     pub panic: Option<String>,
     pub absent_paths: Vec<String>,
+    /// Whether the project has one of `absent_paths`, and does not grant it.
+    pub met_ungranted_file: bool,
     /// The first record that broke the contract.
     pub flaw: Option<String>,
     /// Of the limit on output.

@@ -10,6 +10,9 @@ use crate::evidence::{Digest, Execution, FileRead, Run};
 /// In the words that the index answers to.
 pub(super) const HAS_KEY: &str = "substr(key, 1, 6) = substr(?1, 1, 6) AND key = ?1";
 
+/// Format 1 has no `reusable`, and reused answers alone.
+const IS_REUSABLE: &str = "coalesce(reusable, failure IS NULL)";
+
 #[derive(Clone, Copy)]
 pub struct ExecutionId(pub(super) i64);
 
@@ -53,7 +56,8 @@ impl Store {
         let (answers, crashes) = (reuse != Reuse::Nothing, reuse == Reuse::AnswersAndCrashes);
         let mut query = self.connection.prepare_cached(&format!(
             "SELECT {EXECUTION}, number FROM executions
-             WHERE {HAS_KEY} AND iif(failure IS NULL, run = ?2 OR ?3, limits = ?4 AND (run = ?2 OR (?5 AND crashed)))
+             WHERE {HAS_KEY} AND (failure IS NULL OR limits = ?4)
+               AND (run = ?2 OR (?3 AND {IS_REUSABLE}) OR (?5 AND crashed))
              ORDER BY number DESC LIMIT 1",
         ))?;
         let found = query
@@ -82,8 +86,8 @@ impl Batch<'_> {
         let crashed = failure.is_some_and(|failure| failure.kind.is_crash());
         let mut insert = self.0.prepare_cached(
             "INSERT INTO executions
-             (key, run, limits, crashed, latency_ms, usage, failure, retries, log, artifacts, output, made_at)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, round(unixepoch('subsec') * 1000))",
+             (key, run, limits, crashed, latency_ms, usage, failure, retries, log, artifacts, output, reusable, made_at)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, round(unixepoch('subsec') * 1000))",
         )?;
         Ok(ExecutionId(insert.insert(params![
             key,
@@ -97,6 +101,7 @@ impl Batch<'_> {
             execution.log,
             Json(&execution.artifacts),
             execution.answer.as_ref().ok().map(Json),
+            execution.is_reusable
         ])?))
     }
 }
@@ -115,6 +120,7 @@ pub(super) fn execution_from(row: &Row) -> rusqlite::Result<Execution> {
         usage: json(row, 4)?,
         artifacts: json(row, 5)?,
         log: row.get(6)?,
+        is_reusable: false,
         files_read: Vec::new(),
     })
 }

@@ -100,9 +100,9 @@ impl Store {
     /// The newest for each digest of a criterion.
     pub fn standings(&self) -> Result<HashMap<Digest, Standing>> {
         let mut query =
-            self.connection.prepare("SELECT criterion, standing FROM standings ORDER BY number")?;
+            self.connection.prepare("SELECT criterion, status FROM validations ORDER BY number")?;
         Ok(query
-            .query_map([], |row| Ok((json(row, "criterion")?, json(row, "standing")?)))?
+            .query_map([], |row| Ok((json(row, "criterion")?, json(row, "status")?)))?
             .collect::<Result<_, _>>()?)
     }
 
@@ -113,7 +113,7 @@ impl Store {
         by: &str,
         reason: Option<&str>,
     ) -> Result<()> {
-        let insert = "INSERT INTO standings VALUES (NULL, ?, ?, ?, ?, ?)";
+        let insert = "INSERT INTO validations VALUES (NULL, ?, ?, ?, ?, ?)";
         let row = params![Json(criterion), Json(standing), by, reason, Json(Timestamp::now())];
         self.connection.execute(insert, row).context(CANNOT_WRITE).map(drop)
     }

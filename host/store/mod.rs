@@ -1,4 +1,4 @@
-//! The result store, and the only user of SQLite. The tables are in `schema.sql`.
+//! The result store, and the only user of SQLite. The tables are in `migrations/`.
 
 mod causes;
 mod cleaning;
@@ -8,6 +8,7 @@ mod costs;
 mod executions;
 mod folder;
 mod labels;
+mod migrations;
 mod observations;
 mod results;
 mod runs;
@@ -17,7 +18,7 @@ mod suites;
 use std::fs::File;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 
 pub use comparisons::Comparison;
@@ -28,7 +29,6 @@ pub use results::{CaseResult, JudgeCall};
 pub use runs::Heartbeat;
 pub use suites::SuiteId;
 
-const FORMAT: u32 = 1;
 const IN_USE: &str = "in-use";
 /// Overlapping runs take turns to write. The longest turn is the import of a large dataset.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
@@ -70,22 +70,7 @@ impl Store {
         let flags = OpenFlags::default().difference(OpenFlags::SQLITE_OPEN_URI);
         let connection = Connection::open_with_flags(folder.database(), flags)?;
         connection.busy_timeout(LONGEST_WAIT)?;
-        let format =
-            || connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0));
-        if format()? == 0 {
-            // SQLite does not wait its turn to change the journal mode.
-            let _turn = folder.lock("setup", File::lock)?;
-            if format()? == 0 {
-                connection.pragma_update(None, "journal_mode", "WAL")?;
-                let schema = include_str!("schema.sql");
-                connection.execute_batch(&format!(
-                    "BEGIN IMMEDIATE; {schema} PRAGMA user_version = {FORMAT}; COMMIT;"
-                ))?;
-            }
-        }
-        if format()? != FORMAT {
-            bail!("it has format {}, from a newer oloproof; upgrade to read it", format()?);
-        }
+        migrations::migrate(&connection, folder)?;
         // A commit then survives the death of the process. A power cut may undo the last few.
         connection.pragma_update(None, "synchronous", "NORMAL")?;
         // With these, the index of keys stays in memory, and a checkpoint writes each of its pages once.

@@ -10,7 +10,7 @@ use super::columns::{Json, json};
 use super::{Store, SuiteId};
 use crate::evidence::artifacts::{Standard, Trajectory};
 use crate::evidence::{
-    Artifact, Costs, Layout, Manifest, MetricKind, Observations, Run, Spending, Usage,
+    Artifact, Costs, Judgment, Layout, Manifest, MetricKind, Observations, Run, Spending, Usage,
 };
 
 impl Store {
@@ -25,7 +25,7 @@ impl Store {
             Observations::new(manifest, self.layout(self.suite_of(run)?, manifest)?);
         // Columns go by number here: looking up a name for each of millions of rows is slow.
         let mut query = self.connection.prepare(
-            "SELECT position, replicate, criterion, status, score, iif(status = '\"excluded\"', detail, NULL)
+            "SELECT position, replicate, criterion, status, score, iif(status = '\"excluded\"', detail, NULL), lacks_field
              FROM judgments WHERE run = ?",
         )?;
         let limits = [observations.cases, observations.replicates, manifest.criteria.len()];
@@ -37,8 +37,9 @@ impl Store {
                 place.iter().zip(limits).all(|(index, limit)| *index < limit),
                 "the store is damaged"
             );
-            let (Json(status), reason): (_, Option<String>) = (row.get(3)?, row.get(5)?);
-            observations.record(place, status, row.get(4)?, reason.as_deref().unwrap_or_default());
+            let (score, detail, lacks_field) = (row.get(4)?, row.get(5)?, row.get(6)?);
+            observations
+                .record(place, &Judgment { status: json(row, 3)?, score, detail, lacks_field });
         }
         if manifest
             .analysis

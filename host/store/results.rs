@@ -61,7 +61,7 @@ impl Batch<'_> {
             result.from_cache
         ])?;
         let mut insert =
-            self.0.prepare_cached("INSERT INTO judgments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+            self.0.prepare_cached("INSERT INTO judgments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
         for (criterion, (judgment, call)) in (0_i64..).zip(&result.judgments) {
             insert.execute(params![
                 run.number,
@@ -73,6 +73,7 @@ impl Batch<'_> {
                 call.map(|call| call.id.0),
                 call.is_some_and(|call| call.from_cache),
                 judgment.detail,
+                judgment.lacks_field
             ])?;
         }
         Ok(())
@@ -153,7 +154,7 @@ impl Store {
         let position: i64 = row.get("position")?;
         let replicate = row.get::<_, u32>("replicate")?;
         let mut judgments = self.connection.prepare_cached(&format!(
-            "SELECT {EXECUTION}, status, score, detail, call, from_cache FROM judgments LEFT JOIN executions ON number = call
+            "SELECT {EXECUTION}, status, score, detail, lacks_field, call, from_cache FROM judgments LEFT JOIN executions ON number = call
              WHERE judgments.run = ? AND position = ? AND replicate = ? ORDER BY criterion",
         ))?;
         let judgment_record = |row: &Row| {
@@ -181,5 +182,6 @@ fn judgment_from(row: &Row) -> rusqlite::Result<Judgment> {
         status: json(row, "status")?,
         score: row.get("score")?,
         detail: row.get("detail")?,
+        lacks_field: row.get("lacks_field")?,
     })
 }

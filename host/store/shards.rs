@@ -10,8 +10,7 @@ use super::Store;
 use super::executions::HAS_KEY;
 use crate::evidence::{Case, Digest, Run};
 
-const CALL: &str =
-    "key, made_at, latency_ms, output, limits, crashed, usage, failure, retries, log, artifacts";
+const CALL: &str = "key, made_at, latency_ms, output, limits, crashed, usage, failure, retries, log, artifacts, reusable";
 
 /// A run that is being made of shards.
 pub struct Merger<'a> {
@@ -63,7 +62,7 @@ impl Merger<'_> {
              WHERE results.run = ? AND suite = ?",
         )?;
         let mut judgments = shard.connection.prepare(
-            "SELECT criterion, status, score, call, from_cache, detail FROM judgments
+            "SELECT criterion, status, score, call, from_cache, detail, lacks_field FROM judgments
              WHERE run = ? AND position = ? AND replicate = ?",
         )?;
         let (mut rows, mut left_out) = (results.query([run.number, shard.suite_of(run)?.0])?, 0);
@@ -85,9 +84,9 @@ impl Merger<'_> {
                 if let Value::Integer(call) = judgment[3] {
                     judgment[3] = self.copy_call(shard, call, None)?;
                 }
-                (batch
-                    .0
-                    .prepare_cached("INSERT INTO judgments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?)
+                (batch.0.prepare_cached(
+                    "INSERT INTO judgments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                )?)
                 .execute(params_from_iter(slot.iter().chain(&judgment)))?;
             }
         }
@@ -116,7 +115,7 @@ impl Merger<'_> {
             None => {}
         }
         let insert = format!(
-            "INSERT INTO executions (run, {CALL}) VALUES (0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            "INSERT INTO executions (run, {CALL}) VALUES (0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         );
         Ok(Value::Integer(
             self.store.connection.prepare_cached(&insert)?.insert(params_from_iter(call))?,

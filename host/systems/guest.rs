@@ -34,6 +34,11 @@ impl Callee for GuestSystem {
         self.program.limits_digest
     }
 
+    /// With a network or models, an exception may come from an outage.
+    fn keeps_failures(&self) -> bool {
+        self.program.settings.targets().is_empty()
+    }
+
     async fn verify(&self) -> Result<()> {
         self.program.verify().await.map(drop)
     }

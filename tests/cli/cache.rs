@@ -134,14 +134,14 @@ fn rows_with_one_input_share_a_call_however_far_apart() {
 }
 
 #[test]
-fn errors_are_not_reused() {
+fn the_systems_own_failures_are_reused_and_transient_errors_are_not() {
     let orders =
         [json!({}), json!({"mode": "fail"}), json!({"mode": "panic"}), json!({"fail_times": 1})];
     let project = Project::new(
         &(0..).zip(orders).map(|(id, order)| answering(id, order)).collect::<Vec<_>>(),
     );
     assert_eq!(project.run("run --json").calls(), 4);
-    assert_eq!(project.run("run --json").calls(), 3);
+    assert_eq!(project.run("run --json").calls(), 1);
 }
 
 #[test]

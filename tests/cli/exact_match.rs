@@ -7,7 +7,7 @@ const ROWS: &[(&str, &str, [&str; 3])] = &[
     (r#""\u00a0yes\n""#, r#"{"label": "yes"}"#, ["passed", "failed", "passed"]),
     (r#""STRASSE""#, r#"{"label": "straße"}"#, ["failed", "failed", "passed"]),
     (r#""a  b""#, r#"{"label": "a b"}"#, ["failed"; 3]),
-    (r#""e\u0301""#, r#"{"label": "é"}"#, ["failed"; 3]),
+    (r#""e\u0301""#, r#"{"label": "é"}"#, ["passed"; 3]),
     ("1", r#"{"label": 1.0}"#, ["passed"; 3]),
     ("1", r#"{"label": "1"}"#, ["failed"; 3]),
     ("true", r#"{"label": 1}"#, ["failed"; 3]),
@@ -43,7 +43,7 @@ system:";
 }
 
 #[test]
-fn an_absent_reference_excludes_and_an_absent_answer_is_missing() {
+fn an_absent_reference_excludes_and_an_absent_answer_counts_as_on_execution_error_says() {
     let project = Project::new(&[]);
     project.write(
         "cases.jsonl",
@@ -58,7 +58,7 @@ fn an_absent_reference_excludes_and_an_absent_answer_is_missing() {
         "field: label",
         "field: label.0.n, expected_field: want, on_execution_error: fail",
     );
-    let run = project.run("run --json").says("1 / 2 observed · 1 missing · 1 excluded");
+    let run = project.run("run --json").says("1 / 3 observed · 0 missing · 1 excluded");
     let mut judged: Vec<String> = (run.events("case_judged").iter())
         .map(|event| format!("{} {}", event["scenario_id"], event["status"]))
         .collect();

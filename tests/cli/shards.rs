@@ -35,7 +35,7 @@ fn merged_shards_decide_as_one_machine_does_and_fill_the_cache() {
         assert_eq!((case.len(), &case[1]["judgments"][1]["status"]), (2, &json!("failed")));
 
         let again = sharded.rule("min: 0.5").run("run --json").exits(0);
-        assert_eq!((again.calls(), again.judge_calls("judged")), (1, 0));
+        assert_eq!((again.calls(), again.judge_calls("judged")), (0, 0));
     }
 }
 

@@ -228,3 +228,50 @@ fn token_f1_scores_shared_words() {
         [1.0, 0.5, 0.0]
     );
 }
+
+#[test]
+fn canonically_equal_unicode_is_equal() {
+    let (composed, decomposed) = ("caf\u{e9} cr\u{e8}me", "cafe\u{301} cre\u{300}me");
+    let rows = [
+        (json!(composed), json!(decomposed), "passed"),
+        (json!(decomposed), json!(composed), "passed"),
+        (json!("cafe creme"), json!(decomposed), "failed"),
+    ];
+    for keys in ["exact_match", "exact_match, casefold: true", "one_of", "contains"] {
+        assert_statuses(&format!("type: {keys}"), &rows);
+    }
+    for written in [composed, decomposed] {
+        assert_statuses(&format!("type: regex, pattern: '^{written}$'"), &rows);
+        assert_statuses(&format!("type: json_schema, schema: {{const: {written}}}"), &rows);
+    }
+    let nested = |text: &str| json!({text: [text]});
+    assert_statuses("type: exact_match", &[(nested(composed), nested(decomposed), "passed")]);
+    // An accent is a part of its letter in both spellings.
+    assert_statuses("type: contains", &[(json!(decomposed), json!("cafe"), "failed")]);
+
+    let project = checking("type: token_f1", &[(json!(composed), json!(decomposed))]);
+    project.run("run");
+    assert_eq!(project.case(0)["judgments"][0]["score"], 1.0);
+    let project = Project::new(&[json!({"id": 0, "input": {"label": decomposed}})]);
+    project.first_evaluator(&format!("type: canary_absent, canary: {composed}")).run("run");
+    assert_eq!(project.case(0)["judgments"][0]["status"], "failed");
+}
+
+#[test]
+fn on_execution_error_covers_an_answer_without_the_field_in_provisional_figures_too() {
+    let project = Project::scoring(3, 0, 1);
+    let mut cases = crate::support::passing(6, json!({}));
+    for (index, case) in cases.iter_mut().enumerate() {
+        case["input"]["label"] = if index < 3 { json!({"name": "yes"}) } else { json!({}) };
+        case["expected"]["label"] = json!({"name": "yes"});
+    }
+    cases[5]["input"]["mode"] = json!("fail");
+    project.cases(&cases).edit("oloproof.yaml", "field: label", "field: label.name");
+    project.run("run").says("3 / 3 observed · 3 missing");
+
+    project.edit("oloproof.yaml", "label.name", "label.name, on_execution_error: fail");
+    let run = project.run("run --json").says("3 / 6 observed · 0 missing");
+    let provisional = &run.events("provisional_metrics").pop().unwrap()["metrics"][0];
+    assert_eq!((&provisional["estimate"], &provisional["n_missing"]), (&json!(0.5), &json!(0)));
+    project.run("inspect latest").says("3 / 6 observed · 0 missing");
+}
