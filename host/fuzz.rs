@@ -12,13 +12,13 @@ use http::{HeaderMap, HeaderValue};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::app::EvaluationPlan;
+use crate::datasets::{Scores, read_sheet};
+use crate::evaluators::{Evaluator, verdict};
 use crate::evidence::{Artifact, Case, Digest, Shard, acts_on_display, parse_json, printable};
-use crate::judges::{Judge, verdict};
-use crate::lineup::Lineup;
-use crate::net::{Scrubber, retry_after};
-use crate::project::{
-    Catalog, Config, Consent, NamedPath, Project, Scores, Variables, read_policy, read_sheet,
-};
+use crate::files::NamedPath;
+use crate::net::{Redactor, retry_after};
+use crate::project::{Config, Consent, MetricCatalog, Project, Variables, read_policy};
 use crate::report::json_line;
 use crate::sandbox::ComponentFile;
 use crate::store::Folder;
@@ -169,7 +169,7 @@ fn policies_and_variables() {
     fuzz_file("release.yaml", &examples("release.yaml"), |path, Project { config, .. }| {
         drop(read_policy(
             path,
-            &Catalog { criteria: &config.criteria(), analysis: &config.analysis },
+            &MetricCatalog { criteria: &config.criteria(), analysis: &config.analysis },
         ));
     });
     fuzz_file(".env", &["export KEY='a b' # c\nB=\"x\"\r\nC=y #z"], |_, project| {
@@ -211,8 +211,9 @@ fn components() {
 #[tokio::test]
 async fn answers_references_and_artifacts() {
     let (folder, project) = project_with("cases.jsonl");
-    let lineup =
-        Lineup::gather(&project, &Folder::of(folder.path()).unwrap(), Setup::Never).await.unwrap();
+    let plan = EvaluationPlan::gather(&project, &Folder::of(folder.path()).unwrap(), Setup::Never)
+        .await
+        .unwrap();
     let samples = [
         "It is -$1,234.50",
         "1.5e3",
@@ -231,10 +232,10 @@ async fn answers_references_and_artifacts() {
                 json!({"id": "", "input": {"text": value}, "expected": expected, "metadata": {}}),
             )
             .unwrap();
-            lineup.system.objection(&case.input);
-            for judge in &lineup.judges {
-                let Judge::BuiltIn(check) = judge else { continue };
-                if check.exclusion(&case).is_none() && check.objection(&case).is_none() {
+            plan.system.validate_input(&case.input);
+            for judge in &plan.judges {
+                let Evaluator::BuiltIn(check) = judge else { continue };
+                if check.exclusion(&case).is_none() && check.validate_case(&case).is_none() {
                     let score = check.judge(&case, &value, &artifacts).score;
                     assert!(score.is_none_or(|score| (0.0..=1.0).contains(&score)), "{score:?}");
                 }
@@ -246,7 +247,7 @@ async fn answers_references_and_artifacts() {
 #[test]
 fn replies_and_other_text() {
     const SECRET: &str = "sk-secret/12+34";
-    let scrubber = Scrubber::new([SECRET].into_iter());
+    let redactor = Redactor::new([SECRET].into_iter());
     let samples = [
         "So: ```json\n{\"pass\": true, \"rationale\": \"a {b}\"}\n``` {\"pass\": true}",
         "Wed, 21 Oct 2015 07:28:00 GMT",
@@ -267,7 +268,7 @@ fn replies_and_other_text() {
                 value.map(|value| (name.parse().unwrap(), value)),
             ));
         }
-        assert!(!String::from_utf8_lossy(&scrubber.body(bytes.into())).contains(SECRET));
+        assert!(!String::from_utf8_lossy(&redactor.body(bytes.into())).contains(SECRET));
         let line = json_line(&text);
         assert_eq!(serde_json::from_str::<String>(&line).unwrap(), text);
         for shown in [&printable(text), line.trim_end()] {

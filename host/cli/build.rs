@@ -8,14 +8,13 @@ use clap::Args;
 
 use super::shared::DEFAULT_CONFIG;
 use crate::decision::exit_code;
-use crate::error::BadInput;
-use crate::evidence::{Criterion, printable};
-use crate::program::Program;
-use crate::project::{Code, Config, GuestConfig, LocatedCode, LocatedGuest, NamedPath};
+use crate::evidence::{BadInput, Criterion, printable};
+use crate::files::NamedPath;
+use crate::platform::user_dirs;
+use crate::project::{Code, Config, GuestConfig, LocatedCode, LocatedGuest};
 use crate::report::Channel;
 use crate::sandbox::{ComponentFile, append_file};
-use crate::toolchain::{Build, Options, Setup, Target, python};
-use crate::user_dirs;
+use crate::toolchain::{Build, Options, Program, Setup, Target, python};
 
 #[derive(Args)]
 #[command(after_help = "This runs cargo, npm or clang on the project, outside the sandbox.")]
@@ -68,7 +67,7 @@ pub async fn build_source(project: &Config, guest: &GuestConfig, options: Option
     let previous = ComponentFile::read(&project.root.join(&file.written), file).ok();
     let previous = previous.as_ref();
     let build = Build { project, role: guest.role, named, source: &source, previous, options };
-    match build.carry_out().await? {
+    match build.run().await? {
         Some(bytes) => deliver(project, guest, file, &bytes).await,
         None => unchanged(file),
     }

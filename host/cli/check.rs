@@ -4,14 +4,13 @@ use anyhow::Result;
 use clap::Args;
 
 use super::interrupts::Interrupts;
-use super::plan::Census;
+use super::plan::EligibleCases;
 use super::shared::{Common, PolicyChoice, SystemChoice, Trust};
 use crate::decision::exit_code;
 use crate::engine;
-use crate::error::BadInput;
-use crate::evidence::{Case, CaseRecord, JudgmentStatus};
+use crate::evidence::{BadInput, Case, CaseRecord, JudgmentStatus};
 use crate::project::{Config, Target};
-use crate::report::check::{Checkup, GuestView};
+use crate::report::check::{CheckReport, GuestView};
 use crate::report::{Channel, json_line};
 
 #[derive(Args)]
@@ -42,16 +41,16 @@ async fn check(arguments: &Arguments) -> Result<u8> {
     let config = Config::load(&common.config)?;
     let policy = arguments.policy.for_project(&common.config, &config)?;
     let project = arguments.system.open(config, &arguments.trust)?;
-    let lineup = arguments.system.gather(&project, &common.folder()?).await?;
+    let plan = arguments.system.gather(&project, &common.folder()?).await?;
 
-    lineup.network.check()?;
+    plan.network.check()?;
     let mut chosen: Option<Case> = None;
-    let mut census = Census::new(&project.config, &lineup);
-    let reading = lineup.check_dataset(&project, |case| {
+    let mut eligible = EligibleCases::new(&project.config, &plan);
+    let reading = plan.check_dataset(&project, |case| {
         if chosen.is_none() && arguments.case.as_ref().is_none_or(|id| *id == case.id) {
             chosen = Some(case.clone());
         }
-        census.add(case);
+        eligible.add(case);
         Ok(())
     })?;
     let case = chosen.ok_or_else(|| {
@@ -59,29 +58,28 @@ async fn check(arguments: &Arguments) -> Result<u8> {
             "give an `id` of the dataset; rows that are mapped without one are numbered from 1";
         BadInput::new("--case", "the dataset has no such case", fix)
     })?;
-    for callee in lineup.callees() {
+    for callee in plan.callees() {
         callee.verify().await?;
     }
 
     let mut guests = Vec::new();
-    for (name, program) in &lineup.programs {
+    for (name, program) in &plan.programs {
         guests.push(GuestView::new(name, program, &program.guest().await?.imports()));
     }
     let trial = match arguments.no_call {
         true => None,
         false => Some(
-            engine::trial(lineup.system.clone(), &lineup.judges, case, project.config.retries)
-                .await?,
+            engine::trial(plan.system.clone(), &plan.judges, case, project.config.retries).await?,
         ),
     };
     let code =
         if trial.as_ref().is_some_and(met_an_error) { exit_code::UNDECIDED } else { exit_code::OK };
-    let checkup = Checkup {
+    let checkup = CheckReport {
         project: &project.config.project,
         cases: reading.suite.cases,
         guests,
-        rules: policy.iter().flat_map(|policy| census.reaches(policy, &reading.suite)).collect(),
-        criteria: &lineup.criteria,
+        rules: policy.iter().flat_map(|policy| eligible.reaches(policy, &reading.suite)).collect(),
+        criteria: &plan.criteria,
         pricing: &project.config.pricing,
         reaches: project.config.targets().iter().flat_map(Target::requests).collect(),
         sandboxed: !project.config.is_native(),

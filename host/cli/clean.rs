@@ -7,11 +7,11 @@ use serde_json::json;
 use super::shared::Common;
 use crate::decision::exit_code;
 use crate::evidence::{count_of, printable};
+use crate::platform::user_dirs;
 use crate::report::doctor::megabytes;
 use crate::report::run::run_line;
 use crate::report::{Channel, confirm, json_line};
-use crate::toolchain::survey::{self, Cache};
-use crate::user_dirs;
+use crate::toolchain::doctor::{self, Cache};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -34,7 +34,7 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     let store = if needs_no_project { None } else { common.store()? };
     let runs =
         store.as_ref().map(|store| store.old_runs(arguments.keep)).transpose()?.unwrap_or_default();
-    let mut caches = survey::caches()?;
+    let mut caches = doctor::caches()?;
     let cached: u64 = caches.iter().map(|cache| cache.bytes).sum();
     caches.retain(|cache| arguments.caches && cache.bytes > 0);
 

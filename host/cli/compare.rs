@@ -5,11 +5,11 @@ use clap::Args;
 
 use super::outputs::OutputChoice;
 use super::shared::{Common, PolicyChoice};
+use crate::app::results;
 use crate::decision::exit_code;
-use crate::error::BadInput;
+use crate::evidence::BadInput;
 use crate::report::json_line;
 use crate::store::Comparison;
-use crate::subjects;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -44,11 +44,11 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
         baseline: baseline.id,
         criteria: arguments.criteria.clone(),
     };
-    let subject = subjects::of_comparison(&store, &comparison)?;
-    let policy = arguments.policy.for_subject(&common.config, &subject)?;
+    let results = results::of_comparison(&store, &comparison)?;
+    let policy = arguments.policy.for_subject(&common.config, &results)?;
     store.add_comparison(&comparison)?;
 
-    let summary = subjects::summarize_and_decide(&store, &subject, policy.as_ref())?;
+    let summary = results::summarize_and_decide(&store, &results, policy.as_ref())?;
     let channel = outputs.channel();
     channel.print(&match common.json {
         true => json_line(&summary.comparison_document(&comparison)),

@@ -5,7 +5,7 @@ use clap::Args;
 
 use crate::decision::exit_code;
 use crate::report::{self, Channel, json_line};
-use crate::toolchain::survey::survey;
+use crate::toolchain::doctor::survey;
 
 #[derive(Args)]
 pub struct Arguments {

@@ -2,24 +2,24 @@
 
 use anyhow::Result;
 
-use crate::engine::Forecast;
+use crate::app::EvaluationPlan;
+use crate::engine::CallEstimator;
+use crate::evaluators::Evaluator;
 use crate::evidence::{Price, Spending};
-use crate::judges::Judge;
-use crate::lineup::Lineup;
 use crate::project::Project;
 use crate::report::spending::{Estimate, EstimateLine};
 use crate::store::{Folder, Store};
 
 pub fn estimate(
     project: &Project,
-    lineup: &Lineup,
+    plan: &EvaluationPlan,
     folder: &Folder,
     use_cache: bool,
 ) -> Result<Estimate> {
     let config = &project.config;
     let store = Store::open(folder)?;
-    let mut forecast = Forecast::new(lineup, store.as_ref().filter(|_| use_cache));
-    let cases = lineup
+    let mut forecast = CallEstimator::new(plan, store.as_ref().filter(|_| use_cache));
+    let cases = plan
         .check_dataset(project, |case| {
             (0..config.analysis.replicates).try_for_each(|replicate| forecast.add(case, replicate))
         })?
@@ -37,8 +37,8 @@ pub fn estimate(
                 .map(|(sum, made)| sum.times(calls as f64 / f64::from(made))),
         })
     };
-    let judges = (lineup.criteria.iter().zip(&lineup.judges).zip(&forecast.judge_calls))
-        .filter(|((_, judge), _)| matches!(judge, Judge::Called(_)))
+    let judges = (plan.criteria.iter().zip(&plan.judges).zip(&forecast.judge_calls))
+        .filter(|((_, judge), _)| matches!(judge, Evaluator::Called(_)))
         .map(|((criterion, _), calls)| line(Some(&criterion.name), *calls));
     let lines =
         [line(None, forecast.system_calls)].into_iter().chain(judges).collect::<Result<_>>()?;

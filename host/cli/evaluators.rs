@@ -4,10 +4,9 @@ use anyhow::Result;
 use clap::{Args, Subcommand};
 
 use super::shared::{Common, PolicyChoice, Trust};
+use crate::app::EvaluationPlan;
 use crate::decision::{Policy, exit_code};
-use crate::error::{BadInput, suggest};
-use crate::evidence::{Criterion, Standing};
-use crate::lineup::Lineup;
+use crate::evidence::{BadInput, Criterion, ValidationStatus, suggest};
 use crate::project::{Config, Consent, Project};
 use crate::report::judges::JudgeView;
 use crate::report::{Channel, json_line};
@@ -23,7 +22,7 @@ pub enum Action {
         #[command(flatten)]
         options: Options,
     },
-    /// Let rules rest on a judge, if its agreement with the labels meets the policy's bars
+    /// Let rules rest on a judge, if its agreement with the labels meets the policy's thresholds
     Validate(Ruling),
     /// Leave every rule that rests on this version of a judge to a person
     Retire(Ruling),
@@ -69,13 +68,18 @@ impl Action {
         let (name, Options { common, policy, trust }) = self.parts();
         let config = Config::load(&common.config)?;
         let policy = policy.for_project(&common.config, &config)?;
-        let bars = policy.as_ref().and_then(|policy| policy.judge_bars).unwrap_or_default();
+        let thresholds =
+            policy.as_ref().and_then(|policy| policy.judge_thresholds).unwrap_or_default();
         let confidence =
             policy.map_or(Policy::DEFAULT_CONFIDENCE, |policy| policy.confidence_level);
         let project = Project::open(config, trust.or(Consent::Ask))?;
         let criteria = chosen(
-            super::block_on(Lineup::gather(&project, &self.common().folder()?, Setup::Allowed))?
-                .criteria,
+            super::block_on(EvaluationPlan::gather(
+                &project,
+                &self.common().folder()?,
+                Setup::Allowed,
+            ))?
+            .criteria,
             name,
         )?;
         let store = Store::create(&self.common().folder()?)?;
@@ -95,30 +99,36 @@ impl Action {
                     )
                     .into());
                 }
-                Self::Retire(ruling) => Some((Standing::Retired, ruling)),
+                Self::Retire(ruling) => Some((ValidationStatus::Retired, ruling)),
                 Self::Validate(_) if agreement.agreed().observed() == 0 => {
                     return Err(no_labels(criterion).into());
                 }
-                Self::Validate(ruling) if bars.are_met(agreement, confidence) => {
-                    Some((Standing::Validated(agreement), ruling))
+                Self::Validate(ruling) if thresholds.are_met(agreement, confidence) => {
+                    Some((ValidationStatus::Validated(agreement), ruling))
                 }
-                Self::Validate(ruling) => Some((Standing::Refused(agreement), ruling)),
+                Self::Validate(ruling) => Some((ValidationStatus::Refused(agreement), ruling)),
             };
-            if let Some((standing, Ruling { by, reason, .. })) = ruled {
-                store.add_standing(criterion.digest, standing, by, reason.as_deref())?;
-                if let Standing::Refused(_) = standing {
+            if let Some((status, Ruling { by, reason, .. })) = ruled {
+                store.add_validation(criterion.digest, status, by, reason.as_deref())?;
+                if let ValidationStatus::Refused(_) = status {
                     code = exit_code::BAD_INPUT;
                 }
             }
-            let standing =
-                store.standings()?.remove(&criterion.digest).map(|standing| match standing {
-                    Standing::Validated(shown) if !bars.are_met(shown, confidence) => {
-                        Standing::Refused(shown)
+            let status =
+                store.validations()?.remove(&criterion.digest).map(|status| match status {
+                    ValidationStatus::Validated(shown)
+                        if !thresholds.are_met(shown, confidence) =>
+                    {
+                        ValidationStatus::Refused(shown)
                     }
                     other => other,
                 });
-            let view = JudgeView::new(criterion, standing, agreement, confidence);
-            Channel::Stdout.print(&if common.json { json_line(&view) } else { view.text(bars) })?;
+            let view = JudgeView::new(criterion, status, agreement, confidence);
+            Channel::Stdout.print(&if common.json {
+                json_line(&view)
+            } else {
+                view.text(thresholds)
+            })?;
         }
         Ok(code)
     }

@@ -8,12 +8,11 @@ use clap::Args;
 use serde_json::json;
 
 use super::shared::{Common, PolicyChoice, SUBJECT_HELP};
-use crate::decision::{Subject, exit_code};
-use crate::error::BadInput;
-use crate::evidence::printable;
+use crate::app::results;
+use crate::decision::{RunResults, exit_code};
+use crate::evidence::{BadInput, printable};
 use crate::report::{Channel, OutputFile, bundle, json_line, sheet};
 use crate::store::{Comparison, Store};
-use crate::subjects;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -32,10 +31,10 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
-    let (store, subject) = arguments.common.stored_subject(&arguments.run)?;
+    let (store, results) = arguments.common.stored_subject(&arguments.run)?;
     let (place, files) = match &arguments.csv {
-        Some(path) => (path.clone(), vec![write_table(&store, &subject, path)?]),
-        None => write_bundle(arguments, &store, &subject)?,
+        Some(path) => (path.clone(), vec![write_table(&store, &results, path)?]),
+        None => write_bundle(arguments, &store, &results)?,
     };
     let files: Vec<_> = files.iter().map(|file| file.path().to_string_lossy()).collect();
     Channel::Stdout.print(&match arguments.common.json {
@@ -45,9 +44,9 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     Ok(exit_code::OK)
 }
 
-fn write_table(store: &Store, subject: &Subject, path: &Path) -> Result<OutputFile> {
-    let baseline = subject.baseline.iter().filter(|_| !subject.decides_run);
-    let runs: Vec<_> = [&subject.run].into_iter().chain(baseline.map(|side| &side.run)).collect();
+fn write_table(store: &Store, results: &RunResults, path: &Path) -> Result<OutputFile> {
+    let baseline = results.baseline.iter().filter(|_| !results.decides_run);
+    let runs: Vec<_> = [&results.run].into_iter().chain(baseline.map(|side| &side.run)).collect();
     let file = OutputFile::check(path, sheet::SIGNATURE)?;
     file.write(|out| sheet::write_cases(store, &runs, out))?;
     Ok(file)
@@ -57,11 +56,11 @@ fn write_table(store: &Store, subject: &Subject, path: &Path) -> Result<OutputFi
 fn write_bundle(
     arguments: &Arguments,
     store: &Store,
-    subject: &Subject,
+    results: &RunResults,
 ) -> Result<(PathBuf, Vec<OutputFile>)> {
     let comparison =
-        (!subject.decides_run).then(|| store.find_comparison(&arguments.run)).transpose()?;
-    let id = comparison.as_ref().map_or(subject.run.id.clone(), Comparison::id);
+        (!results.decides_run).then(|| store.find_comparison(&arguments.run)).transpose()?;
+    let id = comparison.as_ref().map_or(results.run.id.clone(), Comparison::id);
     let folder = arguments.output.clone().map_or_else(|| store.folder().bundle(&id), Ok)?;
     OutputFile::refuse_way_out(&folder)?;
     fs::create_dir_all(&folder).map_err(|error| {
@@ -75,8 +74,8 @@ fn write_bundle(
 
     if let Some(comparison) = comparison {
         // A comparison stores no verdict.
-        let policy = arguments.policy.for_subject(&arguments.common.config, subject)?;
-        let summary = subjects::summarize_and_decide(store, subject, policy.as_ref())?;
+        let policy = arguments.policy.for_subject(&arguments.common.config, results)?;
+        let summary = results::summarize_and_decide(store, results, policy.as_ref())?;
         let file = file("comparison.json")?;
         file.write(|out| bundle::write_comparison(&summary, &comparison, out))?;
         return Ok((folder, vec![file]));
@@ -84,12 +83,12 @@ fn write_bundle(
     let (run, cases) = (file("run.json")?, file("cases.jsonl")?);
     let summary = match arguments.policy.is_named() {
         true => {
-            let policy = arguments.policy.require(&arguments.common.config, subject)?;
-            subjects::summarize_and_decide(store, subject, Some(&policy))?
+            let policy = arguments.policy.require(&arguments.common.config, results)?;
+            results::summarize_and_decide(store, results, Some(&policy))?
         }
-        false => subjects::summarize_as_stored(store, subject)?,
+        false => results::summarize_as_stored(store, results)?,
     };
     run.write(|out| bundle::write_run(store, &summary, out))?;
-    cases.write(|out| bundle::write_cases(store, &subject.run, out))?;
+    cases.write(|out| bundle::write_cases(store, &results.run, out))?;
     Ok((folder, vec![run, cases]))
 }

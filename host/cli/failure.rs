@@ -1,8 +1,7 @@
 //! Telling the user, and their script, that a command could not finish.
 
 use crate::decision::exit_code;
-use crate::error::{BadInput, Halt, Stopped};
-use crate::evidence::printable;
+use crate::evidence::{BadInput, Halt, Stopped, printable};
 use crate::report::{Channel, error_event};
 use crate::store;
 

@@ -4,14 +4,13 @@ use anyhow::Result;
 use clap::Args;
 
 use super::shared::{Common, SUBJECT_HELP};
-use crate::decision::{Subject, exit_code};
-use crate::error::{BadInput, suggest};
-use crate::evidence::{JudgmentStatus, Run, count_of};
-use crate::judges::Labels;
+use crate::app::results;
+use crate::decision::{RunResults, exit_code};
+use crate::evaluators::LabelExtractor;
+use crate::evidence::{BadInput, JudgmentStatus, Run, count_of, suggest};
 use crate::report::confusion::{Confusion, MOST_CLASSES, NO_LABEL};
 use crate::report::{Channel, cases, json_line};
 use crate::store::Store;
-use crate::subjects;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -34,20 +33,20 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
-    let (store, subject) = arguments.common.stored_subject(&arguments.run)?;
-    let run = &subject.run;
+    let (store, results) = arguments.common.stored_subject(&arguments.run)?;
+    let run = &results.run;
     let json = arguments.common.json;
     match (&arguments.case, &arguments.confusion) {
         (Some(id), _) => show_case(&store, run, id, json),
         (_, Some(criterion)) => show_confusion(&store, run, criterion, json),
         _ if arguments.failures => show_failures(&store, run, arguments.limit, json),
-        _ => show_subject(&store, &subject, json),
+        _ => show_subject(&store, &results, json),
     }?;
     Ok(exit_code::OK)
 }
 
-fn show_subject(store: &Store, subject: &Subject, json: bool) -> Result<()> {
-    let summary = subjects::summarize_as_stored(store, subject)?;
+fn show_subject(store: &Store, results: &RunResults, json: bool) -> Result<()> {
+    let summary = results::summarize_as_stored(store, results)?;
     if !json {
         return Channel::Stdout.print(&summary.text(Channel::Stdout.width()));
     }
@@ -71,7 +70,7 @@ fn show_confusion(store: &Store, run: &Run, name: &str, json: bool) -> Result<()
                 suggest(name, &names),
             )
         })?;
-    let (labels, mut confusion) = (Labels::new(settings)?, Confusion::default());
+    let (labels, mut confusion) = (LabelExtractor::new(settings)?, Confusion::default());
     store.visit_cases(run, |record| {
         let output = record.execution.as_ref().and_then(|execution| execution.answer.as_ref().ok());
         match (record.judgments.get(index).map(|judged| judged.judgment.status), output) {

@@ -8,8 +8,8 @@ use anyhow::Result;
 
 use super::failure;
 use crate::decision::exit_code;
-use crate::engine::{Stop, StopCause};
-use crate::error::Stopped;
+use crate::evidence::Stopped;
+use crate::platform::{Stop, StopCause};
 
 const ECHO_WITHIN: Duration = Duration::from_millis(500);
 

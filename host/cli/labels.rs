@@ -9,10 +9,12 @@ use clap::{Args, Subcommand};
 use serde_json::json;
 
 use super::shared::{Common, RUN_HELP, shell_word};
+use crate::datasets::{SheetKey, SheetRow, read_sheet};
 use crate::decision::exit_code;
-use crate::error::{BadInput, suggest};
-use crate::evidence::{Digest, Layout, Outcome, Run, Standing, count_of, printable, shortened};
-use crate::project::{SheetKey, SheetRow, read_sheet};
+use crate::evidence::{
+    BadInput, Digest, Layout, Outcome, Run, ValidationStatus, count_of, printable, shortened,
+    suggest,
+};
 use crate::report::sheet::Sheet;
 use crate::report::{Channel, json_line};
 use crate::store::{Label, Store};
@@ -179,13 +181,13 @@ fn import(Import { file, by, common }: &Import) -> Result<String> {
     })
 }
 
-/// A validation rests on all the labels, so new ones can take it below the bars.
+/// A validation rests on all the labels, so new ones can take it below the thresholds.
 fn review_validations(store: &Store, by: &str) -> Result<()> {
-    let (runs, mut standings) = (store.runs()?, store.standings()?);
+    let (runs, mut validations) = (store.runs()?, store.validations()?);
     for criterion in runs.iter().flat_map(|run| &run.manifest.criteria) {
-        if let Some(Standing::Validated(_)) = standings.remove(&criterion.digest) {
-            let standing = Standing::Validated(store.agreement(criterion, &runs)?);
-            store.add_standing(criterion.digest, standing, by, Some("labels were imported"))?;
+        if let Some(ValidationStatus::Validated(_)) = validations.remove(&criterion.digest) {
+            let status = ValidationStatus::Validated(store.agreement(criterion, &runs)?);
+            store.add_validation(criterion.digest, status, by, Some("labels were imported"))?;
         }
     }
     Ok(())

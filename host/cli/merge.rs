@@ -8,11 +8,9 @@ use clap::Args;
 
 use super::outputs::OutputChoice;
 use super::shared::{Common, PolicyChoice, SystemChoice, Trust};
-use super::stage::Stage;
+use crate::app::{EvaluationPlan, PreparedRun};
 use crate::engine::call_key;
-use crate::error::BadInput;
-use crate::evidence::{Case, Digest, Run, RunStatus, Shard, Spent, shortened};
-use crate::lineup::Lineup;
+use crate::evidence::{BadInput, Case, Digest, Run, RunStatus, Shard, Spent, shortened};
 use crate::project::Config;
 use crate::report::Channel;
 use crate::store::{Folder, Store};
@@ -60,28 +58,28 @@ async fn merge(arguments: &Arguments) -> Result<u8> {
         named => find_parts(named),
     }?;
     let project = system.open(config, &arguments.trust)?;
-    let mut lineup = system.gather(&project, &folder).await?;
-    let stage @ Stage { project, store, .. } = &Stage::set(project, &lineup, &folder)?;
+    let mut plan = system.gather(&project, &folder).await?;
+    let prepared @ PreparedRun { project, store, .. } = &PreparedRun::set(project, &plan, &folder)?;
 
     // A native system's digest is relative to the files that one store has seen read.
     for part in parts.values() {
-        let digest = match lineup.is_native {
+        let digest = match plan.is_native {
             true => system.gather(project, &part.folder).await?.system.digest(),
-            false => lineup.system.digest(),
+            false => plan.system.digest(),
         };
-        part.require_same(stage, &lineup, digest)?;
+        part.require_same(prepared, &plan, digest)?;
     }
-    if lineup.is_native {
+    if plan.is_native {
         parts.values().try_for_each(|part| store.copy_files_read(&open(&part.folder)?))?;
-        lineup = system.gather(project, &folder).await?;
+        plan = system.gather(project, &folder).await?;
     }
-    let manifest = stage.manifest(&lineup, policy.as_ref(), baseline.as_ref())?;
+    let manifest = prepared.manifest(&plan, policy.as_ref(), baseline.as_ref())?;
 
-    let (mut run, _heartbeat) = store.start_run(stage.suite_id, manifest)?;
+    let (mut run, _heartbeat) = store.start_run(prepared.suite_id, manifest)?;
     let (merger, mut spent, mut gaps) = (store.merger(&run)?, Spent::default(), gaps(&parts));
     for part in parts.values() {
         let keys = |case: &Case, replicate| {
-            let input = lineup.system.input_for(case);
+            let input = plan.system.input_for(case);
             [&part.run, &run].map(|run| call_key(run.manifest.system_digest, replicate, &input))
         };
         if merger.copy(&open(&part.folder)?, &part.run, keys)? > 0 {
@@ -96,7 +94,7 @@ async fn merge(arguments: &Arguments) -> Result<u8> {
         true => (RunStatus::Decided, None),
         false => (RunStatus::RunError, Some(shortened(&gaps.join(", "), 400))),
     };
-    Channel::Stderr.print(&stage.age_note(&run)?)?;
+    Channel::Stderr.print(&prepared.age_note(&run)?)?;
     outputs.conclude(store, run, policy.as_ref(), common.json)
 }
 
@@ -161,15 +159,20 @@ fn open(folder: &Folder) -> Result<Store> {
 
 impl Part {
     /// As the project now is. So the shards agree with each other too, and none is left over.
-    fn require_same(&self, stage: &Stage, lineup: &Lineup, system: Digest) -> Result<(), BadInput> {
+    fn require_same(
+        &self,
+        prepared: &PreparedRun,
+        plan: &EvaluationPlan,
+        system: Digest,
+    ) -> Result<(), BadInput> {
         let then = &self.run.manifest;
         let differences = [
-            ("another suite", self.whole_suite != stage.suite.digest),
+            ("another suite", self.whole_suite != prepared.suite.digest),
             ("another system", then.system_digest != system),
-            ("other evaluators", then.criteria != lineup.criteria),
+            ("other evaluators", then.criteria != plan.criteria),
             (
                 "other replicates",
-                then.analysis.replicates != stage.project.config.analysis.replicates,
+                then.analysis.replicates != prepared.project.config.analysis.replicates,
             ),
         ];
         let found: Vec<&str> =

@@ -1,6 +1,5 @@
 //! The commands, one file each. They wire the other modules together.
 
-mod audience;
 mod build;
 mod check;
 mod clean;
@@ -19,12 +18,14 @@ mod merge;
 mod outputs;
 mod plan;
 mod report;
+mod reporters;
 mod run;
 mod runs;
 mod schema;
 mod scores;
 mod shared;
-mod stage;
+
+use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
@@ -111,6 +112,11 @@ fn examples(commands: &[&str]) -> String {
     commands
         .iter()
         .fold("Examples:".into(), |text, command| format!("{text}\n  oloproof {command}"))
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    Command::parse().execute().into()
 }
 
 impl Command {

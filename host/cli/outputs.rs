@@ -6,13 +6,12 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
+use crate::app::results;
 use crate::decision::{Policy, exit_code};
-use crate::error::BadInput;
-use crate::evidence::Run;
+use crate::evidence::{BadInput, Run};
 use crate::report::summary::Summary;
 use crate::report::{Channel, OutputFile, html, json_line, junit, markdown};
 use crate::store::Store;
-use crate::subjects;
 
 #[derive(Args)]
 #[command(next_help_heading = "Reports")]
@@ -82,10 +81,10 @@ impl Outputs {
         policy: Option<&Policy>,
         json: bool,
     ) -> Result<u8> {
-        let subject = subjects::of_run(store, run)?;
-        let summary = subjects::summarize_and_decide(store, &subject, policy)?;
+        let results = results::of_run(store, run)?;
+        let summary = results::summarize_and_decide(store, &results, policy)?;
         store.finish_run(
-            &subject.run,
+            &results.run,
             summary.verdict.as_ref().map(|verdict| json!(verdict)).as_ref(),
         )?;
         self.channel().print(&match json {

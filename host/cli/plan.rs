@@ -5,9 +5,9 @@ use clap::Args;
 use serde_json::json;
 
 use super::shared::{Common, PolicyChoice, SUBJECT_HELP, Trust, no_policy};
-use crate::decision::{self, CallCosts, Measure, Policy, Reach, Rule, exit_code};
+use crate::app::EvaluationPlan;
+use crate::decision::{self, CallCosts, Feasibility, Measure, Policy, Rule, exit_code};
 use crate::evidence::{Analysis, Case, Run, Spending, Suite, count_of};
-use crate::lineup::Lineup;
 use crate::project::{Config, Consent, Project};
 use crate::report::{self, Channel, json_line};
 use crate::store::Store;
@@ -46,14 +46,14 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
 
 fn of_subject(arguments: &Arguments, id: &str) -> Result<String> {
     let common = &arguments.common;
-    let (store, subject) = common.stored_subject(id)?;
-    let policy = arguments.policy.require(&common.config, &subject)?;
+    let (store, results) = common.stored_subject(id)?;
+    let policy = arguments.policy.require(&common.config, &results)?;
     let runs =
-        [&subject.run].into_iter().chain(subject.baseline.iter().map(|baseline| &baseline.run));
+        [&results.run].into_iter().chain(results.baseline.iter().map(|baseline| &baseline.run));
     let costs: Vec<CallCosts> =
         runs.map(|run| costs(common, &store, run)).collect::<Result<_>>()?;
     let plan =
-        decision::plan(&subject, &policy, &subject.figures(Some(&policy)), &costs, arguments.power);
+        decision::plan(&results, &policy, &results.figures(Some(&policy)), &costs, arguments.power);
     Ok(if common.json { json_line(&plan) } else { report::plan::text(&plan) })
 }
 
@@ -77,14 +77,17 @@ fn of_suite(arguments: &Arguments) -> Result<String> {
         .for_project(&common.config, &config)?
         .ok_or_else(|| no_policy(&common.config))?;
     let project = Project::open(config, arguments.trust.or(Consent::Ask))?;
-    let lineup =
-        super::block_on(Lineup::gather(&project, &arguments.common.folder()?, Setup::Allowed))?;
-    let mut census = Census::new(&project.config, &lineup);
-    let reading = lineup.check_dataset(&project, |case| {
-        census.add(case);
+    let plan = super::block_on(EvaluationPlan::gather(
+        &project,
+        &arguments.common.folder()?,
+        Setup::Allowed,
+    ))?;
+    let mut eligible = EligibleCases::new(&project.config, &plan);
+    let reading = plan.check_dataset(&project, |case| {
+        eligible.add(case);
         Ok(())
     })?;
-    let (cases, rules) = (reading.suite.cases, census.reaches(&policy, &reading.suite));
+    let (cases, rules) = (reading.suite.cases, eligible.reaches(&policy, &reading.suite));
     Ok(match common.json {
         true => json_line(&json!({"cases": cases, "rules": rules})),
         false => format!(
@@ -96,34 +99,34 @@ fn of_suite(arguments: &Arguments) -> Result<String> {
 }
 
 /// Counts, for each metric, the cases that it is not known to exclude.
-pub struct Census<'a> {
-    lineup: &'a Lineup,
+pub struct EligibleCases<'a> {
+    plan: &'a EvaluationPlan,
     analysis: &'a Analysis,
     eligible: Vec<(Measure, u64)>,
 }
 
-impl<'a> Census<'a> {
-    pub fn new(config: &'a Config, lineup: &'a Lineup) -> Self {
+impl<'a> EligibleCases<'a> {
+    pub fn new(config: &'a Config, plan: &'a EvaluationPlan) -> Self {
         let eligible = config.measures().into_iter().map(|measure| (measure, 0)).collect();
-        Self { lineup, analysis: &config.analysis, eligible }
+        Self { plan, analysis: &config.analysis, eligible }
     }
 
     pub fn add(&mut self, case: &Case) {
         for (Measure { criteria, .. }, count) in &mut self.eligible {
             let applies =
-                criteria.iter().any(|(index, _)| !self.lineup.judges[*index].excludes(case));
+                criteria.iter().any(|(index, _)| !self.plan.judges[*index].excludes(case));
             *count += u64::from(applies || criteria.is_empty());
         }
     }
 
-    pub fn reaches(&self, policy: &Policy, suite: &Suite) -> Vec<Reach> {
+    pub fn reaches(&self, policy: &Policy, suite: &Suite) -> Vec<Feasibility> {
         let confidence = policy
             .early_stopping
             .map_or(policy.confidence(), |mode| mode.final_confidence(policy.confidence()));
         let reach = |rule: &Rule| {
             let found = self.eligible.iter().find(|(measure, _)| measure.name == rule.metric);
             let (measure, cases) = found.expect("a rule's metric exists");
-            Reach::of(rule, measure, (suite, self.analysis), *cases, confidence)
+            Feasibility::of(rule, measure, (suite, self.analysis), *cases, confidence)
         };
         policy.rules.iter().map(reach).collect()
     }

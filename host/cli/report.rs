@@ -7,9 +7,9 @@ use clap::Args;
 use serde_json::json;
 
 use super::shared::{Common, PolicyChoice, SUBJECT_HELP, shell_word};
+use crate::app::results;
 use crate::decision::exit_code;
 use crate::report::{Channel, OutputFile, html, json_line};
-use crate::subjects;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -30,11 +30,11 @@ pub struct Arguments {
 pub fn execute(arguments: &Arguments) -> Result<u8> {
     let Arguments { common, include_content, .. } = arguments;
     let file = OutputFile::check(&arguments.html, html::SIGNATURE)?;
-    let (store, subject) = common.stored_subject(&arguments.run)?;
-    let policy = arguments.policy.for_subject(&common.config, &subject)?;
+    let (store, results) = common.stored_subject(&arguments.run)?;
+    let policy = arguments.policy.for_subject(&common.config, &results)?;
     let summary = match &policy {
-        Some(policy) => subjects::summarize_and_decide(&store, &subject, Some(policy))?,
-        None => subjects::summarize_as_stored(&store, &subject)?,
+        Some(policy) => results::summarize_and_decide(&store, &results, Some(policy))?,
+        None => results::summarize_as_stored(&store, &results)?,
     };
     file.write(|out| html::write(&store, &summary, *include_content, out))?;
     let content = match include_content {

@@ -6,25 +6,24 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use super::audience::Audience;
 use super::estimate::estimate;
 use super::interrupts::Interrupts;
 use super::outputs::OutputChoice;
+use super::reporters::Reporters;
 use super::shared::{Common, PolicyChoice, SystemChoice, Trust};
-use super::stage::Stage;
-use crate::decision::{Policy, Subject, exit_code, why_every_case_runs};
-use crate::engine::{Job, Observer, Referee, StopCause, Totals};
-use crate::error::{BadInput, Stopped};
-use crate::evidence::{Event, Run, RunStatus, count_of};
-use crate::lineup::Lineup;
-use crate::machine;
-use crate::project::{Concurrency, Config, Consent, Project, Selection};
+use crate::app::results::Stopper;
+use crate::app::{EvaluationPlan, PreparedRun, results};
+use crate::datasets::Selection;
+use crate::decision::{Policy, RunResults, exit_code, why_every_case_runs};
+use crate::engine::{Job, Observer, Referee, Totals};
+use crate::evidence::{BadInput, Event, Run, RunStatus, Stopped, count_of};
+use crate::platform::{StopCause, machine};
+use crate::project::{Concurrency, Config, Consent, Project};
 use crate::report::run::cache_use;
 use crate::report::spending::spent_line;
 use crate::report::summary::Summary;
 use crate::report::{Channel, json_line};
-use crate::store::{Heartbeat, Store};
-use crate::subjects::{self, Stopper};
+use crate::store::{RunLock, Store};
 use crate::toolchain::Setup;
 
 #[derive(Args)]
@@ -81,33 +80,34 @@ async fn run(arguments: &Arguments) -> Result<u8> {
     let folder = common.folder()?.of_shard(arguments.selection.shard)?;
     let mut project = arguments.system.open(config, &arguments.trust)?;
     project.dataset.selection = arguments.selection.clone();
-    let mut lineup = arguments.system.gather(&project, &folder).await?;
+    let mut plan = arguments.system.gather(&project, &folder).await?;
     if arguments.estimate {
-        let estimate = estimate(&project, &lineup, &folder, !arguments.no_cache)?;
+        let estimate = estimate(&project, &plan, &folder, !arguments.no_cache)?;
         Channel::Stdout.print(&if common.json { json_line(&estimate) } else { estimate.text() })?;
         return Ok(exit_code::OK);
     }
-    lineup.network.check()?;
-    let stage = Stage::set(project, &lineup, &folder)?;
-    stage.verify(&lineup).await?;
+    plan.network.check()?;
+    let prepared = PreparedRun::set(project, &plan, &folder)?;
+    prepared.verify(&plan).await?;
 
-    let runner = Runner { stage: &stage, interrupts, use_cache: !arguments.no_cache };
+    let runner = Runner { prepared: &prepared, interrupts, use_cache: !arguments.no_cache };
     if let Some(path) = &arguments.baseline_config {
         baseline = Some(runner.run_baseline(path, arguments.trust.or(Consent::Ask)).await?);
         // A native system's key rests on the files that the store has seen read.
-        if lineup.is_native {
-            lineup = arguments.system.gather(&stage.project, &folder).await?;
+        if plan.is_native {
+            plan = arguments.system.gather(&prepared.project, &folder).await?;
         }
     }
-    let (ending, totals, mut audience) =
-        runner.run(lineup, policy, baseline.as_ref(), common.json).await?;
-    let subject = subjects::of_run(&stage.store, ending.run)?;
-    let summary = conclude(&stage.store, &subject, policy, &mut audience)?;
-    audience.dismiss(&subject.run)?;
+    let (ending, totals, mut reporters) =
+        runner.run(plan, policy, baseline.as_ref(), common.json).await?;
+    let results = results::of_run(&prepared.store, ending.run)?;
+    let summary = conclude(&prepared.store, &results, policy, &mut reporters)?;
+    reporters.dismiss(&results.run)?;
 
     let channel = if common.json { Channel::Stderr } else { outputs.channel() };
-    channel.print(&(summary.text(channel.width()) + &notes(&stage, &summary, totals, common)?))?;
-    outputs.write(&stage.store, &summary, summary.exit_code().unwrap_or(exit_code::OK))
+    channel
+        .print(&(summary.text(channel.width()) + &notes(&prepared, &summary, totals, common)?))?;
+    outputs.write(&prepared.store, &summary, summary.exit_code().unwrap_or(exit_code::OK))
 }
 
 fn fit_to_machine(config: &mut Config) -> Result<()> {
@@ -123,7 +123,7 @@ fn fit_to_machine(config: &mut Config) -> Result<()> {
 }
 
 struct Runner<'a> {
-    stage: &'a Stage,
+    prepared: &'a PreparedRun,
     interrupts: Interrupts,
     use_cache: bool,
 }
@@ -131,60 +131,60 @@ struct Runner<'a> {
 /// A run whose calls are over, and whose ending is not yet recorded.
 struct Ending {
     run: Run,
-    _heartbeat: Heartbeat,
+    _heartbeat: RunLock,
 }
 
 impl Runner<'_> {
     async fn run(
         &self,
-        lineup: Lineup,
+        plan: EvaluationPlan,
         policy: Option<&Policy>,
         baseline: Option<&Run>,
         json: bool,
-    ) -> Result<(Ending, Totals, Audience)> {
-        let Stage { project, store, suite_id, .. } = self.stage;
-        let manifest = self.stage.manifest(&lineup, policy, baseline)?;
+    ) -> Result<(Ending, Totals, Reporters)> {
+        let PreparedRun { project, store, suite_id, .. } = self.prepared;
+        let manifest = self.prepared.manifest(&plan, policy, baseline)?;
         let stop = self.interrupts.redirect();
         let (mut run, heartbeat) = store.start_run(*suite_id, manifest)?;
         let mut stopper = stopper(store, &run, policy)?;
-        let mut audience = Audience::gather(&run, &stop, json);
+        let mut reporters = Reporters::gather(&run, &stop, json);
         let job = Job {
             store,
             run: &run,
             suite: *suite_id,
-            system: lineup.system,
-            judges: lineup.judges,
+            system: plan.system,
+            judges: plan.judges,
             concurrency: project.config.concurrency,
             retries: project.config.retries,
-            meter: lineup.network.meter.clone(),
+            meter: plan.network.meter.clone(),
             referee: stopper.as_mut().map(|stopper| stopper as &mut dyn Referee),
             use_cache: self.use_cache,
             stop: stop.clone(),
         };
-        let totals = job.carry_out(&mut audience).await;
-        audience.end_live_view();
-        run.spent = Some(lineup.network.meter.spent());
+        let totals = job.run(&mut reporters).await;
+        reporters.end_live_view();
+        run.spent = Some(plan.network.meter.spent());
 
         let calls_saved =
-            stopper.map_or(0, |stopper| stopper.subject.observations.calls_not_made());
+            stopper.map_or(0, |stopper| stopper.results.observations.calls_not_made());
         (run.status, run.stop_cause) = match stop.cause() {
             Some(StopCause::Decided) if calls_saved > 0 => (RunStatus::DecidedEarly, None),
             Some(StopCause::Decided) | None => (RunStatus::Decided, None),
             Some(cause) => (cause.status(), Some(cause.to_string())),
         };
-        Ok((Ending { run, _heartbeat: heartbeat }, totals, audience))
+        Ok((Ending { run, _heartbeat: heartbeat }, totals, reporters))
     }
 
     /// Every case runs, and nothing is decided.
     async fn run_baseline(&self, config: &Path, consent: Consent) -> Result<Run> {
-        let Stage { project, store, .. } = self.stage;
+        let PreparedRun { project, store, .. } = self.prepared;
         let owner = Project::open(Config::load(config)?, consent)?;
-        let lineup =
-            Lineup::with_system_of(&owner, project, store.folder(), Setup::Allowed).await?;
-        lineup.network.check()?;
-        lineup.check_dataset(project, |_| Ok(()))?;
-        self.stage.verify(&lineup).await?;
-        let (ending, totals, _) = self.run(lineup, None, None, false).await?;
+        let plan =
+            EvaluationPlan::with_system_of(&owner, project, store.folder(), Setup::Allowed).await?;
+        plan.network.check()?;
+        plan.check_dataset(project, |_| Ok(()))?;
+        self.prepared.verify(&plan).await?;
+        let (ending, totals, _) = self.run(plan, None, None, false).await?;
         store.finish_run(&ending.run, None)?;
         if let Some(cause) = ending.run.stop_cause {
             return Err(Stopped(format!("in the baseline's run: {cause}")).into());
@@ -200,9 +200,14 @@ impl Runner<'_> {
     }
 }
 
-fn notes(stage: &Stage, summary: &Summary, totals: Totals, common: &Common) -> Result<String> {
-    let (config, run) = (&stage.project.config, &summary.subject.run);
-    let mut notes = cache_use(totals) + &stage.age_note(run)?;
+fn notes(
+    prepared: &PreparedRun,
+    summary: &Summary,
+    totals: Totals,
+    common: &Common,
+) -> Result<String> {
+    let (config, run) = (&prepared.project.config, &summary.results.run);
+    let mut notes = cache_use(totals) + &prepared.age_note(run)?;
     if config.is_native() && totals.cached > 0 {
         notes += "The cache follows the files that Python opened. List any other that\nthe app depends on in `system.files`.\n";
     }
@@ -223,32 +228,32 @@ fn stopper<'a>(
     let Some(policy) = policy.filter(|policy| policy.early_stopping.is_some()) else {
         return Ok(None);
     };
-    let subject = subjects::of_run(store, run.clone())?;
-    if let Some(reason) = why_every_case_runs(&subject, policy) {
+    let results = results::of_run(store, run.clone())?;
+    if let Some(reason) = why_every_case_runs(&results, policy) {
         Channel::Stderr
             .print(&format!("Every case will run despite `early_stopping`, because {reason}.\n"))?;
     }
-    Ok(Stopper::new(subject, policy))
+    Ok(Stopper::new(results, policy))
 }
 
 /// Decides a complete run, records how it ended, and only then says so.
 fn conclude<'a>(
     store: &Store,
-    subject: &'a Subject,
+    results: &'a RunResults,
     policy: Option<&Policy>,
-    audience: &mut Audience,
+    reporters: &mut Reporters,
 ) -> Result<Summary<'a>> {
-    let run = &subject.run;
-    let mut summary = subjects::summarize(store, subject, policy)?;
+    let run = &results.run;
+    let mut summary = results::summarize(store, results, policy)?;
     if let Some(policy) = policy.filter(|_| run.status.is_complete()) {
-        summary.verdict = subjects::decide(store, subject, policy, &summary.figures)?;
+        summary.verdict = results::decide(store, results, policy, &summary.figures)?;
     }
     let document = summary.verdict.as_ref().map(|verdict| json!(verdict));
     store.finish_run(run, document.as_ref())?;
 
     if run.status.is_complete() {
-        audience.event(&Event::RunPhaseChanged { status: RunStatus::Analyzing });
-        audience.event(&match document {
+        reporters.event(&Event::RunPhaseChanged { status: RunStatus::Analyzing });
+        reporters.event(&match document {
             Some(verdict) => Event::RunDecided { verdict },
             None => Event::RunExplored {
                 decided: false,
@@ -257,6 +262,6 @@ fn conclude<'a>(
             },
         });
     }
-    audience.event(&Event::finished(run, summary.exit_code()));
+    reporters.event(&Event::finished(run, summary.exit_code()));
     Ok(summary)
 }

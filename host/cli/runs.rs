@@ -5,7 +5,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::shared::Common;
-use crate::decision::{Verdict, exit_code};
+use crate::decision::{GateDecision, exit_code};
 use crate::report::run::list_entry;
 use crate::report::{Channel, json_line};
 
@@ -28,7 +28,7 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     for (age, id) in store.run_ids()?.iter().take(limit).enumerate() {
         let alias = if age == 0 { "latest".into() } else { format!("latest~{age}") };
         let run = store.run(id)?;
-        let verdict: Option<Verdict> = store.verdict(&run)?;
+        let verdict: Option<GateDecision> = store.verdict(&run)?;
         Channel::Stdout.print(&match json {
             true => json_line(&json!({
                 "alias": alias,

@@ -10,14 +10,17 @@ use serde_json::json;
 
 use super::outputs::OutputChoice;
 use super::shared::{Common, PolicyChoice};
-use crate::callee::Callee;
+use crate::calls::Callee;
+use crate::calls::Meter;
+use crate::datasets::Scores;
 use crate::decision::Policy;
-use crate::engine::{Job, Observer, Stop};
-use crate::error::BadInput;
-use crate::evidence::{Analysis, Case, Event, Manifest, Run, RunStatus, Suite, SuiteBuilder};
-use crate::judges::{Imported, Judge};
-use crate::meter::Meter;
-use crate::project::{Budget, Catalog, Concurrency, Retries, Scores};
+use crate::engine::{Job, Observer};
+use crate::evaluators::{Evaluator, Imported};
+use crate::evidence::{
+    Analysis, BadInput, Case, Event, Manifest, Run, RunStatus, Suite, SuiteBuilder,
+};
+use crate::platform::Stop;
+use crate::project::{Budget, Concurrency, MetricCatalog, Retries};
 use crate::store::{Store, SuiteId};
 use crate::systems::RecordedSystem;
 
@@ -62,9 +65,10 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
             BadInput::new(path.display(), problem, "score both systems in the same way").into()
         );
     }
-    let policy = arguments
-        .policy
-        .read(&common.config, &Catalog { criteria: &candidate.criteria, analysis: &ANALYSIS })?;
+    let policy = arguments.policy.read(
+        &common.config,
+        &MetricCatalog { criteria: &candidate.criteria, analysis: &ANALYSIS },
+    )?;
 
     // A case that only one file has is missing in the other.
     let ids =
@@ -146,7 +150,7 @@ impl<'a> Importer<'a> {
             judges: scores
                 .criteria
                 .iter()
-                .map(|criterion| Judge::BuiltIn(Arc::new(Imported(criterion.name.clone()))))
+                .map(|criterion| Evaluator::BuiltIn(Arc::new(Imported(criterion.name.clone()))))
                 .collect(),
             concurrency,
             retries: Retries::default(),
@@ -155,7 +159,7 @@ impl<'a> Importer<'a> {
             use_cache: true,
             stop: stop.clone(),
         };
-        super::block_on(async { Ok(job.carry_out(&mut Nobody).await) })?;
+        super::block_on(async { Ok(job.run(&mut Nobody).await) })?;
         stop.cause().map_or(Ok(()), |cause| Err(anyhow::anyhow!("{cause}")))?;
         run.status = RunStatus::Decided;
         self.store.finish_run(&run, None)?;

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::Args;
 
-use crate::decision::{Policy, Subject};
-use crate::error::BadInput;
-use crate::evidence::{Manifest, Run, printable};
-use crate::lineup::Lineup;
-use crate::project::{Catalog, Config, Consent, Project, folder_of, policy_file, read_policy};
+use crate::app::{EvaluationPlan, results};
+use crate::decision::{Policy, RunResults};
+use crate::evidence::{BadInput, Manifest, Run, printable};
+use crate::project::{
+    Config, Consent, MetricCatalog, Project, folder_of, policy_file, read_policy,
+};
 use crate::store::{Comparison, Folder, Store};
-use crate::subjects;
 use crate::toolchain::Setup;
 
 pub const DEFAULT_CONFIG: &str = "oloproof.yaml";
@@ -67,13 +67,13 @@ impl Common {
     }
 
     /// A run or a comparison.
-    pub fn stored_subject(&self, name: &str) -> Result<(Store, Subject)> {
+    pub fn stored_subject(&self, name: &str) -> Result<(Store, RunResults)> {
         let store = self.existing_store()?;
-        let subject = match Comparison::is_an_id(name) {
-            true => subjects::of_comparison(&store, &store.find_comparison(name)?),
-            false => subjects::of_run(&store, store.find_run(name)?),
+        let results = match Comparison::is_an_id(name) {
+            true => results::of_comparison(&store, &store.find_comparison(name)?),
+            false => results::of_run(&store, store.find_run(name)?),
         }?;
-        Ok((store, subject))
+        Ok((store, results))
     }
 
     /// What to add to a suggested command so that it finds this project, quoted for a shell.
@@ -106,12 +106,12 @@ impl SystemChoice {
         Project::open(config, trust.or(Consent::Ask))
     }
 
-    pub async fn gather(&self, project: &Project, store: &Folder) -> Result<Lineup> {
-        let mut lineup = Lineup::gather(project, store, Setup::Allowed).await?;
+    pub async fn gather(&self, project: &Project, store: &Folder) -> Result<EvaluationPlan> {
+        let mut plan = EvaluationPlan::gather(project, store, Setup::Allowed).await?;
         if self.component.is_some() {
-            lineup.adopt_stated_name().await?;
+            plan.adopt_stated_name().await?;
         }
-        Ok(lineup)
+        Ok(plan)
     }
 }
 
@@ -127,27 +127,27 @@ impl PolicyChoice {
         self.policy.is_some()
     }
 
-    pub fn read(&self, config: &Path, catalog: &Catalog) -> Result<Option<Policy>, BadInput> {
+    pub fn read(&self, config: &Path, catalog: &MetricCatalog) -> Result<Option<Policy>, BadInput> {
         let file = policy_file(config, self.policy.as_deref())?;
         file.map(|file| read_policy(&file, catalog)).transpose()
     }
 
     pub fn for_project(&self, path: &Path, config: &Config) -> Result<Option<Policy>, BadInput> {
-        self.read(path, &Catalog { criteria: &config.criteria(), analysis: &config.analysis })
+        self.read(path, &MetricCatalog { criteria: &config.criteria(), analysis: &config.analysis })
     }
 
     pub fn for_subject(
         &self,
         config: &Path,
-        subject: &Subject,
+        results: &RunResults,
     ) -> Result<Option<Policy>, BadInput> {
-        let Manifest { criteria, analysis, .. } = &subject.run.manifest;
-        let policy = self.read(config, &Catalog { criteria, analysis })?;
+        let Manifest { criteria, analysis, .. } = &results.run.manifest;
+        let policy = self.read(config, &MetricCatalog { criteria, analysis })?;
         // To pass over such a rule would help the gate pass.
-        let is_kept = |name: &String| subject.measures.iter().any(|measure| measure.name == *name);
+        let is_kept = |name: &String| results.measures.iter().any(|measure| measure.name == *name);
         match policy
             .iter()
-            .flat_map(|policy| subject.rules(policy))
+            .flat_map(|policy| results.rules(policy))
             .find(|rule| !is_kept(&rule.metric))
         {
             Some(rule) => Err(BadInput::new(
@@ -159,8 +159,8 @@ impl PolicyChoice {
         }
     }
 
-    pub fn require(&self, config: &Path, subject: &Subject) -> Result<Policy, BadInput> {
-        self.for_subject(config, subject)?.ok_or_else(|| no_policy(config))
+    pub fn require(&self, config: &Path, results: &RunResults) -> Result<Policy, BadInput> {
+        self.for_subject(config, results)?.ok_or_else(|| no_policy(config))
     }
 }
 

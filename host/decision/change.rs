@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Reading, Shape, Subject};
+use super::{CaseValue, RunResults, Shape};
 
 #[derive(Serialize)]
 pub struct Change {
@@ -18,19 +18,19 @@ pub struct Change {
 }
 
 /// A case that is missing on either side has not been seen to change.
-pub fn changes(subject: &Subject) -> Vec<Change> {
+pub fn changes(results: &RunResults) -> Vec<Change> {
     let mut found = Vec::new();
     for (index, measure) in
-        subject.measures.iter().enumerate().filter(|_| subject.baseline.is_some())
+        results.measures.iter().enumerate().filter(|_| results.baseline.is_some())
     {
         let [down, up] = match measure.shape {
             Shape::Rate => ["broke", "fixed"],
             Shape::Mean(_) => ["lower", "higher"],
             Shape::Quantile(..) => continue,
         };
-        for position in 0..subject.observations.cases {
-            if let Some([Reading::Observed(candidate), Reading::Observed(baseline)]) =
-                subject.pair(index, position)
+        for position in 0..results.observations.cases {
+            if let Some([CaseValue::Observed(candidate), CaseValue::Observed(baseline)]) =
+                results.pair(index, position)
                 && candidate != baseline
             {
                 let (metric, change) =

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::finding::findings;
-use super::{Action, Decision, Figures, Policy, State, Subject};
+use super::rule_result::rule_results;
+use super::{Action, MetricSet, Policy, RuleDecision, RunResults, State};
 use crate::evidence::Digest;
 
 /// The process's exit codes. Scripts depend on them.
@@ -27,7 +27,7 @@ pub mod exit_code {
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Verdict {
+pub struct GateDecision {
     pub run_id: String,
     pub baseline_id: Option<String>,
     /// Names this run under this policy.
@@ -38,40 +38,40 @@ pub struct Verdict {
     pub reasons: Vec<String>,
     pub signed_off: bool,
     /// Set by `gate` alone, when it could read the project.
-    pub evidence: Option<Currency>,
-    pub decisions: Vec<Decision>,
+    pub evidence: Option<Freshness>,
+    pub decisions: Vec<RuleDecision>,
 }
 
 /// Whether a run is of the project as it is now.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Currency {
+pub enum Freshness {
     Current,
     Stale,
 }
 
 /// Absent if no rule applies, as none does to a part of a suite.
-pub fn gate(subject: &Subject, policy: &Policy, figures: &Figures) -> Option<Verdict> {
-    if subject.is_subset() {
+pub fn gate(results: &RunResults, policy: &Policy, figures: &MetricSet) -> Option<GateDecision> {
+    if results.is_subset() {
         return None;
     }
-    let findings = findings(subject, policy, figures);
-    let mut decisions: Vec<Decision> =
-        findings.iter().map(|finding| Decision::new(finding, subject, policy)).collect();
+    let rule_results = rule_results(results, policy, figures);
+    let mut decisions: Vec<RuleDecision> =
+        rule_results.iter().map(|result| RuleDecision::new(result, results, policy)).collect();
     // Cases that were skipped for another question might have failed this one.
-    let was_cut_short = subject.has_stopped_early()
+    let was_cut_short = results.has_stopped_early()
         && decisions.iter().all(|rule| rule.state != State::Fail)
         && decisions.iter().any(|rule| rule.state == State::InsufficientEvidence);
     for rule in decisions
         .iter_mut()
-        .filter(|rule| subject.has_stopped_early() && rule.state == State::InsufficientEvidence)
+        .filter(|rule| results.has_stopped_early() && rule.state == State::InsufficientEvidence)
     {
         rule.advice = Some("early stopping skipped cases that it needs; run that system again without `early_stopping`".into());
     }
     let worst_action = decisions.iter().map(|rule| rule.release_action).max()?;
     let blocking = || (decisions.iter()).filter(|rule| rule.release_action == Action::Block);
     let blocked_by = |state| blocking().any(|rule| rule.state == state);
-    let partial = (!subject.is_complete() || was_cut_short) && policy.block_on_partial_run;
+    let partial = (!results.is_complete() || was_cut_short) && policy.block_on_partial_run;
 
     let in_order_of_precedence = [
         (blocked_by(State::Fail), exit_code::FAILED),
@@ -91,8 +91,8 @@ pub fn gate(subject: &Subject, policy: &Policy, figures: &Figures) -> Option<Ver
 
     let policy_digest = Digest::of_json("policy/v1", &json!(policy));
     let (run_id, baseline_id) =
-        (subject.run.id.clone(), subject.baseline.as_ref().map(|baseline| baseline.run.id.clone()));
-    Some(Verdict {
+        (results.run.id.clone(), results.baseline.as_ref().map(|baseline| baseline.run.id.clone()));
+    Some(GateDecision {
         gate_key: Digest::of_json("gate/v1", &json!([run_id, baseline_id, policy_digest])),
         run_id,
         baseline_id,

@@ -31,7 +31,7 @@ enum Combination {
 }
 
 #[derive(Clone, Copy)]
-pub enum Reading {
+pub enum CaseValue {
     /// By the index of its reason.
     Excluded(u32),
     Observed(f64),
@@ -39,7 +39,7 @@ pub enum Reading {
     Missing(Span),
 }
 
-impl Reading {
+impl CaseValue {
     pub fn span(self) -> Option<Span> {
         match self {
             Self::Excluded(_) => None,
@@ -134,12 +134,12 @@ impl Measure {
             && (has_same_replicates || self.over_replicates == Combination::Average)
     }
 
-    pub fn read(&self, observations: &Observations, case: usize) -> Reading {
+    pub fn read(&self, observations: &Observations, case: usize) -> CaseValue {
         let range @ [lowest, highest] = self.shape.range();
         if let Shape::Quantile(source, _) = self.shape {
             return observations
                 .cost(case, source)
-                .map_or(Reading::Missing(Span::over(range)), Reading::Observed);
+                .map_or(CaseValue::Missing(Span::over(range)), CaseValue::Observed);
         }
         let first = self.of_replicate(observations, case, 0);
         if observations.replicates == 1 {
@@ -147,7 +147,7 @@ impl Measure {
         }
         let later = (1..observations.replicates)
             .map(|replicate| self.of_replicate(observations, case, replicate));
-        let readings: Vec<Reading> = [first].into_iter().chain(later).collect();
+        let readings: Vec<CaseValue> = [first].into_iter().chain(later).collect();
         if readings.iter().all(|reading| reading.span().is_none()) {
             return first;
         }
@@ -164,29 +164,34 @@ impl Measure {
             }
         };
         match (combine(|span| span.least), combine(|span| span.most)) {
-            (least, most) if least == most => Reading::Observed(least),
-            (least, most) => Reading::Missing(Span { least, most }),
+            (least, most) if least == most => CaseValue::Observed(least),
+            (least, most) => CaseValue::Missing(Span { least, most }),
         }
     }
 
     /// Among several criteria any failure settles it, and one that excludes the case is passed over.
-    fn of_replicate(&self, observations: &Observations, case: usize, replicate: usize) -> Reading {
+    fn of_replicate(
+        &self,
+        observations: &Observations,
+        case: usize,
+        replicate: usize,
+    ) -> CaseValue {
         let mut combined = None;
         for (index, criterion) in &self.criteria {
             let fails =
                 [criterion.on_execution_error, self.on_execution_error].contains(&OnError::Fail);
             let reading = match observations.outcome(case, replicate, *index) {
-                Outcome::Excluded(reason) => Reading::Excluded(reason),
-                Outcome::Value(value) => Reading::Observed(value),
-                Outcome::NoAnswer if fails => Reading::Observed(0.0),
+                Outcome::Excluded(reason) => CaseValue::Excluded(reason),
+                Outcome::Value(value) => CaseValue::Observed(value),
+                Outcome::NoAnswer if fails => CaseValue::Observed(0.0),
                 Outcome::NoAnswer | Outcome::Missing => {
-                    Reading::Missing(Span::over(self.shape.range()))
+                    CaseValue::Missing(Span::over(self.shape.range()))
                 }
             };
             combined = Some(match (combined, reading) {
-                (Some(earlier), Reading::Excluded(_))
-                | (Some(earlier @ Reading::Observed(0.0)), _) => earlier,
-                (Some(earlier @ Reading::Missing(_)), Reading::Observed(1.0)) => earlier,
+                (Some(earlier), CaseValue::Excluded(_))
+                | (Some(earlier @ CaseValue::Observed(0.0)), _) => earlier,
+                (Some(earlier @ CaseValue::Missing(_)), CaseValue::Observed(1.0)) => earlier,
                 _ => reading,
             });
         }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
-use super::measure::{Measure, Reading, Shape};
+use super::measure::{CaseValue, Measure, Shape};
 use super::{DifferenceMethod, Evidence, Unit};
 use crate::evidence::Observations;
 use crate::stats::{Interval, Pairs, Ranked, SampleBuilder, Span};
@@ -65,7 +65,7 @@ pub struct MetricDisplay {
 }
 
 /// How a measure's readings are to be taken.
-pub(super) struct Recipe<'a> {
+pub(super) struct MetricBuilder<'a> {
     pub measure: &'a Measure,
     pub observations: &'a Observations,
     /// Set if the readings are differences.
@@ -77,7 +77,7 @@ pub(super) struct Recipe<'a> {
 }
 
 #[derive(Default)]
-struct Gathered {
+struct CaseValues {
     observed: Vec<f64>,
     missing: Vec<Span>,
     /// The sum and the size of each group.
@@ -86,16 +86,16 @@ struct Gathered {
     exclusions: BTreeMap<u32, u64>,
 }
 
-impl Recipe<'_> {
+impl MetricBuilder<'_> {
     /// `cases` are positions, with their readings. Below `support` of them there is no interval.
     pub fn metric(
         &self,
         scope: &str,
-        cases: impl Iterator<Item = (usize, Reading)>,
+        cases: impl Iterator<Item = (usize, CaseValue)>,
         support: u64,
     ) -> Metric {
         let gathered = self.gather(cases);
-        let Gathered { observed, missing, exclusions, .. } = &gathered;
+        let CaseValues { observed, missing, exclusions, .. } = &gathered;
         let (n_observed, n_missing) = (observed.len() as u64, missing.len() as u64);
         let excluded: u64 = exclusions.values().sum();
         let count =
@@ -170,13 +170,13 @@ impl Recipe<'_> {
         }
     }
 
-    fn gather(&self, cases: impl Iterator<Item = (usize, Reading)>) -> Gathered {
-        let mut gathered = Gathered::default();
+    fn gather(&self, cases: impl Iterator<Item = (usize, CaseValue)>) -> CaseValues {
+        let mut gathered = CaseValues::default();
         for (case, reading) in cases {
             match reading {
-                Reading::Excluded(reason) => *gathered.exclusions.entry(reason).or_default() += 1,
-                Reading::Observed(value) => gathered.observed.push(value),
-                Reading::Missing(span) => gathered.missing.push(span),
+                CaseValue::Excluded(reason) => *gathered.exclusions.entry(reason).or_default() += 1,
+                CaseValue::Observed(value) => gathered.observed.push(value),
+                CaseValue::Missing(span) => gathered.missing.push(span),
             }
             if let (Some(group), Some(span)) =
                 (self.observations.layout.groups.get(case), reading.span())
@@ -192,8 +192,8 @@ impl Recipe<'_> {
     }
 
     /// With the estimate, which is over observed cases only.
-    fn evidence(&self, gathered: &Gathered, signs: Option<Signs>) -> (Option<f64>, Evidence) {
-        let Gathered { observed, missing, groups, .. } = gathered;
+    fn evidence(&self, gathered: &CaseValues, signs: Option<Signs>) -> (Option<f64>, Evidence) {
+        let CaseValues { observed, missing, groups, .. } = gathered;
         let (shape, is_grouped) = (self.measure.shape, !self.observations.layout.groups.is_empty());
         if let Shape::Quantile(_, quantile) = shape {
             let ranked = Ranked::new(observed.clone(), missing.len() as u64, quantile);

@@ -1,9 +1,9 @@
 //! Metrics, rules and plans: evidence in, verdict out. Nothing here does I/O.
 
 mod change;
-mod early;
+mod early_stopping;
 mod evidence;
-mod finding;
+mod feasibility;
 mod gate;
 mod measure;
 mod metric;
@@ -11,25 +11,26 @@ mod obstacles;
 mod outlook;
 mod plan;
 mod policy;
-mod reach;
 mod requirement;
-mod ruling;
-mod subject;
+mod rule_decision;
+mod rule_result;
+mod run_results;
 #[cfg(test)]
 mod tests;
 mod unit;
-mod watch;
 
 pub use change::{Change, changes};
-pub use early::{Monitor, why_every_case_runs};
+pub use early_stopping::{EarlyDecision, EarlyStopping, why_every_case_runs};
 pub use evidence::Evidence;
-pub use gate::{Currency, Verdict, exit_code, gate};
-pub use measure::{Measure, Reading, Shape};
+pub use feasibility::Feasibility;
+pub use gate::{Freshness, GateDecision, exit_code, gate};
+pub use measure::{CaseValue, Measure, Shape};
 pub use metric::Metric;
 pub use plan::{CallCosts, Plan, Projection, SizedRule, plan};
-pub use policy::{Action, DifferenceMethod, EarlyStopping, JudgeBars, Policy, Rule, State};
-pub use reach::Reach;
+pub use policy::{
+    Action, DifferenceMethod, EarlyStoppingMode, JudgeThresholds, Policy, Rule, State,
+};
 pub use requirement::{Requirement, Side};
-pub use ruling::Decision;
-pub use subject::{Baseline, Figures, Subject};
+pub use rule_decision::RuleDecision;
+pub use run_results::{Baseline, MetricSet, RunResults};
 pub use unit::Unit;

@@ -1,8 +1,8 @@
 //! What keeps a rule from being tested at all.
 
 use super::measure::Shape;
-use super::{JudgeBars, Metric, Policy, Requirement, Rule, Side, State, Subject};
-use crate::evidence::Standing;
+use super::{JudgeThresholds, Metric, Policy, Requirement, Rule, RunResults, Side, State};
+use crate::evidence::ValidationStatus;
 use crate::stats::Agreement;
 
 /// In the order in which they are listed.
@@ -14,7 +14,7 @@ pub enum Obstacle {
     NoObservations,
     TooManyMissing,
     NotValidated,
-    BelowBar,
+    BelowThreshold,
     NoInterval,
     TooFewGroups,
     TooSmallSlice,
@@ -29,7 +29,7 @@ impl Obstacle {
             Self::NoObservations => "no_observations",
             Self::TooManyMissing => "missingness_exceeds_policy",
             Self::NotValidated => "evaluator_not_validated",
-            Self::BelowBar => "evaluator_below_policy_bar",
+            Self::BelowThreshold => "evaluator_below_policy_bar",
             Self::NoInterval => "interval_unavailable",
             Self::TooFewGroups => "insufficient_clusters",
             Self::TooSmallSlice => "insufficient_support",
@@ -69,7 +69,7 @@ impl Obstacle {
                 "its judge is a model that has not been checked against people; start with `oloproof labels export`, \
                  or write `require_validated_evaluators: false` in the policy"
             }
-            Self::BelowBar => {
+            Self::BelowThreshold => {
                 "its judge's agreement with people is short of the policy's bar; improve the judge or label more cases, and validate it again"
             }
             Self::TooFewGroups => {
@@ -83,9 +83,9 @@ impl Obstacle {
 }
 
 /// Those that no further case can remove.
-pub fn standing(rule: &Rule, subject: &Subject, policy: &Policy) -> Vec<Obstacle> {
+pub fn permanent(rule: &Rule, results: &RunResults, policy: &Policy) -> Vec<Obstacle> {
     let (measure, suite) =
-        (&subject.measures[subject.measure_of(rule)], &subject.run.manifest.suite);
+        (&results.measures[results.measure_of(rule)], &results.run.manifest.suite);
     let is_dependent =
         suite.is_time_ordered || (suite.is_grouped && matches!(measure.shape, Shape::Quantile(..)));
     let mut found = those_true([
@@ -96,14 +96,14 @@ pub fn standing(rule: &Rule, subject: &Subject, policy: &Policy) -> Vec<Obstacle
         ),
     ]);
     for (_, criterion) in &measure.criteria {
-        let bars = policy.judge_bars.filter(|_| criterion.needs_validation);
-        found.extend(match (subject.standings.get(&criterion.digest), bars) {
-            (Some(Standing::Retired), _) => Some(Obstacle::Retired),
+        let thresholds = policy.judge_thresholds.filter(|_| criterion.needs_validation);
+        found.extend(match (results.validations.get(&criterion.digest), thresholds) {
+            (Some(ValidationStatus::Retired), _) => Some(Obstacle::Retired),
             (_, None) => None,
-            (Some(Standing::Validated(agreement)), Some(bars)) => {
-                (!bars.are_met(*agreement, policy.confidence_level)).then_some(Obstacle::BelowBar)
-            }
-            (Some(Standing::Refused(_)), _) => Some(Obstacle::BelowBar),
+            (Some(ValidationStatus::Validated(agreement)), Some(thresholds)) => (!thresholds
+                .are_met(*agreement, policy.confidence_level))
+            .then_some(Obstacle::BelowThreshold),
+            (Some(ValidationStatus::Refused(_)), _) => Some(Obstacle::BelowThreshold),
             (None, _) => Some(Obstacle::NotValidated),
         });
     }
@@ -111,10 +111,10 @@ pub fn standing(rule: &Rule, subject: &Subject, policy: &Policy) -> Vec<Obstacle
 }
 
 /// In order.
-pub fn all(rule: &Rule, metric: &Metric, subject: &Subject, policy: &Policy) -> Vec<Obstacle> {
+pub fn all(rule: &Rule, metric: &Metric, results: &RunResults, policy: &Policy) -> Vec<Obstacle> {
     let needs_interval = !matches!(rule.requirement, Requirement::MaxFailures(_));
-    let support = rule.min_support.unwrap_or(subject.run.manifest.analysis.min_slice_support);
-    let mut found = standing(rule, subject, policy);
+    let support = rule.min_support.unwrap_or(results.run.manifest.analysis.min_slice_support);
+    let mut found = permanent(rule, results, policy);
     found.extend(those_true([
         (metric.n_observed == 0, Obstacle::NoObservations),
         (rule.has_too_many_missing(metric.n_missing, metric.n_eligible), Obstacle::TooManyMissing),
@@ -144,7 +144,7 @@ impl Rule {
     }
 }
 
-impl JudgeBars {
+impl JudgeThresholds {
     pub fn are_met(self, agreement: Agreement, confidence: f64) -> bool {
         [
             (

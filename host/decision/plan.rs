@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::finding::{Finding, findings};
 use super::outlook::{Outlook, what_holds};
-use super::{Figures, Policy, State, Subject};
+use super::rule_result::{RuleResult, rule_results};
+use super::{MetricSet, Policy, RunResults, State};
 use crate::evidence::{Manifest, Spending, count_of};
 
 #[derive(Debug, Serialize)]
@@ -152,47 +152,47 @@ impl Spread {
 /// `costs` are those of the run, and then of any baseline. `power` is the chance of a decision
 /// that the larger size gives.
 pub fn plan(
-    subject: &Subject,
+    results: &RunResults,
     policy: &Policy,
-    figures: &Figures,
+    figures: &MetricSet,
     costs: &[CallCosts],
     power: f64,
 ) -> Plan {
     let all_metrics = figures.metrics.iter().chain(&figures.differences);
     let mut plan = Plan {
-        subject: match &subject.baseline {
+        subject: match &results.baseline {
             Some(baseline) => {
-                format!("Run {} against the baseline {}", subject.run.id, baseline.run.id)
+                format!("Run {} against the baseline {}", results.run.id, baseline.run.id)
             }
-            None => format!("Run {}", subject.run.id),
+            None => format!("Run {}", results.run.id),
         },
         observed_cases: all_metrics.map(|metric| metric.n_observed).max().unwrap_or(0),
-        applicable_rules: subject.rules(policy).len(),
+        applicable_rules: results.rules(policy).len(),
         rules: Vec::new(),
         undecided: Vec::new(),
     };
-    for finding in findings(subject, policy, figures) {
-        let outlook = finding.outlook();
+    for result in rule_results(results, policy, figures) {
+        let outlook = result.outlook();
         // Only an undecided rule has advice.
-        let Some(advice) = finding.advice(outlook.as_ref()) else { continue };
-        let project = |cases| project(&finding, subject, costs, cases);
-        match outlook.and_then(|outlook| size(&finding, &outlook, power, project)) {
+        let Some(advice) = result.advice(outlook.as_ref()) else { continue };
+        let project = |cases| project(&result, results, costs, cases);
+        match outlook.and_then(|outlook| size(&result, &outlook, power, project)) {
             Some(sized) => plan.rules.push(sized),
-            None => plan
-                .undecided
-                .push(UnsizedRule { rule_id: finding.rule.id.clone(), reason: advice }),
+            None => {
+                plan.undecided.push(UnsizedRule { rule_id: result.rule.id.clone(), reason: advice })
+            }
         }
     }
     plan
 }
 
 fn size(
-    finding: &Finding,
+    result: &RuleResult,
     outlook: &Outlook,
     power: f64,
     project: impl Fn(u64) -> Projection,
 ) -> Option<SizedRule> {
-    let already_run = finding.metric.n_eligible;
+    let already_run = result.metric.n_eligible;
     let (sizings, more_cases) = match outlook {
         Outlook::Passing { sizings, total } => (sizings.as_slice(), Some(total - already_run)),
         Outlook::Failing(sizing) => (std::slice::from_ref(sizing), None),
@@ -205,21 +205,21 @@ fn size(
         PoweredSize { power, more_cases: total_cases - already_run, total_cases }
     });
     let (toward, cases, advice) = match more_cases {
-        Some(more) => (State::Pass, more, outlook.advice(finding.metric)),
+        Some(more) => (State::Pass, more, outlook.advice(result.metric)),
         None => {
             let size = with_power.as_ref()?;
             let advice = format!(
                 "the estimate is on the failing side; about {} would confirm a FAIL, if the \
                  observed {} holds ({} in total)",
                 count_of(size.more_cases, "more case"),
-                what_holds(finding.metric),
+                what_holds(result.metric),
                 size.total_cases
             );
             (State::Fail, size.more_cases, advice)
         }
     };
     Some(SizedRule {
-        rule_id: finding.rule.id.clone(),
+        rule_id: result.rule.id.clone(),
         advice,
         toward,
         more_cases,
@@ -228,14 +228,19 @@ fn size(
     })
 }
 
-fn project(finding: &Finding, subject: &Subject, costs: &[CallCosts], cases: u64) -> Projection {
-    let mut projection = costs[0].projection(cases, &subject.run.manifest);
+fn project(
+    result: &RuleResult,
+    results: &RunResults,
+    costs: &[CallCosts],
+    cases: u64,
+) -> Projection {
+    let mut projection = costs[0].projection(cases, &results.run.manifest);
     let mut assumes = vec![
-        format!("the cases to come resemble the {} already run", finding.metric.n_eligible),
+        format!("the cases to come resemble the {} already run", result.metric.n_eligible),
         "cases run one after another; concurrency divides the time and not the cost".into(),
     ];
     if let Some(baseline) =
-        subject.baseline.as_ref().filter(|_| finding.rule.requirement.is_comparison())
+        results.baseline.as_ref().filter(|_| result.rule.requirement.is_comparison())
     {
         projection = projection.plus(costs[1].projection(cases, &baseline.run.manifest));
         assumes.push("both systems run each of them".into());

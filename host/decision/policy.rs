@@ -22,10 +22,12 @@ pub struct Policy {
     pub block_on_partial_run: bool,
     pub require_approval: bool,
     /// Absent if judges need no validation.
-    pub judge_bars: Option<JudgeBars>,
+    // The serialised name is part of `policy_digest`.
+    #[serde(rename = "judge_bars")]
+    pub judge_thresholds: Option<JudgeThresholds>,
     pub min_clusters: Option<u64>,
     pub difference_method: DifferenceMethod,
-    pub early_stopping: Option<EarlyStopping>,
+    pub early_stopping: Option<EarlyStoppingMode>,
     pub early_stopping_seed: Option<u64>,
 }
 
@@ -40,12 +42,12 @@ impl Policy {
 
 /// What a judge's agreement with people must be shown to be.
 #[derive(Clone, Copy, Debug, Serialize)]
-pub struct JudgeBars {
+pub struct JudgeThresholds {
     pub least_agreement: f64,
     pub most_bias: f64,
 }
 
-impl Default for JudgeBars {
+impl Default for JudgeThresholds {
     fn default() -> Self {
         Self { least_agreement: 0.7, most_bias: 0.35 }
     }
@@ -64,7 +66,7 @@ pub enum DifferenceMethod {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum EarlyStopping {
+pub enum EarlyStoppingMode {
     Curtail,
     Sequential,
 }

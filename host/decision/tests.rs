@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::watch::Watch;
+use super::early_stopping::rule::RuleEarlyStopping;
 use super::*;
 use crate::stats::tests::{number, vectors};
 use crate::stats::{Counts, Interval, Span};
@@ -22,12 +22,17 @@ fn rule(requirement: Requirement) -> Rule {
     }
 }
 
-fn watched<'a>(rule: &'a Rule, outcomes: &str, mode: EarlyStopping, confidence: f64) -> Watch<'a> {
-    let mut watch = Watch::new(rule, RATE, outcomes.len() as u64, mode, confidence);
+fn watched<'a>(
+    rule: &'a Rule,
+    outcomes: &str,
+    mode: EarlyStoppingMode,
+    confidence: f64,
+) -> RuleEarlyStopping<'a> {
+    let mut watch = RuleEarlyStopping::new(rule, RATE, outcomes.len() as u64, mode, confidence);
     for outcome in outcomes.chars() {
         watch.add(match outcome {
-            'M' => Reading::Missing(Span::over(RATE)),
-            _ => Reading::Observed(f64::from(outcome == 'P')),
+            'M' => CaseValue::Missing(Span::over(RATE)),
+            _ => CaseValue::Observed(f64::from(outcome == 'P')),
         });
     }
     watch
@@ -88,7 +93,7 @@ fn curtailing_agrees_with_the_full_run() {
         let interval = Counts { passed, failed, missing }.interval(0.95).unwrap();
         for side in [Side::Above(threshold), Side::Below(threshold)] {
             let rule = rule(Requirement::Bound(side));
-            let early = watched(&rule, &outcomes, EarlyStopping::Curtail, 0.95).decision;
+            let early = watched(&rule, &outcomes, EarlyStoppingMode::Curtail, 0.95).decision;
             assert_eq!(
                 early.map_or(State::InsufficientEvidence, |early| early.state),
                 rule.requirement.test(interval)
@@ -102,14 +107,14 @@ fn sequential_errs_at_most_one_time_in_forty_on_a_side() {
     for (cases, threshold) in [(40, 0.5), (120, 0.7), (200, 0.8), (200, 0.9)] {
         let rule = rule(Requirement::Bound(Side::Above(threshold)));
         // Undecided paths with as many passes are in the same state, so they merge.
-        let start = Watch::new(&rule, RATE, cases, EarlyStopping::Sequential, 0.95);
+        let start = RuleEarlyStopping::new(&rule, RATE, cases, EarlyStoppingMode::Sequential, 0.95);
         let mut open = std::collections::BTreeMap::from([(0, (start, 1.0))]);
         let mut errors = [0.0; 2];
         for _ in 0..cases {
             for (passes, (watch, so_far)) in std::mem::take(&mut open) {
                 for (passed, chance) in [(1, so_far * threshold), (0, so_far * (1.0 - threshold))] {
                     let mut next = watch.clone();
-                    next.add(Reading::Observed(passed.into()));
+                    next.add(CaseValue::Observed(passed.into()));
                     match next.decision {
                         Some(early) => errors[usize::from(early.state == State::Fail)] += chance,
                         None => open.entry(passes + passed).or_insert((next, 0.0)).1 += chance,

@@ -9,13 +9,16 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use super::assess::{Assessment, Referral};
+use super::evaluate::{Evaluation, JudgeRequest};
+use super::executor::{
+    Answered, Call, CaseReplicate, Done, Executor, RetryNotice, reuse, system_crash_counts,
+};
 use super::progress::Progress;
-use super::work::{Answered, Call, Done, RetryNotice, Slot, Workshop, reuse, system_crash_counts};
-use super::{Job, Observer, Referee, StopCause, Totals};
-use crate::callee::Callee;
+use super::{Job, Observer, Referee, Totals};
+use crate::calls::Callee;
+use crate::evaluators::Judge;
 use crate::evidence::{Digest, Execution, Run};
-use crate::judges::CalledJudge;
+use crate::platform::StopCause;
 use crate::store::{self, CaseResult, ExecutionId, JudgeCall, Store, SuiteId};
 
 /// Cases held in memory beyond those in a slot keep the slots busy during a commit. There are as many
@@ -28,7 +31,7 @@ const BETWEEN_COMMITS: Duration = Duration::from_millis(4);
 impl Job<'_> {
     /// Runs the cases until all are finished or a stop is requested, and returns what was done.
     /// A failure of the host requests a stop too.
-    pub async fn carry_out(self, observer: &mut dyn Observer) -> Totals {
+    pub async fn run(self, observer: &mut dyn Observer) -> Totals {
         let (notices, retried) = mpsc::unbounded_channel();
         let mut dispatcher = Dispatcher {
             store: self.store,
@@ -38,9 +41,9 @@ impl Job<'_> {
             use_cache: self.use_cache,
             slots: u64::from(self.concurrency.system + self.concurrency.judge),
             largest_bytes: None,
-            assessed: VecDeque::new(),
+            evaluated: VecDeque::new(),
             referee: self.referee.map(|referee| referee as &mut dyn Referee),
-            workshop: Arc::new(Workshop {
+            executor: Arc::new(Executor {
                 judges: self.judges,
                 system_slots: Semaphore::new(self.concurrency.system as usize).into(),
                 judge_slots: Semaphore::new(self.concurrency.judge as usize).into(),
@@ -60,7 +63,7 @@ impl Job<'_> {
         };
         if let Err(fault) = dispatcher.dispatch().await {
             let fix = store::advice(&fault).map(|fix| format!("; {fix}")).unwrap_or_default();
-            self.stop.request(StopCause::Fault(format!("{fault:#}{fix}")));
+            self.stop.request(StopCause::Error(format!("{fault:#}{fix}")));
         }
         dispatcher.progress.snapshot();
         dispatcher.progress.totals
@@ -77,8 +80,8 @@ struct Dispatcher<'a> {
     /// Absent until there is an answer.
     largest_bytes: Option<usize>,
     /// Answers whose checks were quick, and needed no task.
-    assessed: VecDeque<Done>,
-    workshop: Arc<Workshop>,
+    evaluated: VecDeque<Done>,
+    executor: Arc<Executor>,
     retried: mpsc::UnboundedReceiver<RetryNotice>,
     tasks: JoinSet<Done>,
     /// By the key and the limits of a call in flight, those who share it. The first one started it.
@@ -95,8 +98,8 @@ struct Dispatcher<'a> {
 }
 
 enum Waiter {
-    Answer(Box<Slot>),
-    Judgment { slot: (u64, u32), criterion: usize, judge: Arc<dyn CalledJudge> },
+    Answer(Box<CaseReplicate>),
+    Judgment { slot: (u64, u32), criterion: usize, judge: Arc<dyn Judge> },
 }
 
 impl Dispatcher<'_> {
@@ -108,7 +111,7 @@ impl Dispatcher<'_> {
             // After a stop, calls abandon themselves, and answers in hand still get the checks
             // that need no call.
             let mut first = None;
-            if self.assessed.is_empty() {
+            if self.evaluated.is_empty() {
                 tokio::select! {
                     Some(notice) = self.retried.recv() => {
                         self.progress.retried(&notice);
@@ -143,22 +146,22 @@ impl Dispatcher<'_> {
         let replicates = u64::from(manifest.analysis.replicates);
         let calls = manifest.suite.cases * replicates;
         while self.started < calls.min(self.stored + self.slots + self.read_ahead() as u64)
-            && self.workshop.stop.cause().is_none()
+            && self.executor.stop.cause().is_none()
         {
             let (place, replicate) =
                 (self.started / replicates, (self.started % replicates) as u32);
             let position = self.referee.as_ref().map_or(place, |referee| referee.position(place));
             let case = self.store.case_at(self.suite, position)?;
-            self.start(Slot { position, replicate, case })?;
+            self.start(CaseReplicate { position, replicate, case })?;
             self.started += 1;
         }
         Ok(())
     }
 
-    fn start(&mut self, slot: Slot) -> Result<()> {
+    fn start(&mut self, slot: CaseReplicate) -> Result<()> {
         let call = Call::to_system(self.system.clone(), &slot.case, slot.replicate);
         let crash_counts =
-            system_crash_counts(&self.run.manifest.criteria, &self.workshop.judges, &slot.case);
+            system_crash_counts(&self.run.manifest.criteria, &self.executor.judges, &slot.case);
         self.obtain(call, crash_counts, Waiter::Answer(slot.into()))
     }
 
@@ -174,7 +177,7 @@ impl Dispatcher<'_> {
             self.deliver(waiter, id, execution, true);
         } else {
             self.awaiting_call.insert((call.key, limits), vec![waiter]);
-            self.tasks.spawn(self.workshop.clone().call(call));
+            self.tasks.spawn(self.executor.clone().call(call));
         }
         Ok(())
     }
@@ -184,15 +187,15 @@ impl Dispatcher<'_> {
             Waiter::Answer(slot) => {
                 let answered = Answered { slot: *slot, id, execution, from_cache };
                 self.largest_bytes = self.largest_bytes.max(Some(answered.rough_bytes()));
-                let assessment = Assessment::start(
-                    &self.workshop.judges,
+                let evaluation = Evaluation::start(
+                    &self.executor.judges,
                     &answered.slot.case,
                     &answered.execution,
                 );
-                if assessment.has_slow_checks() {
-                    self.tasks.spawn(self.workshop.clone().finish(answered, assessment));
+                if evaluation.has_slow_checks() {
+                    self.tasks.spawn(self.executor.clone().finish(answered, evaluation));
                 } else {
-                    self.assessed.push_back(answered.assessed(assessment));
+                    self.evaluated.push_back(answered.evaluated(evaluation));
                 }
             }
             Waiter::Judgment { slot, criterion, judge } => {
@@ -217,7 +220,7 @@ impl Dispatcher<'_> {
     fn settle(&mut self, done: Vec<Done>) -> Result<()> {
         let batch = self.store.batch()?;
         let mut done = done.into_iter();
-        while let Some(work) = done.next().or_else(|| self.assessed.pop_front()) {
+        while let Some(work) = done.next().or_else(|| self.evaluated.pop_front()) {
             match work {
                 Done::Called { key, limits, execution } => {
                     let id = batch.add_execution(self.run, key, limits, &execution)?;
@@ -227,10 +230,10 @@ impl Dispatcher<'_> {
                         self.deliver(waiter, id, execution, rank > 0);
                     }
                 }
-                Done::Assessed(result, referrals) => {
+                Done::Evaluated(result, judge_requests) => {
                     let slot = (result.position, result.replicate);
-                    self.await_judgments(result, referrals.len());
-                    for Referral { criterion, judge, call } in referrals {
+                    self.await_judgments(result, judge_requests.len());
+                    for JudgeRequest { criterion, judge, call } in judge_requests {
                         let crash_counts = judge.crash_fails();
                         self.obtain(
                             call,
@@ -252,7 +255,7 @@ impl Dispatcher<'_> {
             self.stored += 1;
             self.progress.finished(&result);
             if self.referee.as_mut().is_some_and(|referee| referee.finished(&result)) {
-                self.workshop.stop.request(StopCause::Decided);
+                self.executor.stop.request(StopCause::Decided);
             }
         }
         Ok(())

@@ -4,14 +4,14 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::work::{Call, reuse, system_crash_counts};
+use super::executor::{Call, reuse, system_crash_counts};
+use crate::app::EvaluationPlan;
+use crate::evaluators::Evaluator;
 use crate::evidence::{Case, Digest, Execution};
-use crate::judges::Judge;
-use crate::lineup::Lineup;
 use crate::store::Store;
 
-pub struct Forecast<'a> {
-    lineup: &'a Lineup,
+pub struct CallEstimator<'a> {
+    plan: &'a EvaluationPlan,
     /// Absent if nothing is to be reused.
     cache: Option<&'a Store>,
     counted: HashSet<Digest>,
@@ -20,19 +20,19 @@ pub struct Forecast<'a> {
     pub judge_calls: Vec<u64>,
 }
 
-impl<'a> Forecast<'a> {
-    pub fn new(lineup: &'a Lineup, cache: Option<&'a Store>) -> Self {
-        let judge_calls = vec![0; lineup.judges.len()];
-        Self { lineup, cache, counted: HashSet::new(), system_calls: 0, judge_calls }
+impl<'a> CallEstimator<'a> {
+    pub fn new(plan: &'a EvaluationPlan, cache: Option<&'a Store>) -> Self {
+        let judge_calls = vec![0; plan.judges.len()];
+        Self { plan, cache, counted: HashSet::new(), system_calls: 0, judge_calls }
     }
 
     pub fn add(&mut self, case: &Case, replicate: u32) -> Result<()> {
-        let Lineup { system, judges, criteria, .. } = self.lineup;
+        let EvaluationPlan { system, judges, criteria, .. } = self.plan;
         let call = Call::to_system(system.clone(), case, replicate);
         let answered = self.stored(&call, system_crash_counts(criteria, judges, case))?;
         self.system_calls += u64::from(answered.is_none() && self.counted.insert(call.key));
         for (criterion, judge) in judges.iter().enumerate() {
-            let Judge::Called(judge) = judge else { continue };
+            let Evaluator::Called(judge) = judge else { continue };
             let is_needed = match answered.as_ref().map(|execution| judge.question(case, execution))
             {
                 None => true,

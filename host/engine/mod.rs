@@ -3,29 +3,29 @@
 //! One dispatcher owns the store and the run's state. It starts a task for each call and each slow
 //! check, commits what they return in batches, and only then tells the observer.
 
-mod assess;
 mod dispatch;
 mod estimate;
+mod evaluate;
 mod progress;
 mod retry;
-mod stop;
+
+mod executor;
 mod trial;
-mod work;
 
 use std::sync::Arc;
 
-pub use estimate::Forecast;
-pub use progress::Totals;
-pub use stop::{Stop, StopCause};
-pub use trial::trial;
-pub use work::call_key;
-
-use crate::callee::Callee;
+use crate::calls::{Callee, Meter};
+use crate::evaluators::Evaluator;
 use crate::evidence::{Event, Run};
-use crate::judges::Judge;
-use crate::meter::Meter;
+use crate::platform::Stop;
 use crate::project::{Concurrency, Retries};
 use crate::store::{CaseResult, Store, SuiteId};
+
+pub use estimate::CallEstimator;
+pub use progress::Totals;
+
+pub use executor::call_key;
+pub use trial::trial;
 
 pub trait Observer {
     fn event(&mut self, event: &Event);
@@ -48,7 +48,7 @@ pub struct Job<'a> {
     pub suite: SuiteId,
     pub system: Arc<dyn Callee>,
     /// In the order of the run's criteria.
-    pub judges: Vec<Judge>,
+    pub judges: Vec<Evaluator>,
     pub concurrency: Concurrency,
     pub retries: Retries,
     pub meter: Arc<Meter>,

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::Observer;
-use super::work::RetryNotice;
+use super::executor::RetryNotice;
 use crate::evidence::{Criterion, Event, JudgmentStatus, Manifest, ProvisionalMetric, Tally};
 use crate::stats::wilson;
 use crate::store::{CaseResult, JudgeCall};

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::work::Call;
+use super::executor::Call;
 use crate::evidence::{Execution, Failure, FailureKind, Retry};
 use crate::project::Retries;
 

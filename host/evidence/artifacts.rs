@@ -109,7 +109,7 @@ enum StepKind {
     ToolCall,
     ToolResult,
     Observation,
-    Decision,
+    RuleDecision,
     Final,
     Handoff,
 }

@@ -49,7 +49,7 @@ pub enum Event<'a> {
         metrics: Vec<ProvisionalMetric>,
     },
     RunDecided {
-        #[schemars(with = "crate::decision::Verdict")]
+        #[schemars(with = "crate::decision::GateDecision")]
         verdict: Value,
     },
     RunExplored {

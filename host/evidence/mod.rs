@@ -4,10 +4,11 @@ mod analysis;
 pub mod artifacts;
 mod canonical;
 mod case;
-mod cause;
 mod digest;
+mod error;
 mod event;
 mod execution;
+mod failure_group;
 mod field_path;
 mod json;
 mod judgment;
@@ -20,19 +21,20 @@ mod text;
 pub use analysis::{Analysis, GLOBAL, MetricKind, MetricSpec, SliceKey, Source};
 pub use canonical::{canonical, is_integer};
 pub use case::{Case, Suite, SuiteBuilder};
-pub use cause::{Breakage, BreakageBuilder, Cause};
 pub use digest::{Digest, Hasher};
+pub use error::{BadInput, Halt, Stopped, nearest, suggest};
 pub use event::{Event, ProvisionalMetric};
 pub use execution::{
     Artifact, Attempt, Execution, ExecutionStatus, Failure, FailureKind, FileRead, Retry, Usage,
 };
+pub use failure_group::{Cause, FailureGroup, FailureGroupBuilder};
 pub use field_path::FieldPath;
 pub use json::{as_text, normalized_json, parse_json};
 pub use judgment::{Judgment, JudgmentStatus, Tally};
 pub use observations::{Costs, Layout, Observations, Outcome};
 pub use run::{
     CaseRecord, Completeness, Criterion, JudgmentRecord, Look, Manifest, OnError, Run, RunStatus,
-    Standing,
+    ValidationStatus,
 };
 pub use shard::Shard;
 pub use spending::{Price, Spending, Spent};

@@ -153,7 +153,7 @@ pub struct Look {
 /// What people have said of one version of a judge.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Standing {
+pub enum ValidationStatus {
     /// With the labels that showed it.
     Validated(Agreement),
     /// The labels fell short.

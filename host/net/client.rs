@@ -8,8 +8,8 @@ use reqwest::{Certificate, Client, redirect, retry};
 use url::Url;
 
 use super::addresses::{Resolver, is_loopback, looks_private};
-use crate::error::BadInput;
-use crate::project::read_limited;
+use crate::evidence::BadInput;
+use crate::files::read_limited;
 
 const CA_FILE: &str = "OLOPROOF_CA_FILE";
 const RESOLVE: &str = "OLOPROOF_RESOLVE";

@@ -8,7 +8,7 @@ use url::Url;
 
 use super::addresses::looks_private;
 use super::route::read_body;
-use super::{Fault, client};
+use super::{TransportError, client};
 
 const MOST_REDIRECTS: usize = 5;
 const LONGEST: Duration = Duration::from_secs(600);
@@ -28,7 +28,8 @@ pub async fn download(first: &Url, private: bool, most_bytes: usize) -> Result<V
         );
         let request =
             client::for_origin(&url, private && is_consented)?.get(url.clone()).timeout(LONGEST);
-        let response = request.send().await.map_err(Fault::from).context(origin.clone())?;
+        let response =
+            request.send().await.map_err(TransportError::from).context(origin.clone())?;
         let status = response.status();
         match response.headers().get(LOCATION) {
             Some(next) if status.is_redirection() => url = url.join(next.to_str()?)?,

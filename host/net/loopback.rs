@@ -6,7 +6,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::route::read_body;
-use super::{Fault, client};
+use super::{TransportError, client};
 use crate::project::Limits;
 
 /// Room for the log and the list of files, beside the output.
@@ -21,14 +21,14 @@ impl Loopback {
         token: &str,
         body: &Value,
         limits: &Limits,
-    ) -> Result<Vec<u8>, Fault> {
+    ) -> Result<Vec<u8>, TransportError> {
         static CLIENT: OnceLock<Result<reqwest::Client, String>> = OnceLock::new();
         let url = Url::parse(&format!("http://127.0.0.1:{port}/")).expect("any port makes a URL");
         let client = CLIENT
             .get_or_init(|| client::for_origin(&url, true).map_err(|error| format!("{error:#}")));
         let request = client
             .clone()
-            .map_err(Fault::Unsendable)?
+            .map_err(TransportError::Unsendable)?
             .post(url)
             .bearer_auth(token)
             .body(body.to_string());
@@ -37,6 +37,6 @@ impl Loopback {
             async { read_body(request.send().await?.error_for_status()?, most_bytes).await };
         tokio::time::timeout(limits.timeout, exchange)
             .await
-            .unwrap_or(Err(Fault::Timeout(limits.timeout)))
+            .unwrap_or(Err(TransportError::Timeout(limits.timeout)))
     }
 }

@@ -6,39 +6,38 @@
 mod addresses;
 mod client;
 mod download;
-mod endpoint;
-mod fault;
 mod loopback;
-pub mod models;
-mod paid;
+mod rate_limit;
+mod transport_error;
+
+mod api;
+mod redact;
 pub mod retry_after;
 mod route;
-mod scrub;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-pub use download::download;
-pub use endpoint::Turn;
-pub use fault::Fault;
-pub use loopback::Loopback;
-pub use paid::Setback;
-pub use route::{Incoming, Outgoing, Route};
-pub use scrub::Scrubber;
-
-use crate::error::BadInput;
-use crate::evidence::Shard;
-use crate::meter::Meter;
+use crate::calls::Meter;
+use crate::evidence::{BadInput, Shard};
 use crate::project::{Config, Target, Variables};
-use endpoint::{Endpoint, Pace};
+use rate_limit::{Endpoint, Pace};
+
+pub use api::CallError;
+pub use download::download;
+pub use loopback::Loopback;
+pub use rate_limit::Turn;
+pub use redact::Redactor;
+pub use route::{Incoming, Outgoing, Route};
+pub use transport_error::TransportError;
 
 /// What the routes of one run share.
 pub struct Network {
     pub meter: Arc<Meter>,
     secrets: BTreeMap<String, String>,
     targets: Vec<Target>,
-    scrubber: Scrubber,
+    redactor: Redactor,
     longest_wait: Duration,
     attempts: u32,
     shards: u64,
@@ -61,7 +60,7 @@ impl Network {
             .collect();
         Arc::new(Self {
             meter: Arc::new(Meter::new(config.budget.share_for(shard), &config.pricing)),
-            scrubber: Scrubber::new(secrets.values().map(String::as_str)),
+            redactor: Redactor::new(secrets.values().map(String::as_str)),
             secrets,
             targets,
             shards: shard.count,

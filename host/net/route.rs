@@ -9,14 +9,14 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 use url::Url;
 
-use super::endpoint::{Endpoint, Pace, Turn};
+use super::rate_limit::{Endpoint, Pace, Turn};
 use super::retry_after::asked_wait;
-use super::{Fault, Network, client};
+use super::{Network, TransportError, client};
 use crate::project::{Target, Template};
 
 pub struct Route {
     pub target: Target,
-    pub(super) network: Arc<Network>,
+    pub network: Arc<Network>,
     endpoint: Arc<Endpoint>,
     pace: Arc<Pace>,
     client: OnceCell<Client>,
@@ -65,8 +65,8 @@ impl Outgoing {
 }
 
 impl Route {
-    pub fn scrubber(&self) -> &super::Scrubber {
-        &self.network.scrubber
+    pub fn redactor(&self) -> &super::Redactor {
+        &self.network.redactor
     }
 
     pub(super) fn new(
@@ -86,33 +86,39 @@ impl Route {
     }
 
     /// For a guest, which is given whatever response comes.
-    pub async fn exchange(&self, request: Outgoing, turn: &Turn) -> Result<Incoming, Fault> {
+    pub async fn exchange(
+        &self,
+        request: Outgoing,
+        turn: &Turn,
+    ) -> Result<Incoming, TransportError> {
         let _in_flight = self.admit(turn).await?;
         self.send(request).await
     }
 
-    pub(super) async fn admit(&self, turn: &Turn) -> Result<impl Drop + '_, Fault> {
+    pub(super) async fn admit(&self, turn: &Turn) -> Result<impl Drop + '_, TransportError> {
         self.endpoint.admit(turn, &self.pace, self.network.longest_wait).await
     }
 
-    pub(super) async fn send(&self, mut request: Outgoing) -> Result<Incoming, Fault> {
+    pub(super) async fn send(&self, mut request: Outgoing) -> Result<Incoming, TransportError> {
         if !self.leads_to(&request.url) {
-            return Err(Fault::Unsendable("the URL is of another origin".into()));
+            return Err(TransportError::Unsendable("the URL is of another origin".into()));
         }
-        self.add_settings(&mut request).map_err(Fault::Unsendable)?;
+        self.add_settings(&mut request).map_err(TransportError::Unsendable)?;
         let Outgoing { method, url, headers, body, timeout, most_bytes, .. } = request;
         let client =
             (self.client.get_or_try_init(async || client::for_origin(&url, self.target.private)))
                 .await
-                .map_err(|error| Fault::Unsendable(format!("{error:#}")))?;
+                .map_err(|error| TransportError::Unsendable(format!("{error:#}")))?;
         let exchange = async {
             let response = client.request(method, url).headers(headers).body(body).send().await?;
-            let (status, headers) = (response.status(), self.scrubbed(response.headers()));
+            let (status, headers) = (response.status(), self.redacted(response.headers()));
             self.heed(status, &headers);
-            let body = self.network.scrubber.body(read_body(response, most_bytes).await?);
+            let body = self.network.redactor.body(read_body(response, most_bytes).await?);
             Ok(Incoming { status, headers, body })
         };
-        tokio::time::timeout(timeout, exchange).await.unwrap_or(Err(Fault::Timeout(timeout)))
+        tokio::time::timeout(timeout, exchange)
+            .await
+            .unwrap_or(Err(TransportError::Timeout(timeout)))
     }
 
     /// The target's headers and parameters replace any of the same name.
@@ -158,8 +164,8 @@ impl Route {
         self.endpoint.refused(None, true, self.network.longest_wait);
     }
 
-    fn scrubbed(&self, headers: &HeaderMap) -> HeaderMap {
-        let scrub = |bytes: &[u8]| self.network.scrubber.bytes(bytes.into());
+    fn redacted(&self, headers: &HeaderMap) -> HeaderMap {
+        let scrub = |bytes: &[u8]| self.network.redactor.bytes(bytes.into());
         let clean = |(name, value): (&HeaderName, &HeaderValue)| {
             Some((
                 HeaderName::try_from(scrub(name.as_ref())).ok()?,
@@ -173,11 +179,11 @@ impl Route {
 pub(super) async fn read_body(
     mut response: reqwest::Response,
     most_bytes: usize,
-) -> Result<Vec<u8>, Fault> {
+) -> Result<Vec<u8>, TransportError> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         if body.len() + chunk.len() > most_bytes {
-            return Err(Fault::TooLarge(most_bytes));
+            return Err(TransportError::TooLarge(most_bytes));
         }
         body.extend_from_slice(&chunk);
     }

@@ -7,17 +7,18 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::yaml::{Document, Key, Keys, any_of};
-use super::{Evaluator, NamedPath};
-use crate::error::{BadInput, suggest};
-use crate::evidence::{Analysis, Case, MetricKind, MetricSpec, OnError, SliceKey, Source};
+use super::EvaluatorDefinition;
+use crate::evidence::{
+    Analysis, BadInput, Case, MetricKind, MetricSpec, OnError, SliceKey, Source, suggest,
+};
+use crate::files::{Document, Key, Keys, NamedPath, any_of};
 
 const MOST_REPLICATES: u32 = 100;
 const MOST_SLICES_OF_A_KEY: usize = 500;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-struct WrittenAnalysis {
+struct RawAnalysis {
     /// Further metrics, beside that of each criterion.
     #[schemars(with = "Vec<serde_json::Value>")]
     metrics: Vec<IgnoredAny>,
@@ -33,7 +34,7 @@ struct WrittenAnalysis {
 #[serde(
     expecting = "a map such as `{id: slow, type: quantile, source: latency_ms, quantile: 0.95}`"
 )]
-struct WrittenMetric {
+struct RawMetric {
     id: String,
     #[serde(rename = "type")]
     kind: Type,
@@ -66,7 +67,7 @@ struct One {
 
 impl Type {
     fn keys(self) -> Keys {
-        let common = Keys::of::<WrittenMetric>().with("type", json!({"const": self}));
+        let common = Keys::of::<RawMetric>().with("type", json!({"const": self}));
         match self {
             Self::EveryCriterion => return common.and(Keys::of::<Several>()),
             Self::Quantile => common.and(Keys::of::<Quantile>()),
@@ -77,7 +78,7 @@ impl Type {
 }
 
 pub(super) fn keys() -> Keys {
-    Keys::of::<WrittenAnalysis>()
+    Keys::of::<RawAnalysis>()
 }
 
 pub(super) fn metric_schema() -> Value {
@@ -85,8 +86,11 @@ pub(super) fn metric_schema() -> Value {
     any_of(types.map(|kind| kind.keys().schema()))
 }
 
-pub(super) fn read(document: &Document, evaluators: &[Evaluator]) -> Result<Analysis, BadInput> {
-    let written: WrittenAnalysis = document.read(&Key::default(), &[])?;
+pub(super) fn read(
+    document: &Document,
+    evaluators: &[EvaluatorDefinition],
+) -> Result<Analysis, BadInput> {
+    let written: RawAnalysis = document.read(&Key::default(), &[])?;
     let replicates = written.replicates.unwrap_or(1);
     let wanted = format!("a whole number from 1 to {MOST_REPLICATES}");
     document.require(
@@ -136,10 +140,10 @@ pub(super) fn read(document: &Document, evaluators: &[Evaluator]) -> Result<Anal
 fn read_metric(
     document: &Document,
     key: &Key,
-    evaluators: &[Evaluator],
+    evaluators: &[EvaluatorDefinition],
     replicates: u32,
 ) -> Result<MetricSpec, BadInput> {
-    let WrittenMetric { id, kind, on_execution_error } = document.read(key, &[])?;
+    let RawMetric { id, kind, on_execution_error } = document.read(key, &[])?;
     document.refuse_unknown(key, &kind.keys().names(), &[])?;
     let verdicts =
         evaluators.iter().map(|known| &known.criterion).filter(|known| known.score_range.is_none());
@@ -189,9 +193,9 @@ fn read_metric(
 }
 
 /// Finds, before any call, a key that would give no slice or too many.
-pub struct SliceCensus<'a>(Vec<(&'a SliceKey, HashSet<String>)>);
+pub struct SliceCounter<'a>(Vec<(&'a SliceKey, HashSet<String>)>);
 
-impl<'a> SliceCensus<'a> {
+impl<'a> SliceCounter<'a> {
     pub fn new(analysis: &'a Analysis) -> Self {
         Self(analysis.slices.iter().map(|key| (key, HashSet::new())).collect())
     }

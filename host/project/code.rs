@@ -5,11 +5,9 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use url::Url;
 
-use super::paths::NamedPath;
 use super::target::Target;
-use super::yaml::{Document, Key, Keys, any_of, schema_of};
-use crate::error::BadInput;
-use crate::evidence::Digest;
+use crate::evidence::{BadInput, Digest};
+use crate::files::{Document, Key, Keys, NamedPath, any_of, schema_of};
 
 #[derive(Clone)]
 pub enum Code {
@@ -38,7 +36,7 @@ pub struct Remote {
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-struct WrittenCode {
+struct RawCode {
     /// A WebAssembly component: a path, or its address and digest.
     #[schemars(with = "Option<serde_json::Value>")]
     component: Option<IgnoredAny>,
@@ -54,7 +52,7 @@ struct WrittenCode {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct WrittenRemote {
+struct RawRemote {
     url: String,
     sha256: String,
     #[serde(default)]
@@ -62,8 +60,8 @@ struct WrittenRemote {
 }
 
 pub(super) fn keys() -> Keys {
-    let component = any_of([schema_of::<String>(), schema_of::<WrittenRemote>()]);
-    Keys::of::<WrittenCode>().with("component", component)
+    let component = any_of([schema_of::<String>(), schema_of::<RawRemote>()]);
+    Keys::of::<RawCode>().with("component", component)
 }
 
 impl Code {
@@ -81,7 +79,7 @@ impl Code {
     }
 
     pub(super) fn read(document: &Document, key: &Key) -> Result<Self, BadInput> {
-        let WrittenCode { component, source, callable, python_path, native } =
+        let RawCode { component, source, callable, python_path, native } =
             document.read(key, &[])?;
         let named = |name, path| NamedPath::new(document, &key.child(name), path);
         let misfit = |name: &str, partner: &str| {
@@ -107,7 +105,7 @@ impl Code {
                 misfit("source", "a `component` that is a path")
             }
             (Some(_), None) => {
-                let WrittenRemote { url, sha256, private } = document.read(&component_key, &[])?;
+                let RawRemote { url, sha256, private } = document.read(&component_key, &[])?;
                 let url = document.url(&component_key.child("url"), &url)?;
                 let sha256 =
                     Digest::parse(&format!("sha256:{}", sha256.trim_start_matches("sha256:")))

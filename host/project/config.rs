@@ -10,18 +10,19 @@ use serde_json::{Value, json};
 
 use super::analysis;
 use super::checks::Comparer;
-use super::dataset::DatasetConfig;
-use super::evaluator::{self, Check, Evaluator};
+use super::evaluator::{self, Check, EvaluatorDefinition};
 use super::guest::GuestConfig;
 use super::model::{self, Models};
-use super::paths::{NamedPath, folder_of};
+use super::paths::folder_of;
 use super::system::{SystemConfig, SystemKind};
 use super::target::Target;
 use super::text::TextSource;
-use super::yaml::{Document, Key, Keys, LONGEST_WAIT_S, Unsupported, list_of};
+use crate::datasets::DatasetConfig;
 use crate::decision::Measure;
-use crate::error::BadInput;
-use crate::evidence::{Analysis, Criterion, MetricKind, MetricSpec, Price, Shard, Source};
+use crate::evidence::{
+    Analysis, BadInput, Criterion, MetricKind, MetricSpec, Price, Shard, Source,
+};
+use crate::files::{Document, Key, Keys, LONGEST_WAIT_S, NamedPath, Unsupported, list_of};
 
 const MOST_AT_ONCE: u32 = 10_000;
 const MOST_ATTEMPTS: u32 = 100;
@@ -36,7 +37,7 @@ pub struct Config {
     pub project: String,
     pub dataset: DatasetConfig,
     pub system: SystemConfig,
-    pub evaluators: Vec<Evaluator>,
+    pub evaluators: Vec<EvaluatorDefinition>,
     pub analysis: Analysis,
     pub concurrency: Concurrency,
     pub retries: Retries,
@@ -116,7 +117,7 @@ impl Budget {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct WrittenConfig {
+struct RawConfig {
     /// The version of this format, which is 1.
     version: Option<u64>,
     /// A name.
@@ -158,7 +159,7 @@ struct WrittenConfig {
 }
 
 fn keys() -> Keys {
-    Keys::of::<WrittenConfig>().and(analysis::keys())
+    Keys::of::<RawConfig>().and(analysis::keys())
 }
 
 pub fn config_schema() -> Value {
@@ -177,9 +178,9 @@ impl Config {
         let fix = "run this in a project's folder, or name its file with --config";
         let document = Document::load(path, fix)?;
         document.refuse_unknown(&Key::default(), &keys().names(), UNSUPPORTED)?;
-        let written: WrittenConfig = document.read(&Key::default(), UNSUPPORTED)?;
+        let written: RawConfig = document.read(&Key::default(), UNSUPPORTED)?;
         document.require_version_one(written.version)?;
-        let WrittenConfig { project, concurrency, retries, pricing, budget, .. } = written;
+        let RawConfig { project, concurrency, retries, pricing, budget, .. } = written;
         document.require(&Key::of("project"), !project.trim().is_empty(), "a name")?;
         for (section, name, value, most) in [
             ("concurrency", "system", concurrency.system, MOST_AT_ONCE),

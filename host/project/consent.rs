@@ -7,12 +7,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::paths::COMMAND_LINE;
 use super::{Code, Config};
-use crate::error::BadInput;
-use crate::evidence::{Hasher, printable};
+use crate::evidence::{BadInput, Hasher, printable};
+use crate::files::COMMAND_LINE;
+use crate::platform::user_dirs;
 use crate::report::confirm;
-use crate::user_dirs;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Consent {

@@ -6,8 +6,9 @@ use std::path::{Component, Path, PathBuf};
 use globset::GlobBuilder;
 use walkdir::WalkDir;
 
-use super::paths::{CHECK_THE_PATH, NamedPath, Resolver};
-use crate::error::BadInput;
+use super::paths::Resolver;
+use crate::evidence::BadInput;
+use crate::files::{CHECK_THE_PATH, NamedPath};
 
 /// Bounds the search, which happens before consent.
 pub(super) const MOST_ENTRIES: usize = 100_000;

@@ -11,10 +11,9 @@ use serde_json::{Map, Value};
 
 use super::code::{self, Code};
 use super::model::{ModelConfig, Models};
-use super::paths::NamedPath;
 use super::target::{self, Target};
-use super::yaml::{Document, Key, Keys, any_of, list_of, schema_of};
-use crate::error::BadInput;
+use crate::evidence::BadInput;
+use crate::files::{Document, Key, Keys, NamedPath, any_of, list_of, schema_of};
 
 /// All that a 32-bit guest can address.
 const MOST_MEMORY_MB: u32 = 4096;
@@ -71,7 +70,7 @@ impl Limits {
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-struct WrittenGuest {
+struct RawGuest {
     /// Files, folders or globs that it may read.
     files: Vec<String>,
     /// Added to `files`.
@@ -99,7 +98,7 @@ struct WrittenGuest {
 
 pub(super) fn keys() -> Keys {
     let grant = any_of([schema_of::<String>(), target::grant_keys().schema()]);
-    code::keys().and(Keys::of::<WrittenGuest>()).with("network", list_of(grant))
+    code::keys().and(Keys::of::<RawGuest>()).with("network", list_of(grant))
 }
 
 impl GuestConfig {
@@ -110,7 +109,7 @@ impl GuestConfig {
         role: Role,
         models: &Models,
     ) -> Result<Self, BadInput> {
-        let written: WrittenGuest = document.read(key, &[])?;
+        let written: RawGuest = document.read(key, &[])?;
         let code = Code::read(document, key)?;
         if let Some(name) = NOT_NATIVE
             .iter()
@@ -199,7 +198,7 @@ impl GuestConfig {
     }
 }
 
-impl WrittenGuest {
+impl RawGuest {
     fn limits(&self, document: &Document, key: &Key) -> Result<Limits, BadInput> {
         let default = Limits::DEFAULT;
         let size = |name: &str, written: Option<NonZeroU32>, default: u32, most: u32| {

@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::paths::{CHECK_THE_PATH, Resolver};
+use super::paths::Resolver;
 use super::{Code, Config, GrantedFile, GuestConfig, PythonPath, Remote, files};
-use crate::error::BadInput;
+use crate::evidence::BadInput;
+use crate::files::CHECK_THE_PATH;
 
 pub struct LocatedGuest {
     pub config: GuestConfig,

@@ -5,7 +5,7 @@ mod checks;
 mod code;
 mod config;
 mod consent;
-mod dataset;
+
 mod evaluator;
 mod files;
 mod guest;
@@ -16,18 +16,24 @@ mod policy;
 mod python;
 mod recorded;
 mod rule;
-mod scores;
+
 mod secrets;
-mod sheet;
+
 mod system;
 mod target;
 mod template;
 mod text;
-mod yaml;
 
 use anyhow::Result;
 
-pub use analysis::SliceCensus;
+use crate::datasets::Dataset;
+use crate::evidence::BadInput;
+use crate::files::CHECK_THE_PATH;
+use consent::Requests;
+use paths::Resolver;
+use template::Placeholders;
+
+pub use analysis::SliceCounter;
 pub use checks::{
     AgentCheck, Canary, CitationValidity, Comparer, Equality, Fields, PassIf, Pattern, RankMetric,
     Ranking, RelevanceUnit, Tolerance,
@@ -35,29 +41,24 @@ pub use checks::{
 pub use code::{Code, Remote};
 pub use config::{Budget, Concurrency, Config, Retries, config_schema};
 pub use consent::Consent;
-pub use dataset::{Dataset, Reading, Selection};
-pub use evaluator::{Check, Evaluator};
+
+pub use evaluator::{Check, EvaluatorDefinition};
 pub use files::GrantedFile;
 pub use guest::{GuestConfig, Limits, Role};
 pub use located::{LocatedCode, LocatedGuest};
 pub use model::{ModelConfig, Provider};
-pub use paths::{NamedPath, folder_of};
+pub use paths::folder_of;
 pub use policy::{policy_file, policy_schema, read_policy};
 pub use python::PythonPath;
 pub use recorded::Answers;
-pub use rule::Catalog;
-pub use scores::Scores;
+pub use rule::MetricCatalog;
+
 pub use secrets::Variables;
-pub use sheet::{SheetKey, SheetRow, read_sheet};
+
 pub use system::{Format, HttpConfig, Method, PromptConfig, SystemKind};
 pub use target::Target;
 pub use template::Template;
-pub use text::{TextSource, read_limited};
-
-use crate::error::BadInput;
-use consent::Requests;
-use paths::Resolver;
-use template::Places;
+pub use text::TextSource;
 
 /// A project whose paths all exist, and which has consent for all that it asks.
 pub struct Project {
@@ -73,7 +74,7 @@ impl Project {
     /// Reads no file that the configuration names until `consent` covers those outside the project.
     pub fn open(config: Config, consent: Consent) -> Result<Self> {
         let mut resolver = Resolver::new(&config.root);
-        let dataset = resolver.file(&config.dataset.path, paths::CHECK_THE_PATH)?;
+        let dataset = resolver.file(&config.dataset.path, CHECK_THE_PATH)?;
         let guests = (config.guests())
             .map(|(_, guest)| LocatedGuest::new(&config, guest, &mut resolver, &dataset))
             .collect::<Result<_, _>>()?;
@@ -81,10 +82,8 @@ impl Project {
         if let SystemKind::Recorded(settings) = &config.system.kind
             && let Some((named, _)) = &settings.file
         {
-            recorded = Some(Dataset::unmapped(
-                resolver.file(named, paths::CHECK_THE_PATH)?,
-                named.clone(),
-            ));
+            recorded =
+                Some(Dataset::unmapped(resolver.file(named, CHECK_THE_PATH)?, named.clone()));
         }
         config.texts().try_for_each(|text| text.resolve(&mut resolver))?;
         consent.require(&config.root, &Requests::of(&config, resolver.into_outside()))?;
@@ -103,7 +102,7 @@ impl Project {
         system: Option<&TextSource>,
     ) -> Result<(Template, Option<Template>), BadInput> {
         let parse = |source: &TextSource| {
-            Template::parse(self.text(source)?.trim_end_matches('\n'), Places::Input)
+            Template::parse(self.text(source)?.trim_end_matches('\n'), Placeholders::Input)
                 .map_err(|(problem, fix)| BadInput::new(source.place(), problem, fix))
         };
         let prompts = (parse(user)?, system.map(parse).transpose()?);

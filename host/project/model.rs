@@ -10,12 +10,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::target::{self, Target};
-use super::template::{Places, Template};
-use super::yaml::{Document, Key, Keys};
-use crate::error::{BadInput, suggest};
+use super::template::{Placeholders, Template};
+use crate::evidence::{BadInput, suggest};
+use crate::files::{Document, Key, Keys};
 
 pub(super) fn keys() -> Keys {
-    Keys::of::<WrittenModel>().and(target::keys())
+    Keys::of::<RawModel>().and(target::keys())
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -47,7 +47,7 @@ pub struct ModelConfig {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(expecting = "a map such as `{provider: openai, model: NAME}`")]
-struct WrittenModel {
+struct RawModel {
     provider: Provider,
     /// The provider's name for it.
     model: String,
@@ -66,7 +66,7 @@ struct WrittenModel {
 impl ModelConfig {
     /// Passes over other keys, which are the caller's to check.
     pub(super) fn read(document: &Document, key: &Key) -> Result<Self, BadInput> {
-        let written: WrittenModel = document.read(key, &[])?;
+        let written: RawModel = document.read(key, &[])?;
         let (base, usual_key, cap_field) = match written.provider {
             Provider::Openai => {
                 (Some("https://api.openai.com/v1"), Some("OPENAI_API_KEY"), "max_completion_tokens")
@@ -123,7 +123,7 @@ impl ModelConfig {
             }
         }
         Ok(Self {
-            target: Target::read(document, key, &url, Places::Variables)?,
+            target: Target::read(document, key, &url, Placeholders::Variables)?,
             credential: variable.map(|name| (header, Template::of_variable(scheme, name))),
             timeout: document
                 .seconds(&key.child("timeout_s"), written.timeout_s.unwrap_or(60.0))?,

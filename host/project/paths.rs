@@ -3,45 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::yaml::{Document, Key};
-use crate::error::BadInput;
-
-pub const CHECK_THE_PATH: &str = "check the path, which is relative to the project's folder";
-
-/// The place of a path that the user typed. It is relative to the working folder, and needs no
-/// consent.
-pub const COMMAND_LINE: &str = "the command line";
-
-/// A path as a project file gives it.
-#[derive(Clone)]
-pub struct NamedPath {
-    pub written: String,
-    /// Where it is written, for errors.
-    pub place: String,
-}
-
-impl NamedPath {
-    pub(super) fn new(document: &Document, key: &Key, written: String) -> Result<Self, BadInput> {
-        document.require(key, !written.trim().is_empty(), "a path")?;
-        let place = document.place(key);
-        Ok(Self { written, place })
-    }
-
-    pub(super) fn list(
-        document: &Document,
-        list: &Key,
-        written: &[String],
-    ) -> Result<Vec<Self>, BadInput> {
-        (written.iter().enumerate())
-            .map(|(index, path)| Self::new(document, &list.item(index), path.clone()))
-            .collect()
-    }
-
-    /// `problem` follows the path.
-    pub fn error(&self, problem: impl AsRef<str>, fix: impl ToString) -> BadInput {
-        BadInput::new(&self.place, format!("`{}` {}", self.written, problem.as_ref()), fix)
-    }
-}
+use crate::evidence::BadInput;
+use crate::files::{CHECK_THE_PATH, COMMAND_LINE, NamedPath};
 
 /// The project's folder: the one that holds the configuration file, with links resolved.
 pub fn folder_of(config: &Path) -> Result<PathBuf, BadInput> {

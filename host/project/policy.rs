@@ -6,12 +6,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::rule::{self, Catalog, read_rule};
-use super::yaml::{Document, Key, Keys, Unsupported, any_of, list_of, schema_of};
+use super::rule::{self, MetricCatalog, read_rule};
 use crate::decision::{
-    DifferenceMethod, EarlyStopping, JudgeBars, Policy, Requirement, Rule, State,
+    DifferenceMethod, EarlyStoppingMode, JudgeThresholds, Policy, Requirement, Rule, State,
 };
-use crate::error::{BadInput, nearest, suggest};
+use crate::evidence::{BadInput, nearest, suggest};
+use crate::files::{Document, Key, Keys, Unsupported, any_of, list_of, schema_of};
 
 const DEFAULT_NAME: &str = "release.yaml";
 const MOST_LOOKS: u32 = 1000;
@@ -25,7 +25,7 @@ const UNSUPPORTED: &[Unsupported] = &[
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct WrittenPolicy {
+struct RawPolicy {
     version: Option<u64>,
     /// Two-sided. The default is 0.95.
     confidence_level: Option<f64>,
@@ -36,7 +36,7 @@ struct WrittenPolicy {
     rules: Vec<IgnoredAny>,
     /// Rules whose FAILs are corrected together.
     #[serde(default)]
-    families: Vec<WrittenFamily>,
+    families: Vec<RawFamily>,
     /// The states that block. The default is all but PASS.
     block_on: Option<Vec<State>>,
     /// The states that only warn.
@@ -66,7 +66,7 @@ struct WrittenPolicy {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a map such as `{id: regressions, rules: [a, b]}`")]
-struct WrittenFamily {
+struct RawFamily {
     #[serde(rename = "id")]
     _id: String,
     #[serde(rename = "correction")]
@@ -89,8 +89,8 @@ enum JudgeFloor {
 }
 
 pub fn policy_schema() -> serde_json::Value {
-    let early_stopping = any_of([schema_of::<bool>(), schema_of::<EarlyStopping>()]);
-    Keys::of::<WrittenPolicy>()
+    let early_stopping = any_of([schema_of::<bool>(), schema_of::<EarlyStoppingMode>()]);
+    Keys::of::<RawPolicy>()
         .with("rules", list_of(rule::schema()))
         .with("early_stopping", early_stopping)
         .schema()
@@ -118,9 +118,9 @@ pub fn policy_file(config: &Path, asked: Option<&Path>) -> Result<Option<PathBuf
 }
 
 /// Reads a policy whose rules must be about what is in `catalog`.
-pub fn read_policy(path: &Path, catalog: &Catalog) -> Result<Policy, BadInput> {
+pub fn read_policy(path: &Path, catalog: &MetricCatalog) -> Result<Policy, BadInput> {
     let document = Document::load(path, "check the path of the policy")?;
-    let written: WrittenPolicy = document.read(&Key::default(), UNSUPPORTED)?;
+    let written: RawPolicy = document.read(&Key::default(), UNSUPPORTED)?;
     document.require_version_one(written.version)?;
 
     let confidence_level = written.confidence_level.unwrap_or(Policy::DEFAULT_CONFIDENCE);
@@ -136,11 +136,11 @@ pub fn read_policy(path: &Path, catalog: &Catalog) -> Result<Policy, BadInput> {
         (1..=MOST_LOOKS).contains(&looks),
         &format!("a whole number from 1 to {MOST_LOOKS}"),
     )?;
-    let judge_bars = written.judge_bars(&document)?;
+    let judge_thresholds = written.judge_thresholds(&document)?;
     let early_stopping = match document.get(&Key::of("early_stopping")).map(|value| value.as_bool())
     {
         _ if written.early_stopping.is_none() => None,
-        Some(Some(is_on)) => is_on.then_some(EarlyStopping::Sequential),
+        Some(Some(is_on)) => is_on.then_some(EarlyStoppingMode::Sequential),
         _ => Some(document.read(&Key::of("early_stopping"), &[])?),
     };
 
@@ -184,7 +184,7 @@ pub fn read_policy(path: &Path, catalog: &Catalog) -> Result<Policy, BadInput> {
         warn_on,
         block_on_partial_run: written.block_on_partial_run.unwrap_or(true),
         require_approval: written.require_approval,
-        judge_bars,
+        judge_thresholds,
         min_clusters: written.min_clusters,
         difference_method: written.difference_method,
         early_stopping,
@@ -192,8 +192,8 @@ pub fn read_policy(path: &Path, catalog: &Catalog) -> Result<Policy, BadInput> {
     })
 }
 
-impl WrittenPolicy {
-    fn judge_bars(&self, document: &Document) -> Result<Option<JudgeBars>, BadInput> {
+impl RawPolicy {
+    fn judge_thresholds(&self, document: &Document) -> Result<Option<JudgeThresholds>, BadInput> {
         let (agreement, bias) = (self.minimum_evaluator_agreement, self.maximum_evaluator_bias);
         for (name, bar) in
             [("minimum_evaluator_agreement", agreement), ("maximum_evaluator_bias", bias)]
@@ -205,13 +205,13 @@ impl WrittenPolicy {
             )?;
         }
         let floor = match self.judge_floor {
-            Some(JudgeFloor::None) => JudgeBars { least_agreement: 0.0, most_bias: f64::MAX },
-            Some(JudgeFloor::Usual) | None => JudgeBars::default(),
+            Some(JudgeFloor::None) => JudgeThresholds { least_agreement: 0.0, most_bias: f64::MAX },
+            Some(JudgeFloor::Usual) | None => JudgeThresholds::default(),
         };
         // A bar cannot be met by a judge that has not been measured.
         let is_required =
             self.require_validated_evaluators.unwrap_or(true) || agreement.or(bias).is_some();
-        Ok(is_required.then(|| JudgeBars {
+        Ok(is_required.then(|| JudgeThresholds {
             least_agreement: agreement.unwrap_or(floor.least_agreement),
             most_bias: bias.unwrap_or(floor.most_bias),
         }))

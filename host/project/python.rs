@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
 use super::files::{GrantedFile, MOST_ENTRIES, guest_path, is_private};
-use super::paths::{NamedPath, Resolver};
-use crate::error::BadInput;
+use super::paths::Resolver;
+use crate::evidence::BadInput;
+use crate::files::NamedPath;
 
 /// Where a Python guest's imports are looked for.
 #[derive(Clone)]

@@ -8,11 +8,9 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::Project;
-use super::dataset::{column_in, identifier};
-use super::paths::NamedPath;
-use super::yaml::{Document, Key, schema_of};
-use crate::error::{BadInput, suggest};
-use crate::evidence::{Artifact, shortened};
+use crate::datasets::{column_in, identifier};
+use crate::evidence::{Artifact, BadInput, shortened, suggest};
+use crate::files::{Document, Key, NamedPath, schema_of};
 
 pub struct RecordedConfig {
     /// With the column of its ids. Absent if the answers are in the dataset.

@@ -3,22 +3,21 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::yaml::{Document, Key, schema_of};
 use crate::decision::{Measure, Requirement, Rule, Shape, Side};
-use crate::error::{BadInput, suggest};
-use crate::evidence::{Analysis, Criterion, GLOBAL};
+use crate::evidence::{Analysis, BadInput, Criterion, GLOBAL, suggest};
+use crate::files::{Document, Key, schema_of};
 
 const A_SHARE: &str = "a share from 0 to 1, such as 0.70 for 70%";
 
 /// What rules can be about.
-pub struct Catalog<'a> {
+pub struct MetricCatalog<'a> {
     pub criteria: &'a [Criterion],
     pub analysis: &'a Analysis,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a map such as `{id: floor, metric: correct, min: 0.8}`")]
-struct WrittenRule {
+struct RawRule {
     id: String,
     /// A criterion, or the id of one of `metrics`.
     metric: String,
@@ -60,15 +59,15 @@ enum Direction {
 }
 
 pub(super) fn schema() -> serde_json::Value {
-    schema_of::<WrittenRule>()
+    schema_of::<RawRule>()
 }
 
 pub(super) fn read_rule(
     document: &Document,
     key: &Key,
-    catalog: &Catalog,
+    catalog: &MetricCatalog,
 ) -> Result<Rule, BadInput> {
-    let written: WrittenRule = document.read(key, &[])?;
+    let written: RawRule = document.read(key, &[])?;
     document.require(&key.child("id"), !written.id.trim().is_empty(), "a name")?;
     let measures = Measure::all(catalog.criteria, catalog.analysis);
     let Some(measure) = measures.iter().find(|measure| measure.name == written.metric) else {
@@ -123,7 +122,7 @@ pub(super) fn read_rule(
     })
 }
 
-impl WrittenRule {
+impl RawRule {
     fn requirement(
         &self,
         document: &Document,

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::io::Read;
 
 use super::Config;
-use super::text::{decoded, read_limited};
-use crate::error::BadInput;
+use crate::evidence::BadInput;
+use crate::files::{decoded, read_limited};
 
 /// `.env` is read into a map and never into the process, where it could move the cache or name a
 /// proxy.

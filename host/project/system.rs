@@ -12,14 +12,12 @@ use serde_json::Value;
 use super::code::Code;
 use super::guest::{self, GuestConfig, MOST_OUTPUT_MB, Role};
 use super::model::{ModelConfig, Models};
-use super::paths::{COMMAND_LINE, NamedPath};
 use super::recorded::RecordedConfig;
 use super::target::{self, Target};
-use super::template::{JsonTemplate, Places, Template};
+use super::template::{JsonTemplate, Placeholders, Template};
 use super::text::TextSource;
-use super::yaml::{Document, Key, Keys, Unsupported, any_of};
-use crate::error::BadInput;
-use crate::evidence::FieldPath;
+use crate::evidence::{BadInput, FieldPath};
+use crate::files::{COMMAND_LINE, Document, Key, Keys, NamedPath, Unsupported, any_of};
 
 const UNSUPPORTED: &[Unsupported] = &[("rag", None), ("held", None)];
 const KINDS: [&str; 5] = ["callable", "component", "http", "model", "recorded"];
@@ -94,7 +92,7 @@ pub enum Format {
 #[serde(
     expecting = "a map with `name`, and `callable`, `component`, `http`, `model` or `recorded`"
 )]
-struct WrittenSystem {
+struct RawSystem {
     name: String,
     version: Option<String>,
     /// The artifacts that it promises. Each case is judged on what it really recorded.
@@ -106,7 +104,7 @@ struct WrittenSystem {
 
 #[derive(Deserialize, JsonSchema)]
 #[expect(dead_code, reason = "`TextSource` reads the prompts")]
-struct WrittenPrompt {
+struct RawPrompt {
     /// A name in `models`.
     model: String,
     /// The user's message, with `{{input}}` or `{{input.NAME}}` in it.
@@ -120,7 +118,7 @@ struct WrittenPrompt {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(expecting = "a map such as `{url: https://example.com/answer}`")]
-struct WrittenHttp {
+struct RawHttp {
     url: String,
     #[serde(default)]
     method: Method,
@@ -139,18 +137,18 @@ struct WrittenHttp {
 }
 
 fn keys_of(kind: &str) -> Keys {
-    let common = Keys::of::<WrittenSystem>();
+    let common = Keys::of::<RawSystem>();
     match kind {
         "http" => common.with(kind, http_keys().schema()),
         "recorded" => common.without(&["config"]).with(kind, RecordedConfig::schema()),
-        "model" => common.without(&["config"]).and(Keys::of::<WrittenPrompt>()),
+        "model" => common.without(&["config"]).and(Keys::of::<RawPrompt>()),
         _ => common.and(guest::keys()),
     }
     .requiring(&["name", kind])
 }
 
 fn http_keys() -> Keys {
-    Keys::of::<WrittenHttp>().and(target::keys())
+    Keys::of::<RawHttp>().and(target::keys())
 }
 
 impl SystemConfig {
@@ -162,7 +160,7 @@ impl SystemConfig {
         let key = Key::of("system");
         let of_any_kind = KINDS.map(keys_of).into_iter().fold(Keys::default(), Keys::and);
         document.refuse_unknown(&key, &of_any_kind.names(), UNSUPPORTED)?;
-        let written: WrittenSystem = document.read(&key, UNSUPPORTED)?;
+        let written: RawSystem = document.read(&key, UNSUPPORTED)?;
         document.require(&key.child("name"), !written.name.trim().is_empty(), "a name")?;
 
         let kinds: Vec<&str> =
@@ -191,7 +189,7 @@ impl SystemConfig {
                 SystemKind::Recorded(RecordedConfig::read(document, &key.child("recorded"))?.into())
             }
             "model" => {
-                let WrittenPrompt { model: name, format, .. } = document.read(&key, &[])?;
+                let RawPrompt { model: name, format, .. } = document.read(&key, &[])?;
                 SystemKind::Model(Box::new(PromptConfig {
                     model: models.find(document, &key.child("model"), &name)?,
                     prompt: TextSource::require(document, &key, ["prompt", "prompt_file"])?,
@@ -232,10 +230,10 @@ impl HttpConfig {
         config: Value,
     ) -> Result<(Self, Option<String>), BadInput> {
         document.refuse_unknown(key, &http_keys().names(), &[])?;
-        let written: WrittenHttp = document.read(key, &[])?;
+        let written: RawHttp = document.read(key, &[])?;
 
         let url_key = key.child("url");
-        let url = document.template(&url_key, &written.url, Places::Input)?;
+        let url = document.template(&url_key, &written.url, Placeholders::Input)?;
         let before_input = written.url.split("{{").next().unwrap_or_default();
         let is_origin_fixed =
             before_input.split_once("//").is_some_and(|(_, rest)| rest.contains(['/', '?']));
@@ -243,8 +241,12 @@ impl HttpConfig {
             let fix = "use `{{input}}` only in the path or the query";
             return Err(document.error(&url_key, "a case must not choose the server", fix));
         }
-        let target =
-            Target::read(document, key, &document.url(&url_key, &written.url)?, Places::Both)?;
+        let target = Target::read(
+            document,
+            key,
+            &document.url(&url_key, &written.url)?,
+            Placeholders::Both,
+        )?;
 
         let url_reads_input =
             url.reads_input() || target.params.values().any(Template::reads_input);

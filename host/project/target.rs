@@ -7,9 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::template::{Places, Template};
-use super::yaml::{Document, Key, Keys, schema_of};
-use crate::error::BadInput;
+use super::template::{Placeholders, Template};
+use crate::evidence::BadInput;
+use crate::files::{Document, Key, Keys, schema_of};
 
 /// The client sets these from the URL and the body.
 const MANAGED_HEADERS: [&str; 4] = ["host", "content-length", "transfer-encoding", "connection"];
@@ -34,7 +34,7 @@ pub struct Target {
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-struct WrittenTarget {
+struct RawTarget {
     /// Added to each request. `${NAME}` is a variable of the environment or of `.env`.
     headers: BTreeMap<String, String>,
     /// Added to each request's query.
@@ -46,7 +46,7 @@ struct WrittenTarget {
 }
 
 pub(super) fn keys() -> Keys {
-    Keys::of::<WrittenTarget>()
+    Keys::of::<RawTarget>()
 }
 
 pub(super) fn grant_keys() -> Keys {
@@ -70,9 +70,9 @@ impl Target {
         document: &Document,
         key: &Key,
         url: &Url,
-        in_params: Places,
+        in_params: Placeholders,
     ) -> Result<Self, BadInput> {
-        let written: WrittenTarget = document.read(key, &[])?;
+        let written: RawTarget = document.read(key, &[])?;
         let mut target = Self::bare(url, document.place(key));
         (target.private, target.requests_per_minute) =
             (written.private, written.requests_per_minute);
@@ -88,7 +88,7 @@ impl Target {
             if MANAGED_HEADERS.contains(&name.as_str()) {
                 return Err(document.error(&key, "this header is set for you", "remove it"));
             }
-            target.headers.insert(name, document.template(&key, value, Places::Variables)?);
+            target.headers.insert(name, document.template(&key, value, Placeholders::Variables)?);
         }
         for (name, value) in &written.params {
             let template = document.template(&key.child("params").child(name), value, in_params)?;
@@ -113,7 +113,7 @@ impl Target {
             "one whole origin, with no path or `*`, such as `https://api.example.com`",
         )?;
         match is_map {
-            true => Self::read(document, key, &url, Places::Variables),
+            true => Self::read(document, key, &url, Placeholders::Variables),
             false => Ok(Self::bare(&url, document.place(key))),
         }
     }
@@ -135,9 +135,9 @@ impl Document {
         &self,
         key: &Key,
         text: &str,
-        places: Places,
+        placeholders: Placeholders,
     ) -> Result<Template, BadInput> {
-        Template::parse(text, places).map_err(|(problem, fix)| self.error(key, problem, fix))
+        Template::parse(text, placeholders).map_err(|(problem, fix)| self.error(key, problem, fix))
     }
 
     /// An error does not quote the text, which may hold a password.

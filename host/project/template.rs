@@ -1,4 +1,4 @@
-//! Text with places for a case's input and for secrets. It is parsed once and filled once, so
+//! Text with placeholders for a case's input and for secrets. It is parsed once and filled once, so
 //! braces in a case stay plain text.
 
 use std::borrow::Cow;
@@ -20,9 +20,9 @@ enum Part {
     Variable(String),
 }
 
-/// Which places a text may have. The marks of the others are plain text.
+/// Which placeholders a text may have. The marks of the others are plain text.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Places {
+pub enum Placeholders {
     Input,
     Variables,
     Both,
@@ -32,11 +32,13 @@ pub enum Places {
 pub type Flaw = (String, String);
 
 impl Template {
-    pub fn parse(mut text: &str, places: Places) -> Result<Self, Flaw> {
+    pub fn parse(mut text: &str, placeholders: Placeholders) -> Result<Self, Flaw> {
         let (mut parts, mut plain) = (Vec::new(), String::new());
         while let Some(letter) = text.chars().next() {
-            let input = enclosed(text, "{{", "}}").filter(|_| places != Places::Variables);
-            let variable = enclosed(text, "${", "}").filter(|_| places != Places::Input);
+            let input =
+                enclosed(text, "{{", "}}").filter(|_| placeholders != Placeholders::Variables);
+            let variable =
+                enclosed(text, "${", "}").filter(|_| placeholders != Placeholders::Input);
             let (part, rest) = match (input, variable) {
                 (Some((name, rest)), _) => (input_part(name)?, rest),
                 (_, Some((name, rest))) => (Part::Variable(name.into()), rest),
@@ -102,7 +104,7 @@ pub enum JsonTemplate {
 impl JsonTemplate {
     pub fn parse(value: &Value) -> Result<Self, Flaw> {
         Ok(match value {
-            Value::String(text) => Self::Text(Template::parse(text, Places::Input)?),
+            Value::String(text) => Self::Text(Template::parse(text, Placeholders::Input)?),
             Value::Array(items) => {
                 Self::List(items.iter().map(Self::parse).collect::<Result<_, _>>()?)
             }

@@ -1,15 +1,12 @@
 //! Opening the files that users write.
 
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io;
 use std::path::Path;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
-
 use super::files::is_private;
-use super::paths::{CHECK_THE_PATH, NamedPath, Resolver};
-use super::yaml::{Document, Key};
-use crate::error::BadInput;
+use super::paths::Resolver;
+use crate::evidence::BadInput;
+use crate::files::{CHECK_THE_PATH, Document, Key, NamedPath, decoded, read_limited};
 
 const LARGEST_TEXT_MIB: u64 = 1;
 
@@ -86,39 +83,4 @@ impl TextSource {
             false => Ok(text.replace("\r\n", "\n")),
         }
     }
-}
-
-/// Strips a byte-order mark, and decodes UTF-16 that has one. Other bytes pass as they are.
-pub fn decoded(bytes: impl Read) -> impl Read {
-    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
-}
-
-pub fn not_utf8(place: impl ToString) -> BadInput {
-    BadInput::new(place, "this line is not UTF-8 text", "save the file as UTF-8")
-}
-
-/// `name` is what errors call the file, and `fix` the advice if it cannot be read.
-pub fn read_text(path: &Path, name: &str, most_mib: u64, fix: &str) -> Result<String, BadInput> {
-    let mut bytes = Vec::new();
-    (read_limited(path, most_mib).and_then(|raw| decoded(raw.as_slice()).read_to_end(&mut bytes)))
-        .map_err(|error| BadInput::new(name, format!("cannot read the file: {error}"), fix))?;
-    String::from_utf8(bytes).map_err(|error| {
-        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-        not_utf8(format!("{name}:{}", valid.split(|&byte| byte == b'\n').count()))
-    })
-}
-
-/// The whole of a regular file of at most `most_mib` mebibytes.
-pub fn read_limited(path: &Path, most_mib: u64) -> io::Result<Vec<u8>> {
-    // Checked before opening, which would wait for ever on a named pipe.
-    let metadata = fs::metadata(path)?;
-    if !metadata.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
-    }
-    if metadata.len() > most_mib << 20 {
-        return Err(io::Error::other(format!("it is over the limit of {most_mib} MiB")));
-    }
-    let mut bytes = Vec::with_capacity(metadata.len() as usize);
-    File::open(path)?.take(most_mib << 20).read_to_end(&mut bytes)?;
-    Ok(bytes)
 }

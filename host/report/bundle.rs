@@ -15,7 +15,7 @@ use crate::store::{Comparison, Store};
 pub const SIGNATURE: &str = r#"{"schema_version":"v1","#;
 
 pub fn write_run(store: &Store, summary: &Summary, out: &mut dyn Write) -> Result<()> {
-    let run @ Run { manifest, .. } = &summary.subject.run;
+    let run @ Run { manifest, .. } = &summary.results.run;
     let (metrics, slices): (Vec<_>, Vec<_>) =
         summary.figures.metrics.iter().partition(|metric| metric.scope == GLOBAL);
     let evaluator = |Criterion { name, digest, score_range, .. }: &Criterion| {

@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 
 use super::{diff, spending};
+use crate::evaluators::LabelExtractor;
 use crate::evidence::{
     CaseRecord, Criterion, Execution, Judgment, JudgmentRecord, JudgmentStatus, Price, Spending,
     count_of, printable, shortened,
 };
-use crate::judges::Labels;
 
 /// Of a value in the list of failures.
 const BRIEF: usize = 200;
@@ -71,7 +71,7 @@ fn mismatches(record: &CaseRecord, criteria: &[Criterion]) -> Vec<[Value; 2]> {
         .map(|(criterion, _)| criterion)
         .collect();
     let compared = |criterion: &&Criterion| {
-        Labels::new(criterion.label.as_ref()?).ok()?.compared(&record.case, output)
+        LabelExtractor::new(criterion.label.as_ref()?).ok()?.compared(&record.case, output)
     };
     let mut pairs: Vec<[Value; 2]> = failed.iter().filter_map(compared).collect();
     if pairs.is_empty() && !failed.is_empty() {

@@ -6,18 +6,18 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::cases;
-use crate::decision::{Reach, exit_code};
+use crate::decision::{Feasibility, exit_code};
 use crate::evidence::{CaseRecord, Criterion, Price, count_of, printable};
-use crate::program::Program;
 use crate::project::{Limits, Role};
+use crate::toolchain::Program;
 
 const FILES_LISTED: usize = 20;
 
-pub struct Checkup<'a> {
+pub struct CheckReport<'a> {
     pub project: &'a str,
     pub cases: u64,
     pub guests: Vec<GuestView>,
-    pub rules: Vec<Reach>,
+    pub rules: Vec<Feasibility>,
     pub criteria: &'a [Criterion],
     pub pricing: &'a [Price],
     /// What it does on the network, in the words of consent.
@@ -115,7 +115,7 @@ fn package_of(interface: &str) -> Option<&str> {
     }
 }
 
-impl Checkup<'_> {
+impl CheckReport<'_> {
     pub fn text(&self) -> String {
         let shown = |lines: Vec<String>| lines.iter().map(|line| printable(line) + "\n").collect();
         let heading = format!("project {}: {}", self.project, count_of(self.cases, "case"));

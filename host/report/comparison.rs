@@ -1,6 +1,6 @@
 //! The two sides of a comparison, and the cases that changed.
 
-use super::breakage::Quote;
+use super::failure_groups::Quote;
 use crate::decision::Change;
 use crate::evidence::{Run, count_of, printable, shortened};
 

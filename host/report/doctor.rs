@@ -1,12 +1,12 @@
 //! The text of `doctor`.
 
 use crate::evidence::printable;
-use crate::toolchain::survey::{Cache, Finding, Survey};
+use crate::toolchain::doctor::{Cache, DoctorReport, ToolStatus};
 
-pub fn text(survey: &Survey) -> String {
+pub fn text(survey: &DoctorReport) -> String {
     let mut lines =
         vec!["Toolchains. A built component needs none, and each language only its own.".into()];
-    for Finding { language, name, found, fix } in &survey.tools {
+    for ToolStatus { language, name, found, fix } in &survey.tools {
         let state =
             found.clone().unwrap_or(format!("missing: {}", fix.as_deref().unwrap_or_default()));
         lines.push(format!("  {language:<10}  {name:<15}  {state}"));

@@ -15,8 +15,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::json_line;
-use crate::engine::{Stop, StopCause};
 use crate::evidence::Event;
+use crate::platform::{Stop, StopCause};
 
 /// Batches that may wait for a slow reader before the run waits too.
 const BACKLOG: usize = 256;
@@ -72,7 +72,7 @@ impl EventStream {
             write_all(&queue).inspect_err(|error| {
                 stop_run.request(match error.kind() {
                     io::ErrorKind::BrokenPipe => StopCause::OutputClosed,
-                    _ => StopCause::Fault(format!("cannot write the events: {error}")),
+                    _ => StopCause::Error(format!("cannot write the events: {error}")),
                 });
             })
         });

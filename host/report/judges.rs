@@ -1,9 +1,9 @@
-//! A judge's standing, and how it agrees with people.
+//! A judge's status, and how it agrees with people.
 
 use serde::Serialize;
 
-use crate::decision::{JudgeBars, Unit};
-use crate::evidence::{Criterion, Digest, Standing, count_of, printable};
+use crate::decision::{JudgeThresholds, Unit};
+use crate::evidence::{Criterion, Digest, ValidationStatus, count_of, printable};
 use crate::stats::{Agreement, Counts, Interval};
 
 #[derive(Serialize)]
@@ -38,7 +38,7 @@ impl Figure {
 impl<'a> JudgeView<'a> {
     pub fn new(
         criterion: &'a Criterion,
-        standing: Option<Standing>,
+        status: Option<ValidationStatus>,
         counts: Agreement,
         confidence: f64,
     ) -> Self {
@@ -49,10 +49,10 @@ impl<'a> JudgeView<'a> {
         Self {
             criterion: &criterion.name,
             version: criterion.digest,
-            status: match standing {
-                Some(Standing::Validated(_)) => "validated",
-                Some(Standing::Refused(_)) => "refused",
-                Some(Standing::Retired) => "retired",
+            status: match status {
+                Some(ValidationStatus::Validated(_)) => "validated",
+                Some(ValidationStatus::Refused(_)) => "refused",
+                Some(ValidationStatus::Retired) => "retired",
                 None if criterion.needs_validation => "unvalidated",
                 None => "deterministic",
             },
@@ -66,7 +66,7 @@ impl<'a> JudgeView<'a> {
         }
     }
 
-    pub fn text(&self, bars: JudgeBars) -> String {
+    pub fn text(&self, thresholds: JudgeThresholds) -> String {
         let Self { status, labels, .. } = self;
         let version = &self.version.to_string()[.."sha256:".len() + 12];
         let mut lines = vec![format!(
@@ -76,8 +76,8 @@ impl<'a> JudgeView<'a> {
         )];
         if *labels > 0 {
             let (least, most) = (
-                Unit::Percent.threshold(bars.least_agreement),
-                Unit::Points.threshold(bars.most_bias),
+                Unit::Percent.threshold(thresholds.least_agreement),
+                Unit::Points.threshold(thresholds.most_bias),
             );
             lines.extend([
                 format!(

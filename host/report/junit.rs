@@ -7,8 +7,8 @@ use anyhow::Result;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::summary::{Summary, remarks};
-use super::{breakage, comparison};
-use crate::decision::{Action, Decision, State, exit_code};
+use super::{comparison, failure_groups};
+use crate::decision::{Action, RuleDecision, State, exit_code};
 use crate::evidence::printable;
 
 pub const SIGNATURE: &str =
@@ -16,7 +16,7 @@ pub const SIGNATURE: &str =
 
 /// `code` is the command's exit code.
 pub fn write(summary: &Summary, code: u8, with_content: bool, out: &mut dyn Write) -> Result<()> {
-    let project = printable(&summary.subject.run.manifest.project);
+    let project = printable(&summary.results.run.manifest.project);
     let mut status = match (code, &summary.verdict) {
         (exit_code::OK, Some(_)) => TestCaseStatus::success(),
         (exit_code::OK, None) => TestCaseStatus::skipped(),
@@ -29,12 +29,12 @@ pub fn write(summary: &Summary, code: u8, with_content: bool, out: &mut dyn Writ
         summary.heading(),
         summary.caveats(with_content),
         comparison::change_lines(&summary.changes, printable),
-        breakage::lines(&summary.breakages, with_content),
+        failure_groups::lines(&summary.failure_groups, with_content),
     ];
     gate.set_classname(&project).set_system_out(lines.concat().join("\n"));
 
     let mut suite = TestSuite::new(&project);
-    suite.add_property(("run_id", summary.subject.run.id.as_str())).add_test_case(gate);
+    suite.add_property(("run_id", summary.results.run.id.as_str())).add_test_case(gate);
     for rule in summary.verdict.iter().flat_map(|verdict| &verdict.decisions) {
         let mut test = TestCase::new(printable(&rule.rule_id), rule_status(rule));
         test.set_classname(format!("{project}.{}", printable(&rule.metric)));
@@ -43,7 +43,7 @@ pub fn write(summary: &Summary, code: u8, with_content: bool, out: &mut dyn Writ
     Ok(Report::new("oloproof").add_test_suite(suite).serialize(out)?)
 }
 
-fn rule_status(rule: &Decision) -> TestCaseStatus {
+fn rule_status(rule: &RuleDecision) -> TestCaseStatus {
     let mut status = match (rule.state, rule.release_action) {
         (State::Pass, _) => TestCaseStatus::success(),
         (_, Action::Block) => TestCaseStatus::non_success(NonSuccessKind::Failure),

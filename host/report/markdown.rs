@@ -1,14 +1,14 @@
 //! `--summary markdown`, for a job summary or a comment on a pull request.
 
-use super::breakage::{self, Entry};
 use super::comparison;
+use super::failure_groups::{self, Entry};
 use super::summary::{STANDS_OUT, Summary, by_scope, remarks, slice_name};
-use crate::decision::{Decision, Metric, State};
+use crate::decision::{Metric, RuleDecision, State};
 use crate::evidence::printable;
 
 pub fn summary(summary: &Summary, with_content: bool) -> String {
     let mut blocks = vec![format!("### {}", plain(&summary.headline(false)))];
-    blocks.extend(summary.subject.run.stop_cause.as_deref().filter(|_| with_content).map(code));
+    blocks.extend(summary.results.run.stop_cause.as_deref().filter(|_| with_content).map(code));
     blocks.push(list(summary.heading().iter().map(|line| code(line))));
     if let Some(verdict) = &summary.verdict {
         blocks.push(table(
@@ -27,7 +27,7 @@ pub fn summary(summary: &Summary, with_content: bool) -> String {
         let item = |Entry { sentence, input }| {
             sentence + &input.map(|input| format!("\n  - input: {input}")).unwrap_or_default()
         };
-        let entries = breakage::entries(&summary.breakages, with_content, code);
+        let entries = failure_groups::entries(&summary.failure_groups, with_content, code);
         blocks.extend(["#### What broke".into(), list(entries.into_iter().map(item))]);
         blocks.extend(
             (!with_content)
@@ -39,7 +39,7 @@ pub fn summary(summary: &Summary, with_content: bool) -> String {
     blocks.join("\n\n") + "\n"
 }
 
-fn rule_row(rule: &Decision) -> [String; 4] {
+fn rule_row(rule: &RuleDecision) -> [String; 4] {
     let state = match rule.state {
         State::Pass => rule.state.to_string(),
         other => format!("**{other}**"),

@@ -1,7 +1,6 @@
 //! Showing results. Text from cases, guests and project files goes through `printable`.
 
 mod activity;
-mod breakage;
 pub mod bundle;
 pub mod cases;
 pub mod check;
@@ -10,6 +9,7 @@ pub mod confusion;
 mod diff;
 pub mod doctor;
 mod event_stream;
+mod failure_groups;
 pub mod html;
 pub mod judges;
 pub mod junit;

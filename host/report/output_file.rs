@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result};
 use tempfile::NamedTempFile;
 
-use crate::error::BadInput;
+use crate::evidence::BadInput;
 
 pub struct OutputFile(PathBuf);
 

@@ -1,7 +1,7 @@
 //! The text of `oloproof plan`.
 
 use super::spending::dollars;
-use crate::decision::{Plan, Projection, Reach, SizedRule};
+use crate::decision::{Feasibility, Plan, Projection, SizedRule};
 use crate::evidence::{count_of, printable};
 
 pub fn text(plan: &Plan) -> String {
@@ -24,7 +24,7 @@ pub fn text(plan: &Plan) -> String {
     text
 }
 
-pub fn reaches(rules: &[Reach]) -> String {
+pub fn reaches(rules: &[Feasibility]) -> String {
     rules
         .iter()
         .map(|reach| printable(&format!("rule {}: {}", reach.rule_id, reach.words)) + "\n")

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::summary::Summary;
 use super::table::folded;
-use crate::decision::{Currency, Verdict};
+use crate::decision::{Freshness, GateDecision};
 use crate::engine::Totals;
 use crate::evidence::{Run, count_of, printable};
 
@@ -38,7 +38,7 @@ pub fn age_of_answers(run: &Run, oldest: Timestamp) -> String {
 /// `changed` names the parts of the project that differ from the run's.
 pub fn gate_text(
     summary: &Summary,
-    verdict: &Verdict,
+    verdict: &GateDecision,
     changed: &[&str],
     width: Option<usize>,
 ) -> String {
@@ -61,10 +61,10 @@ pub fn gate_text(
     }
     lines.extend(summary.waiting_note());
     lines.push(match verdict.evidence {
-        Some(Currency::Current) => {
+        Some(Freshness::Current) => {
             "Evidence: current; the project has not changed since this run.".into()
         }
-        Some(Currency::Stale) => {
+        Some(Freshness::Stale) => {
             format!("Evidence: stale; changed since this run: {}.", changed.join(", "))
         }
         None => {
@@ -82,7 +82,7 @@ pub fn run_line(run: &Run) -> String {
     format!("{}  {}  {}", run.id, start_of(run), run.status)
 }
 
-pub fn list_entry(alias: &str, run: &Run, verdict: Option<&Verdict>) -> String {
+pub fn list_entry(alias: &str, run: &Run, verdict: Option<&GateDecision>) -> String {
     let action = verdict.map(|verdict| format!("  {}", verdict.release_action)).unwrap_or_default();
     let mut text = format!("{alias:<10} {}{action}\n", run_line(run));
     for rule in verdict.iter().flat_map(|verdict| &verdict.decisions) {

@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 use csv::{QuoteStyle, Writer, WriterBuilder};
 use serde_json::{Value, json};
 
+use crate::datasets::SheetKey;
 use crate::evidence::{Case, Execution, JudgmentRecord, Run, as_text, shortened, visible};
-use crate::project::SheetKey;
 use crate::store::Store;
 
 const CANNOT_WRITE: &str = "cannot write the sheet";

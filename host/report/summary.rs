@@ -2,19 +2,21 @@
 
 use super::spending::spent_line;
 use super::table::{Table, folded};
-use super::{breakage, comparison};
-use crate::decision::{Change, Currency, Decision, Figures, Metric, Subject, Verdict, exit_code};
-use crate::evidence::{Breakage, GLOBAL, RunStatus, count_of, printable, shortened};
+use super::{comparison, failure_groups};
+use crate::decision::{
+    Change, Freshness, GateDecision, Metric, MetricSet, RuleDecision, RunResults, exit_code,
+};
+use crate::evidence::{FailureGroup, GLOBAL, RunStatus, count_of, printable, shortened};
 use crate::store::Comparison;
 
 const SLICES_SHOWN: usize = 40;
 pub const STANDS_OUT: &str = "* differs from the whole run by more than chance explains";
 
 pub struct Summary<'a> {
-    pub subject: &'a Subject,
-    pub figures: Figures,
-    pub verdict: Option<Verdict>,
-    pub breakages: Vec<Breakage>,
+    pub results: &'a RunResults,
+    pub figures: MetricSet,
+    pub verdict: Option<GateDecision>,
+    pub failure_groups: Vec<FailureGroup>,
     pub changes: Vec<Change>,
     /// The ids of the comparison rules, if there is no baseline to decide them on.
     pub waiting_rules: Vec<String>,
@@ -25,9 +27,9 @@ impl Summary<'_> {
     pub fn exit_code(&self) -> Option<u8> {
         match &self.verdict {
             Some(verdict) => Some(verdict.exit_code),
-            None if !self.subject.is_complete() => Some(exit_code::INCOMPLETE),
+            None if !self.results.is_complete() => Some(exit_code::INCOMPLETE),
             // It may have been dealt no case that counts.
-            None if self.subject.run.manifest.shard.is_some() && !self.has_failures() => None,
+            None if self.results.run.manifest.shard.is_some() && !self.has_failures() => None,
             None if self.all_figures().all(|metric| metric.n_observed == 0) => {
                 Some(exit_code::UNDECIDED)
             }
@@ -37,7 +39,7 @@ impl Summary<'_> {
 
     /// For a command that was asked for a decision.
     pub fn gate_code(&self) -> u8 {
-        if self.subject.is_subset() {
+        if self.results.is_subset() {
             exit_code::INCOMPLETE
         } else {
             self.exit_code().unwrap_or(exit_code::OK)
@@ -45,17 +47,17 @@ impl Summary<'_> {
     }
 
     pub fn has_failures(&self) -> bool {
-        !self.breakages.is_empty()
+        !self.failure_groups.is_empty()
     }
 
     /// By early stopping.
     pub fn calls_saved(&self) -> u64 {
-        let Subject { run, observations, .. } = self.subject;
+        let RunResults { run, observations, .. } = self.results;
         if run.status == RunStatus::DecidedEarly { observations.calls_not_made() } else { 0 }
     }
 
     pub fn document(&self) -> serde_json::Value {
-        let Subject { run, baseline, .. } = self.subject;
+        let RunResults { run, baseline, .. } = self.results;
         serde_json::json!({
             "run_id": run.id,
             "status": run.status,
@@ -91,7 +93,11 @@ impl Summary<'_> {
         lines.extend(metric_tables(&self.figures.differences, "Candidate - baseline", width));
         lines.extend(comparison::change_lines(&self.changes, printable));
         lines.extend(self.has_failures().then(|| "What broke".into()));
-        lines.extend(breakage::lines(&self.breakages, true).iter().map(|line| format!("  {line}")));
+        lines.extend(
+            failure_groups::lines(&self.failure_groups, true)
+                .iter()
+                .map(|line| format!("  {line}")),
+        );
         lines.extend(self.spent_line());
         folded(&lines.join("\n"), width)
     }
@@ -107,7 +113,7 @@ impl Summary<'_> {
 
     /// The cause may quote a server.
     fn stop_note(&self, with_content: bool) -> Option<String> {
-        let run = &self.subject.run;
+        let run = &self.results.run;
         (!run.status.is_complete()).then(|| match &run.stop_cause {
             Some(cause) => format!(
                 "Stopped{}. Every finished case is kept, and running again does the rest.",
@@ -128,13 +134,13 @@ impl Summary<'_> {
         let is_stale = self
             .verdict
             .as_ref()
-            .is_some_and(|verdict| matches!(verdict.evidence, Some(Currency::Stale)));
+            .is_some_and(|verdict| matches!(verdict.evidence, Some(Freshness::Stale)));
         let staleness = is_stale.then(|| "The project has changed since this run.".into());
         of_verdict.chain([self.early_stop_note(), staleness]).flatten().collect()
     }
 
     pub(super) fn spent_line(&self) -> Option<String> {
-        self.subject.run.spent.as_ref().filter(|_| self.subject.decides_run).and_then(spent_line)
+        self.results.run.spent.as_ref().filter(|_| self.results.decides_run).and_then(spent_line)
     }
 
     pub fn comparison_document(&self, comparison: &Comparison) -> serde_json::Value {
@@ -148,7 +154,7 @@ impl Summary<'_> {
     }
 
     pub(super) fn heading(&self) -> Vec<String> {
-        let Subject { run, baseline, decides_run, .. } = self.subject;
+        let RunResults { run, baseline, decides_run, .. } = self.results;
         let mark = if run.manifest.sandboxed { "" } else { " not sandboxed" };
         let own = decides_run.then(|| format!("Run {} [{}]{mark}", run.id, run.status));
         own.into_iter()
@@ -158,10 +164,10 @@ impl Summary<'_> {
 
     pub fn why_nothing_was_decided(&self) -> String {
         let why = match self.waiting_note() {
-            _ if let Some((shard, _)) = self.subject.run.manifest.shard => format!("this is shard {shard}. `oloproof merge` joins the shards and decides."),
-            _ if self.subject.is_subset() => "this is only a part of the suite. Run all of it to decide.".into(),
+            _ if let Some((shard, _)) = self.results.run.manifest.shard => format!("this is shard {shard}. `oloproof merge` joins the shards and decides."),
+            _ if self.results.is_subset() => "this is only a part of the suite. Run all of it to decide.".into(),
             Some(note) => format!("no rule is about one run. {note}"),
-            None if !self.subject.decides_run => {
+            None if !self.results.decides_run => {
                 "no comparison rule was applied. Write one in release.yaml, and `oloproof gate` on this comparison decides it.".into()
             }
             None => "no rule was applied. Write rules in release.yaml, and `oloproof gate latest` decides this run by them.".into(),
@@ -175,7 +181,7 @@ impl Summary<'_> {
     }
 
     fn early_stop_note(&self) -> Option<String> {
-        let (saved, observations) = (self.calls_saved(), &self.subject.observations);
+        let (saved, observations) = (self.calls_saved(), &self.results.observations);
         let calls = (observations.cases * observations.replicates) as u64;
         (saved > 0).then(|| {
             format!(
@@ -202,12 +208,12 @@ impl Summary<'_> {
     }
 }
 
-fn gate_line(verdict: &Verdict) -> String {
+fn gate_line(verdict: &GateDecision) -> String {
     let reasons: String = verdict.reasons.iter().map(|reason| format!(", {reason}")).collect();
     format!("Gate: {} (exit {}){reasons}", verdict.release_action, verdict.exit_code)
 }
 
-fn rule_table(decisions: &[Decision]) -> Table<4> {
+fn rule_table(decisions: &[RuleDecision]) -> Table<4> {
     let mut table = Table::new(["Rule", "Metric", "State", "Reasons"]);
     for rule in decisions {
         table.row([&rule.rule_id, &rule.metric, &rule.state.to_string(), &rule.reasons.join(", ")]);
@@ -216,7 +222,7 @@ fn rule_table(decisions: &[Decision]) -> Table<4> {
 }
 
 /// An early decision rests on another interval than that of the metrics' table.
-pub(super) fn remarks(rule: &Decision) -> impl Iterator<Item = &String> {
+pub(super) fn remarks(rule: &RuleDecision) -> impl Iterator<Item = &String> {
     let early = rule.details.iter().filter(|_| rule.decided_after.is_some());
     early.chain(&rule.advice).chain(&rule.notice)
 }

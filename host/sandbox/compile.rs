@@ -20,8 +20,8 @@ use super::ComponentFile;
 use super::component_file::unfit;
 use super::engine::{engine, pooled};
 use crate::evidence::Digest;
+use crate::platform::user_dirs;
 use crate::report::Activity;
-use crate::user_dirs;
 
 /// The hidden command that runs [`serve_compile`].
 pub const COMPILE_COMMAND: &str = "compile-component";

@@ -3,9 +3,8 @@ use std::path::Path;
 use wasmtime::Engine;
 
 use super::{FileSet, sections};
-use crate::error::BadInput;
-use crate::evidence::{Digest, shortened};
-use crate::project::{NamedPath, read_limited};
+use crate::evidence::{BadInput, Digest, shortened};
+use crate::files::{NamedPath, read_limited};
 
 pub const LARGEST_COMPONENT_MIB: u64 = 256;
 const MAGIC: &[u8] = b"\0asm";

@@ -4,7 +4,7 @@ use wasmtime::Trap;
 use wasmtime::component::ResourceTableError;
 use wasmtime_wasi::I32Exit;
 
-use super::limits::{Breach, MOST_HOST_RESOURCES};
+use super::limits::{LimitExceeded, MOST_HOST_RESOURCES};
 use crate::evidence::{Failure, FailureKind, shortened};
 use crate::project::Limits;
 
@@ -30,11 +30,11 @@ pub fn output_too_large(limits: &Limits) -> Failure {
 /// The failure that an error stands for, if it is one that a guest is known to cause.
 pub fn recognise(error: &wasmtime::Error, panic: Option<&str>, limits: &Limits) -> Option<Failure> {
     let cause = error.root_cause().to_string();
-    let (kind, message) = if let Some(Breach::Memory) = error.downcast_ref() {
+    let (kind, message) = if let Some(LimitExceeded::Memory) = error.downcast_ref() {
         let message =
             format!("went over the memory limit of {} MB (`memory_mb`)", limits.memory_mb);
         (FailureKind::MemoryLimit, message)
-    } else if error.is::<Breach>() || cause.contains(COPY_TOO_LARGE) {
+    } else if error.is::<LimitExceeded>() || cause.contains(COPY_TOO_LARGE) {
         return Some(output_too_large(limits));
     } else if let Some(I32Exit(code)) = error.downcast_ref() {
         (FailureKind::Exit, format!("exited with code {code} instead of answering"))

@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow};
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, ResourcesRequired};
 
 use super::limits::{MOST_INSTANCES, MOST_TABLES};
-use crate::machine;
+use crate::platform::machine;
 
 /// How long a guest may compute before it lets others have its thread.
 const TIME_SLICE: Duration = Duration::from_millis(10);

@@ -9,10 +9,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::error::BadInput;
-use crate::evidence::{Digest, Hasher};
+use crate::evidence::{BadInput, Digest, Hasher};
+use crate::platform::user_dirs;
 use crate::project::GrantedFile;
-use crate::user_dirs;
 
 /// By the guest's path. Adding a path again replaces its file.
 #[derive(Clone, Default)]

@@ -14,14 +14,14 @@ use super::bindings::oloproof::eval::types::CallError;
 use super::component_file::unfit;
 use super::crash::{self, LONGEST_MESSAGE};
 use super::exports::{self, Export};
+use super::http::Visit;
 use super::imports::{Records, linker};
 use super::limits::LONGEST_QUEUEING;
-use super::outside::Visit;
 use super::state::{Grants, State, new_store};
-use crate::error::Halt;
-use crate::evidence::{Attempt, Failure, FailureKind, shortened};
+use crate::evidence::{Attempt, Failure, FailureKind, Halt, shortened};
+use crate::files::NamedPath;
 use crate::net::Turn;
-use crate::project::{Limits, NamedPath, Role};
+use crate::project::{Limits, Role};
 
 /// A component that is compiled, linked and known to fit its role.
 pub struct Guest {

@@ -5,7 +5,7 @@ use wasmtime::component::{HasSelf, Linker};
 
 use super::bindings::Runtime;
 use super::bindings::oloproof::eval::{recorder, types};
-use super::limits::Breach;
+use super::limits::LimitExceeded;
 use super::state::State;
 use crate::evidence::{Artifact, Usage, parse_json, shortened};
 
@@ -40,8 +40,8 @@ pub struct Records {
 }
 
 impl Records {
-    pub fn charge(&mut self, bytes: usize) -> Result<(), Breach> {
-        self.bytes_left = self.bytes_left.checked_sub(bytes).ok_or(Breach::Output)?;
+    pub fn charge(&mut self, bytes: usize) -> Result<(), LimitExceeded> {
+        self.bytes_left = self.bytes_left.checked_sub(bytes).ok_or(LimitExceeded::Output)?;
         Ok(())
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use wasmtime::ResourceLimiter;
 
-use crate::error::Halt;
+use crate::evidence::Halt;
 
 /// A component is several core instances, and an interpreter's has dozens.
 pub const MOST_INSTANCES: u32 = 256;
@@ -30,7 +30,7 @@ pub const MOST_RANDOM_BYTES: u64 = 1 << 20;
 
 /// A limit that our own callbacks enforce, by trapping.
 #[derive(Debug, thiserror::Error)]
-pub enum Breach {
+pub enum LimitExceeded {
     #[error("over the memory limit")]
     Memory,
     #[error("over the output limit")]
@@ -47,7 +47,7 @@ impl MemoryBudget {
     /// Traps where it could refuse: a guest that saw the refusal would die with no cause given, or
     /// give an answer that depends on the limit.
     fn grow(&mut self, bytes: usize, is_valid: bool) -> wasmtime::Result<bool> {
-        let left = self.bytes_left.checked_sub(bytes).ok_or(Breach::Memory)?;
+        let left = self.bytes_left.checked_sub(bytes).ok_or(LimitExceeded::Memory)?;
         if is_valid {
             self.bytes_left = left;
         }

@@ -10,11 +10,11 @@ mod engine;
 mod exports;
 mod files;
 mod guest;
+mod http;
 mod imports;
 mod limits;
 mod log;
 mod models;
-mod outside;
 mod sections;
 mod state;
 
@@ -29,8 +29,8 @@ pub use component_file::{ComponentFile, LARGEST_COMPONENT_MIB};
 pub use crash::{output_too_large, timed_out};
 pub use files::FileSet;
 pub use guest::{Guest, Instance};
+pub use http::Outside;
 pub use log::Log;
-pub use outside::Outside;
 pub use sections::{append_file, append_stamp};
 pub use state::Grants;
 

@@ -3,9 +3,11 @@
 use super::bindings::oloproof::eval::models as contract;
 use super::bindings::oloproof::eval::types::{self, CallError, TransientError};
 use super::state::State;
+use crate::calls::providers::{
+    Finish, Format, Message, Reply, Request, Tool, ToolCall, ToolChoice,
+};
 use crate::evidence::{Usage, parse_json, shortened};
-use crate::net::Setback;
-use crate::net::models::{Finish, Format, Message, Reply, Request, Tool, ToolCall, ToolChoice};
+use crate::net::CallError as RequestFailure;
 
 impl contract::Host for State {
     async fn complete(
@@ -33,10 +35,10 @@ impl contract::Host for State {
         Ok(match (outcome, usage.last()) {
             (Ok(reply), Some(used)) => Ok(to_contract(reply, used.clone())),
             (Ok(_), None) => unreachable!("a reply always has a record of usage"),
-            (Err(Setback { failure, retry_after: None }), _) => {
+            (Err(RequestFailure { failure, retry_after: None }), _) => {
                 Err(CallError::Failed(failure.message))
             }
-            (Err(Setback { failure, retry_after: Some(wait) }), _) => {
+            (Err(RequestFailure { failure, retry_after: Some(wait) }), _) => {
                 Err(CallError::Transient(TransientError {
                     message: failure.message,
                     retryable: true,

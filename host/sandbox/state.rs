@@ -9,10 +9,10 @@ use wasmtime::{Engine, Store, UpdateDeadline};
 use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
+use super::http::{Hooks, Outside, Visit};
 use super::imports::Records;
 use super::limits::{self, MemoryBudget};
 use super::log::Log;
-use super::outside::{Hooks, Outside, Visit};
 use crate::project::{Limits, PythonPath};
 
 /// All that a guest is given.

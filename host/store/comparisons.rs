@@ -7,8 +7,7 @@ use serde_json::json;
 
 use super::columns::{Json, json};
 use super::{CANNOT_WRITE, Store};
-use crate::error::BadInput;
-use crate::evidence::{Digest, Look};
+use crate::evidence::{BadInput, Digest, Look};
 
 /// Its figures are made again from the two runs whenever they are needed.
 #[derive(Serialize)]

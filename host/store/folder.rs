@@ -8,8 +8,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
-use crate::error::BadInput;
-use crate::evidence::Shard;
+use crate::evidence::{BadInput, Shard};
 
 const DEFAULT_NAME: &str = ".oloproof";
 const DATABASE: &str = "evidence.db";

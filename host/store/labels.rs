@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::columns::{Json, json};
 use super::{Batch, CANNOT_WRITE, ExecutionId, Store};
-use crate::evidence::{Case, Criterion, Digest, JudgmentStatus, Run, Standing};
+use crate::evidence::{Case, Criterion, Digest, JudgmentStatus, Run, ValidationStatus};
 use crate::stats::Agreement;
 
 /// A case of a run, and the answer of its first replicate.
@@ -98,7 +98,7 @@ impl Store {
     }
 
     /// The newest for each digest of a criterion.
-    pub fn standings(&self) -> Result<HashMap<Digest, Standing>> {
+    pub fn validations(&self) -> Result<HashMap<Digest, ValidationStatus>> {
         let mut query =
             self.connection.prepare("SELECT criterion, status FROM validations ORDER BY number")?;
         Ok(query
@@ -106,15 +106,15 @@ impl Store {
             .collect::<Result<_, _>>()?)
     }
 
-    pub fn add_standing(
+    pub fn add_validation(
         &self,
         criterion: Digest,
-        standing: Standing,
+        status: ValidationStatus,
         by: &str,
         reason: Option<&str>,
     ) -> Result<()> {
         let insert = "INSERT INTO validations VALUES (NULL, ?, ?, ?, ?, ?)";
-        let row = params![Json(criterion), Json(standing), by, reason, Json(Timestamp::now())];
+        let row = params![Json(criterion), Json(status), by, reason, Json(Timestamp::now())];
         self.connection.execute(insert, row).context(CANNOT_WRITE).map(drop)
     }
 }

@@ -1,11 +1,11 @@
 //! The result store, and the only user of SQLite. The tables are in `migrations/`.
 
-mod causes;
 mod cleaning;
 mod columns;
 mod comparisons;
 mod costs;
 mod executions;
+mod failure_groups;
 mod folder;
 mod labels;
 mod migrations;
@@ -26,7 +26,7 @@ pub use executions::{ExecutionId, Reuse};
 pub use folder::Folder;
 pub use labels::{JudgedAnswer, Label};
 pub use results::{CaseResult, JudgeCall};
-pub use runs::Heartbeat;
+pub use runs::RunLock;
 pub use suites::SuiteId;
 
 const IN_USE: &str = "in-use";

@@ -12,15 +12,14 @@ use ulid::Ulid;
 use super::columns::{Json, json};
 use super::folder::Lock;
 use super::{CANNOT_WRITE, Store, SuiteId};
-use crate::error::BadInput;
-use crate::evidence::{Manifest, Run, RunStatus, count_of};
+use crate::evidence::{BadInput, Manifest, Run, RunStatus, count_of};
 
 const SEE_RUNS: &str = "`oloproof runs` lists them";
 
 /// Shows other processes that a run is alive.
-pub struct Heartbeat(Lock);
+pub struct RunLock(Lock);
 
-impl Drop for Heartbeat {
+impl Drop for RunLock {
     fn drop(&mut self) {
         // A file that is left behind is unlocked, which reads the same.
         let _ = fs::remove_file(&self.0.path);
@@ -28,9 +27,9 @@ impl Drop for Heartbeat {
 }
 
 impl Store {
-    pub fn start_run(&self, suite: SuiteId, manifest: Manifest) -> Result<(Run, Heartbeat)> {
+    pub fn start_run(&self, suite: SuiteId, manifest: Manifest) -> Result<(Run, RunLock)> {
         let id = format!("run_{}", Ulid::generate());
-        let heartbeat = Heartbeat(self.folder.lock(&id, fs::File::lock)?);
+        let heartbeat = RunLock(self.folder.lock(&id, fs::File::lock)?);
         let (started_at, status) = (Timestamp::now(), RunStatus::Running);
         (self.connection)
             .execute(

@@ -6,10 +6,10 @@ use anyhow::Result;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use crate::callee::{Callee, Session};
+use crate::calls::{Callee, Session};
 use crate::evidence::{Attempt, Digest};
-use crate::program::{Lease, Program};
 use crate::sandbox::Request;
+use crate::toolchain::{Lease, Program};
 
 pub struct GuestSystem {
     digest: Digest,

@@ -8,10 +8,9 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::callee::{Callee, Session};
+use crate::calls::{Callee, Meter, Session};
 use crate::evidence::{Artifact, Attempt, Digest, FailureKind, FieldPath, Usage, shortened};
-use crate::meter::Meter;
-use crate::net::{Network, Outgoing, Route, Setback, Turn};
+use crate::net::{CallError, Network, Outgoing, Route, Turn};
 use crate::project::{HttpConfig, Method};
 
 /// All but the unreserved characters of RFC 3986.
@@ -77,7 +76,7 @@ impl Callee for HttpSystem {
         self.digest
     }
 
-    fn objection(&self, input: &Value) -> Option<String> {
+    fn validate_input(&self, input: &Value) -> Option<String> {
         self.request(input).err()
     }
 
@@ -99,7 +98,7 @@ impl Session for &HttpSystem {
         };
         let reply = match self.route.call(request, &turn, has_answer).await? {
             Ok(reply) => reply,
-            Err(setback) => return Ok(turn.attempt_of(Err(setback))),
+            Err(error) => return Ok(turn.attempt_of(Err(error))),
         };
         let usage = self.usage_in(&reply);
         self.meter.record(&usage);
@@ -117,13 +116,13 @@ impl Session for &HttpSystem {
                         "the reply has no `{path}` (`output_path`); it is in the case's log"
                     );
                     (
-                        Err(Setback::lasting(FailureKind::Malformed, message)),
+                        Err(CallError::lasting(FailureKind::Malformed, message)),
                         shortened(&reply.to_string(), 4000),
                     )
                 }
             };
         let usage = Some(usage).filter(Usage::is_known).into_iter().collect();
         let attempt = Attempt { usage, artifacts, log, ..turn.attempt_of(answer) };
-        Ok(attempt.and_then(|answer| self.route.scrubber().refuse_if_struck(answer)))
+        Ok(attempt.and_then(|answer| self.route.redactor().reject_if_redacted(answer)))
     }
 }

@@ -4,10 +4,10 @@ use anyhow::Result;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use crate::callee::{Callee, Session};
+use crate::calls::providers::{self, Finish, Message, Model, Reply, Request};
+use crate::calls::{Callee, Session};
 use crate::evidence::{Attempt, Digest, FailureKind, parse_json, shortened};
-use crate::net::models::{self, Finish, Message, Model, Reply, Request};
-use crate::net::{Setback, Turn};
+use crate::net::{CallError, Turn};
 use crate::project::{Format, Template};
 
 pub struct ModelSystem {
@@ -30,8 +30,8 @@ impl ModelSystem {
                 .chain([Message::User(self.prompt.text(input)?)])
                 .collect(),
             format: match self.format {
-                Format::Text => models::Format::Text,
-                Format::Json => models::Format::JsonObject,
+                Format::Text => providers::Format::Text,
+                Format::Json => providers::Format::JsonObject,
             },
             ..Request::default()
         })
@@ -70,7 +70,7 @@ impl Callee for ModelSystem {
         )
     }
 
-    fn objection(&self, input: &Value) -> Option<String> {
+    fn validate_input(&self, input: &Value) -> Option<String> {
         self.request(input).err()
     }
 
@@ -94,9 +94,9 @@ impl Session for &ModelSystem {
                 (_, Finish::Refusal) => "[oloproof] the reply is a refusal".into(),
                 _ => String::new(),
             };
-            answer.map_err(|flaw| Setback::lasting(FailureKind::Malformed, flaw))
+            answer.map_err(|flaw| CallError::lasting(FailureKind::Malformed, flaw))
         });
         let attempt = Attempt { usage, log, ..turn.attempt_of(answer) };
-        Ok(attempt.and_then(|answer| self.model.scrubber().refuse_if_struck(answer)))
+        Ok(attempt.and_then(|answer| self.model.redactor().reject_if_redacted(answer)))
     }
 }

@@ -16,12 +16,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
-use crate::callee::{Callee, Session};
+use crate::calls::{Callee, Meter, Session};
 use crate::evidence::{
     Artifact, Attempt, Digest, Failure, FailureKind, FileRead, Hasher, Usage, parse_json, shortened,
 };
-use crate::meter::Meter;
-use crate::net::{Fault, Loopback, Scrubber};
+use crate::net::{Loopback, Redactor, TransportError};
 use crate::project::{GuestConfig, LocatedGuest, PythonPath, Variables};
 use crate::sandbox::{self, FileSet};
 use crate::store::{Folder, Store};
@@ -36,7 +35,7 @@ pub struct NativeSystem {
     folders: Vec<PathBuf>,
     /// Added to the user's own environment.
     environment: BTreeMap<String, String>,
-    scrubber: Scrubber,
+    redactor: Redactor,
     meter: Arc<Meter>,
     /// Started on first use, and again if it dies.
     server: Mutex<Option<Arc<Server>>>,
@@ -82,9 +81,9 @@ impl NativeSystem {
         let secrets: Vec<String> = (inherited.chain(variables.from_file.clone()))
             .filter_map(|(name, value)| Variables::secret_in(&name, value.trim()))
             .collect();
-        let scrubber = Scrubber::new(secrets.iter().map(String::as_str));
+        let redactor = Redactor::new(secrets.iter().map(String::as_str));
         let settings_from_file: BTreeMap<&String, String> = (variables.from_file.keys())
-            .map(|name| (name, scrubber.text(&variables.get(name).unwrap_or_default())))
+            .map(|name| (name, redactor.text(&variables.get(name).unwrap_or_default())))
             .collect();
         let identity = json!({
             "dotenv": settings_from_file,
@@ -106,7 +105,7 @@ impl NativeSystem {
         environment.extend(settings.env.clone());
         Ok(Self {
             digest: Digest::of_json("native-sources/v1", &json!([reader, changed])),
-            scrubber,
+            redactor,
             folders: path.host_roots().map(Into::into).collect(),
             root: root.into(),
             server: Mutex::default(),
@@ -127,7 +126,7 @@ impl NativeSystem {
             &self.root,
             &self.folders,
             &self.environment,
-            &self.scrubber,
+            &self.redactor,
         );
         Ok(server.insert(started.await?.into()).clone())
     }
@@ -153,7 +152,7 @@ impl NativeSystem {
             |()| {
                 parse_json(&output.unwrap_or_default())
                     .map_err(|error| format!("its answer is not JSON: {error}"))
-                    .and_then(|answer| self.scrubber.refuse_if_struck(answer))
+                    .and_then(|answer| self.redactor.reject_if_redacted(answer))
             },
         )
     }
@@ -197,13 +196,13 @@ impl Session for (&NativeSystem, u32) {
         let body = json!({"input": input, "config": system.settings.config, "attempt": number, "replicate": replicate});
         let Server { port, token, .. } = &*server;
         let attempt = match Loopback::post(*port, token, &body, limits).await {
-            Ok(reply) => system.attempt_from(serde_json::from_slice(&system.scrubber.body(reply))?),
-            Err(Fault::Timeout(_)) => Attempt::of(Err(sandbox::timed_out(limits))),
-            Err(Fault::TooLarge(_)) => Attempt::of(Err(sandbox::output_too_large(limits))),
+            Ok(reply) => system.attempt_from(serde_json::from_slice(&system.redactor.body(reply))?),
+            Err(TransportError::Timeout(_)) => Attempt::of(Err(sandbox::timed_out(limits))),
+            Err(TransportError::TooLarge(_)) => Attempt::of(Err(sandbox::output_too_large(limits))),
             // Another case may be to blame, so this one gets another try.
             Err(_) => Attempt {
                 retry_after: Some(Duration::ZERO),
-                log: system.scrubber.text(&server.last_words().await),
+                log: system.redactor.text(&server.last_words().await),
                 ..Attempt::of(Err(Failure::new(FailureKind::Transient, "the Python process died")))
             },
         };

@@ -4,7 +4,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use crate::callee::{Callee, Session};
+use crate::calls::{Callee, Session};
 use crate::evidence::{Attempt, Case, Digest, Failure, FailureKind};
 use crate::project::Answers;
 

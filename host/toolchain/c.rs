@@ -12,7 +12,7 @@ use wit_bindgen_core::wit_parser::Resolve;
 use wit_component::ComponentEncoder;
 
 use super::embedded;
-use super::language::{Build, Product};
+use super::language::{Build, BuildOutput};
 use super::tool::CLANG;
 
 pub const TARGET: &str = "--target=wasm32-wasi";
@@ -34,7 +34,7 @@ pub fn sources(folder: &Path) -> Vec<PathBuf> {
     names
 }
 
-pub fn build(build: &Build) -> Result<Product> {
+pub fn build(build: &Build) -> Result<BuildOutput> {
     let scratch = tempfile::tempdir()?;
     let bindings = write_bindings(build.role.world(), scratch.path())?;
     let clang = || {
@@ -63,7 +63,7 @@ pub fn build(build: &Build) -> Result<Product> {
         .map(|name| build.source.join(name.replace('\0', " ")))
         .filter(|path| path.is_file() && !path.starts_with(scratch.path()))
         .collect();
-    Ok(Product { component, builder: builder(), inputs, bundle: None })
+    Ok(BuildOutput { component, builder: builder(), inputs, bundle: None })
 }
 
 /// Writes `oloproof.h`, and returns the files to link with it.

@@ -11,13 +11,12 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::embedded;
-use super::language::{Build, Product};
+use super::language::{Build, BuildOutput};
 use super::tool::{NODE, NPM};
-use crate::error::BadInput;
-use crate::evidence::Digest;
-use crate::project::NamedPath;
+use crate::evidence::{BadInput, Digest};
+use crate::files::NamedPath;
+use crate::platform::user_dirs;
 use crate::report::Activity;
-use crate::user_dirs;
 
 const SDK: &str = "guest-sdk/js/src";
 const RUNTIME: &str = "guest-sdk/js/runtime";
@@ -47,7 +46,7 @@ pub fn tools_folder() -> Result<PathBuf> {
     Ok(user_dirs::cache("javascript")?.join(embedded::digest("tools", &[TOOLS]).hex()))
 }
 
-pub async fn build(build: &Build<'_>) -> Result<Product> {
+pub async fn build(build: &Build<'_>) -> Result<BuildOutput> {
     let manifest = read_manifest(build.source)?;
     let entry = (manifest.main.iter().map(String::as_str).chain(USUAL_ENTRIES))
         .find(|entry| build.source.join(entry).is_file())
@@ -78,7 +77,7 @@ pub async fn build(build: &Build<'_>) -> Result<Product> {
         }
         _ => tools.componentize(build.role.world(), scratch.path())?,
     };
-    Ok(Product { component, builder: builder(), inputs, bundle })
+    Ok(BuildOutput { component, builder: builder(), inputs, bundle })
 }
 
 fn read_manifest(source: &Path) -> Result<Manifest> {

@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use super::stamp::Stamp;
 use super::{Target, c, javascript, rust};
-use crate::error::BadInput;
-use crate::evidence::Digest;
-use crate::project::{Config, NamedPath, Role};
+use crate::evidence::{BadInput, Digest};
+use crate::files::NamedPath;
+use crate::project::{Config, Role};
 use crate::sandbox::ComponentFile;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -39,7 +39,7 @@ pub struct Build<'a> {
 }
 
 /// What a language's toolchain gives.
-pub(super) struct Product {
+pub(super) struct BuildOutput {
     pub component: Vec<u8>,
     pub builder: String,
     /// The local files and folders that it read, packages from a registry aside.
@@ -50,7 +50,7 @@ pub(super) struct Product {
 
 impl Build<'_> {
     /// The component with its stamp, or nothing if the previous one is up to date.
-    pub async fn carry_out(&self) -> Result<Option<Vec<u8>>> {
+    pub async fn run(&self) -> Result<Option<Vec<u8>>> {
         let language = self.language()?;
         let builder = match language {
             Language::Js => Some(javascript::builder()),

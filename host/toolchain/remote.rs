@@ -4,10 +4,12 @@ use anyhow::{Result, ensure};
 
 use super::Setup;
 use crate::evidence::Digest;
-use crate::project::{NamedPath, Remote, read_limited};
+use crate::files::{NamedPath, read_limited};
+use crate::net;
+use crate::platform::user_dirs;
+use crate::project::Remote;
 use crate::report::Activity;
 use crate::sandbox::{ComponentFile, LARGEST_COMPONENT_MIB};
-use crate::{net, user_dirs};
 
 /// From the user's cache, where it is put once it has been seen to be the right one.
 pub async fn fetch(remote: &Remote, named: &NamedPath, setup: Setup) -> Result<ComponentFile> {

@@ -9,10 +9,10 @@ use serde::Deserialize;
 use serde_json::json;
 use wit_component::ComponentEncoder;
 
-use super::language::{Build, Product};
+use super::language::{Build, BuildOutput};
 use super::tool::{CARGO, RUSTC, Tool};
-use crate::error::BadInput;
-use crate::project::NamedPath;
+use crate::evidence::BadInput;
+use crate::files::NamedPath;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Target {
@@ -34,7 +34,7 @@ impl Target {
 }
 
 /// For the target that is asked for, or else the first that is installed.
-pub fn build(build: &Build) -> Result<Product> {
+pub fn build(build: &Build) -> Result<BuildOutput> {
     let Build { source, named, .. } = *build;
     let cargo = Cargo { source, named };
     let manifest = source.join("Cargo.toml");
@@ -77,7 +77,7 @@ pub fn build(build: &Build) -> Result<Product> {
     let local = packages.iter().filter(|package| package.source.is_none());
     let inputs =
         local.filter_map(|package| package.manifest_path.parent()).map(Into::into).collect();
-    Ok(Product { component, builder: target.triple().into(), inputs, bundle: None })
+    Ok(BuildOutput { component, builder: target.triple().into(), inputs, bundle: None })
 }
 
 fn wrap(module: &[u8], named: &NamedPath) -> Result<Vec<u8>, BadInput> {

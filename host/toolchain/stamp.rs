@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use walkdir::{DirEntry, WalkDir};
 
-use super::language::Product;
+use super::language::BuildOutput;
 use crate::evidence::{Digest, Hasher};
 use crate::project::{Code, Config};
 use crate::sandbox::{ComponentFile, append_stamp};
@@ -34,8 +34,8 @@ impl Stamp {
         serde_json::from_slice(component.stamp.as_deref()?).ok()
     }
 
-    pub fn apply(product: Product, project: &Config, source: &Path) -> Result<Vec<u8>> {
-        let Product { mut component, builder, inputs, bundle } = product;
+    pub fn apply(product: BuildOutput, project: &Config, source: &Path) -> Result<Vec<u8>> {
+        let BuildOutput { mut component, builder, inputs, bundle } = product;
         let mut stamp = Self {
             builder,
             source: source_digest(project, source)?,

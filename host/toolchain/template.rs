@@ -6,13 +6,13 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::language::Product;
+use super::language::BuildOutput;
 use super::stamp::Stamp;
 use super::{Language, embedded};
-use crate::error::{BadInput, suggest};
+use crate::evidence::{BadInput, suggest};
+use crate::platform::user_dirs;
 use crate::project::{Code, Config};
 use crate::sandbox::ComponentFile;
-use crate::user_dirs;
 
 /// The first of each language is its starter.
 const EXAMPLES: &[(&str, Language)] = &[
@@ -115,7 +115,7 @@ fn restamp(project: &Config) -> Result<()> {
         let path = project.root.join(&file.written);
         let Ok(bytes) = fs::read(&path) else { continue };
         let component = ComponentFile::new(&bytes, file)?;
-        let product = Product {
+        let product = BuildOutput {
             builder: Stamp::of(&component).map(|stamp| stamp.builder).unwrap_or_default(),
             component: component.code,
             inputs: vec![project.root.join("sdk/rust")],

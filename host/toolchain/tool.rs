@@ -2,8 +2,9 @@
 
 use std::process::{Command, Output, Stdio};
 
-use crate::error::BadInput;
-use crate::project::NamedPath;
+use crate::evidence::BadInput;
+use crate::files::NamedPath;
+use crate::platform::user_dirs;
 
 const LINES_QUOTED: usize = 8;
 
@@ -82,7 +83,7 @@ impl Tool {
     /// The first line that it prints, if it runs and succeeds. It runs away from any project,
     /// whose files could choose another program.
     pub fn ask(self, arguments: &[&str]) -> Option<String> {
-        let elsewhere = crate::user_dirs::cache("").ok()?;
+        let elsewhere = user_dirs::cache("").ok()?;
         let output = self.command().args(arguments).current_dir(elsewhere).output().ok()?;
         let said = String::from_utf8_lossy(&output.stdout);
         output.status.success().then(|| said.lines().next().unwrap_or_default().into())

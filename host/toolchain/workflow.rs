@@ -7,7 +7,7 @@ use anyhow::Result;
 use askama::Template;
 
 use super::embedded;
-use crate::error::BadInput;
+use crate::evidence::BadInput;
 use crate::project::{Code, Config, Target};
 
 const PATH: &str = ".github/workflows/oloproof.yml";

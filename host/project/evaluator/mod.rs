@@ -8,8 +8,6 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-pub use written::schema;
-
 use super::checks::{
     AgentCheck, Canary, CitationValidity, Comparer, Equality, Fields, RankMetric, Ranking,
     Tolerance,
@@ -17,15 +15,16 @@ use super::checks::{
 use super::guest::{GuestConfig, Role};
 use super::model::{self, ModelConfig, Models};
 use super::text::TextSource;
-use super::yaml::{Document, Key};
-use crate::error::{BadInput, suggest};
-use crate::evidence::{Criterion, Digest, FieldPath, OnError};
+use crate::evidence::{BadInput, Criterion, Digest, FieldPath, OnError, suggest};
+use crate::files::{Document, Key};
 use written::{RUBRIC_KEYS, TYPES, ValueType};
+
+pub use written::schema;
 
 /// Beyond this, a float no longer holds every whole number.
 const LARGEST_SCORE: f64 = 1e15;
 
-pub struct Evaluator {
+pub struct EvaluatorDefinition {
     pub criterion: Criterion,
     pub check: Check,
     /// Where it is written, for errors.
@@ -82,10 +81,10 @@ pub(super) fn read_all(
     document: &Document,
     count: usize,
     models: &Models,
-) -> Result<Vec<Evaluator>, BadInput> {
+) -> Result<Vec<EvaluatorDefinition>, BadInput> {
     let list = Key::of("evaluators");
     document.require(&list, count > 0, "at least one evaluator")?;
-    let mut evaluators: Vec<Evaluator> = Vec::new();
+    let mut evaluators: Vec<EvaluatorDefinition> = Vec::new();
     for index in 0..count {
         let evaluator = Reader { document, key: &list.item(index), models }.evaluator()?;
         let (key, name) = (list.item(index).child("criterion"), &evaluator.criterion.name);
@@ -106,7 +105,7 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn evaluator(&self) -> Result<Evaluator, BadInput> {
+    fn evaluator(&self) -> Result<EvaluatorDefinition, BadInput> {
         let Self { document, key, .. } = *self;
         let written::Common { kind, criterion, on_execution_error } = document.read(key, &[])?;
         let keys = written::keys(&kind).ok_or_else(|| {
@@ -140,7 +139,7 @@ impl Reader<'_> {
             }
         }
         let digest = Digest::of_json("evaluator/v1", &json!(check));
-        Ok(Evaluator {
+        Ok(EvaluatorDefinition {
             criterion: Criterion {
                 name: criterion,
                 digest,

@@ -7,10 +7,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::evidence::OnError;
+use crate::files::{Keys, any_of, schema_of};
 use crate::project::checks::{
     Canary, CitationValidity, Equality, Fields, Pattern, RelevanceUnit, Tolerance,
 };
-use crate::project::yaml::{Keys, any_of, schema_of};
 use crate::project::{guest, model};
 
 pub const TYPES: &[&str] = &[

@@ -6,7 +6,7 @@ use std::io::Write;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::decision::{Reading, Shape, Subject};
+use crate::decision::{CaseValue, RunResults, Shape};
 use crate::evidence::{CaseRecord, JudgmentStatus, Run, as_text, shortened, visible};
 use crate::report::json_line;
 use crate::report::summary::{Summary, slice_name};
@@ -18,7 +18,7 @@ const CHARACTERS_IN_ALL: usize = 40_000_000;
 const LONGEST_TEXT: usize = 4000;
 
 pub struct CaseTable<'a> {
-    subject: &'a Subject,
+    results: &'a RunResults,
     pub criteria: Vec<&'a str>,
     pub slices: Vec<String>,
     /// Where there are too many, those that changed and then those that went wrong are kept.
@@ -32,7 +32,7 @@ pub struct CaseTable<'a> {
 
 impl<'a> CaseTable<'a> {
     pub fn new(summary: &'a Summary, with_content: bool) -> Self {
-        let subject @ Subject { observations, measures, .. } = summary.subject;
+        let results @ RunResults { observations, measures, .. } = summary.results;
         let mut changes: HashMap<usize, Vec<_>> = HashMap::new();
         for change in &summary.changes {
             changes
@@ -42,9 +42,9 @@ impl<'a> CaseTable<'a> {
         }
         let went_wrong = |case: usize| {
             measures.iter().any(|measure| match measure.read(observations, case) {
-                Reading::Observed(value) => measure.shape == Shape::Rate && value < 1.0,
-                Reading::Missing(_) => true,
-                Reading::Excluded(_) => false,
+                CaseValue::Observed(value) => measure.shape == Shape::Rate && value < 1.0,
+                CaseValue::Missing(_) => true,
+                CaseValue::Excluded(_) => false,
             })
         };
         let mut positions: Vec<u32> = (0..observations.cases as u32).collect();
@@ -58,12 +58,12 @@ impl<'a> CaseTable<'a> {
             .flat_map(|measure| &measure.criteria)
             .map(|(index, _)| *index)
             .collect();
-        let sides = 1 + usize::from(subject.baseline.is_some());
+        let sides = 1 + usize::from(results.baseline.is_some());
         let texts = positions.len() * observations.replicates * (2 + sides * (1 + used.len()));
         Self {
             criteria: used
                 .iter()
-                .map(|&index| subject.run.manifest.criteria[index].name.as_str())
+                .map(|&index| results.run.manifest.criteria[index].name.as_str())
                 .collect(),
             slices: observations
                 .layout
@@ -74,19 +74,19 @@ impl<'a> CaseTable<'a> {
             cases: observations.cases,
             longest_text: with_content
                 .then(|| (CHARACTERS_IN_ALL / texts.max(1)).clamp(100, LONGEST_TEXT)),
-            subject,
+            results,
             positions,
             changes,
         }
     }
 
     pub fn is_comparison(&self) -> bool {
-        self.subject.baseline.is_some()
+        self.results.baseline.is_some()
     }
 
     /// A JSON array that can stand inside a script element.
     pub fn write(&self, store: &Store, out: &mut dyn Write) -> Result<()> {
-        let Subject { run, baseline, observations, .. } = self.subject;
+        let RunResults { run, baseline, observations, .. } = self.results;
         let mut separator = "";
         out.write_all(b"[")?;
         for &position in &self.positions {

@@ -3,11 +3,11 @@
 use anyhow::Result;
 
 use super::plot::{Axis, values};
-use crate::decision::{Metric, Subject};
+use crate::app::results;
+use crate::decision::{Metric, RunResults};
 use crate::evidence::{Run, visible};
 use crate::report::run::start_of;
 use crate::store::Store;
-use crate::subjects;
 
 const RUNS_SHOWN: usize = 20;
 
@@ -30,8 +30,8 @@ pub struct Point {
 
 impl History {
     /// Of those that more than one run has.
-    pub fn of_each_metric(store: &Store, subject: &Subject) -> Result<Vec<Self>> {
-        let runs = subjects::history(store, subject, RUNS_SHOWN)?;
+    pub fn of_each_metric(store: &Store, results: &RunResults) -> Result<Vec<Self>> {
+        let runs = results::history(store, results, RUNS_SHOWN)?;
         let history = |name: &String| {
             let rows: Vec<(&Run, &Metric)> = (runs.iter())
                 .filter_map(|(run, metrics)| {
@@ -50,7 +50,7 @@ impl History {
                     across: ((index as f64 + 0.5) * 100.0 / rows.len() as f64).round(),
                     estimate: row.estimate.map(|value| 100.0 - axis.place(value)),
                     span: row.interval.map(|interval| axis.span(interval).map(|end| 100.0 - end)),
-                    has_other_cases: run.manifest.suite.digest != subject.run.manifest.suite.digest,
+                    has_other_cases: run.manifest.suite.digest != results.run.manifest.suite.digest,
                     run: visible(&format!(
                         "{}, {}, {} {version}",
                         start_of(run),
@@ -64,6 +64,6 @@ impl History {
             let points = rows.iter().enumerate().map(point).collect();
             Some(Self { metric: visible(name), ends: axis.ends(unit), points })
         };
-        Ok(subject.measures.iter().filter_map(|measure| history(&measure.name)).collect())
+        Ok(results.measures.iter().filter_map(|measure| history(&measure.name)).collect())
     }
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::decision::{Subject, Unit};
+use crate::decision::{RunResults, Unit};
 use crate::store::Store;
 
 const BINS: usize = 40;
@@ -30,10 +30,10 @@ pub struct Bin {
 
 impl Latencies {
     /// Absent if no call was answered.
-    pub fn of(store: &Store, subject: &Subject) -> Result<Option<Self>> {
-        let runs = match &subject.baseline {
-            Some(baseline) => vec![("Candidate", &subject.run), ("Baseline", &baseline.run)],
-            None => vec![("This run", &subject.run)],
+    pub fn of(store: &Store, results: &RunResults) -> Result<Option<Self>> {
+        let runs = match &results.baseline {
+            Some(baseline) => vec![("Candidate", &results.run), ("Baseline", &baseline.run)],
+            None => vec![("This run", &results.run)],
         };
         let sides = runs.into_iter().map(|(name, run)| Ok((name, store.latencies_ms(run)?)));
         let mut sides: Vec<(&str, Vec<f64>)> = sides.collect::<Result<_>>()?;

@@ -15,10 +15,10 @@ use askama::Template;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::breakage::{self, Entry};
 use super::comparison;
+use super::failure_groups::{self, Entry};
 use super::summary::{Summary, remarks};
-use crate::decision::{Action, Decision, Verdict};
+use crate::decision::{Action, GateDecision, RuleDecision};
 use crate::evidence::{Digest, visible};
 use crate::store::Store;
 use cases::CaseTable;
@@ -50,7 +50,7 @@ struct Page<'a> {
 }
 
 struct RuleView<'a> {
-    rule: &'a Decision,
+    rule: &'a RuleDecision,
     remarks: Vec<&'a String>,
     forest: Option<Forest>,
 }
@@ -67,12 +67,12 @@ pub fn write(
     with_content: bool,
     out: &mut dyn Write,
 ) -> Result<()> {
-    let Summary { subject, figures, verdict, .. } = summary;
+    let Summary { results, figures, verdict, .. } = summary;
     let decisions = verdict.as_ref().map_or(&[][..], |verdict| &verdict.decisions);
     let table = CaseTable::new(summary, with_content);
     let mut caveats = summary.caveats(with_content);
-    if let Some((now, then)) = verdict.as_ref().zip(store.verdict::<Verdict>(&subject.run)?)
-        && subject.decides_run
+    if let Some((now, then)) = verdict.as_ref().zip(store.verdict::<GateDecision>(&results.run)?)
+        && results.decides_run
         && now.release_action != then.release_action
     {
         caveats.push(format!(
@@ -81,7 +81,7 @@ pub fn write(
         ));
     }
     let page = Page {
-        project: visible(&subject.run.manifest.project),
+        project: visible(&results.run.manifest.project),
         headline: summary.headline(with_content),
         action: match verdict.as_ref().map(|verdict| verdict.release_action) {
             Some(Action::Allow) => "good",
@@ -106,9 +106,9 @@ pub fn write(
             },
         ],
         changes: comparison::change_lines(&summary.changes, visible),
-        broke: breakage::entries(&summary.breakages, with_content, visible),
-        latencies: Latencies::of(store, subject)?,
-        histories: History::of_each_metric(store, subject)?,
+        broke: failure_groups::entries(&summary.failure_groups, with_content, visible),
+        latencies: Latencies::of(store, results)?,
+        histories: History::of_each_metric(store, results)?,
         table: &table,
         with_content,
     };

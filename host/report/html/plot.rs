@@ -1,6 +1,6 @@
 //! Intervals on a shared axis. Places are percentages, so that a plot fits any width.
 
-use crate::decision::{Decision, Figures, Metric, Unit};
+use crate::decision::{Metric, MetricSet, RuleDecision, Unit};
 use crate::evidence::{GLOBAL, visible};
 use crate::report::summary::slice_name;
 use crate::stats::Interval;
@@ -72,7 +72,7 @@ pub struct Bar {
 
 impl Forest {
     /// Absent for a count, which has no interval to draw.
-    pub fn of_rule(rule: &Decision, figures: &Figures) -> Option<Self> {
+    pub fn of_rule(rule: &RuleDecision, figures: &MetricSet) -> Option<Self> {
         let mut all = figures.metrics.iter().chain(&figures.differences);
         let unit =
             all.find(|metric| metric.metric == rule.metric && is_of_kind(rule, metric))?.unit;
@@ -91,9 +91,9 @@ impl Forest {
     }
 
     /// One for each metric, with its slices under it.
-    pub fn of_metrics(metrics: &[Metric], rules: &[Decision]) -> Vec<Self> {
+    pub fn of_metrics(metrics: &[Metric], rules: &[RuleDecision]) -> Vec<Self> {
         let limits = |metric: &Metric| -> Vec<f64> {
-            let is_about = |rule: &&Decision| {
+            let is_about = |rule: &&RuleDecision| {
                 (&rule.metric, &rule.scope) == (&metric.metric, &metric.scope)
                     && is_of_kind(rule, metric)
             };
@@ -133,12 +133,12 @@ impl Forest {
     }
 }
 
-fn is_of_kind(rule: &Decision, metric: &Metric) -> bool {
+fn is_of_kind(rule: &RuleDecision, metric: &Metric) -> bool {
     matches!(rule.kind.as_str(), "threshold" | "observed_count") == metric.signs.is_none()
 }
 
 /// An equivalence has no direction, and a margin each way.
-fn thresholds(rule: &Decision) -> Vec<f64> {
+fn thresholds(rule: &RuleDecision) -> Vec<f64> {
     let mirrored = rule.threshold.filter(|_| rule.direction.is_none()).map(|margin| -margin);
     mirrored.into_iter().chain(rule.threshold).collect()
 }

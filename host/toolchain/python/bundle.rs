@@ -7,8 +7,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::scan::{Module, Scanner};
-use crate::error::BadInput;
-use crate::project::{GrantedFile, PythonPath, Role, read_limited};
+use crate::evidence::BadInput;
+use crate::files::read_limited;
+use crate::project::{GrantedFile, PythonPath, Role};
 use crate::sandbox::{ComponentFile, FileSet};
 use crate::toolchain::Setup;
 

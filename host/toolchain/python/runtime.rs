@@ -7,13 +7,12 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use crate::evidence::Digest;
-use crate::machine;
-use crate::project::NamedPath;
+use crate::files::NamedPath;
+use crate::platform::{machine, user_dirs};
 use crate::report::Activity;
 use crate::sandbox::{Compiled, ComponentFile};
 use crate::toolchain::tool::PYTHON;
 use crate::toolchain::{Setup, embedded};
-use crate::user_dirs;
 
 const BUILDER: &str = "componentize-py==0.25.1";
 pub(super) const SDK: &str = "guest-sdk/python/oloproof";
@@ -64,24 +63,24 @@ pub async fn runtime_component(needed_by: &NamedPath) -> Result<ComponentFile> {
     if let Some(component) = read() {
         return Ok(component);
     }
-    let (workshop, needed_by) = (folder.join("workshop"), needed_by.clone());
-    let bytes = tokio::task::spawn_blocking(move || build(&workshop, &needed_by)).await??;
+    let (build_folder, needed_by) = (folder.join("build_folder"), needed_by.clone());
+    let bytes = tokio::task::spawn_blocking(move || build(&build_folder, &needed_by)).await??;
     let component = ComponentFile::new(&bytes, &named)?;
     user_dirs::write_whole(&folder.join(COMPONENT), &bytes)?;
     user_dirs::write_whole(&folder.join(DIGEST), &serde_json::to_vec(&component.digest)?)?;
     Ok(component)
 }
 
-/// Every step runs in `workshop`. In the project's folder, Python would import the project's code.
-fn build(workshop: &Path, needed_by: &NamedPath) -> Result<Vec<u8>> {
+/// Every step runs in `build_folder`. In the project's folder, Python would import the project's code.
+fn build(build_folder: &Path, needed_by: &NamedPath) -> Result<Vec<u8>> {
     // An interrupted set-up may have left one.
-    let _ = fs::remove_dir_all(workshop);
-    embedded::unpack(RUNTIME, &workshop.join("source"))?;
-    embedded::unpack(SDK, &workshop.join("source/oloproof"))?;
-    embedded::unpack("wit", &workshop.join("source/deps"))?;
-    let scripts = workshop.join("venv").join(if cfg!(windows) { "Scripts" } else { "bin" });
+    let _ = fs::remove_dir_all(build_folder);
+    embedded::unpack(RUNTIME, &build_folder.join("source"))?;
+    embedded::unpack(SDK, &build_folder.join("source/oloproof"))?;
+    embedded::unpack("wit", &build_folder.join("source/deps"))?;
+    let scripts = build_folder.join("venv").join(if cfg!(windows) { "Scripts" } else { "bin" });
     let step = |mut command: Command, arguments: &str, problem: &str, fix: &str| {
-        let command = command.args(arguments.split(' ')).current_dir(workshop);
+        let command = command.args(arguments.split(' ')).current_dir(build_folder);
         PYTHON.quietly(
             command,
             needed_by,
@@ -101,7 +100,10 @@ fn build(workshop: &Path, needed_by: &NamedPath) -> Result<Vec<u8>> {
     )?;
     // The runtime is a snapshot that gets handed to others, so it is shown none of our variables.
     let mut componentize = Command::new(scripts.join("componentize-py"));
-    componentize.env_clear().env("VIRTUAL_ENV", workshop.join("venv")).env("TMPDIR", workshop);
+    componentize
+        .env_clear()
+        .env("VIRTUAL_ENV", build_folder.join("venv"))
+        .env("TMPDIR", build_folder);
     componentize.envs(
         std::env::vars_os().filter(|(name, _)| name == "LD_LIBRARY_PATH" || name == "SYSTEMROOT"),
     );
@@ -112,7 +114,7 @@ fn build(workshop: &Path, needed_by: &NamedPath) -> Result<Vec<u8>> {
         "check that there is 1 GB of free disk and 2 GB of memory, and run again",
     )?;
 
-    let bytes = fs::read(workshop.join(COMPONENT)).context("componentize-py wrote nothing")?;
-    fs::remove_dir_all(workshop)?;
+    let bytes = fs::read(build_folder.join(COMPONENT)).context("componentize-py wrote nothing")?;
+    fs::remove_dir_all(build_folder)?;
     Ok(bytes)
 }

@@ -9,13 +9,13 @@ use anyhow::Result;
 use futures_util::{StreamExt, stream};
 
 use super::{compiled_runtime, runtime_id};
-use crate::error::BadInput;
-use crate::evidence::{Hasher, count_of};
-use crate::project::{Limits, NamedPath, Role};
+use crate::evidence::{BadInput, Hasher, count_of};
+use crate::files::NamedPath;
+use crate::platform::user_dirs;
+use crate::project::{Limits, Role};
 use crate::report::Activity;
 use crate::sandbox::{Grants, Guest};
 use crate::toolchain::Setup;
-use crate::user_dirs;
 
 const LIMITS: Limits =
     Limits { timeout: Duration::from_secs(60), memory_mb: 1024, output_mb: 64, ..Limits::DEFAULT };

@@ -13,12 +13,12 @@ use tokio::process::{Child, ChildStdin, Command};
 use tokio::sync::watch;
 
 use super::runtime::SDK;
-use crate::net::Scrubber;
+use crate::net::Redactor;
+use crate::platform::user_dirs;
 use crate::project::GuestConfig;
 use crate::sandbox::Log;
 use crate::toolchain::embedded;
 use crate::toolchain::tool::PYTHON;
-use crate::user_dirs;
 
 const SERVER: &str = "guest-sdk/python/native";
 const CHOICE: &str = "OLOPROOF_PYTHON";
@@ -38,7 +38,7 @@ pub struct Server {
 /// The one line that the server prints.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Greeting {
+enum Handshake {
     Ready { port: u16, token: String, timeout_s: Option<f64> },
     Failed(String),
 }
@@ -50,7 +50,7 @@ impl Server {
         root: &Path,
         folders: &[PathBuf],
         environment: &BTreeMap<String, String>,
-        scrubber: &Scrubber,
+        redactor: &Redactor,
     ) -> Result<Self> {
         let (callable, python) = (settings.code.named(), interpreter(root));
         let mut command = Command::new(&python);
@@ -102,12 +102,12 @@ impl Server {
             _lifeline: lifeline,
         };
         let report = match serde_json::from_str(&line) {
-            Ok(Greeting::Ready { port, token, timeout_s }) => {
+            Ok(Handshake::Ready { port, token, timeout_s }) => {
                 settings.require_timeout(timeout_s)?;
                 (server.port, server.token) = (port, token);
                 return Ok(server);
             }
-            Ok(Greeting::Failed(report)) => report,
+            Ok(Handshake::Failed(report)) => report,
             Err(_) if greeted.is_err() => {
                 format!("it took longer than `timeout_s`\n{}", server.log.take())
             }
@@ -117,7 +117,7 @@ impl Server {
             "make it import with `{}`, or name another interpreter in {CHOICE}",
             python.display()
         );
-        Err(settings.cannot_import(&scrubber.text(&report), &fix).into())
+        Err(settings.cannot_import(&redactor.text(&report), &fix).into())
     }
 
     pub fn is_running(&self) -> bool {

@@ -1,0 +1,269 @@
+//! Putting together what gets decided, from the store.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+
+use crate::decision::{
+    self, Baseline, EarlyStopping, GateDecision, Measure, Metric, MetricSet, Policy, RunResults,
+};
+use crate::engine::Referee;
+use crate::evidence::{BadInput, Manifest, Observations, Run, count_of, shortened, suggest};
+use crate::report::summary::Summary;
+use crate::store::{CaseResult, Comparison, Store, SuiteId};
+
+/// A run, with the baseline that it was made against, if any.
+pub fn of_run(store: &Store, run: Run) -> Result<RunResults> {
+    let baseline = run.manifest.baseline.as_ref().map(|id| store.run(id)).transpose()?;
+    load(store, run, baseline, &[], true)
+}
+
+pub fn of_comparison(store: &Store, comparison: &Comparison) -> Result<RunResults> {
+    let Comparison { candidate, baseline, criteria } = comparison;
+    load(store, store.run(candidate)?, Some(store.run(baseline)?), criteria, false)
+}
+
+fn load(
+    store: &Store,
+    run: Run,
+    baseline: Option<Run>,
+    only: &[String],
+    decides_run: bool,
+) -> Result<RunResults> {
+    let (suite, measures) = (store.suite_of(&run)?, narrowed(&run.manifest, only)?);
+    let baseline = baseline.map(|baseline| {
+        let theirs = check_comparable(store, (&run.manifest, suite), &baseline, only)?;
+        let positions =
+            positions_in(store, suite, store.suite_of(&baseline)?, run.manifest.suite.cases)?;
+        anyhow::Ok(Baseline {
+            observations: store.observations(&baseline)?,
+            run: baseline,
+            measures: theirs,
+            positions,
+        })
+    });
+    Ok(RunResults {
+        baseline: baseline.transpose()?,
+        observations: store.observations(&run)?,
+        validations: store.validations()?,
+        run,
+        measures,
+        decides_run,
+    })
+}
+
+fn narrowed(manifest: &Manifest, only: &[String]) -> Result<Vec<Measure>, BadInput> {
+    let mut measures = Measure::all(&manifest.criteria, &manifest.analysis);
+    let names: Vec<&str> = measures.iter().map(|measure| measure.name.as_str()).collect();
+    if let Some(name) = only.iter().find(|name| !names.contains(&name.as_str())) {
+        return Err(BadInput::new(
+            "--criterion",
+            format!("the candidate has no `{name}`"),
+            suggest(name, &names),
+        ));
+    }
+    measures.retain(|measure| only.is_empty() || only.contains(&measure.name));
+    Ok(measures)
+}
+
+/// Returns the baseline's measure for each of the candidate's.
+pub fn check_comparable(
+    store: &Store,
+    (candidate, suite): (&Manifest, SuiteId),
+    baseline: &Run,
+    only: &[String],
+) -> Result<Vec<Measure>> {
+    let place = format!("baseline {}", baseline.id);
+    if candidate.suite.digest != baseline.manifest.suite.digest {
+        let fix = "run the baseline's system on the same dataset; the cache serves the cases that it has answered";
+        let differences = suite_differences(store, [suite, store.suite_of(baseline)?])?;
+        return Err(BadInput::new(place, "it ran another suite:", fix).listing(differences).into());
+    }
+    let (ours, theirs) = (narrowed(candidate, only)?, narrowed(&baseline.manifest, &[])?);
+    let has_same_replicates =
+        candidate.analysis.replicates == baseline.manifest.analysis.replicates;
+    let (mut matched, mut differences) = (Vec::new(), Vec::new());
+    for measure in &ours {
+        match theirs.iter().find(|other| other.name == measure.name) {
+            Some(other) if measure.matches(other, has_same_replicates) => {
+                matched.push(other.clone())
+            }
+            Some(_) => {
+                differences.push(format!("`{}` is judged or counted in another way", measure.name))
+            }
+            None => differences.push(format!("`{}` is only in the candidate", measure.name)),
+        }
+    }
+    let only_theirs = theirs
+        .iter()
+        .filter(|other| only.is_empty() && !ours.iter().any(|measure| measure.name == other.name));
+    differences
+        .extend(only_theirs.map(|other| format!("`{}` is only in the baseline", other.name)));
+    if differences.is_empty() {
+        return Ok(matched);
+    }
+    let fix =
+        "run the baseline's system with these evaluators, or narrow `compare` with --criterion";
+    Err(BadInput::new(place, "it has other evaluators:", fix).listing(differences).into())
+}
+
+fn suite_differences(store: &Store, suites: [SuiteId; 2]) -> Result<Vec<String>> {
+    let [ours, theirs] = suites.map(|suite| {
+        let digest = |(position, id)| Ok((id, store.case_at(suite, position)?.digest()));
+        (0..)
+            .zip(store.case_ids(suite)?)
+            .map(digest)
+            .collect::<Result<std::collections::BTreeMap<_, _>>>()
+    });
+    let (ours, theirs) = (ours?, theirs?);
+    let kinds: [(&str, Vec<&String>); 3] = [
+        ("only in the candidate", ours.keys().filter(|id| !theirs.contains_key(*id)).collect()),
+        ("only in the baseline", theirs.keys().filter(|id| !ours.contains_key(*id)).collect()),
+        (
+            "with other content",
+            ours.keys()
+                .filter(|id| theirs.get(*id).is_some_and(|other| *other != ours[*id]))
+                .collect(),
+        ),
+    ];
+    let line = |(kind, ids): (&str, Vec<&String>)| {
+        Some(format!(
+            "{} {kind}, such as `{}`",
+            count_of(ids.len() as u64, "case"),
+            shortened(ids.first()?, 60)
+        ))
+    };
+    Ok(kinds.into_iter().filter_map(line).collect())
+}
+
+/// For each case of `suite`, where `other` has it. They hold the same cases.
+fn positions_in(store: &Store, suite: SuiteId, other: SuiteId, cases: u64) -> Result<Vec<u32>> {
+    if suite == other {
+        return Ok((0..cases as u32).collect());
+    }
+    let theirs: HashMap<String, u32> = store.case_ids(other)?.into_iter().zip(0..).collect();
+    Ok(store.case_ids(suite)?.iter().map(|id| theirs[id]).collect())
+}
+
+/// Without a verdict, which the caller decides or looks up.
+pub fn summarize<'a>(
+    store: &Store,
+    results: &'a RunResults,
+    policy: Option<&Policy>,
+) -> Result<Summary<'a>> {
+    let mut changes = decision::changes(results);
+    let ids = if changes.is_empty() {
+        Vec::new()
+    } else {
+        store.case_ids(store.suite_of(&results.run)?)?
+    };
+    changes.iter_mut().for_each(|change| change.scenario_id.clone_from(&ids[change.position]));
+    let comparisons = policy
+        .iter()
+        .flat_map(|policy| &policy.rules)
+        .filter(|rule| rule.requirement.is_comparison());
+    Ok(Summary {
+        figures: results.figures(policy),
+        verdict: None,
+        failure_groups: store.failure_groups(&results.run)?,
+        waiting_rules: comparisons
+            .filter(|_| results.baseline.is_none())
+            .map(|rule| rule.id.clone())
+            .collect(),
+        changes,
+        results,
+    })
+}
+
+/// With the verdict that the run itself reached.
+pub fn summarize_as_stored<'a>(store: &Store, results: &'a RunResults) -> Result<Summary<'a>> {
+    let verdict = store.verdict(&results.run)?.filter(|_| results.decides_run);
+    Ok(Summary { verdict, ..summarize(store, results, None)? })
+}
+
+/// With the verdict of `policy`, if there is one.
+pub fn summarize_and_decide<'a>(
+    store: &Store,
+    results: &'a RunResults,
+    policy: Option<&Policy>,
+) -> Result<Summary<'a>> {
+    let mut summary = summarize(store, results, policy)?;
+    if let Some(policy) = policy {
+        summary.verdict = decide(store, results, policy, &summary.figures)?;
+    }
+    Ok(summary)
+}
+
+/// The whole runs of the same project up to this one, oldest first, each with the figures that it has
+/// for those of the results's measures that meant the same then.
+pub fn history(
+    store: &Store,
+    results: &RunResults,
+    most: usize,
+) -> Result<Vec<(Run, Vec<Metric>)>> {
+    let now = &results.run;
+    let counts = |run: &Run| {
+        run.number <= now.number
+            && run.manifest.project == now.manifest.project
+            && !run.manifest.is_subset
+            && run.status.is_complete()
+    };
+    let figures = |mut run: Run| {
+        let has_same_replicates =
+            run.manifest.analysis.replicates == now.manifest.analysis.replicates;
+        run.manifest.analysis.slices.clear();
+        let mut then = load(store, run, None, &[], true)?;
+        then.measures.retain(|old| {
+            (results.measures.iter())
+                .any(|new| new.name == old.name && new.matches(old, has_same_replicates))
+        });
+        let metrics = then.figures(None).metrics;
+        Ok((then.run, metrics))
+    };
+    let runs: Vec<Run> = store.runs()?.into_iter().filter(counts).take(most).collect();
+    runs.into_iter().rev().map(figures).collect()
+}
+
+/// Decides, and counts each test of a rule as a look. Absent if no rule applies.
+pub fn decide(
+    store: &Store,
+    results: &RunResults,
+    policy: &Policy,
+    figures: &MetricSet,
+) -> Result<Option<GateDecision>> {
+    let mut verdict = decision::gate(results, policy, figures);
+    for decision in verdict.iter_mut().flat_map(|verdict| &mut verdict.decisions) {
+        if let Some(look) = decision.look_identity {
+            decision.set_look(store.count_look(look)?, policy);
+        }
+    }
+    Ok(verdict)
+}
+
+/// Follows a run that may stop early.
+pub struct Stopper<'a> {
+    pub results: RunResults,
+    early_stopping: EarlyStopping<'a>,
+}
+
+impl<'a> Stopper<'a> {
+    /// Absent if every case must run.
+    pub fn new(results: RunResults, policy: &'a Policy) -> Option<Self> {
+        Some(Self { early_stopping: EarlyStopping::new(&results, policy)?, results })
+    }
+}
+
+impl Referee for Stopper<'_> {
+    fn position(&self, place: u64) -> u64 {
+        self.results.observations.layout.order[place as usize].into()
+    }
+
+    fn finished(&mut self, result: &CaseResult) -> bool {
+        let observations: &mut Observations = &mut self.results.observations;
+        for (criterion, (judgment, _)) in result.judgments.iter().enumerate() {
+            let place = [result.position as usize, result.replicate as usize, criterion];
+            observations.record(place, judgment);
+        }
+        self.early_stopping.advance(&self.results)
+    }
+}

@@ -1,0 +1,52 @@
+//! What the engine knows of anything that it calls: a system, or a judge that is not built in.
+
+use anyhow::Result;
+use async_trait::async_trait;
+use serde_json::Value;
+
+use crate::evidence::{Attempt, Case, Digest};
+
+/// An `Err` from here is bad input, a halt or the host's failure, and ends the run. The callee's own
+/// failures are part of an [`Attempt`].
+#[async_trait]
+pub trait Callee: Send + Sync {
+    /// Covers all that can change a reply, and nothing else.
+    fn digest(&self) -> Digest;
+
+    /// Covers what can turn a reply into a crash.
+    fn limits_digest(&self) -> Digest {
+        Digest([0; 32])
+    }
+
+    /// Whether its own failures, such as an exception, are results that later runs reuse. If they
+    /// were not, each rerun would draw again for the failures alone, until the gate passed.
+    fn keeps_failures(&self) -> bool {
+        false
+    }
+
+    /// Shows that it can be called at all.
+    async fn verify(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// For a system: what is wrong with an input that it cannot be sent.
+    fn validate_input(&self, _input: &Value) -> Option<String> {
+        None
+    }
+
+    /// For a system: what it is sent of a case. Cases for which that is the same share a call.
+    fn input_for(&self, case: &Case) -> String {
+        case.input.to_string()
+    }
+
+    /// Starts on a case. The first session also does any costly set-up, such as compiling, which
+    /// a run that is served from the cache thus never does.
+    async fn session(&self, replicate: u32) -> Result<Box<dyn Session + '_>>;
+}
+
+/// The attempts at one case.
+#[async_trait]
+pub trait Session: Send {
+    /// `input` is from `input_for`, or a judge's question. `number` counts from 1.
+    async fn attempt(&mut self, input: &str, number: u32) -> Result<Attempt>;
+}

@@ -1,0 +1,74 @@
+//! Counting what a run spends, and holding it to its budget.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::evidence::{Halt, Price, Spending, Spent, Usage};
+use crate::project::Budget;
+
+pub struct Meter {
+    budget: Budget,
+    pricing: Vec<Price>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    spent: Spent,
+    /// Whether a paid reply said nothing of its usage.
+    met_silence: bool,
+}
+
+impl Meter {
+    pub fn new(budget: Budget, pricing: &[Price]) -> Self {
+        Self { budget, pricing: pricing.into(), state: Mutex::default() }
+    }
+
+    /// Before work that may use tokens. They are known only afterwards, so the calls in flight
+    /// can go past the budget.
+    pub fn check(&self) -> Result<(), Halt> {
+        let State { spent: Spent { spending, .. }, met_silence } = *self.state();
+        let Budget { tokens, usd, .. } = self.budget;
+        let cause = match (tokens, usd) {
+            (Some(most), _) if spending.tokens() >= Some(most) => format!("the budget of {most} tokens is spent"),
+            (_, Some(most)) if spending.cost_usd >= Some(most) => format!("the budget of ${most} is spent"),
+            (_, Some(_)) if spending.unpriced_tokens > 0 => {
+                "`budget.usd` cannot be kept, since some tokens have no price; add their model to `pricing`".into()
+            }
+            _ if met_silence && (tokens.is_some() || usd.is_some()) => {
+                "`budget` cannot be kept, since a reply reported no usage; use `budget.model_calls`".into()
+            }
+            _ => return Ok(()),
+        };
+        Err(Halt::Budget(cause))
+    }
+
+    /// Before each paid request.
+    pub fn count_call(&self) -> Result<(), Halt> {
+        self.check()?;
+        let calls = &mut self.state().spent.model_calls;
+        match self.budget.model_calls {
+            Some(most) if *calls >= most => {
+                Err(Halt::Budget(format!("the budget of {most} model calls is spent")))
+            }
+            _ => {
+                *calls += 1;
+                Ok(())
+            }
+        }
+    }
+
+    pub fn record(&self, usage: &Usage) {
+        let spending = Spending::of([usage], &self.pricing);
+        let mut state = self.state();
+        state.met_silence |= !spending.is_known();
+        state.spent.spending += spending;
+    }
+
+    pub fn spent(&self) -> Spent {
+        self.state().spent
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,64 @@
+//! One JSON object a line.
+
+use std::io::{BufRead, BufReader, Read};
+
+use serde_json::Value;
+
+use super::{Dataset, LARGEST_ROW_MIB, Row, Rows};
+use crate::evidence::{BadInput, parse_json};
+use crate::files::not_utf8;
+
+const ONE_A_LINE: &str =
+    "write one whole JSON object on each line, or make the whole file one array";
+
+pub fn rows(dataset: &Dataset) -> Result<Rows<'_>, BadInput> {
+    let mut reader = BufReader::new(dataset.open()?);
+    let mut bytes = Vec::new();
+    let lines = (1..).map_while(move |line| {
+        bytes.clear();
+        let mut limited = reader.by_ref().take((LARGEST_ROW_MIB << 20) as u64 + 1);
+        match limited.read_until(b'\n', &mut bytes) {
+            Ok(0) => None,
+            Ok(_) => Some(parse(dataset, line, &bytes)),
+            Err(error) => Some(Err(dataset.unreadable(&error))),
+        }
+    });
+    Ok(Box::new(lines.filter_map(Result::transpose)))
+}
+
+/// A blank line is no row.
+fn parse(dataset: &Dataset, line: u64, bytes: &[u8]) -> Result<Option<Row>, BadInput> {
+    if bytes.len() > LARGEST_ROW_MIB << 20 {
+        let problem = format!("this line is over the limit of {LARGEST_ROW_MIB} MiB");
+        return Err(dataset.error(line, problem, ONE_A_LINE));
+    }
+    let text = str::from_utf8(bytes).map_err(|_| not_utf8(dataset.place(line)))?;
+    // Files that were joined end to end each bring their own byte-order mark.
+    let text = text.trim_start_matches('\u{feff}').trim_end();
+    if text.is_empty() {
+        return Ok(None);
+    }
+    match parse_json(text) {
+        Ok(Value::Object(fields)) => Ok(Some(Row { line, fields })),
+        _ if text.starts_with('[') => {
+            Err(dataset.error(line, "this is a JSON array, not JSONL", ONE_A_LINE))
+        }
+        Ok(_) => Err(dataset.error(line, "this line is not a JSON object", ONE_A_LINE)),
+        Err(error) => {
+            let cause = error.to_string().replace(" at line 1 column ", " at column ");
+            let rest = text.get(error.column().saturating_sub(1)..).unwrap_or_default();
+            let fix = if rest.starts_with("NaN") || rest.starts_with("Infinity") {
+                "`NaN` and `Infinity` are not JSON; write null, or text in quotes"
+            } else if text.contains('\r') {
+                "its lines end in a carriage return alone; save it with LF or CRLF"
+            } else if text == "{" {
+                "write each row on one line, or make the file an array with no object around it"
+            } else if error.is_data() {
+                "flatten the row"
+            } else {
+                ONE_A_LINE
+            };
+            Err(dataset.error(line, format!("this line is not JSON: {cause}"), fix))
+        }
+    }
+}

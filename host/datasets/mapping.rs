@@ -1,0 +1,182 @@
+//! The `dataset` key: a path, and which of the file's columns make up a case.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Map, Value};
+
+use super::case::Flaw;
+use crate::evidence::{BadInput, FieldPath, suggest};
+use crate::files::{Document, Key, NamedPath, any_of, schema_of};
+
+pub struct DatasetConfig {
+    pub path: NamedPath,
+    pub mapping: Option<Mapping>,
+}
+
+/// For each key of a case, where its value comes from.
+#[derive(Debug, Clone)]
+pub struct Mapping(Vec<(&'static str, Source)>);
+
+/// A row's own keys of these names hold unless the mapping gives another. To pass over a `group_id`
+/// would make intervals too narrow.
+const KEPT: [&str; 3] = ["id", "group_id", "time_order"];
+
+#[derive(Debug, Clone)]
+enum Source {
+    Column(String),
+    Object(Vec<(String, Source)>),
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a path, or a map with `path` and `input`")]
+struct RawDataset {
+    path: String,
+    /// A column, or a map from keys to columns.
+    #[schemars(with = "Option<serde_json::Value>")]
+    input: Option<IgnoredAny>,
+    /// A column, or a map from keys to columns.
+    #[schemars(with = "Option<serde_json::Value>")]
+    expected: Option<IgnoredAny>,
+    /// A column. The default is `id`, and without that rows are numbered from 1.
+    id: Option<String>,
+    /// A column. Cases of one group count as one draw.
+    group_id: Option<String>,
+    /// Columns to slice and select by.
+    metadata: Option<Vec<String>>,
+}
+
+impl DatasetConfig {
+    pub fn schema() -> Value {
+        any_of([schema_of::<String>(), schema_of::<RawDataset>()])
+    }
+
+    pub fn read(document: &Document) -> Result<Self, BadInput> {
+        let key = Key::of("dataset");
+        if let Some(path) = document.get(&key).and_then(|value| value.as_str()) {
+            let path = NamedPath::new(document, &key, path.into())?;
+            return Ok(Self { path, mapping: None });
+        }
+        let written: RawDataset = document.read(&key, &[])?;
+        let source = |name| Source::read(document, &key.child(name));
+        let own_name = |column: String| (column.clone(), Source::Column(column));
+        let metadata = written.metadata.map(|names| names.into_iter().map(own_name).collect());
+        let sources: Vec<_> = [
+            ("input", written.input.map(|_| source("input")).transpose()?),
+            ("expected", written.expected.map(|_| source("expected")).transpose()?),
+            ("id", written.id.map(Source::Column)),
+            ("group_id", written.group_id.map(Source::Column)),
+            ("metadata", metadata.map(Source::Object)),
+        ]
+        .into_iter()
+        .filter_map(|(name, source)| Some((name, source?)))
+        .collect();
+        if written.input.is_none() && !sources.is_empty() {
+            let fix = "add `input: COLUMN`, or `input: {KEY: COLUMN}` for an object";
+            return Err(document.error(&key, "the mapping has no `input`", fix));
+        }
+        Ok(Self {
+            path: NamedPath::new(document, &key.child("path"), written.path)?,
+            mapping: written.input.map(|_| Mapping(sources)),
+        })
+    }
+}
+
+/// The key under which `of_columns` keeps those that a table may lack.
+const OPTIONAL: &str = "optional";
+
+/// A key with a dot in it comes before a path.
+pub fn column_in<'a>(row: &'a Map<String, Value>, name: &str) -> Option<&'a Value> {
+    row.get(name).or_else(|| {
+        let (first, rest) = name.split_once('.')?;
+        FieldPath::try_from(rest.to_owned()).ok()?.find(row.get(first)?)
+    })
+}
+
+impl Mapping {
+    pub fn of_columns(needed: &[&str], optional: &[&str]) -> Self {
+        let all = |names: &[&str]| {
+            Source::Object(
+                names.iter().map(|name| (String::new(), Source::Column((*name).into()))).collect(),
+            )
+        };
+        Self(vec![("input", all(needed)), (OPTIONAL, all(optional))])
+    }
+
+    /// Those that a table's header must have.
+    pub fn needed_columns(&self) -> Vec<&str> {
+        self.0
+            .iter()
+            .filter(|(key, _)| *key != OPTIONAL)
+            .flat_map(|(_, source)| source.columns())
+            .collect()
+    }
+
+    pub fn columns(&self) -> Vec<&str> {
+        self.0.iter().flat_map(|(_, source)| source.columns()).chain(self.kept()).collect()
+    }
+
+    fn kept(&self) -> impl Iterator<Item = &str> {
+        KEPT.into_iter()
+            .filter(|name| self.0.iter().all(|(key, _)| key != name && *key != OPTIONAL))
+    }
+
+    /// The fields of a case. A row without an `id` gets its `number`.
+    pub fn apply(&self, row: &Map<String, Value>, number: u64) -> Result<Map<String, Value>, Flaw> {
+        let mut fields = Map::from_iter([("id".into(), number.into())]);
+        fields.extend(self.kept().filter_map(|key| Some((key.into(), row.get(key)?.clone()))));
+        for (key, source) in &self.0 {
+            // A case may lack a reference or a label, but nothing else that is mapped.
+            let is_optional = matches!(*key, "expected" | "metadata");
+            let absent =
+                source.columns().into_iter().find(|column| column_in(row, column).is_none());
+            if let Some(column) = absent.filter(|_| !is_optional) {
+                let known: Vec<&str> = row.keys().map(String::as_str).collect();
+                let problem = format!("this row has no `{column}`, which `dataset.{key}` names");
+                return Err((problem, suggest(column, &known)));
+            }
+            fields.insert((*key).into(), source.value(row).unwrap_or_default());
+        }
+        Ok(fields)
+    }
+
+    /// Whether a blank cell in this column means that the case has no reference.
+    pub fn is_only_reference(&self, column: &str) -> bool {
+        (self.0.iter())
+            .all(|(key, source)| (*key == "expected") == source.columns().contains(&column))
+    }
+}
+
+impl Source {
+    fn read(document: &Document, key: &Key) -> Result<Self, BadInput> {
+        let Some(members) = document.get(key).and_then(|value| value.as_mapping()) else {
+            return document.read(key, &[]).map(Self::Column);
+        };
+        let names: Option<Vec<&str>> = members.keys().map(|name| name.as_str()).collect();
+        let names = names.unwrap_or_default();
+        document.require(key, !names.is_empty(), "a column, or `{KEY: COLUMN}` with text keys")?;
+        let member = |name: &str| Ok((name.into(), Self::read(document, &key.child(name))?));
+        names.into_iter().map(member).collect::<Result<_, _>>().map(Self::Object)
+    }
+
+    fn columns(&self) -> Vec<&str> {
+        match self {
+            Self::Column(name) => vec![name],
+            Self::Object(members) => {
+                members.iter().flat_map(|(_, member)| member.columns()).collect()
+            }
+        }
+    }
+
+    fn value(&self, row: &Map<String, Value>) -> Option<Value> {
+        match self {
+            Self::Column(name) => column_in(row, name).cloned(),
+            Self::Object(members) => {
+                let present: Map<_, _> = (members.iter())
+                    .filter_map(|(key, member)| Some((key.clone(), member.value(row)?)))
+                    .collect();
+                (!present.is_empty()).then(|| present.into())
+            }
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! Reading a dataset, one case at a time.
+
+mod case;
+mod csv;
+mod csv_guard;
+mod jsonl;
+mod label_sheet;
+mod mapping;
+mod scores;
+mod selection;
+mod whole;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::{Map, Value};
+
+use crate::evidence::{BadInput, Case, Digest, Hasher, Suite, SuiteBuilder};
+use crate::files::{NamedPath, decoded};
+use mapping::Mapping;
+
+pub use case::identifier;
+pub use label_sheet::{SheetKey, SheetRow, read_sheet};
+pub use mapping::DatasetConfig;
+pub use mapping::column_in;
+pub use scores::Scores;
+pub use selection::Selection;
+
+const LARGEST_ROW_MIB: usize = 16;
+
+/// A row by its keys or column names, and the line that it starts on.
+pub struct Row {
+    pub line: u64,
+    pub fields: Map<String, Value>,
+}
+
+type Rows<'a> = Box<dyn Iterator<Item = Result<Row, BadInput>> + 'a>;
+
+pub struct Dataset {
+    path: PathBuf,
+    named: NamedPath,
+    mapping: Option<Mapping>,
+    pub selection: Selection,
+}
+
+/// What reading a whole dataset found.
+pub struct DatasetScan {
+    pub suite: Suite,
+    /// Cases that had no id, and got one from their content.
+    pub unnamed: u64,
+}
+
+impl Dataset {
+    pub fn new(path: PathBuf, config: &DatasetConfig) -> Self {
+        Self { mapping: config.mapping.clone(), ..Self::unmapped(path, config.path.clone()) }
+    }
+
+    pub fn unmapped(path: PathBuf, named: NamedPath) -> Self {
+        Self { path, named, mapping: None, selection: Selection::default() }
+    }
+
+    /// The same file, for reading these columns of its `rows`.
+    pub fn with_columns(&self, needed: &[&str], optional: &[&str]) -> Self {
+        Self {
+            mapping: Some(Mapping::of_columns(needed, optional)),
+            ..Self::unmapped(self.path.clone(), self.named.clone())
+        }
+    }
+
+    /// Of the file's bytes and its mapping. Equal digests mean equal cases.
+    pub fn digest(&self) -> Result<Digest> {
+        let mut digest = Hasher::new("dataset/v1");
+        digest.add_field(format!("{} {:?} {:?}", self.named.written, self.mapping, self.selection));
+        (File::open(&self.path).and_then(|mut file| std::io::copy(&mut file, &mut digest)))
+            .map_err(|error| {
+                self.named.error(format!("cannot be read: {error}"), "check the file")
+            })?;
+        Ok(digest.finish())
+    }
+
+    /// The id of every case, selected or not, with the fingerprint of its input.
+    pub fn ids_and_inputs(&self) -> Result<Vec<(String, u64)>> {
+        let mut cases = Vec::new();
+        self.whole().read(|case| {
+            cases.push((case.id.clone(), case.input_fingerprint()));
+            Ok(())
+        })?;
+        Ok(cases)
+    }
+
+    /// Without the selection.
+    pub fn whole(&self) -> Self {
+        Self {
+            mapping: self.mapping.clone(),
+            ..Self::unmapped(self.path.clone(), self.named.clone())
+        }
+    }
+
+    /// Checks every row, and hands each selected case to `visit` in the file's order.
+    pub fn read(&self, mut visit: impl FnMut(&Case) -> Result<()>) -> Result<DatasetScan> {
+        let mut suite = SuiteBuilder::new();
+        let (mut unnamed, mut taken, mut unseen_ids) = (0, 0, self.selection.ids.clone());
+        let mut first_structure = None;
+        for (number, row) in (1..).zip(self.rows()?) {
+            let Row { line, mut fields } = row?;
+            let here = |(problem, fix): case::Flaw| self.error(line, problem, fix);
+            if let Some(mapping) = &self.mapping {
+                fields = mapping.apply(&fields, number).map_err(here)?;
+            }
+            let (case, is_named) = case::from_fields(fields).map_err(here)?;
+            unseen_ids.retain(|id| *id != case.id);
+            if !self.selection.takes(&case, taken) {
+                continue;
+            }
+            taken += 1;
+            unnamed += u64::from(!is_named);
+
+            let structure = (case.group_id.is_some(), case.time_order.is_some());
+            let first = *first_structure.get_or_insert(structure);
+            if structure != first {
+                let key = if structure.0 == first.0 { "time_order" } else { "group_id" };
+                let problem = format!("`{key}` is on some rows and not on others");
+                return Err(self.error(line, problem, "put it on every row or on none").into());
+            }
+            suite.add(&case, line).map_err(|earlier| match is_named {
+                true => self.error(
+                    line,
+                    format!("the id {:?} is already used on line {earlier}", case.id),
+                    "give each case its own id",
+                ),
+                false => self.error(
+                    line,
+                    format!("this row has no id, and repeats line {earlier}"),
+                    "remove it, or give each case its own `id`",
+                ),
+            })?;
+            visit(&case)?;
+        }
+        let suite = suite.finish();
+        if let Some(id) = unseen_ids.first() {
+            let fix =
+                "give an `id` of the dataset; rows that are mapped without one are numbered from 1";
+            return Err(
+                BadInput::new("--case", format!("the dataset has no case `{id}`"), fix).into()
+            );
+        } else if self.selection.shard.is_some() {
+            // A small suite may leave a shard with no case.
+        } else if suite.cases == 0 && self.selection.is_a_part() {
+            return Err(BadInput::new(
+                "--where",
+                "no case matches",
+                "check the key and the value, and `metadata` in the dataset's mapping",
+            )
+            .into());
+        } else if suite.cases == 0 {
+            return Err(self.no_cases().into());
+        }
+        Ok(DatasetScan { suite, unnamed })
+    }
+
+    pub fn rows(&self) -> Result<Rows<'_>, BadInput> {
+        let name = self.named.written.to_lowercase();
+        match name.rsplit_once('.').map_or("", |(_, extension)| extension) {
+            "csv" | "tsv" => csv::rows(self),
+            "yaml" | "yml" => whole::yaml_rows(self),
+            "xlsx" | "xls" | "ods" | "parquet" | "gz" | "zip" => Err(self.named.error(
+                "is in a format that this version does not read",
+                "save it as JSONL or CSV",
+            )),
+            _ if self.starts_as_a_list()? => whole::json_rows(self),
+            _ => jsonl::rows(self),
+        }
+    }
+
+    fn starts_as_a_list(&self) -> Result<bool, BadInput> {
+        let mut bytes = std::io::BufReader::new(self.open()?).bytes().map_while(Result::ok);
+        Ok(bytes.find(|byte| !byte.is_ascii_whitespace()) == Some(b'['))
+    }
+
+    fn open(&self) -> Result<impl Read + use<>, BadInput> {
+        File::open(&self.path).map(decoded).map_err(|error| self.unreadable(&error))
+    }
+
+    fn unreadable(&self, error: &dyn std::error::Error) -> BadInput {
+        self.named.error(format!("cannot be read: {error}"), "check the file's permissions")
+    }
+
+    fn no_cases(&self) -> BadInput {
+        self.named.error("holds no cases", "add at least one row")
+    }
+
+    fn place(&self, line: u64) -> String {
+        format!("{}:{line}", self.named.written)
+    }
+
+    pub fn error(&self, line: u64, problem: impl ToString, fix: impl ToString) -> BadInput {
+        BadInput::new(self.place(line), problem, fix)
+    }
+}

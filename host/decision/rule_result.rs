@@ -1,0 +1,127 @@
+//! Each rule's state, before the policy says what to do about it.
+
+use super::early_stopping::EarlyStopping;
+use super::obstacles::{self, Obstacle};
+use super::outlook::Outlook;
+use super::{EarlyDecision, Metric, MetricSet, Policy, Requirement, Rule, RunResults, State};
+use crate::stats::{Interval, holm, with_share_of_error};
+
+pub(super) struct RuleResult<'a> {
+    pub rule: &'a Rule,
+    pub metric: &'a Metric,
+    pub state: State,
+    pub obstacles: Vec<Obstacle>,
+    /// The one that it was tested on, and its level.
+    pub interval: Option<Interval>,
+    pub confidence: f64,
+    pub early: Option<EarlyDecision>,
+    /// It failed on its own, but not once its family was allowed for.
+    pub is_withheld: bool,
+}
+
+/// Of the rules that apply.
+pub(super) fn rule_results<'a>(
+    results: &RunResults,
+    policy: &'a Policy,
+    figures: &'a MetricSet,
+) -> Vec<RuleResult<'a>> {
+    let mut early_stopping = EarlyStopping::new(results, policy);
+    early_stopping.as_mut().map(|early_stopping| early_stopping.advance(results));
+    let confidence = early_stopping.as_ref().map_or(policy.confidence(), |early_stopping| {
+        early_stopping.mode.final_confidence(policy.confidence())
+    });
+    let find = |rule: &'a Rule| {
+        let metric = figures.of_rule(rule);
+        let result = |state, obstacles, interval, confidence, early| RuleResult {
+            rule,
+            metric,
+            state,
+            obstacles,
+            interval,
+            confidence,
+            early,
+            is_withheld: false,
+        };
+        if let Some(early) =
+            early_stopping.as_ref().and_then(|early_stopping| early_stopping.decision(rule))
+        {
+            return result(early.state, Vec::new(), early.interval, early.confidence, Some(early));
+        }
+        let obstacles = obstacles::all(rule, metric, results, policy);
+        let interval = interval_at(metric, confidence)
+            .filter(|_| !obstacles.contains(&Obstacle::TooSmallSlice));
+        let state = match (obstacles.first(), rule.requirement) {
+            (Some(obstacle), _) => obstacle.state(),
+            (None, Requirement::MaxFailures(most)) => {
+                Requirement::test_count(most, metric.observed_failures, metric.possible_failures)
+            }
+            (None, requirement) => {
+                interval.map_or(State::InsufficientEvidence, |interval| requirement.test(interval))
+            }
+        };
+        result(state, obstacles, interval, confidence, None)
+    };
+    let mut rule_results: Vec<RuleResult> = results.rules(policy).into_iter().map(find).collect();
+    policy.families.iter().for_each(|family| correct(family, &mut rule_results));
+    rule_results
+}
+
+fn interval_at(metric: &Metric, confidence: f64) -> Option<Interval> {
+    metric
+        .interval
+        .filter(|_| confidence == metric.confidence_level)
+        .or_else(|| metric.evidence.interval(confidence))
+}
+
+/// Only FAILs are corrected. A gate needs every rule to pass, so its false PASSes do not add up.
+fn correct(family: &[String], rule_results: &mut [RuleResult]) {
+    let mut members: Vec<&mut RuleResult> =
+        rule_results.iter_mut().filter(|result| family.contains(&result.rule.id)).collect();
+    let stands = holm(members.len(), |member, share| {
+        let RuleResult { rule, metric, state, confidence, .. } = *members[member];
+        let fails_on = |interval| rule.requirement.test(interval) == State::Fail;
+        state == State::Fail
+            && interval_at(metric, with_share_of_error(confidence, share)).is_some_and(fails_on)
+    });
+    for (member, stands) in members.iter_mut().zip(stands) {
+        if member.state == State::Fail && !stands {
+            (member.state, member.is_withheld) = (State::InsufficientEvidence, true);
+        }
+    }
+}
+
+impl RuleResult<'_> {
+    pub fn reasons(&self) -> Vec<&'static str> {
+        let is_unbounded =
+            self.interval.is_some_and(|ends| ends.lower.is_none() || ends.upper.is_none());
+        match self.state {
+            // Those for review come alone.
+            _ if !self.obstacles.is_empty() => self
+                .obstacles
+                .iter()
+                .filter(|obstacle| obstacle.state() == self.state)
+                .map(|obstacle| obstacle.code())
+                .collect(),
+            _ if self.is_withheld => vec!["family_correction_withheld"],
+            State::InsufficientEvidence if is_unbounded => vec!["interval_unbounded"],
+            state => vec![self.rule.requirement.reason(state)],
+        }
+    }
+
+    /// For a rule that only more evidence can decide.
+    pub fn outlook(&self) -> Option<Outlook> {
+        let is_open = self.state == State::InsufficientEvidence
+            && self.obstacles.is_empty()
+            && !self.is_withheld;
+        is_open.then(|| Outlook::of(self.rule.requirement, self.metric, self.confidence))
+    }
+
+    /// One sentence, for a rule that is not decided. `outlook` is this result's.
+    pub fn advice(&self, outlook: Option<&Outlook>) -> Option<String> {
+        if self.is_withheld {
+            return Some("it fails alone, but among its family's rules that could be chance; add cases to settle it".into());
+        }
+        let obstacle = self.obstacles.first().map(|obstacle| obstacle.advice(self.metric).into());
+        obstacle.or(outlook.map(|outlook| outlook.advice(self.metric)))
+    }
+}

@@ -1,0 +1,204 @@
+//! What gets decided: a run, and perhaps the baseline that it is compared with.
+
+use std::collections::HashMap;
+
+use super::measure::{CaseValue, Measure};
+use super::metric::MetricBuilder;
+use super::{DifferenceMethod, Evidence, Metric, Policy, Rule};
+use crate::evidence::{Digest, GLOBAL, Observations, Run, RunStatus, ValidationStatus};
+use crate::stats::benjamini_yekutieli;
+
+/// Of the slices that are marked as standing out, the share that may do so by chance.
+const FALSE_MARKS: f64 = 0.1;
+
+pub struct RunResults {
+    pub run: Run,
+    pub observations: Observations,
+    pub measures: Vec<Measure>,
+    pub baseline: Option<Baseline>,
+    /// Whether rules about the run alone are decided too.
+    pub decides_run: bool,
+    /// By the digest of a criterion.
+    pub validations: HashMap<Digest, ValidationStatus>,
+}
+
+pub struct Baseline {
+    pub run: Run,
+    pub observations: Observations,
+    /// The baseline's own, for each of the results's.
+    pub measures: Vec<Measure>,
+    /// For each of the results's cases, its position in the baseline.
+    pub positions: Vec<u32>,
+}
+
+/// A results's metrics, with their slices. A kind that is not decided is empty.
+#[derive(Default)]
+pub struct MetricSet {
+    pub metrics: Vec<Metric>,
+    pub differences: Vec<Metric>,
+}
+
+impl MetricSet {
+    pub fn of_rule(&self, rule: &Rule) -> &Metric {
+        let kind = if rule.requirement.is_comparison() { &self.differences } else { &self.metrics };
+        let found =
+            kind.iter().find(|metric| metric.metric == rule.metric && metric.scope == rule.scope);
+        found.expect("there are figures for each rule that applies")
+    }
+}
+
+impl RunResults {
+    pub fn rules<'a>(&self, policy: &'a Policy) -> Vec<&'a Rule> {
+        let applies = |rule: &&Rule| {
+            if rule.requirement.is_comparison() {
+                self.baseline.is_some()
+            } else {
+                self.decides_run
+            }
+        };
+        policy.rules.iter().filter(applies).collect()
+    }
+
+    /// Its index among the measures, which the policy was checked to have.
+    pub fn measure_of(&self, rule: &Rule) -> usize {
+        self.measures
+            .iter()
+            .position(|measure| measure.name == rule.metric)
+            .expect("a rule's metric exists")
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.run.status.is_complete()
+            && self.baseline.as_ref().is_none_or(|baseline| baseline.run.status.is_complete())
+    }
+
+    pub fn has_stopped_early(&self) -> bool {
+        let mut runs =
+            [&self.run].into_iter().chain(self.baseline.iter().map(|baseline| &baseline.run));
+        runs.any(|run| run.status == RunStatus::DecidedEarly)
+    }
+
+    /// Whether either side ran only a part of its dataset.
+    pub fn is_subset(&self) -> bool {
+        self.run.manifest.is_subset
+            || self.baseline.as_ref().is_some_and(|baseline| baseline.run.manifest.is_subset)
+    }
+
+    /// The candidate's reading and the baseline's.
+    pub fn pair(&self, measure: usize, case: usize) -> Option<[CaseValue; 2]> {
+        let Baseline { observations, measures, positions, .. } = self.baseline.as_ref()?;
+        let theirs = measures[measure].read(observations, positions[case] as usize);
+        Some([self.measures[measure].read(&self.observations, case), theirs])
+    }
+
+    pub fn reading(&self, measure: usize, case: usize, is_difference: bool) -> CaseValue {
+        let Some([ours, theirs]) = self.pair(measure, case).filter(|_| is_difference) else {
+            return self.measures[measure].read(&self.observations, case);
+        };
+        match (ours, theirs, ours.span().zip(theirs.span())) {
+            (CaseValue::Observed(ours), CaseValue::Observed(theirs), _) => {
+                CaseValue::Observed(ours - theirs)
+            }
+            (_, _, Some((ours, theirs))) => CaseValue::Missing(ours.minus(theirs)),
+            (CaseValue::Excluded(_), _, _) => ours,
+            _ => CaseValue::Excluded(Observations::EXCLUDED_IN_BASELINE),
+        }
+    }
+
+    /// At the policy's level or, without one, at that of the run.
+    pub fn figures(&self, policy: Option<&Policy>) -> MetricSet {
+        let confidence = policy.map_or(self.run.manifest.confidence_level, Policy::confidence);
+        let mut figures = MetricSet::default();
+        if self.decides_run {
+            figures.metrics = self.all_metrics(None, confidence, &[]);
+            mark_slices(&mut figures.metrics);
+        }
+        if self.baseline.is_some() {
+            let method = policy.map(|policy| policy.difference_method).unwrap_or_default();
+            let scopes: Vec<&str> =
+                policy.iter().flat_map(|policy| &policy.rules).map(|rule| &*rule.scope).collect();
+            figures.differences = self.all_metrics(Some(method), confidence, &scopes);
+        }
+        figures
+    }
+
+    /// The whole run's, and then each slice's. Those of `scopes` that have no case are empty.
+    fn all_metrics(
+        &self,
+        difference: Option<DifferenceMethod>,
+        confidence: f64,
+        scopes: &[&str],
+    ) -> Vec<Metric> {
+        let Self { observations, run, .. } = self;
+        let mut slices: std::collections::BTreeMap<&str, &[u32]> = scopes
+            .iter()
+            .filter(|scope| **scope != GLOBAL)
+            .map(|scope| (*scope, &[][..]))
+            .collect();
+        slices.extend(
+            observations
+                .layout
+                .slices
+                .iter()
+                .map(|(scope, cases)| (scope.as_str(), cases.as_slice())),
+        );
+        let their_replicates = self
+            .baseline
+            .as_ref()
+            .filter(|_| difference.is_some())
+            .map(|baseline| baseline.observations.replicates);
+        let replicates = observations.replicates.max(their_replicates.unwrap_or(1));
+
+        let metric =
+            |index: usize, scope: &str, cases: &mut dyn Iterator<Item = usize>, support| {
+                let measure = &self.measures[index];
+                let (averages, is_time_ordered) =
+                    (measure.averages(replicates), run.manifest.suite.is_time_ordered);
+                let builder = MetricBuilder {
+                    measure,
+                    observations,
+                    difference,
+                    averages,
+                    is_time_ordered,
+                    confidence,
+                };
+                builder.metric(
+                    scope,
+                    cases.map(|case| (case, self.reading(index, case, difference.is_some()))),
+                    support,
+                )
+            };
+        let measures = || 0..self.measures.len();
+        let mut metrics: Vec<Metric> = measures()
+            .map(|index| metric(index, GLOBAL, &mut (0..observations.cases), 0))
+            .collect();
+        let support = run.manifest.analysis.min_slice_support;
+        for (scope, cases) in slices {
+            metrics.extend(measures().map(|index| {
+                metric(index, scope, &mut cases.iter().map(|&case| case as usize), support)
+            }));
+        }
+        metrics
+    }
+}
+
+fn mark_slices(metrics: &mut [Metric]) {
+    let (whole, slices) =
+        metrics.split_at_mut(metrics.partition_point(|metric| metric.scope == GLOBAL));
+    let p_value = |slice: &Metric| {
+        let overall = whole.iter().find(|metric| metric.metric == slice.metric)?.estimate?;
+        match &slice.evidence {
+            Evidence::Cases(sample) | Evidence::Groups(sample, _) if slice.interval.is_some() => {
+                Some(sample.p_value(overall))
+            }
+            _ => None,
+        }
+    };
+    let (tested, p_values): (Vec<&mut Metric>, Vec<f64>) = slices
+        .iter_mut()
+        .filter_map(|slice| p_value(slice).map(|p_value| (slice, p_value)))
+        .unzip();
+    for (slice, is_marked) in tested.into_iter().zip(benjamini_yekutieli(&p_values, FALSE_MARKS)) {
+        slice.stands_out = is_marked;
+    }
+}

@@ -1,0 +1,89 @@
+//! The first look at an answer: the built-in checks, and the questions for the other judges.
+
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::sync::Semaphore;
+
+use super::executor::Call;
+use crate::evaluators::{BuiltInCheck, Evaluator, Judge};
+use crate::evidence::{Case, Execution, Judgment, JudgmentStatus};
+
+const LONGEST_CHECK: Duration = Duration::from_secs(10);
+
+/// A judgment that needs a call.
+pub struct JudgeRequest {
+    pub criterion: usize,
+    pub judge: Arc<dyn Judge>,
+    pub call: Call,
+}
+
+/// A judgment for each criterion. One that is referred, or slow, stands as missing until it is made.
+#[derive(Default)]
+pub struct Evaluation {
+    pub judgments: Vec<Judgment>,
+    pub judge_requests: Vec<JudgeRequest>,
+    /// With the indexes of their criteria.
+    slow_checks: Vec<(usize, Arc<dyn BuiltInCheck>)>,
+}
+
+impl Evaluation {
+    pub fn start(judges: &[Evaluator], case: &Case, execution: &Execution) -> Self {
+        let mut evaluation = Self::default();
+        for (criterion, judge) in judges.iter().enumerate() {
+            evaluation.judgments.push(match judge {
+                Evaluator::BuiltIn(check) => match (check.exclusion(case), &execution.answer) {
+                    (Some(reason), _) => JudgmentStatus::Excluded.because(reason),
+                    (None, Err(_)) => JudgmentStatus::NoAnswer.into(),
+                    (None, Ok(_)) if check.may_be_slow() => {
+                        evaluation.slow_checks.push((criterion, check.clone()));
+                        JudgmentStatus::JudgeError.into()
+                    }
+                    (None, Ok(output)) => check.judge(case, output, &execution.artifacts),
+                },
+                Evaluator::Called(judge) => match judge.question(case, execution) {
+                    None => judge.unasked(execution),
+                    Some(question) => {
+                        let call = Call::to_judge(judge.clone(), question, case, criterion);
+                        evaluation.judge_requests.push(JudgeRequest {
+                            criterion,
+                            judge: judge.clone(),
+                            call,
+                        });
+                        JudgmentStatus::JudgeError.into()
+                    }
+                },
+            });
+        }
+        evaluation
+    }
+
+    pub fn has_slow_checks(&self) -> bool {
+        !self.slow_checks.is_empty()
+    }
+
+    pub async fn make_slow_checks(&mut self, case: &Case, execution: &Execution) {
+        let Ok(output) = &execution.answer else { return };
+        for (criterion, check) in self.slow_checks.drain(..) {
+            self.judgments[criterion] = in_time(check, case.clone(), output.clone()).await;
+        }
+    }
+}
+
+/// A thread cannot be killed, so one that overruns is left to finish with nobody waiting.
+async fn in_time(check: Arc<dyn BuiltInCheck>, case: Case, output: Value) -> Judgment {
+    static CORES: LazyLock<Semaphore> = LazyLock::new(|| {
+        Semaphore::new(std::thread::available_parallelism().map_or(1, Into::into))
+    });
+    let _core = CORES.acquire().await;
+    let judging = tokio::task::spawn_blocking(move || check.judge(&case, &output, &[]));
+    match tokio::time::timeout(LONGEST_CHECK, judging).await {
+        Ok(Ok(judgment)) => judgment,
+        Ok(Err(_panic)) => {
+            JudgmentStatus::JudgeError.because("the check cannot handle this answer")
+        }
+        Err(_) => JudgmentStatus::JudgeError
+            .because(format!("the check took more than {} s", LONGEST_CHECK.as_secs())),
+    }
+}

@@ -1,0 +1,239 @@
+//! The two kinds of task: a call, and the slow checks of an answer. They touch neither the store nor
+//! the observer.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use futures_util::FutureExt;
+use serde_json::Value;
+use tokio::sync::{AcquireError, OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::task::coop::unconstrained;
+
+use super::evaluate::{Evaluation, JudgeRequest};
+use super::retry;
+use crate::calls::{Callee, Meter};
+use crate::evaluators::Evaluator;
+use crate::evidence::{Case, Criterion, Digest, Execution, Halt, Hasher, OnError, Retry};
+use crate::platform::{Stop, StopCause};
+use crate::project::Retries;
+use crate::store::{CaseResult, ExecutionId, Reuse};
+
+/// One replicate of a case, and the case's position in the suite.
+pub struct CaseReplicate {
+    pub position: u64,
+    pub replicate: u32,
+    pub case: Case,
+}
+
+/// A case with its stored execution.
+pub struct Answered {
+    pub slot: CaseReplicate,
+    pub id: ExecutionId,
+    pub execution: Execution,
+    pub from_cache: bool,
+}
+
+impl Answered {
+    pub fn evaluated(self, Evaluation { judgments, judge_requests, .. }: Evaluation) -> Done {
+        let Self { slot: CaseReplicate { position, replicate, case }, id, execution, from_cache } =
+            self;
+        let result = CaseResult {
+            position,
+            replicate,
+            case_id: case.id,
+            execution: id,
+            status: execution.status(),
+            latency_ms: execution.latency_ms,
+            from_cache,
+            judgments: judgments.into_iter().map(|judgment| (judgment, None)).collect(),
+        };
+        Done::Evaluated(result, judge_requests)
+    }
+
+    /// What it takes in memory.
+    pub fn rough_bytes(&self) -> usize {
+        let (case, execution) = (&self.slot.case, &self.execution);
+        let values = [&case.input].into_iter().chain(&case.expected).chain(case.metadata.values());
+        let records = execution.artifacts.iter().map(|artifact| &artifact.payload);
+        values.chain(&execution.answer).chain(records).map(rough_bytes).sum::<usize>()
+            + execution.log.len()
+    }
+}
+
+fn rough_bytes(value: &Value) -> usize {
+    size_of::<Value>()
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(rough_bytes).sum(),
+            Value::Object(members) => {
+                members.iter().map(|(key, member)| key.len() + rough_bytes(member)).sum()
+            }
+            _ => 0,
+        }
+}
+
+pub struct Call {
+    pub key: Digest,
+    pub callee: Arc<dyn Callee>,
+    pub input: String,
+    pub replicate: u32,
+    pub case_id: String,
+    /// For a call to a judge, the index of its criterion.
+    pub criterion: Option<usize>,
+}
+
+impl Call {
+    pub fn to_system(system: Arc<dyn Callee>, case: &Case, replicate: u32) -> Self {
+        let input = system.input_for(case);
+        Self::new(system, input, replicate, case, None)
+    }
+
+    /// Replicates that give the same answer share its verdict.
+    pub fn to_judge(
+        judge: Arc<dyn Callee>,
+        question: String,
+        case: &Case,
+        criterion: usize,
+    ) -> Self {
+        Self::new(judge, question, 0, case, Some(criterion))
+    }
+
+    /// `input` is the very text that the callee gets: even the order of keys can change a reply.
+    fn new(
+        callee: Arc<dyn Callee>,
+        input: String,
+        replicate: u32,
+        case: &Case,
+        criterion: Option<usize>,
+    ) -> Self {
+        let key = call_key(callee.digest(), replicate, &input);
+        Self { key, callee, input, replicate, case_id: case.id.clone(), criterion }
+    }
+}
+
+pub fn call_key(callee: Digest, replicate: u32, input: &str) -> Digest {
+    let mut key = Hasher::new("execution/v1");
+    key.add(callee.0);
+    key.add(replicate.to_le_bytes());
+    key.add(input);
+    key.finish()
+}
+
+/// A crash that counts as a failure is a result. Were it not kept, each rerun would draw again for
+/// the failures alone, until the gate passed.
+pub fn reuse(use_cache: bool, crash_counts: bool) -> Reuse {
+    match (use_cache, crash_counts) {
+        (false, _) => Reuse::Nothing,
+        (true, false) => Reuse::Answers,
+        (true, true) => Reuse::AnswersAndCrashes,
+    }
+}
+
+pub fn system_crash_counts(criteria: &[Criterion], judges: &[Evaluator], case: &Case) -> bool {
+    (criteria.iter().zip(judges)).any(|(criterion, judge)| {
+        criterion.on_execution_error == OnError::Fail && !judge.excludes(case)
+    })
+}
+
+pub enum Done {
+    Called {
+        key: Digest,
+        limits: Digest,
+        execution: Execution,
+    },
+    /// The result lacks the judgments that are referred.
+    Evaluated(CaseResult, Vec<JudgeRequest>),
+    Abandoned,
+}
+
+pub struct RetryNotice {
+    pub case_id: String,
+    pub criterion: Option<usize>,
+    pub attempt: u32,
+    pub wait_ms: f64,
+}
+
+/// What the tasks share.
+pub struct Executor {
+    pub judges: Vec<Evaluator>,
+    pub system_slots: Arc<Semaphore>,
+    pub judge_slots: Arc<Semaphore>,
+    pub retries: Retries,
+    pub meter: Arc<Meter>,
+    pub notices: mpsc::UnboundedSender<RetryNotice>,
+    pub stop: Stop,
+}
+
+impl Executor {
+    /// Takes its place in line for a slot at once, so that calls start in the order in which they
+    /// are made, and not in that in which their tasks happen to run.
+    pub fn call(self: Arc<Self>, call: Call) -> impl Future<Output = Done> {
+        let slots = call.criterion.map_or(&self.system_slots, |_| &self.judge_slots);
+        let mut turn = Box::pin(unconstrained(slots.clone().acquire_owned()));
+        let slot = turn.as_mut().now_or_never();
+        async move {
+            let slot = async { if let Some(slot) = slot { slot } else { turn.await } };
+            self.call_in(slot, call).await
+        }
+    }
+
+    async fn call_in(
+        &self,
+        slot: impl Future<Output = Result<OwnedSemaphorePermit, AcquireError>>,
+        call: Call,
+    ) -> Done {
+        let execute = async {
+            // Kept through backoff: the case keeps its instance, and a busy provider gets a rest.
+            let _slot = slot.await?;
+            match self.stop.cause() {
+                Some(StopCause::Decided) => Ok(None),
+                _ => self.execute(&call).await.map(Some),
+            }
+        };
+        let outcome = tokio::select! {
+            biased;
+            () = self.stop.abandons() => return Done::Abandoned,
+            outcome = execute => outcome,
+        };
+        match outcome {
+            Ok(None) => Done::Abandoned,
+            Ok(Some(execution)) => {
+                Done::Called { key: call.key, limits: call.callee.limits_digest(), execution }
+            }
+            Err(fault) => {
+                self.stop.request(match fault.downcast() {
+                    Ok(Halt::Budget(cause)) => StopCause::Budget(cause),
+                    Ok(Halt::Hopeless(cause)) => StopCause::Error(cause),
+                    Err(fault) => StopCause::Error(format!("{fault:#}")),
+                });
+                Done::Abandoned
+            }
+        }
+    }
+
+    async fn execute(&self, call: &Call) -> Result<Execution> {
+        // A guest may spend in ways that only it reports.
+        if call.criterion.is_none() {
+            self.meter.check()?;
+        }
+        let on_retry = |attempt, retry: &Retry| {
+            // Nobody listens once the run is over.
+            let _ = self.notices.send(RetryNotice {
+                case_id: call.case_id.clone(),
+                criterion: call.criterion,
+                attempt,
+                wait_ms: retry.wait_ms,
+            });
+        };
+        retry::execute(call, self.retries, on_retry).await
+    }
+
+    pub async fn finish(self: Arc<Self>, answered: Answered, mut evaluation: Evaluation) -> Done {
+        tokio::select! {
+            biased;
+            () = evaluation.make_slow_checks(&answered.slot.case, &answered.execution) => {}
+            () = self.stop.abandons() => return Done::Abandoned,
+        }
+        answered.evaluated(evaluation)
+    }
+}

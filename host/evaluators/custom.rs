@@ -1,0 +1,178 @@
+//! A judge that runs in the sandbox.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::Judge;
+use crate::calls::{Callee, Session};
+use crate::evidence::{
+    Attempt, Case, Digest, Execution, FailureKind, Judgment, JudgmentStatus, shortened,
+};
+use crate::sandbox::{Applicability, Artifact, Scenario, Submission, Verdict};
+use crate::toolchain::{Lease, Program};
+
+/// Reasons are grouped and shown in every summary.
+const LONGEST_REASON: usize = 80;
+
+pub struct CustomJudge {
+    pub program: Arc<Program>,
+    /// Absent for a judge that passes or fails.
+    pub score_range: Option<[f64; 2]>,
+    pub crash_fails: bool,
+}
+
+/// All that the judge is given, each part as the very JSON text that it gets.
+#[derive(Serialize, Deserialize)]
+struct Question {
+    input: String,
+    expected: Option<String>,
+    metadata: String,
+    /// Without one, the judge is asked only whether it applies.
+    output: Option<String>,
+    artifacts: Vec<(String, String)>,
+}
+
+#[async_trait]
+impl Callee for CustomJudge {
+    fn digest(&self) -> Digest {
+        // Where a crash is a verdict, a pass under looser limits says nothing about these.
+        let limits = self.crash_fails.then_some(self.program.limits_digest);
+        Digest::of_json("custom-judge/v1", &json!([self.program.digest, self.score_range, limits]))
+    }
+
+    fn limits_digest(&self) -> Digest {
+        self.program.limits_digest
+    }
+
+    async fn verify(&self) -> Result<()> {
+        let Some(declared) = self.program.verify().await? else { return Ok(()) };
+        let value_type = if self.score_range.is_some() { "score" } else { "binary" };
+        let range = declared.score_range.map(<[f64; 2]>::from);
+        if declared.value_type.is_none_or(|declared| declared == value_type)
+            && range.is_none_or(|range| Some(range) == self.score_range)
+        {
+            return Ok(());
+        }
+        let problem = "declares another `value_type` or `score_range` than the project does";
+        let fix = match range {
+            Some(range) => format!("write `value_type: score, score_range: {range:?}`"),
+            None => "make the decorator and the evaluator agree".into(),
+        };
+        Err(self.program.settings.code.named().error(problem, fix).into())
+    }
+
+    async fn session(&self, _replicate: u32) -> Result<Box<dyn Session + '_>> {
+        let lease = self.program.lease().await?;
+        Ok(Box::new(Judging { lease, score_range: self.score_range, is_known_to_apply: false }))
+    }
+}
+
+impl Judge for CustomJudge {
+    fn question(&self, case: &Case, execution: &Execution) -> Option<String> {
+        let output = execution.answer.as_ref().ok();
+        let artifacts = output.map_or(&[][..], |_| &execution.artifacts);
+        let question = json!(Question {
+            input: case.input.to_string(),
+            expected: case.expected.as_ref().map(ToString::to_string),
+            metadata: json!(case.metadata).to_string(),
+            output: output.map(ToString::to_string),
+            artifacts: (artifacts.iter())
+                .map(|artifact| (artifact.kind.clone(), artifact.payload.to_string()))
+                .collect(),
+        });
+        Some(question.to_string())
+    }
+
+    fn crash_fails(&self) -> bool {
+        self.crash_fails
+    }
+}
+
+struct Judging<'a> {
+    lease: Lease<'a>,
+    score_range: Option<[f64; 2]>,
+    /// A retry does not ask again: by then the instance has seen the answer.
+    is_known_to_apply: bool,
+}
+
+#[async_trait]
+impl Session for Judging<'_> {
+    async fn attempt(&mut self, question: &str, number: u32) -> Result<Attempt> {
+        let Question { input, expected, metadata, output, artifacts } =
+            serde_json::from_str(question)?;
+        let Lease { program, guest, instance } = &mut self.lease;
+        let scenario = Scenario { input, expected, metadata, config: program.config.clone() };
+
+        let (mut usage, mut log, mut queued) = (Vec::new(), String::new(), Duration::ZERO);
+        if !self.is_known_to_apply {
+            let asked = guest.applies(instance, scenario.clone(), number).await?;
+            if output.is_none() || !matches!(asked.answer, Ok(Applicability::Applicable)) {
+                return Ok(without_verdict(asked));
+            }
+            (usage, log, queued) = (asked.usage, asked.log, asked.queued);
+            self.is_known_to_apply = true;
+        }
+        let submission = Submission {
+            scenario,
+            output: output.unwrap_or_default(),
+            artifacts: artifacts
+                .into_iter()
+                .map(|(kind, payload)| Artifact { kind, payload })
+                .collect(),
+            attempt: number,
+        };
+        let mut attempt = guest.evaluate(instance, submission).await?.and_then(|reply| {
+            let (status, score) = read_verdict(reply.verdict, self.score_range)?;
+            Ok(json!(Judgment { score, detail: reply.rationale, ..status.into() }))
+        });
+        attempt.usage.splice(..0, usage);
+        attempt.log = log + &attempt.log;
+        attempt.queued += queued;
+        Ok(attempt)
+    }
+}
+
+/// For a call that ends after `applies`.
+fn without_verdict(mut asked: Attempt<Applicability>) -> Attempt {
+    // The answer had no part in it, so this crash must not count against the answer.
+    if let Some(crash) = asked.answer.as_mut().err().filter(|failure| failure.kind.is_crash()) {
+        crash.kind = FailureKind::Failed;
+        crash.message += " before it saw the answer";
+    }
+    asked.and_then(|applicability| {
+        Ok(json!(match applicability {
+            Applicability::Applicable => JudgmentStatus::NoAnswer.into(),
+            Applicability::Excluded(reason) => {
+                JudgmentStatus::Excluded.because(shortened(&reason, LONGEST_REASON))
+            }
+        }))
+    })
+}
+
+fn read_verdict(
+    verdict: Verdict,
+    range: Option<[f64; 2]>,
+) -> Result<(JudgmentStatus, Option<f64>), String> {
+    match (verdict, range) {
+        (Verdict::Passed(true), None) => Ok((JudgmentStatus::Passed, None)),
+        (Verdict::Passed(false), None) => Ok((JudgmentStatus::Failed, None)),
+        (Verdict::Passed(_), Some(_)) => {
+            Err("it gave pass or fail, and its `value_type` is `score`".into())
+        }
+        (Verdict::Score(_), None) => {
+            Err("it gave a score; add `value_type: score` and `score_range` to its evaluator"
+                .into())
+        }
+        (Verdict::Score(score), Some([lowest, highest])) if (lowest..=highest).contains(&score) => {
+            Ok((JudgmentStatus::Scored, Some(score)))
+        }
+        (Verdict::Score(score), Some(range)) => {
+            Err(format!("its score {score:?} is outside `score_range` {range:?}"))
+        }
+    }
+}

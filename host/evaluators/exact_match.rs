@@ -1,0 +1,107 @@
+//! Passes when the answer equals the reference.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+use serde_json::{Number, Value};
+
+use super::fields::{FieldExtractor, ValueCheck, brief};
+use super::retrieval::listed;
+use crate::evidence::{Case, Judgment, as_text, case_folded, is_integer, normalized_json};
+use crate::project::{Equality, Fields};
+
+impl ValueCheck for Equality {
+    fn judge(&self, answer: &Value, reference: &Value) -> Judgment {
+        Judgment::passes_if(self.matches(answer, reference), || {
+            format!("expected {}, got {}", brief(reference), brief(answer))
+        })
+    }
+}
+
+/// The reference is a list, of which any will do.
+pub struct OneOf(pub Equality);
+
+impl ValueCheck for OneOf {
+    fn applies(&self, reference: Option<&Value>) -> bool {
+        !listed(reference).is_empty()
+    }
+
+    fn judge(&self, answer: &Value, reference: &Value) -> Judgment {
+        let is_among = (listed(Some(reference)).into_iter())
+            .any(|allowed| self.0.matches(answer, &normalized_json(Cow::Owned(allowed))));
+        Judgment::passes_if(is_among, || {
+            format!("expected one of {}, got {}", brief(reference), brief(answer))
+        })
+    }
+}
+
+/// Finds again what an `exact_match` compared.
+pub struct LabelExtractor(FieldExtractor, Equality);
+
+impl LabelExtractor {
+    pub fn new(settings: &Value) -> anyhow::Result<Self> {
+        let (fields, equality) = <(Fields, Equality)>::deserialize(settings)?;
+        Ok(Self(FieldExtractor::new(&fields, "the store")?, equality))
+    }
+
+    /// The reference and the answer.
+    pub fn compared(&self, case: &Case, output: &Value) -> Option<[Value; 2]> {
+        Some([self.0.reference(case).ok()??.into_owned(), self.0.answer(output).ok()?.into_owned()])
+    }
+
+    /// The expected label and the one given, which are equal just when the case `passed`.
+    pub fn of(&self, case: &Case, output: &Value, passed: bool) -> (String, Option<String>) {
+        let Self(extractor, Equality { strip, casefold }) = self;
+        let name = |value: &Value| {
+            let text = as_text(value);
+            let text = if *strip { text.trim() } else { &text };
+            if *casefold { case_folded(text) } else { text.into() }
+        };
+        let expected = name(&extractor.reference(case).ok().flatten().unwrap_or_default());
+        let given = extractor.answer(output).ok().map(|answer| match name(&answer) {
+            _ if passed => expected.clone(),
+            alike if alike == expected => format!("{alike} (of another type)"),
+            other => other,
+        });
+        (expected, given)
+    }
+}
+
+impl Equality {
+    /// Only text at the top is trimmed or folded, not text inside a list or an object.
+    fn matches(&self, answer: &Value, reference: &Value) -> bool {
+        let (Some(mut answer), Some(mut reference)) = (answer.as_str(), reference.as_str()) else {
+            return equal(answer, reference);
+        };
+        if self.strip {
+            (answer, reference) = (answer.trim(), reference.trim());
+        }
+        answer == reference || (self.casefold && case_folded(answer) == case_folded(reference))
+    }
+}
+
+fn equal(left: &Value, right: &Value) -> bool {
+    match (left, right) {
+        (Value::Number(left), Value::Number(right)) => exact_digits(left) == exact_digits(right),
+        (Value::Array(left), Value::Array(right)) => {
+            left.len() == right.len()
+                && left.iter().zip(right).all(|(left, right)| equal(left, right))
+        }
+        (Value::Object(left), Value::Object(right)) => {
+            left.len() == right.len()
+                && (left.iter())
+                    .all(|(key, left)| right.get(key).is_some_and(|right| equal(left, right)))
+        }
+        _ => left == right,
+    }
+}
+
+/// One spelling for each value: `1.0` is `1`, while integers too large for a float stay apart.
+fn exact_digits(number: &Number) -> String {
+    match number.as_f64() {
+        Some(0.0) => "0".into(),
+        Some(float) if !is_integer(number) && float.fract() == 0.0 => format!("{float:.0}"),
+        Some(float) if !is_integer(number) => float.to_string(),
+        _ => number.to_string(),
+    }
+}

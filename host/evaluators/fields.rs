@@ -1,0 +1,187 @@
+//! Finding the answer in an output, and its reference in a case, for the checks that compare values.
+
+use std::borrow::Cow;
+
+use fancy_regex::Regex;
+use serde_json::Value;
+
+use super::BuiltInCheck;
+use super::regex::{TOO_MUCH_BACKTRACKING, compile};
+use crate::evidence::{
+    Artifact, BadInput, Case, Judgment, JudgmentStatus, as_text, normalized_json, parse_json,
+    shortened,
+};
+use crate::project::Fields;
+
+pub trait ValueCheck: Send + Sync {
+    /// Whether a case with this reference is judged. Otherwise it is excluded.
+    fn applies(&self, reference: Option<&Value>) -> bool {
+        reference.is_some()
+    }
+
+    /// What is wrong with a reference that it cannot be used on.
+    fn validate_reference(&self, _reference: &Value) -> Option<String> {
+        None
+    }
+
+    fn may_be_slow(&self) -> bool {
+        false
+    }
+
+    /// For an answer from which nothing can be extracted.
+    fn worst(&self) -> Judgment {
+        JudgmentStatus::Failed.into()
+    }
+
+    fn judge(&self, answer: &Value, reference: &Value) -> Judgment;
+}
+
+pub struct FieldCheck {
+    extractor: FieldExtractor,
+    check: Box<dyn ValueCheck>,
+}
+
+pub struct FieldExtractor {
+    fields: Fields,
+    extract: Option<Regex>,
+    expected_extract: Option<Regex>,
+}
+
+/// Why there is no value to check.
+pub enum LookupError {
+    /// It says nothing about the answer's quality.
+    Unreadable(String),
+    /// The output lacks the `field`.
+    NoField(String),
+    Wrong(String),
+}
+
+impl FieldCheck {
+    pub fn new(fields: &Fields, check: Box<dyn ValueCheck>, place: &str) -> Result<Self, BadInput> {
+        Ok(Self { extractor: FieldExtractor::new(fields, place)?, check })
+    }
+}
+
+impl BuiltInCheck for FieldCheck {
+    fn exclusion(&self, case: &Case) -> Option<&str> {
+        let reference = self.extractor.reference(case).ok()?;
+        (!self.check.applies(reference.as_deref())).then_some("no_expected")
+    }
+
+    fn validate_case(&self, case: &Case) -> Option<String> {
+        match self.extractor.reference(case) {
+            Ok(reference) => self.check.validate_reference(
+                &*reference.filter(|reference| self.check.applies(Some(reference)))?,
+            ),
+            Err(
+                LookupError::Unreadable(flaw)
+                | LookupError::NoField(flaw)
+                | LookupError::Wrong(flaw),
+            ) => Some(flaw),
+        }
+    }
+
+    fn may_be_slow(&self) -> bool {
+        self.check.may_be_slow() || self.extractor.extract.is_some()
+    }
+
+    fn judge(&self, case: &Case, output: &Value, _artifacts: &[Artifact]) -> Judgment {
+        let reference = self.extractor.reference(case).ok().flatten().unwrap_or_default();
+        match self.extractor.answer(output) {
+            Ok(answer) => self.check.judge(&answer, &reference),
+            Err(LookupError::Unreadable(why)) => JudgmentStatus::JudgeError.because(why),
+            Err(LookupError::NoField(why)) => {
+                Judgment { lacks_field: true, ..JudgmentStatus::JudgeError.because(why) }
+            }
+            Err(LookupError::Wrong(why)) => Judgment { detail: Some(why), ..self.check.worst() },
+        }
+    }
+}
+
+impl FieldExtractor {
+    pub fn new(fields: &Fields, place: &str) -> Result<Self, BadInput> {
+        let compiled = |key, pattern: &Option<String>| {
+            pattern.as_ref().map(|pattern| compile(key, pattern, place)).transpose()
+        };
+        Ok(Self {
+            extract: compiled("extract", &fields.extract)?,
+            expected_extract: compiled("expected_extract", &fields.expected_extract)?,
+            fields: fields.clone(),
+        })
+    }
+
+    pub fn answer<'a>(&self, output: &'a Value) -> Result<Cow<'a, Value>, LookupError> {
+        let lacks = |what| {
+            format!(
+                "{what} has no `{}`",
+                self.fields.field.as_ref().map(ToString::to_string).unwrap_or_default()
+            )
+        };
+        let steps = || self.fields.field.iter().flat_map(|field| field.steps());
+        let (mut found, mut walked) = (output, 0);
+        for step in steps() {
+            if self.fields.parse_json && found.is_string() {
+                break;
+            }
+            found = step.find(found).ok_or_else(|| LookupError::NoField(lacks("the output")))?;
+            walked += 1;
+        }
+        let answer = match found.as_str().filter(|_| self.fields.parse_json) {
+            None => Cow::Borrowed(found),
+            Some(text) => {
+                let parsed = json_in(text)
+                    .ok_or_else(|| LookupError::Wrong(format!("{} is not JSON", brief(found))))?;
+                let inner = steps().skip(walked).try_fold(&parsed, |value, step| step.find(value));
+                Cow::Owned(inner.ok_or_else(|| LookupError::Wrong(lacks("its JSON")))?.clone())
+            }
+        };
+        extracted("extract", self.extract.as_ref(), normalized_json(answer))
+    }
+
+    pub fn reference<'a>(&'a self, case: &'a Case) -> Result<Option<Cow<'a, Value>>, LookupError> {
+        let Fields { field, expected_field, value, .. } = &self.fields;
+        let in_case = || {
+            let expected = case.expected.as_ref()?;
+            let same_field = field.as_ref().filter(|_| expected.is_object());
+            expected_field
+                .as_ref()
+                .or(same_field)
+                .map_or(Some(expected), |field| field.find(expected))
+        };
+        let written = value.as_ref().or_else(in_case).map(Cow::Borrowed).map(normalized_json);
+        written
+            .map(|written| extracted("expected_extract", self.expected_extract.as_ref(), written))
+            .transpose()
+    }
+}
+
+/// The first group that took part in the first match, or else all of that match.
+fn extracted<'a>(
+    key: &str,
+    pattern: Option<&Regex>,
+    value: Cow<'a, Value>,
+) -> Result<Cow<'a, Value>, LookupError> {
+    let Some(pattern) = pattern else { return Ok(value) };
+    let text = as_text(&value);
+    let groups = pattern
+        .captures(&*text)
+        .map_err(|_| LookupError::Unreadable(TOO_MUCH_BACKTRACKING.into()))?;
+    let found = groups.and_then(|groups| groups.iter().skip(1).flatten().next().or(groups.get(0)));
+    let found = found
+        .ok_or_else(|| LookupError::Wrong(format!("`{key}` finds nothing in {}", brief(&value))))?;
+    Ok(Cow::Owned(found.as_str().into()))
+}
+
+/// All of the text, or else what its first code fence holds.
+fn json_in(text: &str) -> Option<Value> {
+    parse_json(text).ok().or_else(|| {
+        let fenced = text.split_once("```")?.1;
+        let fenced = fenced.strip_prefix("json").or(fenced.strip_prefix("JSON")).unwrap_or(fenced);
+        // A string inside may hold a fence of its own.
+        fenced.match_indices("```").take(100).find_map(|(end, _)| parse_json(&fenced[..end]).ok())
+    })
+}
+
+pub fn brief(value: &Value) -> String {
+    shortened(&value.to_string(), 120)
+}

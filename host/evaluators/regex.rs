@@ -1,0 +1,85 @@
+//! Passes when a pattern is found in the answer, or when it is not.
+
+use fancy_regex::{Regex, RegexBuilder};
+use serde_json::Value;
+
+use super::fields::{ValueCheck, brief};
+use crate::evidence::{BadInput, Judgment, JudgmentStatus, as_text, normalized};
+use crate::project::{PassIf, Pattern};
+
+/// Only look-around and back-references backtrack. Other patterns take linear time.
+const MOST_BACKTRACKS: usize = 5_000_000;
+pub const TOO_MUCH_BACKTRACKING: &str = "the pattern backtracks too much on this text";
+
+pub struct RegexCheck {
+    regex: Regex,
+    pass_if: PassIf,
+}
+
+pub fn compile(key: &str, pattern: &str, place: &str) -> Result<Regex, BadInput> {
+    let build = |pattern: &str| RegexBuilder::new(pattern).backtrack_limit(MOST_BACKTRACKS).build();
+    build(&with_pythons_ends(&normalized(pattern))).map_err(|error| {
+        // The positions in it should be those of the pattern as written.
+        let error = build(pattern).err().unwrap_or(error);
+        let fix =
+            "correct it, and put it in single quotes so that YAML leaves its backslashes alone";
+        BadInput::new(place, format!("`{key}` cannot be read: {error}"), fix)
+    })
+}
+
+impl RegexCheck {
+    pub fn new(settings: &Pattern, place: &str) -> Result<Self, BadInput> {
+        Ok(Self { regex: compile("pattern", &settings.pattern, place)?, pass_if: settings.pass_if })
+    }
+}
+
+impl ValueCheck for RegexCheck {
+    fn applies(&self, _reference: Option<&Value>) -> bool {
+        true
+    }
+
+    fn may_be_slow(&self) -> bool {
+        true
+    }
+
+    fn judge(&self, answer: &Value, _reference: &Value) -> Judgment {
+        match self.regex.is_match(&*as_text(answer)) {
+            Ok(found) => Judgment::passes_if(found == (self.pass_if == PassIf::Match), || {
+                format!("the pattern is {} {}", if found { "in" } else { "not in" }, brief(answer))
+            }),
+            Err(_) => JudgmentStatus::JudgeError.because(TOO_MUCH_BACKTRACKING),
+        }
+    }
+}
+
+/// In Python, `$` also matches before a final newline, and `\Z` only at the very end.
+fn with_pythons_ends(pattern: &str) -> String {
+    let (mut translated, mut letters) = (String::new(), pattern.chars().peekable());
+    let mut is_in_class = false;
+    while let Some(letter) = letters.next() {
+        match letter {
+            '\\' => match letters.next() {
+                Some('Z') => translated += r"\z",
+                // Here these would be the edges of a word.
+                Some(angle @ ('<' | '>')) => translated.push(angle),
+                escaped => translated.extend(['\\'].into_iter().chain(escaped)),
+            },
+            // Here it would open a class inside the class.
+            '[' if is_in_class => translated += r"\[",
+            '[' => {
+                is_in_class = true;
+                translated.push('[');
+                translated.extend(letters.next_if_eq(&'^'));
+                translated.extend(letters.next_if_eq(&']').map(|_| r"\]"));
+            }
+            // Where nothing follows, this spelling keeps the pattern off the backtracking engine.
+            '$' if !is_in_class && letters.peek().is_none() => translated += r"(?:$|\n\z)",
+            '$' if !is_in_class => translated += r"(?:$|(?=\n\z))",
+            _ => {
+                is_in_class &= letter != ']';
+                translated.push(letter);
+            }
+        }
+    }
+    translated
+}

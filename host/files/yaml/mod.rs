@@ -1,0 +1,138 @@
+//! Reading a YAML file so that every error names its line, its key and the fix.
+
+mod budget;
+mod explain;
+mod keys;
+mod outline;
+mod place;
+
+use std::path::Path;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde_yaml::Value;
+
+use super::text::read_text;
+use crate::evidence::{BadInput, suggest};
+
+pub use keys::{Keys, any_of, list_of, schema_of};
+pub use place::Key;
+
+const LARGEST_FILE_MIB: u64 = 1;
+pub const LONGEST_WAIT_S: f64 = 86_400.0;
+
+/// A key of the Python Oloproof that this version lacks, and the value, if any, that turns the
+/// feature off and is therefore accepted.
+pub type Unsupported = (&'static str, Option<&'static str>);
+
+pub struct Document {
+    name: String,
+    text: String,
+    root: Value,
+}
+
+impl Document {
+    /// `fix` is the advice for a file that cannot be read.
+    pub fn load(path: &Path, fix: &str) -> Result<Self, BadInput> {
+        let name = path.display().to_string();
+        let text = read_text(path, &name, LARGEST_FILE_MIB, fix)?;
+        let (root, _) = parse_file(&name, &text)?;
+        if !root.is_mapping() {
+            let problem = "the file holds no keys";
+            return Err(BadInput::new(name, problem, "write `key: value` lines, as in the manual"));
+        }
+        Ok(Self { name, text, root })
+    }
+
+    pub fn get(&self, key: &Key) -> Option<&Value> {
+        key.find(&self.root)
+    }
+
+    /// The value at `key` as a `T`. A string is never made from another type.
+    pub fn read<T: DeserializeOwned>(
+        &self,
+        key: &Key,
+        unsupported: &[Unsupported],
+    ) -> Result<T, BadInput> {
+        let mut value = self.get(key).cloned().unwrap_or_default();
+        for (name, off) in unsupported {
+            let Some(written) = value.as_mapping_mut().and_then(|map| map.shift_remove(name))
+            else {
+                continue;
+            };
+            if off.and_then(|off| parse(off).ok()) != Some(written) {
+                let problem = format!("this version does not support `{name}`");
+                return Err(self.error(&key.child(name), problem, "remove the key"));
+            }
+        }
+        serde_path_to_error::deserialize(value).map_err(|error| {
+            let key = key.extended(error.path());
+            explain::shape(self, key, &error.inner().to_string())
+        })
+    }
+
+    /// For a map that several types read between them.
+    pub fn refuse_unknown(
+        &self,
+        key: &Key,
+        known: &[&str],
+        unsupported: &[Unsupported],
+    ) -> Result<(), BadInput> {
+        let written =
+            self.get(key).and_then(Value::as_mapping).into_iter().flat_map(|map| map.keys());
+        let is_unknown = |name: &&str| {
+            !known.contains(name) && !unsupported.iter().any(|(other, _)| other == name)
+        };
+        match written.filter_map(Value::as_str).find(is_unknown) {
+            Some(name) => Err(self.error(&key.child(name), "unknown key", suggest(name, known))),
+            None => Ok(()),
+        }
+    }
+
+    /// Such as `oloproof.yaml:7: system.timeout_s`.
+    pub fn place(&self, key: &Key) -> String {
+        match key.line_in(&self.text) {
+            Some(line) => format!("{}:{line}: {key}", self.name),
+            None => self.name.clone(),
+        }
+    }
+
+    pub fn error(&self, key: &Key, problem: impl ToString, fix: impl ToString) -> BadInput {
+        BadInput::new(self.place(key), problem, fix)
+    }
+
+    /// Refuses a value that is out of range. `wanted` completes "write ...".
+    pub fn require(&self, key: &Key, holds: bool, wanted: &str) -> Result<(), BadInput> {
+        if holds {
+            return Ok(());
+        }
+        let written = serde_json::to_string(&self.get(key)).unwrap_or_default();
+        Err(self.error(key, format!("{written} is not allowed here"), format!("write {wanted}")))
+    }
+
+    pub fn seconds(&self, key: &Key, seconds: f64) -> Result<Duration, BadInput> {
+        let wanted = format!("seconds above 0, {LONGEST_WAIT_S} at most");
+        self.require(key, seconds > 0.0 && seconds <= LONGEST_WAIT_S, &wanted)?;
+        Ok(Duration::from_secs_f64(seconds))
+    }
+
+    pub fn require_version_one(&self, version: Option<u64>) -> Result<(), BadInput> {
+        let holds = version.is_none_or(|version| version == 1);
+        self.require(&Key::of("version"), holds, "`version: 1`, the only version of this format")
+    }
+}
+
+/// With the line of each item, if the file is a list.
+pub fn parse_file(name: &str, text: &str) -> Result<(Value, Vec<u64>), BadInput> {
+    let lines = outline::item_lines(text).map_err(|line| {
+        BadInput::new(format!("{name}:{line}"), "this is nested too deep", explain::NEST_LESS)
+    })?;
+    Ok((parse(text).map_err(|error| explain::syntax(name, &error))?, lines))
+}
+
+fn parse(text: &str) -> serde_yaml::Result<Value> {
+    budget::check(text)?;
+    let mut root: Value = serde_yaml::from_str(text)?;
+    root.apply_merge()?;
+    Ok(root)
+}

@@ -1,0 +1,199 @@
+//! Deciding when a request may start.
+//!
+//! A wait that is asked of one request holds back all that go to that origin. After it, retries go
+//! first and fewer requests fly at once, so that no case uses up its attempts on a limit that the
+//! others keep hitting. The window then grows as TCP's does: by one for each window that succeeds.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep_until};
+
+use super::TransportError;
+
+/// Limits are seldom counted over less, and an earlier try would spend some call's attempt.
+const FIRST_HOLD: Duration = Duration::from_secs(1);
+const LONGEST_OWN_HOLD: Duration = Duration::from_secs(8);
+
+/// A call's place in the queues, and a clock of the time that it has spent in them.
+#[derive(Clone)]
+pub struct Turn {
+    /// From 1.
+    pub attempt: u32,
+    waiting: Arc<Mutex<Waiting>>,
+}
+
+#[derive(Default)]
+struct Waiting {
+    /// A guest may have several requests in line at once.
+    requests: u32,
+    since: Option<Instant>,
+    before: Duration,
+}
+
+impl Turn {
+    pub fn new(attempt: u32) -> Self {
+        Self { attempt, waiting: Arc::default() }
+    }
+
+    pub fn waited(&self) -> Duration {
+        let waiting = locked(&self.waiting);
+        waiting.before + waiting.since.map_or(Duration::ZERO, |since| since.elapsed())
+    }
+
+    fn wait(&self) -> impl Drop + '_ {
+        let mut waiting = locked(&self.waiting);
+        waiting.requests += 1;
+        waiting.since.get_or_insert_with(Instant::now);
+        OnDrop(|| {
+            let mut waiting = locked(&self.waiting);
+            waiting.requests -= 1;
+            if waiting.requests == 0 {
+                let spell = waiting.since.take().map_or(Duration::ZERO, |since| since.elapsed());
+                waiting.before += spell;
+            }
+        })
+    }
+}
+
+/// `requests_per_minute`, as an even spacing.
+#[derive(Default)]
+pub struct Pace {
+    spacing: Mutex<Duration>,
+    last_start: tokio::sync::Mutex<Option<Instant>>,
+}
+
+impl Pace {
+    /// The strictest limit stands.
+    pub fn limit_to(&self, requests_per_minute: f64) {
+        let mut spacing = locked(&self.spacing);
+        *spacing = spacing.max(Duration::from_secs_f64(60.0 / requests_per_minute));
+    }
+}
+
+#[derive(Default)]
+pub struct Endpoint {
+    state: Mutex<State>,
+    changed: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    held_until: Option<Instant>,
+    /// Whether the hold in force is for a rate limit.
+    is_limited: bool,
+    /// The most requests in flight. There is no limit until the server shows one.
+    window: Option<f64>,
+    in_flight: u32,
+    /// Since the last hold ended: the most in flight, and those that were not turned away.
+    peak: u32,
+    accepted: u32,
+    /// Holds in a row after which nothing was accepted.
+    fruitless: u32,
+    line: BTreeSet<(Reverse<u32>, u64)>,
+    tickets: u64,
+}
+
+impl Endpoint {
+    /// Waits for the request's turn. It is in flight until the result is dropped.
+    pub async fn admit(
+        &self,
+        turn: &Turn,
+        pace: &Pace,
+        longest: Duration,
+    ) -> Result<impl Drop + '_, TransportError> {
+        let _waiting = turn.wait();
+        let spacing = *locked(&pace.spacing);
+        let mut last_start =
+            if spacing.is_zero() { None } else { Some(pace.last_start.lock().await) };
+        if let Some(Some(last)) = last_start.as_deref() {
+            sleep_until(*last + spacing).await;
+        }
+
+        let ticket = self.change(|state| {
+            state.tickets += 1;
+            let ticket = (Reverse(turn.attempt), state.tickets);
+            state.line.insert(ticket);
+            ticket
+        });
+        let _in_line = OnDrop(|| _ = self.change(|state| state.line.remove(&ticket)));
+        loop {
+            let changed = self.changed.notified();
+            let held_until = {
+                let mut state = locked(&self.state);
+                if state.try_start(ticket) {
+                    break;
+                }
+                state.held_until
+            };
+            match held_until.map(|until| (until, until - Instant::now())) {
+                Some((_, asked)) if asked > longest => {
+                    return Err(TransportError::WaitTooLong { asked, longest });
+                }
+                Some((until, _)) => _ = tokio::time::timeout_at(until, changed).await,
+                None => changed.await,
+            }
+        }
+        if let Some(last) = &mut last_start {
+            **last = Some(Instant::now());
+        }
+        Ok(OnDrop(|| self.change(|state| state.in_flight -= 1)))
+    }
+
+    pub fn succeeded(&self) {
+        self.change(|state| state.window = state.window.map(|window| window + 1.0 / window));
+    }
+
+    /// The server turned a request away, and asked for a wait or said that there are too many.
+    pub fn refused(&self, asked: Option<Duration>, is_rate_limit: bool, longest: Duration) {
+        self.change(|state| {
+            let own = FIRST_HOLD.saturating_mul(1 << state.fruitless.min(8)).min(LONGEST_OWN_HOLD);
+            let until = Instant::now() + asked.unwrap_or(own.min(longest));
+            state.held_until = state.held_until.max(Some(until));
+            state.is_limited |= is_rate_limit;
+            state.accepted = state.accepted.saturating_sub(1);
+        });
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let result = change(&mut locked(&self.state));
+        self.changed.notify_waiters();
+        result
+    }
+}
+
+impl State {
+    fn try_start(&mut self, ticket: (Reverse<u32>, u64)) -> bool {
+        if self.held_until.take_if(|until| *until <= Instant::now()).is_some() {
+            if std::mem::take(&mut self.is_limited) {
+                self.window = Some(f64::from((self.peak / 2).min(self.accepted).max(1)));
+            }
+            self.fruitless = if self.accepted == 0 { self.fruitless + 1 } else { 0 };
+            (self.peak, self.accepted) = (self.in_flight, 0);
+        }
+        let has_room = self.window.is_none_or(|window| f64::from(self.in_flight + 1) <= window);
+        let may_start = self.held_until.is_none() && has_room && self.line.first() == Some(&ticket);
+        if may_start {
+            self.in_flight += 1;
+            self.accepted += 1;
+            self.peak = self.peak.max(self.in_flight);
+        }
+        may_start
+    }
+}
+
+/// A call can be dropped at any `await`.
+struct OnDrop<Action: FnMut()>(Action);
+
+impl<Action: FnMut()> Drop for OnDrop<Action> {
+    fn drop(&mut self) {
+        self.0();
+    }
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

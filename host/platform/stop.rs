@@ -1,0 +1,67 @@
+use std::fmt;
+
+use tokio::sync::watch;
+
+use crate::evidence::RunStatus;
+
+/// Why a run ends before its last case.
+#[derive(Clone, Debug)]
+pub enum StopCause {
+    Signal(&'static str),
+    OutputClosed,
+    /// The calls in flight are paid for, so after these two they get to finish.
+    Decided,
+    Budget(String),
+    /// The host's own failure or a hopeless endpoint, which says nothing about any case.
+    Error(String),
+}
+
+impl StopCause {
+    pub fn status(&self) -> RunStatus {
+        match self {
+            Self::Decided => RunStatus::DecidedEarly,
+            Self::Signal(_) | Self::Budget(_) => RunStatus::Cancelled,
+            Self::OutputClosed | Self::Error(_) => RunStatus::RunError,
+        }
+    }
+}
+
+impl fmt::Display for StopCause {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Signal(name) => write!(out, "interrupted by {name}"),
+            Self::Decided => out.write_str("the other cases could not change the decision"),
+            Self::OutputClosed => out.write_str("the reader of standard output went away"),
+            Self::Budget(message) | Self::Error(message) => out.write_str(message),
+        }
+    }
+}
+
+/// A request to stop, shared by all who may make it or must heed it. The first cause stands.
+#[derive(Clone, Default)]
+pub struct Stop(watch::Sender<Request>);
+
+#[derive(Default)]
+struct Request {
+    cause: Option<StopCause>,
+    abandons_calls: bool,
+}
+
+impl Stop {
+    pub fn request(&self, cause: StopCause) {
+        self.0.send_modify(|request| {
+            request.abandons_calls |= !matches!(cause, StopCause::Decided | StopCause::Budget(_));
+            request.cause.get_or_insert(cause);
+        });
+    }
+
+    pub fn cause(&self) -> Option<StopCause> {
+        self.0.borrow().cause.clone()
+    }
+
+    /// Returns once the calls in flight are to be dropped.
+    pub async fn abandons(&self) {
+        // Waiting fails only without a sender, and `self` is one.
+        let _ = self.0.subscribe().wait_for(|request| request.abandons_calls).await;
+    }
+}

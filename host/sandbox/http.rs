@@ -1,0 +1,234 @@
+//! What a guest reaches beyond the sandbox: the origins and the models that it is granted.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use http::{HeaderMap, Method, header};
+use http_body_util::{BodyExt, Full};
+use tokio::sync::{Notify, Semaphore};
+use url::Url;
+use wasmtime_wasi_http::{Error as HttpError, RequestOptions, WasiBody, WasiHttpHooks};
+
+use super::limits::{BODY_CHUNK_BYTES, LARGEST_BODY_BYTES, MOST_IN_FLIGHT, MOST_TRAFFIC_BYTES};
+use super::log::Log;
+use crate::calls::Meter;
+use crate::calls::providers::Model;
+use crate::evidence::shortened;
+use crate::net::{Incoming, Outgoing, Route, TransportError, Turn};
+
+#[derive(Default)]
+pub struct Outside {
+    pub routes: Vec<Route>,
+    /// By the project's names for them.
+    pub models: BTreeMap<String, Model>,
+    /// Hears of the usage that the guest records itself.
+    pub meter: Option<Arc<Meter>>,
+}
+
+/// One call's dealings with the outside. Its requests run as tasks of their own, which cannot
+/// reach the store, so this is shared.
+pub struct Visit {
+    pub outside: Arc<Outside>,
+    pub turn: Turn,
+    log: Log,
+    most_requests: u32,
+    in_flight: Semaphore,
+    tally: Mutex<Tally>,
+    breached: Notify,
+}
+
+#[derive(Default)]
+struct Tally {
+    requests: u32,
+    bytes: usize,
+    breach: Option<String>,
+    first_trouble: Option<String>,
+}
+
+impl Visit {
+    pub fn new(outside: Arc<Outside>, attempt: u32, log: Log, most_requests: u32) -> Arc<Self> {
+        Arc::new(Self {
+            outside,
+            turn: Turn::new(attempt),
+            log,
+            most_requests,
+            in_flight: Semaphore::new(MOST_IN_FLIGHT),
+            tally: Mutex::default(),
+            breached: Notify::new(),
+        })
+    }
+
+    /// Returns once the guest has gone over a limit. That ends the call: a guest that saw only a
+    /// refusal could give an answer that depends on the limit.
+    pub async fn ends(&self) {
+        self.breached.notified().await;
+    }
+
+    pub fn breach(&self) -> Option<String> {
+        self.tally().breach.clone()
+    }
+
+    /// The first request that was denied or got no response.
+    pub fn first_trouble(&self) -> Option<String> {
+        self.tally().first_trouble.clone()
+    }
+
+    pub fn note_trouble(&self, words: String) {
+        self.log.note(&words);
+        self.tally().first_trouble.get_or_insert(words);
+    }
+
+    /// Returns whether the request is within the limit.
+    pub fn count_request(&self) -> bool {
+        let count = {
+            let mut tally = self.tally();
+            tally.requests = tally.requests.saturating_add(1);
+            tally.requests
+        };
+        self.require(count <= self.most_requests, || {
+            format!("more than {} requests (`max_requests`)", self.most_requests)
+        })
+    }
+
+    fn count_bytes(&self, bytes: usize) -> bool {
+        let total = {
+            let mut tally = self.tally();
+            tally.bytes += bytes;
+            tally.bytes
+        };
+        self.require(total <= MOST_TRAFFIC_BYTES, || {
+            format!("more than {} MB of traffic", MOST_TRAFFIC_BYTES >> 20)
+        })
+    }
+
+    fn require(&self, holds: bool, breach: impl FnOnce() -> String) -> bool {
+        if !holds {
+            self.tally().breach.get_or_insert_with(breach);
+            self.breached.notify_one();
+        }
+        holds
+    }
+
+    fn tally(&self) -> MutexGuard<'_, Tally> {
+        self.tally.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn send(
+        &self,
+        request: http::Request<WasiBody>,
+        timeout: Duration,
+    ) -> Result<Incoming, HttpError> {
+        let (parts, body) = request.into_parts();
+        let url =
+            Url::parse(&parts.uri.to_string()).map_err(|_| HttpError::HttpRequestUriInvalid)?;
+        let route = self.route_to(&url, &parts.method).ok_or(HttpError::HttpRequestDenied)?;
+        let body = self.collect(body).await?;
+        let _slot = self.in_flight.acquire().await;
+        let request = Outgoing {
+            method: parts.method,
+            headers: without_framing(parts.headers),
+            input: serde_json::Value::Null,
+            most_bytes: LARGEST_BODY_BYTES,
+            url,
+            body,
+            timeout,
+        };
+        let response = route.exchange(request, &self.turn).await.map_err(|fault| {
+            let words = format!("{} {fault}", route.target.origin);
+            self.require(!matches!(fault, TransportError::TooLarge(_)), || words.clone());
+            self.note_trouble(words);
+            match fault {
+                TransportError::Timeout(_) => HttpError::HttpResponseTimeout,
+                TransportError::Private(_) => HttpError::DestinationIpProhibited,
+                TransportError::Unresolved(_) => HttpError::DestinationNotFound,
+                TransportError::Unreachable(_) => HttpError::ConnectionRefused,
+                TransportError::Tls(_) => HttpError::TlsProtocolError,
+                TransportError::Dropped(_) => HttpError::ConnectionTerminated,
+                TransportError::TooLarge(_) => HttpError::HttpResponseBodySize(None),
+                TransportError::WaitTooLong { .. } => HttpError::DestinationUnavailable,
+                TransportError::Unsendable(_) => HttpError::ConfigurationError,
+            }
+        })?;
+        self.count_bytes(response.body.len())
+            .then_some(response)
+            .ok_or(HttpError::HttpResponseBodySize(None))
+    }
+
+    fn route_to(&self, url: &Url, method: &Method) -> Option<&Route> {
+        let origin = shortened(&url.origin().ascii_serialization(), 300);
+        let route = self.outside.routes.iter().find(|route| route.leads_to(url));
+        // The one would open a tunnel, and the other asks for the secrets to be echoed.
+        let reason = if ["CONNECT", "TRACE"]
+            .iter()
+            .any(|banned| method.as_str().eq_ignore_ascii_case(banned))
+        {
+            "that method is never allowed".into()
+        } else if !url.username().is_empty() || url.password().is_some() {
+            "a URL must not hold a user name".into()
+        } else if route.is_none() {
+            format!("to allow it, add `network: [\"{origin}\"]`")
+        } else {
+            return route;
+        };
+        self.note_trouble(format!("denied a request to {origin}: {reason}"));
+        None
+    }
+
+    async fn collect(&self, mut body: WasiBody) -> Result<Vec<u8>, HttpError> {
+        let mut bytes = Vec::new();
+        while let Some(frame) = body.frame().await {
+            let chunk = frame?.into_data().unwrap_or_default();
+            let breach = || format!("a request of more than {} MB", LARGEST_BODY_BYTES >> 20);
+            if !(self.require(bytes.len() + chunk.len() <= LARGEST_BODY_BYTES, breach)
+                && self.count_bytes(chunk.len()))
+            {
+                return Err(HttpError::HttpRequestBodySize(None));
+            }
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok(bytes)
+    }
+}
+
+/// Bodies are passed on whole, and a secret may have been taken out of one.
+fn without_framing(mut headers: HeaderMap) -> HeaderMap {
+    for name in [header::HOST, header::CONTENT_LENGTH, header::TRANSFER_ENCODING] {
+        headers.remove(name);
+    }
+    headers
+}
+
+/// The only way by which `wasi:http` sends anything.
+pub struct Hooks(pub Arc<Visit>);
+
+type Pending<T> = Box<dyn Future<Output = Result<T, HttpError>> + Send>;
+
+impl WasiHttpHooks for Hooks {
+    fn send_request(
+        &mut self,
+        request: http::Request<WasiBody>,
+        options: Option<RequestOptions>,
+        _response_handled: Pending<()>,
+    ) -> Pending<(http::Response<WasiBody>, Pending<()>)> {
+        let visit = self.0.clone();
+        let is_allowed = visit.count_request();
+        // Without one of its own, the request ends with the guest's call.
+        let timeout =
+            options.and_then(|options| options.first_byte_timeout).unwrap_or(Duration::MAX);
+        Box::new(async move {
+            if !is_allowed {
+                return Err(HttpError::ConnectionLimitReached);
+            }
+            let Incoming { status, headers, body } = visit.send(request, timeout).await?;
+            let body = Full::new(body.into()).map_err(|never| match never {}).boxed_unsync();
+            let mut response = http::Response::new(body);
+            (*response.status_mut(), *response.headers_mut()) = (status, without_framing(headers));
+            Ok((response, Box::new(async { Ok(()) }) as Pending<()>))
+        })
+    }
+
+    fn p2_outgoing_body_chunk_size(&mut self) -> usize {
+        BODY_CHUNK_BYTES
+    }
+}

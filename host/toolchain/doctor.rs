@@ -1,0 +1,110 @@
+//! What this machine has, for `doctor` and `clean`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use walkdir::WalkDir;
+
+use super::tool::{CARGO, CLANG, NODE, NPM, PYTHON, RUSTC, Tool};
+use super::{Target, c, javascript, python};
+use crate::platform::user_dirs;
+
+const CACHES: [(&str, &str); 6] = [
+    ("compiled", "compiled components"),
+    ("files", "copies of the files that guests see"),
+    ("downloads", "components fetched by their digest"),
+    ("python", "the Python runtime"),
+    ("bytecode", "compiled Python modules"),
+    ("javascript", "the JavaScript toolchain"),
+];
+
+#[derive(Serialize)]
+pub struct DoctorReport {
+    pub tools: Vec<ToolStatus>,
+    pub caches: Vec<Cache>,
+    pub consent: PathBuf,
+}
+
+#[derive(Serialize)]
+pub struct ToolStatus {
+    pub language: &'static str,
+    pub name: &'static str,
+    /// Such as its version. Absent if it is missing.
+    pub found: Option<String>,
+    /// Absent if it is there.
+    pub fix: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Cache {
+    pub path: PathBuf,
+    pub holds: &'static str,
+    pub bytes: u64,
+}
+
+pub fn survey() -> Result<DoctorReport> {
+    let finding = |language, name, found: Option<String>, fix: &str| ToolStatus {
+        fix: found.is_none().then(|| fix.into()),
+        language,
+        name,
+        found,
+    };
+    let program = |language, tool: Tool| {
+        finding(language, tool.program, tool.ask(&["--version"]), tool.install)
+    };
+    let installed = |is_there: bool| is_there.then(|| "installed".to_owned());
+    let has_target = |target: &Target| {
+        let folder = RUSTC.ask(&["--print", "target-libdir", "--target", target.triple()]);
+        folder.is_some_and(|folder| Path::new(&folder).is_dir())
+    };
+    let targets: Vec<&str> =
+        [Target::Wasip2, Target::Bare].into_iter().filter(has_target).map(Target::triple).collect();
+    let has_libc = (CLANG.ask(&[c::TARGET, "-print-file-name=crt1-reactor.o"]))
+        .is_some_and(|path| Path::new(&path).is_absolute());
+    let tools = vec![
+        program("Python", PYTHON),
+        finding("Python", "runtime", installed(python::is_installed()), "the first run sets it up"),
+        program("JavaScript", NODE),
+        program("JavaScript", NPM),
+        finding(
+            "JavaScript",
+            "componentize-js",
+            installed(javascript::tools_folder()?.exists()),
+            "the first build installs it",
+        ),
+        program("Rust", CARGO),
+        finding(
+            "Rust",
+            "wasm target",
+            (!targets.is_empty()).then(|| targets.join(", ")),
+            "run `rustup target add wasm32-wasip2`",
+        ),
+        program("C", CLANG),
+        finding("C", "wasi-libc", installed(has_libc), CLANG.install),
+    ];
+    Ok(DoctorReport { tools, caches: caches()?, consent: user_dirs::data("consent")? })
+}
+
+impl Cache {
+    /// It is moved aside first, since half a toolchain would pass for a whole one.
+    pub fn empty(&self) -> Result<()> {
+        let empty = || {
+            let aside = tempfile::tempdir_in(self.path.with_file_name("."))?;
+            std::fs::rename(&self.path, aside.path().join("old"))?;
+            aside.close()
+        };
+        empty().with_context(|| format!("cannot remove {}", self.path.display()))
+    }
+}
+
+pub fn caches() -> Result<Vec<Cache>> {
+    let measure = |(name, holds)| {
+        let path = user_dirs::cache(name)?;
+        let files =
+            WalkDir::new(&path).into_iter().flatten().filter_map(|entry| entry.metadata().ok());
+        let bytes = files.filter(|file| file.is_file()).map(|file| file.len()).sum();
+        Ok(Cache { path, holds, bytes })
+    };
+    CACHES.into_iter().map(measure).collect()
+}

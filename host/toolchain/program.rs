@@ -1,0 +1,199 @@
+//! A project's guest, of either role and any language, as something that can be called.
+
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use serde_json::json;
+use tokio::sync::OnceCell;
+
+use super::{Setup, fetch, python, refuse_stale};
+use crate::calls::providers::Model;
+use crate::evidence::{Digest, shortened};
+use crate::net::Network;
+use crate::project::{
+    Concurrency, Config, GuestConfig, LocatedCode, LocatedGuest, PythonPath, Role,
+};
+use crate::sandbox::{
+    Compiled, ComponentFile, Declared, FileSet, Grants, Guest, Instance, Outside,
+};
+
+pub struct Program {
+    pub settings: GuestConfig,
+    /// `settings.config`, as the guest gets it.
+    pub config: String,
+    /// Covers its code and all that it is granted.
+    pub digest: Digest,
+    pub limits_digest: Digest,
+    /// Its own modules included.
+    pub files: FileSet,
+    code: Code,
+    /// The most calls to it that are in flight.
+    at_once: u32,
+    outside: Arc<Outside>,
+    guest: OnceCell<Guest>,
+    /// With `reuse_instances`, the instances that are between cases. A lease lasts no longer than
+    /// its slot, so there are never more instances than slots.
+    idle: Option<Mutex<Vec<Instance>>>,
+}
+
+enum Code {
+    Component(ComponentFile),
+    Python(Box<python::Bundle>, Option<PythonPath>),
+}
+
+/// The use of an instance, for one case.
+pub struct Lease<'a> {
+    pub program: &'a Program,
+    pub guest: &'a Guest,
+    pub instance: Option<Instance>,
+}
+
+impl Program {
+    /// Reads and hashes the code and the files. Only Python modules that are new get compiled.
+    pub async fn read(project: &Config, located: &LocatedGuest, setup: Setup) -> Result<Self> {
+        let settings = located.config.clone();
+        let mut files = FileSet::default();
+        located.files.iter().try_for_each(|file| files.add_from_disk(file))?;
+        let code = match &located.code {
+            LocatedCode::Component { file, source } => {
+                let component = ComponentFile::read(file, settings.code.named())?;
+                if let Some(source) = source {
+                    refuse_stale(project, source, &component)?;
+                }
+                Code::Component(component)
+            }
+            LocatedCode::Python(path) => {
+                let bundle = python::Bundle::gather(path, &located.files, setup).await?;
+                // Where the answer is run as code, reaching for a file is the answer's failure.
+                let runs_answers = project.runs_answers(&path.callable);
+                Code::Python(bundle.into(), (!runs_answers).then(|| path.clone()))
+            }
+            LocatedCode::Remote(remote) => {
+                Code::Component(fetch(remote, settings.code.named(), setup).await?)
+            }
+        };
+        if let Code::Component(component) = &code {
+            python::refuse_other_role(component, settings.role)?;
+        }
+        Ok(Self::new(settings, code, files))
+    }
+
+    /// With none of the project's files.
+    pub fn of_component(settings: GuestConfig, component: ComponentFile) -> Self {
+        Self::new(settings, Code::Component(component), FileSet::default())
+    }
+
+    /// Until this, its requests and its calls to models are denied.
+    pub fn connected_to(self, network: &Arc<Network>, concurrency: Concurrency) -> Self {
+        let GuestConfig { network: origins, models, .. } = &self.settings;
+        let outside = Outside {
+            routes: origins.iter().map(|target| network.route(target.clone(), "")).collect(),
+            models: models
+                .iter()
+                .map(|(name, model)| (name.clone(), Model::new(model, network)))
+                .collect(),
+            meter: Some(network.meter.clone()),
+        };
+        let at_once = match self.settings.role {
+            Role::System => concurrency.system,
+            Role::Judge => concurrency.judge,
+        };
+        Self { outside: outside.into(), at_once, ..self }
+    }
+
+    fn new(settings: GuestConfig, code: Code, mut files: FileSet) -> Self {
+        let (code_digest, own_files) = match &code {
+            Code::Component(component) => (component.digest, &component.files),
+            // The bytecode follows from the sources, so it is no part of the digest.
+            Code::Python(bundle, _) => (python::runtime_id(), &bundle.files),
+        };
+        files.add_all(own_files);
+        let config = json!(settings.config).to_string();
+        let identity = json!({
+            "code": code_digest,
+            "files": files.digest(),
+            "env": settings.env,
+            "config": config,
+            "network": settings.network,
+            "models": settings.models,
+            "reuse_instances": settings.reuse_instances,
+        });
+        Self {
+            digest: Digest::of_json("program/v1", &identity),
+            limits_digest: Digest::of_json("limits/v1", &json!(settings.limits)),
+            idle: settings.reuse_instances.then(Mutex::default),
+            outside: Arc::default(),
+            at_once: 1,
+            guest: OnceCell::new(),
+            settings,
+            config,
+            files,
+            code,
+        }
+    }
+
+    /// Compiled and linked on first use.
+    pub async fn guest(&self) -> Result<&Guest> {
+        self.guest.get_or_try_init(|| self.load()).await
+    }
+
+    async fn load(&self) -> Result<Guest> {
+        let GuestConfig { role, code, env, limits, .. } = &self.settings;
+        let mut files = self.files.clone();
+        let (compiled, project) = match &self.code {
+            Code::Component(component) => (Compiled::of(component).await?, None),
+            Code::Python(bundle, project) => {
+                files.add_all(&bundle.bytecode);
+                (python::compiled_runtime(code.named(), Setup::Allowed).await?, project.clone())
+            }
+        };
+        let (env, outside) = (env.clone().into_iter().collect(), self.outside.clone());
+        let grants = Grants { env, folder: files.snapshot()?, outside, project, limits: *limits };
+        Guest::link(&compiled, code.named(), *role, grants, self.at_once)
+    }
+
+    /// Links it and, if it is Python, imports its function and returns what the decorator says.
+    pub async fn verify(&self) -> Result<Option<Declared>> {
+        let guest = self.guest().await?;
+        if let Code::Component(_) = self.code {
+            return Ok(None);
+        }
+        let fix = "correct the module, or `callable`";
+        let declared = guest
+            .load_python()
+            .await?
+            .map_err(|report| self.settings.cannot_import(&report, fix))?;
+        self.settings.require_timeout(declared.timeout_s)?;
+        Ok(Some(declared))
+    }
+
+    /// Links it and, if it is a system, starts it and asks for its name and version.
+    pub async fn stated_name(&self) -> Result<Option<(String, Option<String>)>> {
+        let guest = self.guest().await?;
+        if self.settings.role == Role::Judge {
+            return Ok(None);
+        }
+        let stated = guest.describe().await?.map_err(|failure| {
+            let problem = format!("does not start: it {}", failure.message);
+            self.settings.code.named().error(problem, "fix the code that runs at start-up")
+        })?;
+        let brief = |text: String| shortened(&text, 80);
+        Ok(stated.map(|identity| (brief(identity.name), identity.version.map(brief))))
+    }
+
+    pub async fn lease(&self) -> Result<Lease<'_>> {
+        Ok(Lease {
+            guest: self.guest().await?,
+            instance: self.idle.as_ref().and_then(|idle| idle.lock().ok()?.pop()),
+            program: self,
+        })
+    }
+}
+
+impl Drop for Lease<'_> {
+    fn drop(&mut self) {
+        if let Some(Ok(mut idle)) = self.program.idle.as_ref().map(Mutex::lock) {
+            idle.extend(self.instance.take());
+        }
+    }
+}
