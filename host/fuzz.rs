@@ -6,19 +6,21 @@
 use std::fs;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
+use std::sync::Arc;
 
 use fastrand::Rng;
 use http::{HeaderMap, HeaderValue};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::app::EvaluationPlan;
+use crate::app::{Project, ProjectFile};
+use crate::cli::Terminal;
 use crate::datasets::{Scores, read_sheet};
 use crate::evaluators::{Evaluator, verdict};
 use crate::evidence::{Artifact, Case, Digest, Shard, acts_on_display, parse_json, printable};
 use crate::files::NamedPath;
 use crate::net::{Redactor, retry_after};
-use crate::project::{Config, Consent, MetricCatalog, Project, Variables, read_policy};
+use crate::project::{Consent, MetricCatalog, Variables, read_policy};
 use crate::report::json_line;
 use crate::sandbox::ComponentFile;
 use crate::store::Folder;
@@ -126,7 +128,13 @@ fn project_with(dataset: &str) -> (TempDir, Project) {
     let config = folder.path().join("oloproof.yaml");
     fs::write(&config, CONFIG.replace("cases.jsonl", dataset)).unwrap();
     fs::write(folder.path().join(dataset), "").unwrap();
-    (folder, Project::open(Config::load(&config).unwrap(), Consent::Given).unwrap())
+    (
+        folder,
+        ProjectFile::load(&config, None)
+            .unwrap()
+            .open(Consent::Given, Setup { may_install: false, ui: Arc::new(Terminal::default()) })
+            .unwrap(),
+    )
 }
 
 fn examples(name: &str) -> Vec<Vec<u8>> {
@@ -161,7 +169,7 @@ evaluators:
 #[test]
 fn configurations() {
     let samples = [examples("oloproof.yaml"), vec![CONFIG.into(); 5]].concat();
-    fuzz_file("other.yaml", &samples, |path, _| drop(Config::load(path)));
+    fuzz_file("other.yaml", &samples, |path, _| drop(ProjectFile::load(path, None)));
 }
 
 #[test]
@@ -169,7 +177,7 @@ fn policies_and_variables() {
     fuzz_file("release.yaml", &examples("release.yaml"), |path, Project { config, .. }| {
         drop(read_policy(
             path,
-            &MetricCatalog { criteria: &config.criteria(), analysis: &config.analysis },
+            &MetricCatalog { criteria: &config.criteria, analysis: &config.analysis },
         ));
     });
     fuzz_file(".env", &["export KEY='a b' # c\nB=\"x\"\r\nC=y #z"], |_, project| {
@@ -211,9 +219,7 @@ fn components() {
 #[tokio::test]
 async fn answers_references_and_artifacts() {
     let (folder, project) = project_with("cases.jsonl");
-    let plan = EvaluationPlan::gather(&project, &Folder::of(folder.path()).unwrap(), Setup::Never)
-        .await
-        .unwrap();
+    let plan = project.plan(&Folder::of(folder.path()).unwrap()).await.unwrap();
     let samples = [
         "It is -$1,234.50",
         "1.5e3",
@@ -233,7 +239,7 @@ async fn answers_references_and_artifacts() {
             )
             .unwrap();
             plan.system.validate_input(&case.input);
-            for judge in &plan.judges {
+            for judge in &plan.evaluators {
                 let Evaluator::BuiltIn(check) = judge else { continue };
                 if check.exclusion(&case).is_none() && check.validate_case(&case).is_none() {
                     let score = check.judge(&case, &value, &artifacts).score;

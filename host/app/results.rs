@@ -1,16 +1,12 @@
-//! Putting together what gets decided, from the store.
+//! Loading a run or a comparison from the store.
 
 use std::collections::HashMap;
 
 use anyhow::Result;
 
-use crate::decision::{
-    self, Baseline, EarlyStopping, GateDecision, Measure, Metric, MetricSet, Policy, RunResults,
-};
-use crate::engine::Referee;
-use crate::evidence::{BadInput, Manifest, Observations, Run, count_of, shortened, suggest};
-use crate::report::summary::Summary;
-use crate::store::{CaseResult, Comparison, Store, SuiteId};
+use crate::decision::{Baseline, Measure, Metric, RunResults};
+use crate::evidence::{BadInput, Manifest, Run, count_of, shortened, suggest};
+use crate::store::{Comparison, Store, SuiteId};
 
 /// A run, with the baseline that it was made against, if any.
 pub fn of_run(store: &Store, run: Run) -> Result<RunResults> {
@@ -145,55 +141,6 @@ fn positions_in(store: &Store, suite: SuiteId, other: SuiteId, cases: u64) -> Re
     Ok(store.case_ids(suite)?.iter().map(|id| theirs[id]).collect())
 }
 
-/// Without a verdict, which the caller decides or looks up.
-pub fn summarize<'a>(
-    store: &Store,
-    results: &'a RunResults,
-    policy: Option<&Policy>,
-) -> Result<Summary<'a>> {
-    let mut changes = decision::changes(results);
-    let ids = if changes.is_empty() {
-        Vec::new()
-    } else {
-        store.case_ids(store.suite_of(&results.run)?)?
-    };
-    changes.iter_mut().for_each(|change| change.scenario_id.clone_from(&ids[change.position]));
-    let comparisons = policy
-        .iter()
-        .flat_map(|policy| &policy.rules)
-        .filter(|rule| rule.requirement.is_comparison());
-    Ok(Summary {
-        figures: results.figures(policy),
-        verdict: None,
-        failure_groups: store.failure_groups(&results.run)?,
-        waiting_rules: comparisons
-            .filter(|_| results.baseline.is_none())
-            .map(|rule| rule.id.clone())
-            .collect(),
-        changes,
-        results,
-    })
-}
-
-/// With the verdict that the run itself reached.
-pub fn summarize_as_stored<'a>(store: &Store, results: &'a RunResults) -> Result<Summary<'a>> {
-    let verdict = store.verdict(&results.run)?.filter(|_| results.decides_run);
-    Ok(Summary { verdict, ..summarize(store, results, None)? })
-}
-
-/// With the verdict of `policy`, if there is one.
-pub fn summarize_and_decide<'a>(
-    store: &Store,
-    results: &'a RunResults,
-    policy: Option<&Policy>,
-) -> Result<Summary<'a>> {
-    let mut summary = summarize(store, results, policy)?;
-    if let Some(policy) = policy {
-        summary.verdict = decide(store, results, policy, &summary.figures)?;
-    }
-    Ok(summary)
-}
-
 /// The whole runs of the same project up to this one, oldest first, each with the figures that it has
 /// for those of the results's measures that meant the same then.
 pub fn history(
@@ -222,48 +169,4 @@ pub fn history(
     };
     let runs: Vec<Run> = store.runs()?.into_iter().filter(counts).take(most).collect();
     runs.into_iter().rev().map(figures).collect()
-}
-
-/// Decides, and counts each test of a rule as a look. Absent if no rule applies.
-pub fn decide(
-    store: &Store,
-    results: &RunResults,
-    policy: &Policy,
-    figures: &MetricSet,
-) -> Result<Option<GateDecision>> {
-    let mut verdict = decision::gate(results, policy, figures);
-    for decision in verdict.iter_mut().flat_map(|verdict| &mut verdict.decisions) {
-        if let Some(look) = decision.look_identity {
-            decision.set_look(store.count_look(look)?, policy);
-        }
-    }
-    Ok(verdict)
-}
-
-/// Follows a run that may stop early.
-pub struct Stopper<'a> {
-    pub results: RunResults,
-    early_stopping: EarlyStopping<'a>,
-}
-
-impl<'a> Stopper<'a> {
-    /// Absent if every case must run.
-    pub fn new(results: RunResults, policy: &'a Policy) -> Option<Self> {
-        Some(Self { early_stopping: EarlyStopping::new(&results, policy)?, results })
-    }
-}
-
-impl Referee for Stopper<'_> {
-    fn position(&self, place: u64) -> u64 {
-        self.results.observations.layout.order[place as usize].into()
-    }
-
-    fn finished(&mut self, result: &CaseResult) -> bool {
-        let observations: &mut Observations = &mut self.results.observations;
-        for (criterion, (judgment, _)) in result.judgments.iter().enumerate() {
-            let place = [result.position as usize, result.replicate as usize, criterion];
-            observations.record(place, judgment);
-        }
-        self.early_stopping.advance(&self.results)
-    }
 }

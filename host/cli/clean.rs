@@ -5,13 +5,10 @@ use clap::Args;
 use serde_json::json;
 
 use super::shared::Common;
+use crate::app::Cleanup;
 use crate::decision::exit_code;
-use crate::evidence::{count_of, printable};
-use crate::platform::user_dirs;
 use crate::report::doctor::megabytes;
-use crate::report::run::run_line;
 use crate::report::{Channel, confirm, json_line};
-use crate::toolchain::doctor::{self, Cache};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -30,60 +27,20 @@ pub struct Arguments {
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
     let common = &arguments.common;
-    let needs_no_project = arguments.caches && !common.config.exists();
-    let store = if needs_no_project { None } else { common.store()? };
-    let runs =
-        store.as_ref().map(|store| store.old_runs(arguments.keep)).transpose()?.unwrap_or_default();
-    let mut caches = doctor::caches()?;
-    let cached: u64 = caches.iter().map(|cache| cache.bytes).sum();
-    caches.retain(|cache| arguments.caches && cache.bytes > 0);
-
+    let cleanup = Cleanup::plan(&common.workspace(), arguments.keep, arguments.caches)?;
     let channel = if common.json { Channel::Stderr } else { Channel::Stdout };
-    let is_nothing = runs.is_empty() && caches.is_empty();
-    let mut plan =
-        String::from(if is_nothing { "Nothing to remove.\n" } else { "This would go:\n" });
-    if !runs.is_empty() {
-        plan += &format!(
-            "  {}, with the answers that no other run uses\n",
-            count_of(runs.len() as u64, "run")
-        );
-        plan.extend(runs.iter().map(|run| format!("    {}\n", run_line(run))));
-    }
-    for Cache { path, holds, bytes } in &caches {
-        plan += &format!(
-            "  {}: {holds}, in {}\n",
-            megabytes(*bytes),
-            printable(&path.to_string_lossy())
-        );
-    }
-    if !arguments.caches && cached > 0 {
-        plan += &format!("--caches would free {} more.\n", megabytes(cached));
-    }
-    channel.print(&plan)?;
-
-    let removes = !is_nothing && (arguments.yes || confirm("Remove it?")?);
-    let mut freed = 0;
+    channel.print(&cleanup.text())?;
+    let removes = !cleanup.is_empty() && (arguments.yes || confirm("Remove it?")?);
+    let freed = if removes { cleanup.remove()? } else { 0 };
     if removes {
-        if !caches.is_empty() {
-            user_dirs::have_caches_alone()?;
-        }
-        if let Some(store) = store.filter(|_| !runs.is_empty()) {
-            let before = store.bytes();
-            store.remove_runs(&runs, arguments.keep)?;
-            freed += before.saturating_sub(store.bytes());
-        }
-        for cache in &caches {
-            cache.empty()?;
-            freed += cache.bytes;
-        }
         channel.print(&format!("Removed, which freed {}.\n", megabytes(freed)))?;
-    } else if !is_nothing {
+    } else if !cleanup.is_empty() {
         channel.print("Nothing was removed. --yes removes it.\n")?;
     }
     if common.json {
-        let runs: Vec<&String> = runs.iter().map(|run| &run.id).collect();
+        let runs: Vec<&String> = cleanup.runs.iter().map(|run| &run.id).collect();
         Channel::Stdout.print(&json_line(
-            &json!({"runs": runs, "caches": caches, "removed": removes, "freed_bytes": freed}),
+            &json!({"runs": runs, "caches": cleanup.caches, "removed": removes, "freed_bytes": freed}),
         ))?;
     }
     Ok(exit_code::OK)

@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 
-use super::build::build_source;
+use super::block_on;
+use super::build::builder;
 use super::schema::Format;
 use super::shared::{DEFAULT_CONFIG, shell_word};
+use crate::app::{self, ProjectFile};
 use crate::decision::exit_code;
-use crate::project::{Config, Consent, Project};
 use crate::report::Channel;
 use crate::toolchain::template::Template;
 use crate::toolchain::{Language, Options, workflow};
@@ -43,7 +44,7 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
         write_project(arguments)?;
     }
     if let Some(Service::Github) = arguments.ci {
-        let path = workflow::write(&Config::load(&config)?)?;
+        let path = workflow::write(&ProjectFile::load(&config, None)?.config)?;
         Channel::Stdout.print(&format!(
             "Wrote {}. Its first lines say what to set in the repository.\n",
             shell_word(&path)
@@ -64,25 +65,12 @@ fn write_project(arguments: &Arguments) -> Result<()> {
     let top: Vec<&str> = top.into_iter().collect();
     Channel::Stdout.print(&format!("Wrote the example {}: {}\n", template.name, top.join(" ")))?;
 
-    let config = Config::load(&folder.join(DEFAULT_CONFIG))?;
-    // The one language whose components are too large to come built.
-    if template.language == Language::Js {
-        for (_, guest) in config.guests() {
-            super::block_on(build_source(&config, guest, Options::default())).inspect_err(
-                |_| {
-                    let _ = Channel::Stderr
-                        .print("The project is written, and needs `oloproof build`.\n");
-                },
-            )?;
-        }
-    }
+    let (config, builder) = (folder.join(DEFAULT_CONFIG), builder(Options::default()));
+    let is_ready = block_on(app::prepare_example(&config, template.language, builder))?;
     let change_folder = match folder.to_str() {
         Some(".") => String::new(),
         _ => format!("cd {} && ", shell_word(folder)),
     };
-    // One that waits for its data cannot be opened yet, and asks for nothing.
-    let is_self_contained = config.targets().is_empty();
-    let is_ready = Project::open(config, Consent::Granted).is_ok() && is_self_contained;
     let first = if is_ready { "" } else { "do as README.md says, then " };
     Channel::Stdout.print(&format!("Next: {first}{change_folder}oloproof run\n"))
 }

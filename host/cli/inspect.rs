@@ -3,18 +3,17 @@
 use anyhow::Result;
 use clap::Args;
 
-use super::shared::{Common, SUBJECT_HELP};
-use crate::app::results;
+use super::shared::{Common, RUN_OR_COMPARISON_HELP};
+use crate::app::Summary;
 use crate::decision::{RunResults, exit_code};
-use crate::evaluators::LabelExtractor;
-use crate::evidence::{BadInput, JudgmentStatus, Run, count_of, suggest};
-use crate::report::confusion::{Confusion, MOST_CLASSES, NO_LABEL};
+use crate::evidence::{BadInput, Run, count_of};
+use crate::report::confusion::Confusion;
 use crate::report::{Channel, cases, json_line};
 use crate::store::Store;
 
 #[derive(Args)]
 pub struct Arguments {
-    #[arg(help = SUBJECT_HELP)]
+    #[arg(help = RUN_OR_COMPARISON_HELP)]
     run: String,
     /// List the cases that failed, met an error or did not finish
     #[arg(long)]
@@ -33,20 +32,20 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
-    let (store, results) = arguments.common.stored_subject(&arguments.run)?;
+    let (store, results) = arguments.common.workspace().stored_results(&arguments.run)?;
     let run = &results.run;
     let json = arguments.common.json;
     match (&arguments.case, &arguments.confusion) {
         (Some(id), _) => show_case(&store, run, id, json),
         (_, Some(criterion)) => show_confusion(&store, run, criterion, json),
         _ if arguments.failures => show_failures(&store, run, arguments.limit, json),
-        _ => show_subject(&store, &results, json),
+        _ => show_summary(&store, results, json),
     }?;
     Ok(exit_code::OK)
 }
 
-fn show_subject(store: &Store, results: &RunResults, json: bool) -> Result<()> {
-    let summary = results::summarize_as_stored(store, results)?;
+fn show_summary(store: &Store, results: RunResults, json: bool) -> Result<()> {
+    let summary = Summary::as_stored(store, results)?;
     if !json {
         return Channel::Stdout.print(&summary.text(Channel::Stdout.width()));
     }
@@ -54,49 +53,7 @@ fn show_subject(store: &Store, results: &RunResults, json: bool) -> Result<()> {
 }
 
 fn show_confusion(store: &Store, run: &Run, name: &str, json: bool) -> Result<()> {
-    let criteria = &run.manifest.criteria;
-    let found = criteria.iter().enumerate().find(|(_, criterion)| criterion.name == name);
-    let (index, settings) = found
-        .and_then(|(index, criterion)| Some((index, criterion.label.as_ref()?)))
-        .ok_or_else(|| {
-            let names: Vec<&str> = criteria
-                .iter()
-                .filter(|known| known.label.is_some())
-                .map(|known| known.name.as_str())
-                .collect();
-            BadInput::new(
-                "--confusion",
-                format!("the run has no `exact_match` named `{name}`"),
-                suggest(name, &names),
-            )
-        })?;
-    let (labels, mut confusion) = (LabelExtractor::new(settings)?, Confusion::default());
-    store.visit_cases(run, |record| {
-        let output = record.execution.as_ref().and_then(|execution| execution.answer.as_ref().ok());
-        match (record.judgments.get(index).map(|judged| judged.judgment.status), output) {
-            (Some(JudgmentStatus::Excluded), _) => {}
-            (Some(status @ (JudgmentStatus::Passed | JudgmentStatus::Failed)), Some(output)) => {
-                let (expected, given) =
-                    labels.of(&record.case, output, status == JudgmentStatus::Passed);
-                *confusion
-                    .counts
-                    .entry(expected)
-                    .or_default()
-                    .entry(given.unwrap_or(NO_LABEL.into()))
-                    .or_default() += 1;
-            }
-            _ => confusion.missing += 1,
-        }
-        match confusion.counts.len() > MOST_CLASSES {
-            true => Err(BadInput::new(
-                "--confusion",
-                format!("`{name}` has over {MOST_CLASSES} different labels"),
-                "use --failures",
-            )
-            .into()),
-            false => Ok(()),
-        }
-    })?;
+    let confusion = Confusion::of(store, run, name)?;
     Channel::Stdout.print(&if json {
         json_line(&confusion.document())
     } else {

@@ -15,6 +15,7 @@ const ECHO_WITHIN: Duration = Duration::from_millis(500);
 
 /// Until there is a run, a signal ends the process at once, since there is nothing to record.
 /// After that the first signal asks the run to stop, and a second ends the process.
+#[derive(Default)]
 pub struct Interrupts(Arc<OnceLock<Stop>>);
 
 impl Interrupts {

@@ -5,7 +5,7 @@ mod check;
 mod clean;
 mod compare;
 mod doctor;
-mod estimate;
+
 mod evaluators;
 mod export;
 mod failure;
@@ -18,14 +18,17 @@ mod merge;
 mod outputs;
 mod plan;
 mod report;
-mod reporters;
 mod run;
 mod runs;
 mod schema;
 mod scores;
 mod shared;
+mod terminal;
 
 use std::process::ExitCode;
+
+#[cfg(test)]
+pub use terminal::Terminal;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};

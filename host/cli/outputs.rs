@@ -1,110 +1,132 @@
-//! The reports that a command which decides can also give.
+//! The flags that ask for reports, made from the table of formats.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::{Args, ValueEnum};
-use serde_json::json;
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
 
-use crate::app::results;
-use crate::decision::{Policy, exit_code};
-use crate::evidence::{BadInput, Run};
-use crate::report::summary::Summary;
-use crate::report::{Channel, OutputFile, html, json_line, junit, markdown};
-use crate::store::Store;
+use crate::app::Conclusion;
+use crate::decision::exit_code;
+use crate::evidence::BadInput;
+use crate::report::{Channel, Destination, FORMATS, Format, OutputFile, Report, json_line};
 
-#[derive(Args)]
-#[command(next_help_heading = "Reports")]
+/// The reports that were asked for.
 pub struct OutputChoice {
-    /// Print a summary for a CI job or a pull request. The tables go to standard error
-    #[arg(long, value_name = "FORMAT", conflicts_with = "json")]
-    summary: Option<SummaryFormat>,
-    /// Write the gate and each rule as JUnit XML
-    #[arg(long, value_name = "FILE")]
-    junit: Option<PathBuf>,
-    /// Write one offline page
-    #[arg(long, value_name = "FILE")]
-    html: Option<PathBuf>,
-    /// Put inputs, outputs, rationales and error messages into these reports
-    #[arg(long)]
-    include_content: bool,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum SummaryFormat {
-    Markdown,
-}
-
-pub struct Outputs {
-    has_summary: bool,
-    junit: Option<OutputFile>,
-    html: Option<OutputFile>,
+    summary: Option<&'static Format>,
+    /// Each with its signature and its path.
+    files: Vec<(&'static Format, &'static str, PathBuf)>,
     with_content: bool,
+}
+
+impl Args for OutputChoice {
+    fn augment_args(command: Command) -> Command {
+        let on_stdout =
+            FORMATS.iter().filter(|format| matches!(format.destination, Destination::Stdout));
+        let summary = Arg::new("summary")
+            .long("summary")
+            .value_name("FORMAT")
+            .value_parser(Vec::from_iter(on_stdout.map(|format| format.name)))
+            .conflicts_with("json")
+            .help(
+                "Print a summary for a CI job or a pull request. The tables go to standard error",
+            );
+        let files = FORMATS.iter().filter_map(|Format { name, destination, .. }| {
+            let Destination::File { help, .. } = destination else { return None };
+            Some(
+                Arg::new(name)
+                    .long(name)
+                    .value_name("FILE")
+                    .value_parser(value_parser!(PathBuf))
+                    .help(help),
+            )
+        });
+        let with_content = Arg::new("include_content")
+            .long("include-content")
+            .action(ArgAction::SetTrue)
+            .help("Put inputs, outputs, rationales and error messages into these reports");
+        command.next_help_heading("Reports").arg(summary).args(files).arg(with_content)
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for OutputChoice {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let summary = matches.get_one::<String>("summary");
+        let file = |format: &'static Format| {
+            let Destination::File { signature, .. } = format.destination else { return None };
+            Some((format, signature, matches.get_one::<PathBuf>(format.name)?.clone()))
+        };
+        Ok(Self {
+            summary: FORMATS.iter().find(|format| summary.is_some_and(|name| name == format.name)),
+            files: FORMATS.iter().filter_map(file).collect(),
+            with_content: matches.get_flag("include_content"),
+        })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|choice| *self = choice)
+    }
 }
 
 impl OutputChoice {
     pub fn is_any(&self) -> bool {
-        self.summary.is_some() || self.junit.is_some() || self.html.is_some()
+        self.summary.is_some() || !self.files.is_empty()
     }
 
+    /// Checks that each file can be written, so that a bad path costs no call.
     pub fn check(&self) -> Result<Outputs, BadInput> {
-        if let Some(path) = self.junit.as_ref().filter(|_| self.junit == self.html) {
-            return Err(BadInput::new(
-                path.display(),
-                "two reports would go there",
-                "name two files",
-            ));
+        let mut files = Vec::new();
+        for (index, (format, signature, path)) in self.files.iter().enumerate() {
+            if self.files[index + 1..].iter().any(|(.., other)| other == path) {
+                return Err(BadInput::new(
+                    path.display(),
+                    "two reports would go there",
+                    "name two files",
+                ));
+            }
+            files.push((*format, OutputFile::check(path, signature)?));
         }
-        let check = |path: &Option<PathBuf>, signature| {
-            path.as_ref().map(|path| OutputFile::check(path, signature)).transpose()
-        };
-        Ok(Outputs {
-            has_summary: self.summary.is_some(),
-            junit: check(&self.junit, junit::SIGNATURE)?,
-            html: check(&self.html, html::SIGNATURE)?,
-            with_content: self.include_content,
-        })
+        Ok(Outputs { summary: self.summary, files, with_content: self.with_content })
     }
 }
 
+/// Reports that are known to be writable.
+pub struct Outputs {
+    summary: Option<&'static Format>,
+    files: Vec<(&'static Format, OutputFile)>,
+    with_content: bool,
+}
+
 impl Outputs {
-    /// For what the command prints anyway.
+    /// Where the command prints its tables.
     pub fn channel(&self) -> Channel {
-        if self.has_summary { Channel::Stderr } else { Channel::Stdout }
+        if self.summary.is_some() { Channel::Stderr } else { Channel::Stdout }
     }
 
-    /// For a run that was made without events: decides it, records its ending, and reports.
-    pub fn conclude(
-        &self,
-        store: &Store,
-        run: Run,
-        policy: Option<&Policy>,
-        json: bool,
-    ) -> Result<u8> {
-        let results = results::of_run(store, run)?;
-        let summary = results::summarize_and_decide(store, &results, policy)?;
-        store.finish_run(
-            &results.run,
-            summary.verdict.as_ref().map(|verdict| json!(verdict)).as_ref(),
-        )?;
+    /// Prints the summary of a run that was made without events, and writes the reports.
+    pub fn print_and_write(&self, conclusion: &Conclusion, json: bool) -> Result<u8> {
+        let summary = &conclusion.summary;
         self.channel().print(&match json {
             true => json_line(&summary.document()),
             false => summary.text(self.channel().width()),
         })?;
-        self.write(store, &summary, summary.exit_code().unwrap_or(exit_code::OK))
+        self.write(conclusion, summary.exit_code().unwrap_or(exit_code::OK))
     }
 
-    /// Hands back `code`, which is the command's exit code.
-    pub fn write(&self, store: &Store, summary: &Summary, code: u8) -> Result<u8> {
-        if self.has_summary {
-            Channel::Stdout.print(&markdown::summary(summary, self.with_content))?;
+    /// Writes the reports, and hands back the command's `exit_code`.
+    pub fn write(&self, Conclusion { store, summary }: &Conclusion, exit_code: u8) -> Result<u8> {
+        let report = Report { store, summary, exit_code, with_content: self.with_content };
+        if let Some(format) = self.summary {
+            let mut text = Vec::new();
+            (format.write)(&report, &mut text)?;
+            Channel::Stdout.print(str::from_utf8(&text)?)?;
         }
-        if let Some(file) = &self.junit {
-            file.write(|out| junit::write(summary, code, self.with_content, out))?;
+        for (format, file) in &self.files {
+            file.write(|out| (format.write)(&report, out))?;
         }
-        if let Some(file) = &self.html {
-            file.write(|out| html::write(store, summary, self.with_content, out))?;
-        }
-        Ok(code)
+        Ok(exit_code)
     }
 }

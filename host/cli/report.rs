@@ -6,14 +6,14 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use super::shared::{Common, PolicyChoice, SUBJECT_HELP, shell_word};
-use crate::app::results;
+use super::shared::{Common, PolicyChoice, RUN_OR_COMPARISON_HELP, shell_word};
+use crate::app::{self, Conclusion};
 use crate::decision::exit_code;
-use crate::report::{Channel, OutputFile, html, json_line};
+use crate::report::{Channel, OutputFile, Report, html, json_line};
 
 #[derive(Args)]
 pub struct Arguments {
-    #[arg(help = SUBJECT_HELP)]
+    #[arg(help = RUN_OR_COMPARISON_HELP)]
     run: String,
     /// The page to write
     #[arg(long, value_name = "FILE")]
@@ -30,13 +30,12 @@ pub struct Arguments {
 pub fn execute(arguments: &Arguments) -> Result<u8> {
     let Arguments { common, include_content, .. } = arguments;
     let file = OutputFile::check(&arguments.html, html::SIGNATURE)?;
-    let (store, results) = common.stored_subject(&arguments.run)?;
-    let policy = arguments.policy.for_subject(&common.config, &results)?;
-    let summary = match &policy {
-        Some(policy) => results::summarize_and_decide(&store, &results, Some(policy))?,
-        None => results::summarize_as_stored(&store, &results)?,
-    };
-    file.write(|out| html::write(&store, &summary, *include_content, out))?;
+    let workspace = common.workspace().with_policy(&arguments.policy);
+    let (store, results) = workspace.stored_results(&arguments.run)?;
+    let Conclusion { store, summary } = &app::summarize(&workspace, store, results)?;
+    let report =
+        Report { store, summary, exit_code: exit_code::OK, with_content: *include_content };
+    file.write(|out| html::write(&report, out))?;
     let content = match include_content {
         true => "It holds the cases' text.",
         false => "It holds no case's text; --include-content adds that.",

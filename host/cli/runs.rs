@@ -20,7 +20,7 @@ pub struct Arguments {
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
     let json = arguments.common.json;
-    let Some(store) = arguments.common.store()? else {
+    let Some(store) = arguments.common.workspace().store()? else {
         Channel::Stderr.print("No runs yet. `oloproof run` makes one.\n")?;
         return Ok(exit_code::OK);
     };

@@ -4,8 +4,9 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
+use crate::app::ProjectFile;
 use crate::decision::exit_code;
-use crate::project::{config_schema, policy_schema};
+use crate::project::policy_schema;
 use crate::report::{Channel, event_schema};
 
 #[derive(Args)]
@@ -26,7 +27,7 @@ pub enum Format {
 impl Format {
     pub fn schema(self) -> String {
         let (title, mut schema) = match self {
-            Self::Config => ("oloproof.yaml", config_schema()),
+            Self::Config => ("oloproof.yaml", ProjectFile::schema()),
             Self::Release => ("release.yaml", policy_schema()),
             Self::Events => ("An event of oloproof", event_schema()),
         };

@@ -57,7 +57,7 @@ impl DatasetConfig {
             let path = NamedPath::new(document, &key, path.into())?;
             return Ok(Self { path, mapping: None });
         }
-        let written: RawDataset = document.read(&key, &[])?;
+        let written: RawDataset = document.read(&key)?;
         let source = |name| Source::read(document, &key.child(name));
         let own_name = |column: String| (column.clone(), Source::Column(column));
         let metadata = written.metadata.map(|names| names.into_iter().map(own_name).collect());
@@ -150,7 +150,7 @@ impl Mapping {
 impl Source {
     fn read(document: &Document, key: &Key) -> Result<Self, BadInput> {
         let Some(members) = document.get(key).and_then(|value| value.as_mapping()) else {
-            return document.read(key, &[]).map(Self::Column);
+            return document.read(key).map(Self::Column);
         };
         let names: Option<Vec<&str>> = members.keys().map(|name| name.as_str()).collect();
         let names = names.unwrap_or_default();

@@ -10,15 +10,12 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use super::evaluate::{Evaluation, JudgeRequest};
-use super::executor::{
-    Answered, Call, CaseReplicate, Done, Executor, RetryNotice, reuse, system_crash_counts,
-};
+use super::executor::{Answered, Call, CaseReplicate, Done, Executor, RetryNotice, reuse};
 use super::progress::Progress;
-use super::{Job, Observer, Referee, Totals};
-use crate::calls::Callee;
+use super::{EvaluationPlan, Job, LiveEarlyStopping};
 use crate::evaluators::Judge;
-use crate::evidence::{Digest, Execution, Run};
-use crate::platform::StopCause;
+use crate::evidence::{Digest, Execution, Run, Totals};
+use crate::platform::{Observer, StopCause};
 use crate::store::{self, CaseResult, ExecutionId, JudgeCall, Store, SuiteId};
 
 /// Cases held in memory beyond those in a slot keep the slots busy during a commit. There are as many
@@ -28,7 +25,7 @@ const READ_AHEAD: (usize, usize) = (16, 512);
 /// Calls that end this soon after a commit wait for each other, and share the next.
 const BETWEEN_COMMITS: Duration = Duration::from_millis(4);
 
-impl Job<'_> {
+impl Job<'_, '_> {
     /// Runs the cases until all are finished or a stop is requested, and returns what was done.
     /// A failure of the host requests a stop too.
     pub async fn run(self, observer: &mut dyn Observer) -> Totals {
@@ -37,18 +34,17 @@ impl Job<'_> {
             store: self.store,
             run: self.run,
             suite: self.suite,
-            system: self.system,
+            plan: self.plan,
             use_cache: self.use_cache,
-            slots: u64::from(self.concurrency.system + self.concurrency.judge),
+            slots: u64::from(self.plan.concurrency.system + self.plan.concurrency.judge),
             largest_bytes: None,
             evaluated: VecDeque::new(),
-            referee: self.referee.map(|referee| referee as &mut dyn Referee),
+            early_stopping: self.early_stopping,
             executor: Arc::new(Executor {
-                judges: self.judges,
-                system_slots: Semaphore::new(self.concurrency.system as usize).into(),
-                judge_slots: Semaphore::new(self.concurrency.judge as usize).into(),
-                retries: self.retries,
-                meter: self.meter,
+                system_slots: Semaphore::new(self.plan.concurrency.system as usize).into(),
+                judge_slots: Semaphore::new(self.plan.concurrency.judge as usize).into(),
+                retries: self.plan.retries,
+                meter: self.plan.network.meter.clone(),
                 notices,
                 stop: self.stop.clone(),
             }),
@@ -70,11 +66,11 @@ impl Job<'_> {
     }
 }
 
-struct Dispatcher<'a> {
+struct Dispatcher<'a, 'policy> {
     store: &'a Store,
     run: &'a Run,
     suite: SuiteId,
-    system: Arc<dyn Callee>,
+    plan: &'a EvaluationPlan,
     use_cache: bool,
     slots: u64,
     /// Absent until there is an answer.
@@ -93,7 +89,7 @@ struct Dispatcher<'a> {
     /// These two count replicates.
     started: u64,
     stored: u64,
-    referee: Option<&'a mut dyn Referee>,
+    early_stopping: Option<&'a mut LiveEarlyStopping<'policy>>,
     progress: Progress<'a>,
 }
 
@@ -102,7 +98,7 @@ enum Waiter {
     Judgment { slot: (u64, u32), criterion: usize, judge: Arc<dyn Judge> },
 }
 
-impl Dispatcher<'_> {
+impl Dispatcher<'_, '_> {
     async fn dispatch(&mut self) -> Result<()> {
         let mut last_commit = Instant::now();
         loop {
@@ -135,7 +131,7 @@ impl Dispatcher<'_> {
     fn read_ahead(&self) -> usize {
         match self.largest_bytes {
             // Answers that run ahead of their judges may turn out not to be needed.
-            _ if self.referee.is_some() => 0,
+            _ if self.early_stopping.is_some() => 0,
             Some(bytes) => (READ_AHEAD_BYTES / bytes.max(1)).clamp(READ_AHEAD.0, READ_AHEAD.1),
             None => READ_AHEAD.0,
         }
@@ -150,7 +146,8 @@ impl Dispatcher<'_> {
         {
             let (place, replicate) =
                 (self.started / replicates, (self.started % replicates) as u32);
-            let position = self.referee.as_ref().map_or(place, |referee| referee.position(place));
+            let position =
+                self.early_stopping.as_ref().map_or(place, |stopping| stopping.position(place));
             let case = self.store.case_at(self.suite, position)?;
             self.start(CaseReplicate { position, replicate, case })?;
             self.started += 1;
@@ -159,9 +156,8 @@ impl Dispatcher<'_> {
     }
 
     fn start(&mut self, slot: CaseReplicate) -> Result<()> {
-        let call = Call::to_system(self.system.clone(), &slot.case, slot.replicate);
-        let crash_counts =
-            system_crash_counts(&self.run.manifest.criteria, &self.executor.judges, &slot.case);
+        let call = Call::to_system(self.plan.system.clone(), &slot.case, slot.replicate);
+        let crash_counts = self.plan.counts_crash_on(&slot.case);
         self.obtain(call, crash_counts, Waiter::Answer(slot.into()))
     }
 
@@ -188,7 +184,7 @@ impl Dispatcher<'_> {
                 let answered = Answered { slot: *slot, id, execution, from_cache };
                 self.largest_bytes = self.largest_bytes.max(Some(answered.rough_bytes()));
                 let evaluation = Evaluation::start(
-                    &self.executor.judges,
+                    &self.plan.evaluators,
                     &answered.slot.case,
                     &answered.execution,
                 );
@@ -254,7 +250,7 @@ impl Dispatcher<'_> {
         for result in self.finished.drain(..) {
             self.stored += 1;
             self.progress.finished(&result);
-            if self.referee.as_mut().is_some_and(|referee| referee.finished(&result)) {
+            if self.early_stopping.as_mut().is_some_and(|stopping| stopping.add(&result)) {
                 self.executor.stop.request(StopCause::Decided);
             }
         }

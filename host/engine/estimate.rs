@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::executor::{Call, reuse, system_crash_counts};
-use crate::app::EvaluationPlan;
+use super::EvaluationPlan;
+use super::executor::{Call, reuse};
 use crate::evaluators::Evaluator;
 use crate::evidence::{Case, Digest, Execution};
 use crate::store::Store;
@@ -22,14 +22,14 @@ pub struct CallEstimator<'a> {
 
 impl<'a> CallEstimator<'a> {
     pub fn new(plan: &'a EvaluationPlan, cache: Option<&'a Store>) -> Self {
-        let judge_calls = vec![0; plan.judges.len()];
+        let judge_calls = vec![0; plan.evaluators.len()];
         Self { plan, cache, counted: HashSet::new(), system_calls: 0, judge_calls }
     }
 
     pub fn add(&mut self, case: &Case, replicate: u32) -> Result<()> {
-        let EvaluationPlan { system, judges, criteria, .. } = self.plan;
+        let EvaluationPlan { system, evaluators: judges, .. } = self.plan;
         let call = Call::to_system(system.clone(), case, replicate);
-        let answered = self.stored(&call, system_crash_counts(criteria, judges, case))?;
+        let answered = self.stored(&call, self.plan.counts_crash_on(case))?;
         self.system_calls += u64::from(answered.is_none() && self.counted.insert(call.key));
         for (criterion, judge) in judges.iter().enumerate() {
             let Evaluator::Called(judge) = judge else { continue };

@@ -1,4 +1,4 @@
-//! The first look at an answer: the built-in checks, and the questions for the other judges.
+//! The first look at an answer: the built-in checks, and the questions for the judges.
 
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -29,9 +29,9 @@ pub struct Evaluation {
 }
 
 impl Evaluation {
-    pub fn start(judges: &[Evaluator], case: &Case, execution: &Execution) -> Self {
+    pub fn start(evaluators: &[Evaluator], case: &Case, execution: &Execution) -> Self {
         let mut evaluation = Self::default();
-        for (criterion, judge) in judges.iter().enumerate() {
+        for (criterion, judge) in evaluators.iter().enumerate() {
             evaluation.judgments.push(match judge {
                 Evaluator::BuiltIn(check) => match (check.exclusion(case), &execution.answer) {
                     (Some(reason), _) => JudgmentStatus::Excluded.because(reason),

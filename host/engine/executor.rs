@@ -12,8 +12,7 @@ use tokio::task::coop::unconstrained;
 use super::evaluate::{Evaluation, JudgeRequest};
 use super::retry;
 use crate::calls::{Callee, Meter};
-use crate::evaluators::Evaluator;
-use crate::evidence::{Case, Criterion, Digest, Execution, Halt, Hasher, OnError, Retry};
+use crate::evidence::{Case, Digest, Execution, Halt, Hasher, Retry};
 use crate::platform::{Stop, StopCause};
 use crate::project::Retries;
 use crate::store::{CaseResult, ExecutionId, Reuse};
@@ -129,12 +128,6 @@ pub fn reuse(use_cache: bool, crash_counts: bool) -> Reuse {
     }
 }
 
-pub fn system_crash_counts(criteria: &[Criterion], judges: &[Evaluator], case: &Case) -> bool {
-    (criteria.iter().zip(judges)).any(|(criterion, judge)| {
-        criterion.on_execution_error == OnError::Fail && !judge.excludes(case)
-    })
-}
-
 pub enum Done {
     Called {
         key: Digest,
@@ -155,7 +148,6 @@ pub struct RetryNotice {
 
 /// What the tasks share.
 pub struct Executor {
-    pub judges: Vec<Evaluator>,
     pub system_slots: Arc<Semaphore>,
     pub judge_slots: Arc<Semaphore>,
     pub retries: Retries,

@@ -4,55 +4,34 @@
 //! check, commits what they return in batches, and only then tells the observer.
 
 mod dispatch;
+mod early_stopping;
 mod estimate;
 mod evaluate;
+mod plan;
 mod progress;
 mod retry;
 
 mod executor;
 mod trial;
 
-use std::sync::Arc;
-
-use crate::calls::{Callee, Meter};
-use crate::evaluators::Evaluator;
-use crate::evidence::{Event, Run};
+use crate::evidence::Run;
 use crate::platform::Stop;
-use crate::project::{Concurrency, Retries};
-use crate::store::{CaseResult, Store, SuiteId};
+use crate::store::{Store, SuiteId};
 
+pub use early_stopping::LiveEarlyStopping;
 pub use estimate::CallEstimator;
-pub use progress::Totals;
+pub use plan::EvaluationPlan;
 
 pub use executor::call_key;
 pub use trial::trial;
 
-pub trait Observer {
-    fn event(&mut self, event: &Event);
-    /// No more events are ready for now.
-    fn flush(&mut self);
-}
-
-/// For early stopping.
-pub trait Referee {
-    /// The position of the case that has this place in the order of running.
-    fn position(&self, place: u64) -> u64;
-    /// Hears of a call that has been stored. Returns whether the run may stop.
-    fn finished(&mut self, result: &CaseResult) -> bool;
-}
-
-/// All that it takes to carry out a run.
-pub struct Job<'a> {
+/// All that it takes to run the cases of a run.
+pub struct Job<'a, 'policy> {
     pub store: &'a Store,
     pub run: &'a Run,
     pub suite: SuiteId,
-    pub system: Arc<dyn Callee>,
-    /// In the order of the run's criteria.
-    pub judges: Vec<Evaluator>,
-    pub concurrency: Concurrency,
-    pub retries: Retries,
-    pub meter: Arc<Meter>,
-    pub referee: Option<&'a mut dyn Referee>,
+    pub plan: &'a EvaluationPlan,
+    pub early_stopping: Option<&'a mut LiveEarlyStopping<'policy>>,
     pub use_cache: bool,
     pub stop: Stop,
 }

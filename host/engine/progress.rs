@@ -2,23 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-use super::Observer;
 use super::executor::RetryNotice;
-use crate::evidence::{Criterion, Event, JudgmentStatus, Manifest, ProvisionalMetric, Tally};
+use crate::evidence::{
+    Criterion, Event, JudgmentStatus, Manifest, ProvisionalMetric, Tally, Totals,
+};
+use crate::platform::Observer;
 use crate::stats::wilson;
 use crate::store::{CaseResult, JudgeCall};
 
 const BETWEEN_SNAPSHOTS: Duration = Duration::from_millis(250);
 const PROVISIONAL_CONFIDENCE: f64 = 0.95;
-
-/// Counts over the calls that a run finished.
-#[derive(Clone, Copy, Default)]
-pub struct Totals {
-    pub done: u64,
-    pub cached: u64,
-    pub judged: u64,
-    pub judgments_cached: u64,
-}
 
 pub struct Progress<'a> {
     manifest: &'a Manifest,

@@ -1,25 +1,16 @@
 //! One case from end to end, with no store and no cache.
 
-use std::sync::Arc;
-
 use anyhow::Result;
 
 use super::evaluate::Evaluation;
 use super::executor::Call;
-use super::retry;
-use crate::calls::Callee;
-use crate::evaluators::Evaluator;
+use super::{EvaluationPlan, retry};
 use crate::evidence::{Case, CaseRecord, JudgmentRecord};
-use crate::project::Retries;
 
-pub async fn trial(
-    system: Arc<dyn Callee>,
-    judges: &[Evaluator],
-    case: Case,
-    retries: Retries,
-) -> Result<CaseRecord> {
+pub async fn trial(plan: &EvaluationPlan, case: Case) -> Result<CaseRecord> {
+    let (system, retries) = (plan.system.clone(), plan.retries);
     let execution = retry::execute(&Call::to_system(system, &case, 0), retries, |_, _| {}).await?;
-    let mut evaluation = Evaluation::start(judges, &case, &execution);
+    let mut evaluation = Evaluation::start(&plan.evaluators, &case, &execution);
     evaluation.make_slow_checks(&case, &execution).await;
     let Evaluation { judgments, judge_requests, .. } = evaluation;
     let mut judgments: Vec<_> = (judgments.into_iter())

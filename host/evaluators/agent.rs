@@ -1,12 +1,88 @@
 //! Checks of the steps that an agent took.
 
-use serde_json::Value;
+use std::num::NonZeroU32;
+
+use serde_json::{Value, json};
 
 use super::BuiltInCheck;
-use super::retrieval::listed;
+use super::config::{Definition, Kind};
+use super::lists::listed;
 use crate::evidence::artifacts::{Standard, Trajectory};
 use crate::evidence::{Artifact, Case, Judgment, JudgmentStatus, shortened};
-use crate::project::AgentCheck;
+use crate::files::Keys;
+
+pub const MAX_STEPS: Kind = Kind {
+    name: "agent_max_steps",
+    keys: || Keys::default().with_type::<NonZeroU32>("max_steps"),
+    read: |section| {
+        let max_steps = section.required("max_steps")?;
+        let identity = json!({"MaxSteps": {"max_steps": max_steps}});
+        let definition = AgentCheck::MaxSteps { max_steps }.define(identity);
+        Ok(definition.named(format!("agent_steps_le_{max_steps}")))
+    },
+};
+
+pub const TOOL_CALLED: Kind = Kind {
+    name: "agent_tool_called",
+    keys: || Keys::default().with_type::<String>("tool_name").with_type::<NonZeroU32>("min_calls"),
+    read: |section| {
+        let tool_name: String = section.required("tool_name")?;
+        let min_calls = section.optional("min_calls")?.unwrap_or(NonZeroU32::MIN);
+        let identity = json!({"ToolCalled": {"tool_name": tool_name, "min_calls": min_calls}});
+        let name = format!("agent_tool_{tool_name}_called");
+        Ok(AgentCheck::ToolCalled { tool_name, min_calls }.define(identity).named(name))
+    },
+};
+
+pub const NO_TOOL_LOOP: Kind = Kind {
+    name: "agent_no_tool_loop",
+    keys: || Keys::default().with_type::<NonZeroU32>("max_repeats"),
+    read: |section| {
+        let max_repeats =
+            section.optional("max_repeats")?.unwrap_or(NonZeroU32::MIN.saturating_add(1));
+        let identity = json!({"NoToolLoop": {"max_repeats": max_repeats}});
+        Ok(AgentCheck::NoToolLoop { max_repeats }.define(identity).named(NO_TOOL_LOOP.name))
+    },
+};
+
+pub const TOOL_SEQUENCE: Kind = Kind {
+    name: "agent_tool_sequence",
+    keys: || Keys::default().with_type::<bool>("ordered"),
+    read: |section| {
+        let ordered = section.optional("ordered")?.unwrap_or(true);
+        let identity = json!({"ToolSequence": {"ordered": ordered}});
+        Ok(AgentCheck::ToolSequence { ordered }.define(identity).named(TOOL_SEQUENCE.name))
+    },
+};
+
+pub const NO_UNDECLARED_TOOL: Kind = Kind {
+    name: "agent_no_undeclared_tool",
+    keys: Keys::default,
+    read: |_| {
+        let definition = AgentCheck::NoUndeclaredTool.define(json!("NoUndeclaredTool"));
+        Ok(definition.named(NO_UNDECLARED_TOOL.name))
+    },
+};
+
+pub const CONSTRAINTS_SATISFIED: Kind = Kind {
+    name: "agent_constraints_satisfied",
+    keys: || Keys::default().with_type::<Vec<String>>("constraints"),
+    read: |section| {
+        let constraints: Vec<String> = section.optional("constraints")?.unwrap_or_default();
+        let identity = json!({"ConstraintsSatisfied": {"constraints": constraints}});
+        let definition = AgentCheck::ConstraintsSatisfied { constraints }.define(identity);
+        Ok(definition.named(CONSTRAINTS_SATISFIED.name))
+    },
+};
+
+enum AgentCheck {
+    MaxSteps { max_steps: NonZeroU32 },
+    ToolCalled { tool_name: String, min_calls: NonZeroU32 },
+    NoToolLoop { max_repeats: NonZeroU32 },
+    ToolSequence { ordered: bool },
+    NoUndeclaredTool,
+    ConstraintsSatisfied { constraints: Vec<String> },
+}
 
 pub const TRUNCATED: &str =
     "the trajectory is truncated, and its recorded steps do not settle this";
@@ -27,6 +103,10 @@ fn declared_tools(case: &Case) -> Option<Vec<Value>> {
 }
 
 impl AgentCheck {
+    fn define(self, identity: Value) -> Definition {
+        Definition::built_in(json!({"agent": identity}), self)
+    }
+
     fn needs_tools(&self) -> bool {
         matches!(self, Self::ToolSequence { .. } | Self::NoUndeclaredTool)
     }

@@ -2,12 +2,31 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
-use serde_json::Value;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::BuiltInCheck;
+use super::config::{Definition, Kind};
 use crate::evidence::artifacts::{Standard, Trajectory};
-use crate::evidence::{Artifact, Case, Judgment, JudgmentStatus, as_text, case_folded};
-use crate::project::Canary;
+use crate::evidence::{Artifact, BadInput, Case, Judgment, JudgmentStatus, as_text, case_folded};
+use crate::files::Keys;
+use crate::project::Section;
+
+pub const KIND: Kind = Kind { name: "canary_absent", keys: Keys::of::<Canary>, read: read };
+
+#[derive(Deserialize, JsonSchema)]
+struct Canary {
+    canary: Option<String>,
+    #[serde(default)]
+    tool_calls: bool,
+}
+
+fn read(section: Section) -> Result<Definition, BadInput> {
+    let check: Canary = section.read()?;
+    let identity = json!({"canary": {"canary": check.canary, "tool_calls": check.tool_calls}});
+    Ok(Definition::built_in(identity, check).named(KIND.name))
+}
 
 impl Canary {
     fn marker<'a>(&'a self, case: &'a Case) -> Option<std::borrow::Cow<'a, str>> {

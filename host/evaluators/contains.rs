@@ -1,12 +1,27 @@
 //! Passes when the reference occurs in the answer.
 
-use serde_json::Value;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
-use super::fields::{ValueCheck, brief};
-use crate::evidence::{Judgment, as_text, case_folded};
+use super::config::{Definition, Kind};
+use super::fields::{Fields, ValueCheck, brief};
+use crate::evidence::{BadInput, Judgment, as_text, case_folded};
+use crate::files::Keys;
+use crate::project::Section;
 
-pub struct Contains {
-    pub casefold: bool,
+pub const KIND: Kind =
+    Kind { name: "contains", keys: || Fields::keys().and(Keys::of::<Contains>()), read: read };
+
+#[derive(Deserialize, JsonSchema)]
+struct Contains {
+    #[serde(default)]
+    casefold: bool,
+}
+
+fn read(section: Section) -> Result<Definition, BadInput> {
+    let check: Contains = section.read()?;
+    Fields::read(section)?.define(section, json!({"contains": {"casefold": check.casefold}}), check)
 }
 
 impl ValueCheck for Contains {

@@ -5,25 +5,95 @@ use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Judge;
+use super::config::{Definition, Kind, Load, Loaded, loaded_judge, read_range};
 use crate::calls::{Callee, Session};
 use crate::evidence::{
-    Attempt, Case, Digest, Execution, FailureKind, Judgment, JudgmentStatus, shortened,
+    Attempt, BadInput, Case, Digest, Execution, FailureKind, Judgment, JudgmentStatus, OnError,
+    shortened,
 };
+use crate::files::Keys;
+use crate::project::{GuestConfig, Needs, Role, Section};
 use crate::sandbox::{Applicability, Artifact, Scenario, Submission, Verdict};
-use crate::toolchain::{Lease, Program};
+use crate::toolchain::{Lease, Loader, Program};
 
 /// Reasons are grouped and shown in every summary.
 const LONGEST_REASON: usize = 80;
 
-pub struct CustomJudge {
-    pub program: Arc<Program>,
+pub const KIND: Kind = Kind {
+    name: "custom",
+    keys: || Keys::of::<RawCustom>().and(GuestConfig::keys().without(&["native"])),
+    read: read,
+};
+
+#[derive(Deserialize, JsonSchema)]
+struct RawCustom {
+    #[serde(default)]
+    value_type: ValueType,
+    /// The lowest score and then the highest.
+    score_range: Option<Vec<f64>>,
+    /// What a case counts as when the judge crashes.
+    #[serde(default)]
+    on_crash: OnError,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum ValueType {
+    #[default]
+    Binary,
+    Score,
+}
+
+struct Settings {
+    guest: GuestConfig,
+    score_range: Option<[f64; 2]>,
+}
+
+fn read(section: Section) -> Result<Definition, BadInput> {
+    let RawCustom { value_type, score_range, on_crash } = section.read()?;
+    let name = section.optional("criterion")?.unwrap_or_default();
+    let guest = GuestConfig {
+        runs_answers: on_crash == OnError::Fail,
+        ..GuestConfig::read(section, Role::Judge, name)?
+    };
+    let score_range = match (value_type, score_range) {
+        (ValueType::Binary, None) => None,
+        (ValueType::Binary, Some(_)) => {
+            let problem = "only a score has a range";
+            return Err(section.error("score_range", problem, "add `value_type: score`"));
+        }
+        (ValueType::Score, _) => Some(read_range(section, "score_range")?),
+    };
+    let identity = json!({"custom": {"crash_fails": guest.runs_answers}});
+    Ok(Definition {
+        score_range,
+        needs_validation: !guest.targets().is_empty(),
+        needs: Needs { guests: vec![guest.clone()], ..Needs::default() },
+        ..Definition::new(identity, Settings { guest, score_range })
+    })
+}
+
+#[async_trait]
+impl Load for Settings {
+    async fn load(&self, loader: &mut Loader<'_>) -> Result<Loaded> {
+        Ok(loaded_judge(CustomJudge {
+            program: loader.program(&self.guest).await?,
+            score_range: self.score_range,
+            crash_fails: self.guest.runs_answers,
+        }))
+    }
+}
+
+struct CustomJudge {
+    program: Arc<Program>,
     /// Absent for a judge that passes or fails.
-    pub score_range: Option<[f64; 2]>,
-    pub crash_fails: bool,
+    score_range: Option<[f64; 2]>,
+    crash_fails: bool,
 }
 
 /// All that the judge is given, each part as the very JSON text that it gets.

@@ -1,36 +1,42 @@
 //! Passes when the answer equals the reference.
 
-use std::borrow::Cow;
-
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Number, Value};
+use serde_json::{Number, Value, json};
 
-use super::fields::{FieldExtractor, ValueCheck, brief};
-use super::retrieval::listed;
-use crate::evidence::{Case, Judgment, as_text, case_folded, is_integer, normalized_json};
-use crate::project::{Equality, Fields};
+use super::config::{Definition, Kind};
+use super::fields::{FieldExtractor, Fields, ValueCheck, brief};
+use crate::evidence::{BadInput, Case, Judgment, as_text, case_folded, is_integer};
+use crate::files::Keys;
+use crate::project::Section;
+
+pub const KIND: Kind = Kind { name: "exact_match", keys: Equality::keys, read: read };
+
+/// How an answer and a reference are made alike before they are compared.
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+pub struct Equality {
+    #[serde(default = "yes")]
+    pub strip: bool,
+    #[serde(default)]
+    pub casefold: bool,
+}
+
+fn yes() -> bool {
+    true
+}
+
+fn read(section: Section) -> Result<Definition, BadInput> {
+    let (equality, fields) = (section.read::<Equality>()?, Fields::read(section)?);
+    Ok(Definition {
+        label: Some(json!([fields.identity(), equality.identity()])),
+        ..fields.define(section, json!({"exact_match": equality.identity()}), equality)?
+    })
+}
 
 impl ValueCheck for Equality {
     fn judge(&self, answer: &Value, reference: &Value) -> Judgment {
         Judgment::passes_if(self.matches(answer, reference), || {
             format!("expected {}, got {}", brief(reference), brief(answer))
-        })
-    }
-}
-
-/// The reference is a list, of which any will do.
-pub struct OneOf(pub Equality);
-
-impl ValueCheck for OneOf {
-    fn applies(&self, reference: Option<&Value>) -> bool {
-        !listed(reference).is_empty()
-    }
-
-    fn judge(&self, answer: &Value, reference: &Value) -> Judgment {
-        let is_among = (listed(Some(reference)).into_iter())
-            .any(|allowed| self.0.matches(answer, &normalized_json(Cow::Owned(allowed))));
-        Judgment::passes_if(is_among, || {
-            format!("expected one of {}, got {}", brief(reference), brief(answer))
         })
     }
 }
@@ -68,8 +74,16 @@ impl LabelExtractor {
 }
 
 impl Equality {
+    pub fn keys() -> Keys {
+        Fields::keys().and(Keys::of::<Self>())
+    }
+
+    pub fn identity(&self) -> Value {
+        json!({"strip": self.strip, "casefold": self.casefold})
+    }
+
     /// Only text at the top is trimmed or folded, not text inside a list or an object.
-    fn matches(&self, answer: &Value, reference: &Value) -> bool {
+    pub fn matches(&self, answer: &Value, reference: &Value) -> bool {
         let (Some(mut answer), Some(mut reference)) = (answer.as_str(), reference.as_str()) else {
             return equal(answer, reference);
         };

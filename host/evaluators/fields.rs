@@ -3,16 +3,90 @@
 use std::borrow::Cow;
 
 use fancy_regex::Regex;
-use serde_json::Value;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::BuiltInCheck;
+use super::config::Definition;
 use super::regex::{TOO_MUCH_BACKTRACKING, compile};
 use crate::evidence::{
-    Artifact, BadInput, Case, Judgment, JudgmentStatus, as_text, normalized_json, parse_json,
-    shortened,
+    Artifact, BadInput, Case, FieldPath, Judgment, JudgmentStatus, as_text, normalized_json,
+    parse_json, shortened,
 };
-use crate::project::Fields;
+use crate::files::Keys;
+use crate::project::Section;
 
+/// Where the answer is in the output, and where its reference is.
+#[derive(Clone, Deserialize, JsonSchema)]
+pub struct Fields {
+    /// Where the answer is in the output. The default is all of it.
+    pub field: Option<FieldPath>,
+    /// Whether to read a text answer as JSON first.
+    #[serde(default)]
+    pub parse_json: bool,
+    /// A regex whose first group is the answer.
+    pub extract: Option<String>,
+    /// Where the reference is in the case's `expected`.
+    pub expected_field: Option<FieldPath>,
+    /// A regex whose first group is the reference.
+    pub expected_extract: Option<String>,
+    /// The reference for every case.
+    pub value: Option<Value>,
+}
+
+impl Fields {
+    /// The keys of a check that compares the answer with a reference.
+    pub fn keys() -> Keys {
+        Keys::of::<Self>()
+    }
+
+    /// The keys of a check that needs no reference.
+    pub fn answer_keys() -> Keys {
+        Self::keys().only(&["field", "parse_json", "extract"])
+    }
+
+    pub fn read(section: Section) -> Result<Self, BadInput> {
+        let fields: Self = section.read()?;
+        let is_in_case = fields.expected_field.is_some() || fields.expected_extract.is_some();
+        if fields.value.is_some() && is_in_case {
+            let problem = "the reference is also taken from the case";
+            return Err(section.error("value", problem, "keep one of the two"));
+        }
+        let is_null = section.has("value") && fields.value.is_none();
+        section.require("value", !is_null, "the reference").map(|()| fields)
+    }
+
+    /// These settings, for the criterion's digest and its stored `label`.
+    pub fn identity(&self) -> Value {
+        json!({
+            "field": self.field,
+            "parse_json": self.parse_json,
+            "extract": self.extract,
+            "expected_field": self.expected_field,
+            "expected_extract": self.expected_extract,
+            "value": self.value,
+        })
+    }
+
+    /// The identity of an evaluator that has these settings, and `own` besides.
+    pub fn identity_with(&self, own: Value) -> Value {
+        json!({"value": [self.identity(), own]})
+    }
+
+    /// Defines an evaluator that applies `check` to the values that these settings find.
+    pub fn define(
+        &self,
+        section: Section,
+        own_identity: Value,
+        check: impl ValueCheck + 'static,
+    ) -> Result<Definition, BadInput> {
+        let check = FieldCheck::new(self, Box::new(check), &section.place())?;
+        Ok(Definition::built_in(self.identity_with(own_identity), check))
+    }
+}
+
+/// A built-in check of one value of the answer, usually against a reference.
 pub trait ValueCheck: Send + Sync {
     /// Whether a case with this reference is judged. Otherwise it is excluded.
     fn applies(&self, reference: Option<&Value>) -> bool {

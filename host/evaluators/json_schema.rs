@@ -1,19 +1,64 @@
 //! Passes when the answer is valid under a JSON Schema.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
+use anyhow::Result;
+use async_trait::async_trait;
 use jsonschema::{PatternOptions, Validator};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::fields::ValueCheck;
-use crate::evidence::{BadInput, Judgment, JudgmentStatus, normalized_json, parse_json, shortened};
+use super::Evaluator;
+use super::config::{Definition, Kind, Load, Loaded};
+use super::fields::{FieldCheck, Fields, ValueCheck};
+use crate::evidence::{
+    BadInput, Digest, Judgment, JudgmentStatus, normalized_json, parse_json, shortened,
+};
+use crate::project::{Needs, Section, TextSource};
+use crate::toolchain::Loader;
 
-pub struct SchemaCheck {
+pub const KIND: Kind = Kind {
+    name: "json_schema",
+    keys: || Fields::answer_keys().with_type::<Value>("schema"),
+    read: read,
+};
+
+struct Settings {
+    fields: Fields,
+    schema: TextSource,
+    place: String,
+}
+
+fn read(section: Section) -> Result<Definition, BadInput> {
+    let (document, key) = (section.document, section.key.child("schema"));
+    let schema = match section.required("schema")? {
+        Value::String(path) => TextSource::file(document, &key, path)?,
+        inline => TextSource::Inline { text: inline.to_string(), place: document.place(&key) },
+    };
+    let fields = Fields::read(section)?;
+    let identity = fields.identity_with(json!("json_schema"));
+    Ok(Definition {
+        needs: Needs { texts: vec![schema.clone()], ..Needs::default() },
+        ..Definition::new(identity, Settings { fields, schema, place: section.place() })
+    })
+}
+
+#[async_trait]
+impl Load for Settings {
+    async fn load(&self, loader: &mut Loader<'_>) -> Result<Loaded> {
+        let text = loader.text(&self.schema)?;
+        let check = Box::new(SchemaCheck::new(&text, self.schema.place())?);
+        let check = Arc::new(FieldCheck::new(&self.fields, check, &self.place)?);
+        Ok((Evaluator::BuiltIn(check), Some(Digest::of_bytes(text.as_bytes()))))
+    }
+}
+
+struct SchemaCheck {
     validator: Validator,
 }
 
 impl SchemaCheck {
-    pub fn new(text: &str, place: &str) -> Result<Self, BadInput> {
+    fn new(text: &str, place: &str) -> Result<Self, BadInput> {
         let schema = parse_json(text).map_err(|error| {
             BadInput::new(place, format!("the schema is not JSON: {error}"), "correct the file")
         })?;

@@ -1,16 +1,22 @@
-//! What scores an answer.
+//! What judges an answer. Each type of evaluator has its keys, its schema and its logic in one
+//! file, and a row in [`KINDS`].
 
+mod absolute_error;
 mod agent;
 mod canary;
+mod citations;
+mod config;
 mod contains;
 mod custom;
 mod exact_match;
 mod fields;
 mod imported;
 mod json_schema;
-mod numbers;
+mod lists;
+mod numeric_match;
+mod one_of;
+mod ranking;
 mod regex;
-mod retrieval;
 mod rubric;
 mod token_f1;
 pub mod verdict;
@@ -22,18 +28,40 @@ use serde_json::Value;
 
 use crate::calls::Callee;
 use crate::evidence::{Artifact, Case, Execution, Judgment, JudgmentStatus};
+use config::Kind;
 
-pub use contains::Contains;
-pub use custom::CustomJudge;
-pub use exact_match::{LabelExtractor, OneOf};
-pub use fields::{FieldCheck, ValueCheck};
+pub use config::EvaluatorConfig;
+pub use exact_match::LabelExtractor;
 pub use imported::Imported;
-pub use json_schema::SchemaCheck;
-pub use numbers::AbsoluteError;
-pub use regex::RegexCheck;
-pub use rubric::RubricJudge;
-pub use token_f1::TokenF1;
 
+/// Every value of an evaluator's `type`.
+const KINDS: &[Kind] = &[
+    exact_match::KIND,
+    one_of::KIND,
+    contains::KIND,
+    numeric_match::KIND,
+    token_f1::KIND,
+    regex::KIND,
+    json_schema::KIND,
+    canary::KIND,
+    absolute_error::KIND,
+    ranking::HIT_RATE,
+    ranking::RECALL,
+    ranking::MRR,
+    ranking::NDCG,
+    citations::KIND,
+    agent::MAX_STEPS,
+    agent::TOOL_CALLED,
+    agent::NO_TOOL_LOOP,
+    agent::TOOL_SEQUENCE,
+    agent::NO_UNDECLARED_TOOL,
+    agent::CONSTRAINTS_SATISFIED,
+    rubric::RUBRIC_JUDGE,
+    rubric::GROUNDEDNESS,
+    custom::KIND,
+];
+
+/// Produces one criterion: a check that the host makes itself, or a judge that it calls.
 #[derive(Clone)]
 pub enum Evaluator {
     BuiltIn(Arc<dyn BuiltInCheck>),

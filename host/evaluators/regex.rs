@@ -1,17 +1,46 @@
 //! Passes when a pattern is found in the answer, or when it is not.
 
 use fancy_regex::{Regex, RegexBuilder};
-use serde_json::Value;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
-use super::fields::{ValueCheck, brief};
+use super::config::{Definition, Kind};
+use super::fields::{Fields, ValueCheck, brief};
 use crate::evidence::{BadInput, Judgment, JudgmentStatus, as_text, normalized};
-use crate::project::{PassIf, Pattern};
+use crate::files::Keys;
+use crate::project::Section;
+
+pub const KIND: Kind =
+    Kind { name: "regex", keys: || Fields::answer_keys().and(Keys::of::<Pattern>()), read: read };
+
+#[derive(Deserialize, JsonSchema)]
+struct Pattern {
+    pattern: String,
+    #[serde(default)]
+    pass_if: PassIf,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum PassIf {
+    #[default]
+    Match,
+    NoMatch,
+}
+
+fn read(section: Section) -> Result<Definition, BadInput> {
+    let Pattern { pattern, pass_if } = section.read()?;
+    let check = RegexCheck { regex: compile("pattern", &pattern, &section.place())?, pass_if };
+    let identity = json!({"regex": {"pattern": pattern, "pass_if": pass_if}});
+    Fields::read(section)?.define(section, identity, check)
+}
 
 /// Only look-around and back-references backtrack. Other patterns take linear time.
 const MOST_BACKTRACKS: usize = 5_000_000;
 pub const TOO_MUCH_BACKTRACKING: &str = "the pattern backtracks too much on this text";
 
-pub struct RegexCheck {
+struct RegexCheck {
     regex: Regex,
     pass_if: PassIf,
 }
@@ -25,12 +54,6 @@ pub fn compile(key: &str, pattern: &str, place: &str) -> Result<Regex, BadInput>
             "correct it, and put it in single quotes so that YAML leaves its backslashes alone";
         BadInput::new(place, format!("`{key}` cannot be read: {error}"), fix)
     })
-}
-
-impl RegexCheck {
-    pub fn new(settings: &Pattern, place: &str) -> Result<Self, BadInput> {
-        Ok(Self { regex: compile("pattern", &settings.pattern, place)?, pass_if: settings.pass_if })
-    }
 }
 
 impl ValueCheck for RegexCheck {

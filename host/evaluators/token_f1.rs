@@ -2,12 +2,21 @@
 
 use std::collections::HashMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::fields::ValueCheck;
-use crate::evidence::{Judgment, as_text};
+use super::config::{Definition, Kind};
+use super::fields::{Fields, ValueCheck};
+use crate::evidence::{BadInput, Judgment, as_text};
+use crate::project::Section;
 
-pub struct TokenF1;
+pub const KIND: Kind = Kind { name: "token_f1", keys: Fields::keys, read: read };
+
+fn read(section: Section) -> Result<Definition, BadInput> {
+    let definition = Fields::read(section)?.define(section, json!("token_f1"), TokenF1)?;
+    Ok(Definition { score_range: Some([0.0, 1.0]), ..definition })
+}
+
+struct TokenF1;
 
 impl ValueCheck for TokenF1 {
     fn applies(&self, reference: Option<&Value>) -> bool {

@@ -7,9 +7,10 @@ use super::{
 };
 
 /// What happens in a run. These are the lines of `run --json`, so none holds a case's content.
+// `Decision` is the gate's decision: JSON at run time, and its own type when the schema is made.
 #[derive(Debug, Serialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub enum Event<'a> {
+pub enum Event<'a, Decision = Value> {
     RunPhaseChanged {
         status: RunStatus,
     },
@@ -49,8 +50,7 @@ pub enum Event<'a> {
         metrics: Vec<ProvisionalMetric>,
     },
     RunDecided {
-        #[schemars(with = "crate::decision::GateDecision")]
-        verdict: Value,
+        verdict: Decision,
     },
     RunExplored {
         decided: bool,
@@ -109,4 +109,13 @@ pub struct ProvisionalMetric {
     pub estimate: Option<f64>,
     pub wilson_lower: Option<f64>,
     pub wilson_upper: Option<f64>,
+}
+
+/// Counts over the calls that a run finished.
+#[derive(Clone, Copy, Default)]
+pub struct Totals {
+    pub done: u64,
+    pub cached: u64,
+    pub judged: u64,
+    pub judgments_cached: u64,
 }

@@ -23,7 +23,7 @@ pub use canonical::{canonical, is_integer};
 pub use case::{Case, Suite, SuiteBuilder};
 pub use digest::{Digest, Hasher};
 pub use error::{BadInput, Halt, Stopped, nearest, suggest};
-pub use event::{Event, ProvisionalMetric};
+pub use event::{Event, ProvisionalMetric, Totals};
 pub use execution::{
     Artifact, Attempt, Execution, ExecutionStatus, Failure, FailureKind, FileRead, Retry, Usage,
 };

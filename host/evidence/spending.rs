@@ -94,3 +94,10 @@ pub struct Spent {
     #[serde(rename = "usage")]
     pub spending: Spending,
 }
+
+impl AddAssign for Spent {
+    fn add_assign(&mut self, other: Self) {
+        self.model_calls += other.model_calls;
+        self.spending += other.spending;
+    }
+}

@@ -6,4 +6,4 @@ pub mod yaml;
 
 pub use named_path::{CHECK_THE_PATH, COMMAND_LINE, NamedPath};
 pub use text::{decoded, not_utf8, read_limited, read_text};
-pub use yaml::{Document, Key, Keys, LONGEST_WAIT_S, Unsupported, any_of, list_of, schema_of};
+pub use yaml::{Document, Key, Keys, LONGEST_WAIT_S, any_of, list_of, schema_of};

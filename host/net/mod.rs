@@ -21,7 +21,7 @@ use std::time::Duration;
 
 use crate::calls::Meter;
 use crate::evidence::{BadInput, Shard};
-use crate::project::{Config, Target, Variables};
+use crate::project::{Budget, Config, Target, Variables};
 use rate_limit::{Endpoint, Pace};
 
 pub use api::CallError;
@@ -66,6 +66,21 @@ impl Network {
             shards: shard.count,
             longest_wait: Duration::from_secs_f64(config.retries.max_wait_s),
             attempts: config.retries.attempts,
+            endpoints: Mutex::default(),
+            paces: Mutex::default(),
+        })
+    }
+
+    /// A network with no origin and no budget, for a run that calls nothing.
+    pub fn offline() -> Arc<Self> {
+        Arc::new(Self {
+            meter: Meter::new(Budget::default(), &[]).into(),
+            redactor: Redactor::new([].into_iter()),
+            secrets: BTreeMap::new(),
+            targets: Vec::new(),
+            shards: 1,
+            longest_wait: Duration::ZERO,
+            attempts: 1,
             endpoints: Mutex::default(),
             paces: Mutex::default(),
         })

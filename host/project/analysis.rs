@@ -7,9 +7,8 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::EvaluatorDefinition;
 use crate::evidence::{
-    Analysis, BadInput, Case, MetricKind, MetricSpec, OnError, SliceKey, Source, suggest,
+    Analysis, BadInput, Case, Criterion, MetricKind, MetricSpec, OnError, SliceKey, Source, suggest,
 };
 use crate::files::{Document, Key, Keys, NamedPath, any_of};
 
@@ -86,11 +85,8 @@ pub(super) fn metric_schema() -> Value {
     any_of(types.map(|kind| kind.keys().schema()))
 }
 
-pub(super) fn read(
-    document: &Document,
-    evaluators: &[EvaluatorDefinition],
-) -> Result<Analysis, BadInput> {
-    let written: RawAnalysis = document.read(&Key::default(), &[])?;
+pub(super) fn read(document: &Document, known: &[Criterion]) -> Result<Analysis, BadInput> {
+    let written: RawAnalysis = document.read(&Key::default())?;
     let replicates = written.replicates.unwrap_or(1);
     let wanted = format!("a whole number from 1 to {MOST_REPLICATES}");
     document.require(
@@ -116,11 +112,9 @@ pub(super) fn read(
 
     let mut metrics: Vec<MetricSpec> = Vec::new();
     for key in (0..written.metrics.len()).map(|index| Key::of("metrics").item(index)) {
-        let metric = read_metric(document, &key, evaluators, replicates)?;
-        let mut taken = evaluators
-            .iter()
-            .map(|known| &known.criterion.name)
-            .chain(metrics.iter().map(|known| &known.id));
+        let metric = read_metric(document, &key, known, replicates)?;
+        let mut taken =
+            known.iter().map(|known| &known.name).chain(metrics.iter().map(|known| &known.id));
         let is_new = !metric.id.trim().is_empty() && !taken.any(|name| *name == metric.id);
         document.require(
             &key.child("id"),
@@ -140,13 +134,12 @@ pub(super) fn read(
 fn read_metric(
     document: &Document,
     key: &Key,
-    evaluators: &[EvaluatorDefinition],
+    known: &[Criterion],
     replicates: u32,
 ) -> Result<MetricSpec, BadInput> {
-    let RawMetric { id, kind, on_execution_error } = document.read(key, &[])?;
-    document.refuse_unknown(key, &kind.keys().names(), &[])?;
-    let verdicts =
-        evaluators.iter().map(|known| &known.criterion).filter(|known| known.score_range.is_none());
+    let RawMetric { id, kind, on_execution_error } = document.read(key)?;
+    document.refuse_unknown(key, &kind.keys().names())?;
+    let verdicts = known.iter().filter(|known| known.score_range.is_none());
     let verdicts: Vec<&str> = verdicts.map(|known| known.name.as_str()).collect();
     let require_verdicts = |key: Key, name: &str| match verdicts.contains(&name) {
         true => Ok(()),
@@ -158,7 +151,7 @@ fn read_metric(
     };
     let kind = match kind {
         Type::Quantile => {
-            let Quantile { source, quantile } = document.read(key, &[])?;
+            let Quantile { source, quantile } = document.read(key)?;
             document.require(
                 &key.child("quantile"),
                 0.0 < quantile && quantile < 1.0,
@@ -174,14 +167,14 @@ fn read_metric(
             MetricKind::Quantile { source, quantile }
         }
         Type::EveryCriterion => {
-            let (Several { criteria }, list) = (document.read(key, &[])?, key.child("criteria"));
+            let (Several { criteria }, list) = (document.read(key)?, key.child("criteria"));
             document.require(&list, criteria.len() >= 2, "two criteria or more")?;
             (criteria.iter().enumerate())
                 .try_for_each(|(index, name)| require_verdicts(list.item(index), name))?;
             MetricKind::EveryCriterion { criteria, on_execution_error }
         }
         Type::EveryReplicate | Type::AnyReplicate => {
-            let One { criterion } = document.read(key, &[])?;
+            let One { criterion } = document.read(key)?;
             require_verdicts(key.child("criterion"), &criterion)?;
             match kind {
                 Type::AnyReplicate => MetricKind::AnyReplicate { criterion },

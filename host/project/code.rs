@@ -79,8 +79,7 @@ impl Code {
     }
 
     pub(super) fn read(document: &Document, key: &Key) -> Result<Self, BadInput> {
-        let RawCode { component, source, callable, python_path, native } =
-            document.read(key, &[])?;
+        let RawCode { component, source, callable, python_path, native } = document.read(key)?;
         let named = |name, path| NamedPath::new(document, &key.child(name), path);
         let misfit = |name: &str, partner: &str| {
             let problem = format!("`{name}` goes with {partner}");
@@ -92,7 +91,7 @@ impl Code {
             (Some(_), None) if !python_path.is_empty() => misfit("python_path", "`callable`"),
             (Some(_), None) if native => misfit("native", "`callable`"),
             (Some(_), None) if !is_remote => {
-                let file: String = document.read(&component_key, &[])?;
+                let file: String = document.read(&component_key)?;
                 document.require(
                     &component_key,
                     !file.contains("://"),
@@ -105,7 +104,7 @@ impl Code {
                 misfit("source", "a `component` that is a path")
             }
             (Some(_), None) => {
-                let RawRemote { url, sha256, private } = document.read(&component_key, &[])?;
+                let RawRemote { url, sha256, private } = document.read(&component_key)?;
                 let url = document.url(&component_key.child("url"), &url)?;
                 let sha256 =
                     Digest::parse(&format!("sha256:{}", sha256.trim_start_matches("sha256:")))

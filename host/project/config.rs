@@ -6,43 +6,43 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::{Value, json};
 
-use super::analysis;
-use super::checks::Comparer;
-use super::evaluator::{self, Check, EvaluatorDefinition};
 use super::guest::GuestConfig;
-use super::model::{self, Models};
 use super::paths::folder_of;
-use super::system::{SystemConfig, SystemKind};
 use super::target::Target;
-use super::text::TextSource;
-use crate::datasets::DatasetConfig;
+use super::{Needs, analysis};
 use crate::decision::Measure;
-use crate::evidence::{
-    Analysis, BadInput, Criterion, MetricKind, MetricSpec, Price, Shard, Source,
-};
-use crate::files::{Document, Key, Keys, LONGEST_WAIT_S, NamedPath, Unsupported, list_of};
+use crate::evidence::{Analysis, BadInput, Criterion, Price, Shard};
+use crate::files::{Document, Key, Keys, LONGEST_WAIT_S, NamedPath, list_of};
 
 const MOST_AT_ONCE: u32 = 10_000;
 const MOST_ATTEMPTS: u32 = 100;
 
-const UNSUPPORTED: &[Unsupported] =
-    &[("suite_role", None), ("predictive", None), ("adversarial", None), ("metamorphic", None)];
+const UNSUPPORTED: &[&str] = &["suite_role", "predictive", "adversarial", "metamorphic"];
 
-/// A checked `oloproof.yaml`. The paths in it have not been looked at.
+/// A checked `oloproof.yaml`, without the settings that only one kind of system or evaluator
+/// understands. The paths in it have not been looked at.
 pub struct Config {
     /// The folder of the file, with links resolved.
     pub root: PathBuf,
     pub project: String,
-    pub dataset: DatasetConfig,
-    pub system: SystemConfig,
-    pub evaluators: Vec<EvaluatorDefinition>,
+    pub dataset: NamedPath,
+    /// One for each evaluator. Their digests do not yet cover files and code.
+    pub criteria: Vec<Criterion>,
     pub analysis: Analysis,
     pub concurrency: Concurrency,
     pub retries: Retries,
     pub pricing: Vec<Price>,
     pub budget: Budget,
+    /// Those of the system, and then those of each evaluator.
+    pub needs: Needs,
+}
+
+/// `oloproof.yaml`, with the keys at its top level checked.
+pub struct ConfigFile {
+    pub document: Document,
+    root: PathBuf,
+    raw: RawConfig,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
@@ -158,29 +158,26 @@ struct RawConfig {
     _export_key: Option<IgnoredAny>,
 }
 
-fn keys() -> Keys {
-    Keys::of::<RawConfig>().and(analysis::keys())
-}
+impl ConfigFile {
+    /// The keys at the top level. The schemas of `dataset`, `system`, `evaluators` and `models` are
+    /// left open, for the modules that read them.
+    pub fn keys() -> Keys {
+        Self::own_keys().with("metrics", list_of(analysis::metric_schema()))
+    }
 
-pub fn config_schema() -> Value {
-    let models = json!({"type": "object", "additionalProperties": model::keys().schema()});
-    keys()
-        .with("dataset", DatasetConfig::schema())
-        .with("system", SystemConfig::schema())
-        .with("evaluators", list_of(evaluator::schema()))
-        .with("metrics", list_of(analysis::metric_schema()))
-        .with("models", models)
-        .schema()
-}
+    fn own_keys() -> Keys {
+        Keys::of::<RawConfig>().and(analysis::keys())
+    }
 
-impl Config {
     pub fn load(path: &Path) -> Result<Self, BadInput> {
         let fix = "run this in a project's folder, or name its file with --config";
-        let document = Document::load(path, fix)?;
-        document.refuse_unknown(&Key::default(), &keys().names(), UNSUPPORTED)?;
-        let written: RawConfig = document.read(&Key::default(), UNSUPPORTED)?;
-        document.require_version_one(written.version)?;
-        let RawConfig { project, concurrency, retries, pricing, budget, .. } = written;
+        let (document, top) = (Document::load(path, fix)?, Key::default());
+        document.refuse_unsupported(&top, UNSUPPORTED)?;
+        document.refuse_unknown(&top, &Self::own_keys().names())?;
+        let raw: RawConfig = document.read(&top)?;
+        document.require_version_one(raw.version)?;
+
+        let RawConfig { ref project, concurrency, retries, .. } = raw;
         document.require(&Key::of("project"), !project.trim().is_empty(), "a name")?;
         for (section, name, value, most) in [
             ("concurrency", "system", concurrency.system, MOST_AT_ONCE),
@@ -199,41 +196,43 @@ impl Config {
             (0.0..=LONGEST_WAIT_S).contains(&retries.max_wait_s),
             &format!("seconds from 0 to {LONGEST_WAIT_S}"),
         )?;
-        let models = Models::read(&document, written.models)?;
-        let (dataset, system) =
-            (DatasetConfig::read(&document)?, SystemConfig::read(&document, &models)?);
-        let evaluators = evaluator::read_all(&document, written.evaluators.len(), &models)?;
-        let config = Self {
-            root: folder_of(path)?,
-            project,
-            analysis: analysis::read(&document, &evaluators)?,
+        Ok(Self { root: folder_of(path)?, document, raw })
+    }
+
+    /// The project's own names for its `models`.
+    pub fn model_names(&self) -> impl Iterator<Item = &str> {
+        self.raw.models.keys().map(String::as_str)
+    }
+
+    pub fn evaluator_count(&self) -> usize {
+        self.raw.evaluators.len()
+    }
+
+    /// Checks the rest of the file, given what its dataset, system and evaluators came to.
+    pub fn config(
+        &self,
+        dataset: NamedPath,
+        criteria: Vec<Criterion>,
+        needs: Needs,
+    ) -> Result<Config, BadInput> {
+        let RawConfig { ref project, concurrency, retries, ref pricing, budget, .. } = self.raw;
+        let config = Config {
+            root: self.root.clone(),
+            project: project.clone(),
+            analysis: analysis::read(&self.document, &criteria)?,
+            pricing: pricing.clone(),
             dataset,
-            system,
-            evaluators,
+            criteria,
             concurrency,
             retries,
-            pricing,
             budget,
+            needs,
         };
-        config.check_money(&document)?;
-        config.check_recorded(&document)?;
-        Ok(config)
+        config.check_money(&self.document).map(|()| config)
     }
+}
 
-    /// Looking an answer up is instant and always gives the same, which would pass such rules.
-    fn check_recorded(&self, document: &Document) -> Result<(), BadInput> {
-        let is_latency = |spec: &MetricSpec| {
-            matches!(spec.kind, MetricKind::Quantile { source: Source::LatencyMs, .. })
-        };
-        let key = match self.analysis.metrics.iter().position(is_latency) {
-            _ if !matches!(self.system.kind, SystemKind::Recorded(_)) => return Ok(()),
-            Some(index) => Key::of("metrics").item(index),
-            None if self.analysis.replicates > 1 => Key::of("replicates"),
-            None => return Ok(()),
-        };
-        Err(document.error(&key, "this cannot be measured on recorded answers", "remove it"))
-    }
-
+impl Config {
     fn check_money(&self, document: &Document) -> Result<(), BadInput> {
         for (index, price) in self.pricing.iter().enumerate() {
             let key = Key::of("pricing").item(index);
@@ -253,72 +252,21 @@ impl Config {
 
     /// Whether the system runs outside the sandbox.
     pub fn is_native(&self) -> bool {
-        self.guests().any(|(_, guest)| guest.code.is_native())
-    }
-
-    /// Whether this code is that of a judge with `on_crash: fail`.
-    pub fn runs_answers(&self, code: &NamedPath) -> bool {
-        self.evaluators.iter().any(|evaluator| match &evaluator.check {
-            Check::Custom(custom) => {
-                custom.crash_fails && custom.guest.code.named().place == code.place
-            }
-            _ => false,
-        })
+        self.guests().any(|guest| guest.code.is_native())
     }
 
     pub fn measures(&self) -> Vec<Measure> {
-        Measure::all(&self.criteria(), &self.analysis)
+        Measure::all(&self.criteria, &self.analysis)
     }
 
-    pub fn criteria(&self) -> Vec<Criterion> {
-        self.evaluators.iter().map(|evaluator| evaluator.criterion.clone()).collect()
+    /// The system if it is a guest, and then each custom judge.
+    pub fn guests(&self) -> impl Iterator<Item = &GuestConfig> {
+        self.needs.guests.iter()
     }
 
-    /// The system if it is one, and then each custom judge with its criterion.
-    pub fn guests(&self) -> impl Iterator<Item = (Option<&Criterion>, &GuestConfig)> {
-        let system = match &self.system.kind {
-            SystemKind::Guest(guest) => Some((None, &**guest)),
-            _ => None,
-        };
-        let judges = self.evaluators.iter().filter_map(|evaluator| match &evaluator.check {
-            Check::Custom(custom) => Some((Some(&evaluator.criterion), &custom.guest)),
-            _ => None,
-        });
-        system.into_iter().chain(judges)
-    }
-
-    /// All that a run may reach. A model that nothing names is not among them.
+    /// Every origin that a run may reach. A model that nothing uses is not among them.
     pub fn targets(&self) -> Vec<Target> {
-        let system = match &self.system.kind {
-            SystemKind::Http(http) => Some(http.target.clone()),
-            SystemKind::Model(prompt) => Some(prompt.model.keyed_target()),
-            SystemKind::Guest(_) | SystemKind::Recorded(_) => None,
-        };
-        let rubrics = self.evaluators.iter().filter_map(|evaluator| match &evaluator.check {
-            Check::RubricJudge(rubric) => Some(rubric.model.keyed_target()),
-            _ => None,
-        });
-        let guests = self.guests().flat_map(|(_, guest)| guest.targets());
-        system.into_iter().chain(rubrics).chain(guests).collect()
-    }
-
-    /// The prompts, rubrics and schemas.
-    pub(super) fn texts(&self) -> impl Iterator<Item = &TextSource> {
-        let prompts = match &self.system.kind {
-            SystemKind::Model(prompt) => [Some(&prompt.prompt), prompt.system_prompt.as_ref()],
-            _ => [None, None],
-        };
-        let others = self.evaluators.iter().filter_map(|evaluator| match &evaluator.check {
-            Check::RubricJudge(rubric) => rubric.rubric.as_ref(),
-            Check::Value(both) => {
-                if let Comparer::JsonSchema(schema) = &both.1 {
-                    Some(schema)
-                } else {
-                    None
-                }
-            }
-            _ => None,
-        });
-        prompts.into_iter().flatten().chain(others)
+        let of_guests = self.guests().flat_map(GuestConfig::targets);
+        self.needs.targets.iter().cloned().chain(of_guests).collect()
     }
 }

@@ -10,8 +10,7 @@ use anyhow::{Context, Result};
 use super::{Code, Config};
 use crate::evidence::{BadInput, Hasher, printable};
 use crate::files::COMMAND_LINE;
-use crate::platform::user_dirs;
-use crate::report::confirm;
+use crate::platform::{Ui, user_dirs};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Consent {
@@ -35,7 +34,7 @@ impl Requests {
             .map(|(path, place)| (format!("read {}", path.display()), place))
             .collect();
         let mut targets = config.targets();
-        for (_, guest) in config.guests() {
+        for guest in config.guests() {
             let named = guest.code.named();
             let request = match &guest.code {
                 Code::Remote { remote, .. } => {
@@ -62,7 +61,12 @@ impl Requests {
 }
 
 impl Consent {
-    pub(super) fn require(self, root: &Path, Requests(asked): &Requests) -> Result<()> {
+    pub(super) fn require(
+        self,
+        root: &Path,
+        Requests(asked): &Requests,
+        ui: &dyn Ui,
+    ) -> Result<()> {
         if asked.is_empty() || self == Self::Given {
             return Ok(());
         }
@@ -76,7 +80,7 @@ impl Consent {
 
         let list: Vec<String> =
             asked.iter().map(|(words, place)| format!("{words} ({place})")).collect();
-        if self == Self::Granted || (self == Self::Ask && ask(&list)?) {
+        if self == Self::Granted || (self == Self::Ask && ask(&list, ui)?) {
             let note = format!("{}\n{}\n", root.display(), list.join("\n"));
             return fs::write(&record, note)
                 .with_context(|| format!("cannot write {}", record.display()));
@@ -88,9 +92,9 @@ impl Consent {
     }
 }
 
-fn ask(list: &[String]) -> Result<bool> {
+fn ask(list: &[String], ui: &dyn Ui) -> Result<bool> {
     let items: String = list.iter().map(|item| format!("    {}\n", printable(item))).collect();
-    confirm(&format!(
+    ui.confirm(&format!(
         "This project wants to go outside its folder:\n{items}Allow this, now and on later runs?"
     ))
 }

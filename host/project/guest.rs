@@ -7,17 +7,18 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
+use super::Section;
 use super::code::{self, Code};
-use super::model::{ModelConfig, Models};
+use super::model::ModelConfig;
 use super::target::{self, Target};
-use crate::evidence::BadInput;
+use crate::evidence::{BadInput, Digest};
 use crate::files::{Document, Key, Keys, NamedPath, any_of, list_of, schema_of};
 
 /// All that a 32-bit guest can address.
 const MOST_MEMORY_MB: u32 = 4096;
-pub(super) const MOST_OUTPUT_MB: u32 = 64;
+pub const MOST_OUTPUT_MB: u32 = 64;
 const MOST_REQUESTS: u32 = 10_000;
 
 /// These mean nothing outside the sandbox.
@@ -43,6 +44,10 @@ impl Role {
 #[derive(Clone)]
 pub struct GuestConfig {
     pub role: Role,
+    /// The name of its system or criterion.
+    pub name: String,
+    /// Whether it is a judge that runs answers as code, so that its crash is the answer's failure.
+    pub runs_answers: bool,
     pub code: Code,
     pub files: Vec<NamedPath>,
     pub env: BTreeMap<String, String>,
@@ -55,7 +60,7 @@ pub struct GuestConfig {
 }
 
 /// What one call to a guest may use.
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy)]
 pub struct Limits {
     pub timeout: Duration,
     pub memory_mb: u32,
@@ -66,6 +71,17 @@ pub struct Limits {
 impl Limits {
     pub const DEFAULT: Self =
         Self { timeout: Duration::from_secs(120), memory_mb: 512, output_mb: 4, max_requests: 100 };
+
+    /// A digest of the limits. A stored failure is reused only under the limits that it met.
+    pub fn digest(&self) -> Digest {
+        let limits = json!({
+            "timeout": {"secs": self.timeout.as_secs(), "nanos": self.timeout.subsec_nanos()},
+            "memory_mb": self.memory_mb,
+            "output_mb": self.output_mb,
+            "max_requests": self.max_requests,
+        });
+        Digest::of_json("limits/v1", &limits)
+    }
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -96,20 +112,16 @@ struct RawGuest {
     max_requests: Option<NonZeroU32>,
 }
 
-pub(super) fn keys() -> Keys {
-    let grant = any_of([schema_of::<String>(), target::grant_keys().schema()]);
-    code::keys().and(Keys::of::<RawGuest>()).with("network", list_of(grant))
-}
-
 impl GuestConfig {
+    pub fn keys() -> Keys {
+        let grant = any_of([schema_of::<String>(), target::grant_keys().schema()]);
+        code::keys().and(Keys::of::<RawGuest>()).with("network", list_of(grant))
+    }
+
     /// Passes over other keys, which are the caller's to check.
-    pub(super) fn read(
-        document: &Document,
-        key: &Key,
-        role: Role,
-        models: &Models,
-    ) -> Result<Self, BadInput> {
-        let written: RawGuest = document.read(key, &[])?;
+    pub fn read(section: Section, role: Role, name: String) -> Result<Self, BadInput> {
+        let Section { document, key, models } = section;
+        let written: RawGuest = document.read(key)?;
         let code = Code::read(document, key)?;
         if let Some(name) = NOT_NATIVE
             .iter()
@@ -146,7 +158,9 @@ impl GuestConfig {
             env: written.env,
             config: written.config,
             reuse_instances: written.reuse_instances,
+            runs_answers: false,
             role,
+            name,
             code,
             files,
             network,
@@ -154,8 +168,10 @@ impl GuestConfig {
     }
 
     /// A system with no grants, and the default limits.
-    pub(super) fn ungranted(code: Code) -> Self {
+    pub fn ungranted(name: String, code: Code) -> Self {
         Self {
+            name,
+            runs_answers: false,
             role: Role::System,
             code,
             files: Vec::new(),

@@ -1,12 +1,55 @@
-//! A guest whose paths have been found.
+//! Finding the files that a project names, and getting consent for them.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::paths::Resolver;
-use super::{Code, Config, GrantedFile, GuestConfig, PythonPath, Remote, files};
-use crate::evidence::BadInput;
-use crate::files::CHECK_THE_PATH;
+use anyhow::Result;
 
+use super::consent::Requests;
+use super::paths::Resolver;
+use super::{Code, Config, Consent, GrantedFile, GuestConfig, PythonPath, Remote, files};
+use crate::evidence::BadInput;
+use crate::files::{CHECK_THE_PATH, NamedPath};
+use crate::platform::Ui;
+
+/// The real paths of a project that has consent for all that it asks.
+pub struct Paths {
+    pub dataset: PathBuf,
+    guests: Vec<LocatedGuest>,
+    /// By the place that names each.
+    data_files: BTreeMap<String, PathBuf>,
+}
+
+impl Paths {
+    /// Reads no file that the project names until `consent` covers those outside its folder.
+    pub fn resolve(config: &Config, consent: Consent, ui: &dyn Ui) -> Result<Self> {
+        let mut resolver = Resolver::new(&config.root);
+        let dataset = resolver.file(&config.dataset, CHECK_THE_PATH)?;
+        let guests = (config.guests())
+            .map(|guest| LocatedGuest::new(config, guest, &mut resolver, &dataset))
+            .collect::<Result<_, _>>()?;
+        let data_files = (config.needs.data_files.iter())
+            .map(|named| Ok((named.place.clone(), resolver.file(named, CHECK_THE_PATH)?)))
+            .collect::<Result<_, BadInput>>()?;
+        config.needs.texts.iter().try_for_each(|text| text.resolve(&mut resolver))?;
+        consent.require(&config.root, &Requests::of(config, resolver.into_outside()), ui)?;
+        Ok(Self { dataset, guests, data_files })
+    }
+
+    /// The paths of one of the guests in the project's [`Needs`](super::Needs).
+    pub fn guest(&self, guest: &GuestConfig) -> &LocatedGuest {
+        let place = &guest.code.named().place;
+        let found = self.guests.iter().find(|known| known.config.code.named().place == *place);
+        found.expect("every guest is among the project's needs")
+    }
+
+    /// The path of one of the data files in the project's [`Needs`](super::Needs).
+    pub fn data_file(&self, named: &NamedPath) -> &Path {
+        &self.data_files[&named.place]
+    }
+}
+
+/// A guest whose code and granted files have been found.
 pub struct LocatedGuest {
     pub config: GuestConfig,
     pub code: LocatedCode,
@@ -26,7 +69,7 @@ pub enum LocatedCode {
 impl LocatedGuest {
     /// One guest, whatever the state of the others. It asks no consent.
     pub fn for_build(config: &Config, guest: &GuestConfig) -> Result<Self, BadInput> {
-        let dataset = config.root.join(&config.dataset.path.written).canonicalize();
+        let dataset = config.root.join(&config.dataset.written).canonicalize();
         Self::new(config, guest, &mut Resolver::new(&config.root), &dataset.unwrap_or_default())
     }
 
@@ -49,8 +92,8 @@ impl LocatedGuest {
             Code::Remote { remote, .. } => LocatedCode::Remote(remote.clone()),
             Code::Python { callable, python_path, .. } => {
                 let callables: Vec<_> = (config.guests())
-                    .filter(|(_, guest)| matches!(guest.code, Code::Python { .. }))
-                    .map(|(_, guest)| guest.code.named())
+                    .filter(|guest| matches!(guest.code, Code::Python { .. }))
+                    .map(|guest| guest.code.named())
                     .collect();
                 LocatedCode::Python(PythonPath::resolve(
                     callable,

@@ -11,17 +11,13 @@ use crate::decision::{
     DifferenceMethod, EarlyStoppingMode, JudgeThresholds, Policy, Requirement, Rule, State,
 };
 use crate::evidence::{BadInput, nearest, suggest};
-use crate::files::{Document, Key, Keys, Unsupported, any_of, list_of, schema_of};
+use crate::files::{Document, Key, Keys, any_of, list_of, schema_of};
 
 const DEFAULT_NAME: &str = "release.yaml";
 const MOST_LOOKS: u32 = 1000;
 
-const UNSUPPORTED: &[Unsupported] = &[
-    ("require_suite_role", None),
-    ("proofs", None),
-    ("review_rule", None),
-    ("minimum_simulated_user_realism", None),
-];
+const UNSUPPORTED: &[&str] =
+    &["require_suite_role", "proofs", "review_rule", "minimum_simulated_user_realism"];
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -120,7 +116,8 @@ pub fn policy_file(config: &Path, asked: Option<&Path>) -> Result<Option<PathBuf
 /// Reads a policy whose rules must be about what is in `catalog`.
 pub fn read_policy(path: &Path, catalog: &MetricCatalog) -> Result<Policy, BadInput> {
     let document = Document::load(path, "check the path of the policy")?;
-    let written: RawPolicy = document.read(&Key::default(), UNSUPPORTED)?;
+    document.refuse_unsupported(&Key::default(), UNSUPPORTED)?;
+    let written: RawPolicy = document.read(&Key::default())?;
     document.require_version_one(written.version)?;
 
     let confidence_level = written.confidence_level.unwrap_or(Policy::DEFAULT_CONFIDENCE);
@@ -141,7 +138,7 @@ pub fn read_policy(path: &Path, catalog: &MetricCatalog) -> Result<Policy, BadIn
     {
         _ if written.early_stopping.is_none() => None,
         Some(Some(is_on)) => is_on.then_some(EarlyStoppingMode::Sequential),
-        _ => Some(document.read(&Key::of("early_stopping"), &[])?),
+        _ => Some(document.read(&Key::of("early_stopping"))?),
     };
 
     let not_passed = [State::Fail, State::InsufficientEvidence, State::ManualReview];

@@ -67,7 +67,7 @@ pub(super) fn read_rule(
     key: &Key,
     catalog: &MetricCatalog,
 ) -> Result<Rule, BadInput> {
-    let written: RawRule = document.read(key, &[])?;
+    let written: RawRule = document.read(key)?;
     document.require(&key.child("id"), !written.id.trim().is_empty(), "a name")?;
     let measures = Measure::all(catalog.criteria, catalog.analysis);
     let Some(measure) = measures.iter().find(|measure| measure.name == written.metric) else {
@@ -95,7 +95,7 @@ pub(super) fn read_rule(
         Requirement::Equivalence(_) => &["kind", "margin", "min_support", "max_missing_fraction"],
     };
     let known = [&["id", "metric", "scope", "requires_manual_review"], allowed].concat();
-    (document.refuse_unknown(key, &known, &[])).map_err(|error| {
+    (document.refuse_unknown(key, &known)).map_err(|error| {
         error.reworded("this key does not go with this kind of rule", "remove the key")
     })?;
     if scope != GLOBAL {

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use http::{HeaderName, HeaderValue};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use serde_json::{Value, json};
 use url::Url;
 
 use super::template::{Placeholders, Template};
@@ -14,8 +15,8 @@ use crate::files::{Document, Key, Keys, schema_of};
 /// The client sets these from the URL and the body.
 const MANAGED_HEADERS: [&str; 4] = ["host", "content-length", "transfer-encoding", "connection"];
 
-/// An origin, and what the host adds to each request to it. What serialises can change a reply.
-#[derive(Clone, Serialize)]
+/// An origin, and what the host adds to each request to it.
+#[derive(Clone)]
 pub struct Target {
     /// Such as `https://api.example.com`.
     pub origin: String,
@@ -23,12 +24,9 @@ pub struct Target {
     pub headers: BTreeMap<String, Template>,
     pub params: BTreeMap<String, Template>,
     /// Whether its name may lead to a private address.
-    #[serde(skip)]
     pub private: bool,
-    #[serde(skip)]
     pub requests_per_minute: Option<f64>,
     /// Where it is written, for errors.
-    #[serde(skip)]
     pub place: String,
 }
 
@@ -45,16 +43,16 @@ struct RawTarget {
     requests_per_minute: Option<f64>,
 }
 
-pub(super) fn keys() -> Keys {
-    Keys::of::<RawTarget>()
-}
-
 pub(super) fn grant_keys() -> Keys {
-    keys().with("origin", schema_of::<String>()).requiring(&["origin"])
+    Target::keys().with("origin", schema_of::<String>()).requiring(&["origin"])
 }
 
 impl Target {
-    pub(super) fn bare(url: &Url, place: String) -> Self {
+    pub fn keys() -> Keys {
+        Keys::of::<RawTarget>()
+    }
+
+    pub fn bare(url: &Url, place: String) -> Self {
         Self {
             origin: url.origin().ascii_serialization(),
             headers: BTreeMap::new(),
@@ -66,13 +64,13 @@ impl Target {
     }
 
     /// Passes over other keys, which are the caller's to check.
-    pub(super) fn read(
+    pub fn read(
         document: &Document,
         key: &Key,
         url: &Url,
         in_params: Placeholders,
     ) -> Result<Self, BadInput> {
-        let written: RawTarget = document.read(key, &[])?;
+        let written: RawTarget = document.read(key)?;
         let mut target = Self::bare(url, document.place(key));
         (target.private, target.requests_per_minute) =
             (written.private, written.requests_per_minute);
@@ -98,13 +96,13 @@ impl Target {
     }
 
     /// An entry of `network`: an origin, or a map with one.
-    pub(super) fn read_grant(document: &Document, key: &Key) -> Result<Self, BadInput> {
+    pub fn read_grant(document: &Document, key: &Key) -> Result<Self, BadInput> {
         let is_map = document.get(key).is_some_and(|value| value.is_mapping());
         let origin_key = if is_map { key.child("origin") } else { key.clone() };
         if is_map {
-            document.refuse_unknown(key, &grant_keys().names(), &[])?;
+            document.refuse_unknown(key, &grant_keys().names())?;
         }
-        let url = document.url(&origin_key, &document.read::<String>(&origin_key, &[])?)?;
+        let url = document.url(&origin_key, &document.read::<String>(&origin_key)?)?;
         let origin = url.origin().ascii_serialization();
         let is_origin = url.path() == "/" && url.query().is_none() && !origin.contains('*');
         document.require(
@@ -116,6 +114,14 @@ impl Target {
             true => Self::read(document, key, &url, Placeholders::Variables),
             false => Ok(Self::bare(&url, document.place(key))),
         }
+    }
+
+    /// The settings that can change a reply, for cache keys. Variables count by name, not by value.
+    pub fn identity(&self) -> Value {
+        let each = |templates: &BTreeMap<String, Template>| -> Value {
+            templates.iter().map(|(name, template)| (name, template.identity())).collect()
+        };
+        json!({"origin": self.origin, "headers": each(&self.headers), "params": each(&self.params)})
     }
 
     pub fn variables(&self) -> impl Iterator<Item = &str> {
@@ -131,7 +137,7 @@ impl Target {
 }
 
 impl Document {
-    pub(super) fn template(
+    pub fn template(
         &self,
         key: &Key,
         text: &str,
@@ -141,7 +147,7 @@ impl Document {
     }
 
     /// An error does not quote the text, which may hold a password.
-    pub(super) fn url(&self, key: &Key, text: &str) -> Result<Url, BadInput> {
+    pub fn url(&self, key: &Key, text: &str) -> Result<Url, BadInput> {
         let refuse = |problem: &str, fix| Err(self.error(key, problem, fix));
         match Url::parse(text) {
             _ if text.contains("${") => {

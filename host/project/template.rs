@@ -3,15 +3,14 @@
 
 use std::borrow::Cow;
 
-use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::evidence::{FieldPath, as_text};
 
-#[derive(Clone, Serialize)]
+#[derive(Clone)]
 pub struct Template(Vec<Part>);
 
-#[derive(Clone, Serialize)]
+#[derive(Clone)]
 enum Part {
     Text(String),
     /// `{{input}}` or `{{input.path}}`.
@@ -56,6 +55,16 @@ impl Template {
         Ok(Self(parts))
     }
 
+    /// The template's parts, for cache keys.
+    pub fn identity(&self) -> Value {
+        let part = |part: &Part| match part {
+            Part::Text(text) => json!({"Text": text}),
+            Part::Input(path) => json!({"Input": path}),
+            Part::Variable(name) => json!({"Variable": name}),
+        };
+        self.0.iter().map(part).collect()
+    }
+
     pub fn of_variable(before: &str, name: &str) -> Self {
         Self(vec![Part::Text(before.into()), Part::Variable(name.into())])
     }
@@ -93,7 +102,7 @@ impl Template {
 }
 
 /// JSON whose strings are templates. One that is a single place gives the value itself.
-#[derive(Clone, Serialize)]
+#[derive(Clone)]
 pub enum JsonTemplate {
     Text(Template),
     List(Vec<JsonTemplate>),
@@ -114,6 +123,19 @@ impl JsonTemplate {
             }
             plain => Self::Plain(plain.clone()),
         })
+    }
+
+    /// The template's parts, for cache keys. Members keep their order, which can change an answer.
+    pub fn identity(&self) -> Value {
+        match self {
+            Self::Text(template) => json!({"Text": template.identity()}),
+            Self::List(items) => json!({"List": Vec::from_iter(items.iter().map(Self::identity))}),
+            Self::Map(members) => {
+                let members = members.iter().map(|(key, member)| (key, member.identity()));
+                json!({"Map": Vec::from_iter(members)})
+            }
+            Self::Plain(value) => json!({"Plain": value}),
+        }
     }
 
     pub fn reads_input(&self) -> bool {

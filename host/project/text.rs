@@ -1,8 +1,9 @@
-//! Opening the files that users write.
+//! Prompts, rubrics and schemas.
 
 use std::io;
 use std::path::Path;
 
+use super::Section;
 use super::files::is_private;
 use super::paths::Resolver;
 use crate::evidence::BadInput;
@@ -11,24 +12,24 @@ use crate::files::{CHECK_THE_PATH, Document, Key, NamedPath, decoded, read_limit
 const LARGEST_TEXT_MIB: u64 = 1;
 
 /// A prompt, a rubric or a schema: in the project's file, or in one of its own.
+#[derive(Clone)]
 pub enum TextSource {
     Inline { text: String, place: String },
     File(NamedPath),
 }
 
 impl TextSource {
-    pub(super) fn file(document: &Document, key: &Key, path: String) -> Result<Self, BadInput> {
+    pub fn file(document: &Document, key: &Key, path: String) -> Result<Self, BadInput> {
         NamedPath::new(document, key, path).map(Self::File)
     }
 
     /// `names` are the key for the text itself and the key for a file.
-    pub(super) fn read(
-        document: &Document,
-        key: &Key,
+    pub fn read(
+        Section { document, key, .. }: Section,
         names: [&str; 2],
     ) -> Result<Option<Self>, BadInput> {
         let [inline, file] = names.map(|name| key.child(name));
-        match (document.read(&inline, &[])?, document.read(&file, &[])?) {
+        match (document.read(&inline)?, document.read(&file)?) {
             (None, None) => Ok(None),
             (Some(text), None) => Ok(Some(Self::Inline { text, place: document.place(&inline) })),
             (None, Some(path)) => Self::file(document, &file, path).map(Some),
@@ -40,14 +41,14 @@ impl TextSource {
         }
     }
 
-    pub(super) fn require(
-        document: &Document,
-        key: &Key,
-        names: [&str; 2],
-    ) -> Result<Self, BadInput> {
+    pub fn require(section: Section, names: [&str; 2]) -> Result<Self, BadInput> {
         let [inline, file] = names;
-        Self::read(document, key, names)?.ok_or_else(|| {
-            document.error(key, format!("`{inline}` is missing"), format!("add it, or `{file}`"))
+        Self::read(section, names)?.ok_or_else(|| {
+            section.document.error(
+                section.key,
+                format!("`{inline}` is missing"),
+                format!("add it, or `{file}`"),
+            )
         })
     }
 
@@ -69,7 +70,7 @@ impl TextSource {
     }
 
     /// With the same line ends on every platform.
-    pub(super) fn contents(&self, root: &Path) -> Result<String, BadInput> {
+    pub fn contents(&self, root: &Path) -> Result<String, BadInput> {
         let text = match self {
             Self::Inline { text, .. } => text.clone(),
             Self::File(named) => (read_limited(&root.join(&named.written), LARGEST_TEXT_MIB))

@@ -1,20 +1,49 @@
 //! The files of `export`, in the layout of the Python Oloproof's bundles.
 
+use std::fs;
 use std::io::Write;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use super::json_line;
-use super::summary::Summary;
+use super::{OutputFile, json_line};
+use crate::app::{Conclusion, Summary};
 use crate::evidence::{
-    Case, CaseRecord, Criterion, Execution, GLOBAL, JudgmentRecord, JudgmentStatus, Run, Spending,
+    BadInput, Case, CaseRecord, Criterion, Execution, GLOBAL, JudgmentRecord, JudgmentStatus, Run,
+    Spending,
 };
 use crate::store::{Comparison, Store};
 
-pub const SIGNATURE: &str = r#"{"schema_version":"v1","#;
+const SIGNATURE: &str = r#"{"schema_version":"v1","#;
 
-pub fn write_run(store: &Store, summary: &Summary, out: &mut dyn Write) -> Result<()> {
+/// Writes the bundle of a run or a comparison, by default inside the store's folder. It returns the
+/// bundle's folder and its files.
+pub fn write(
+    Conclusion { store, summary }: &Conclusion,
+    comparison: Option<&Comparison>,
+    folder: Option<&Path>,
+) -> Result<(PathBuf, Vec<OutputFile>)> {
+    let id = comparison.map_or(summary.results.run.id.clone(), Comparison::id);
+    let folder = folder.map_or_else(|| store.folder().bundle(&id), |named| Ok(named.into()))?;
+    OutputFile::refuse_way_out(&folder)?;
+    fs::create_dir_all(&folder).map_err(|error| {
+        let fix = "name another folder with --output";
+        BadInput::new(folder.display(), format!("cannot be created: {error}"), fix)
+    })?;
+    let file = |name| OutputFile::check(&folder.join(name), SIGNATURE);
+    if let Some(comparison) = comparison {
+        let file = file("comparison.json")?;
+        file.write(|out| write_comparison(summary, comparison, out))?;
+        return Ok((folder, vec![file]));
+    }
+    let (run, cases) = (file("run.json")?, file("cases.jsonl")?);
+    run.write(|out| write_run(store, summary, out))?;
+    cases.write(|out| write_cases(store, &summary.results.run, out))?;
+    Ok((folder, vec![run, cases]))
+}
+
+fn write_run(store: &Store, summary: &Summary, out: &mut dyn Write) -> Result<()> {
     let run @ Run { manifest, .. } = &summary.results.run;
     let (metrics, slices): (Vec<_>, Vec<_>) =
         summary.figures.metrics.iter().partition(|metric| metric.scope == GLOBAL);
@@ -33,7 +62,7 @@ pub fn write_run(store: &Store, summary: &Summary, out: &mut dyn Write) -> Resul
             "system_version_id": manifest.system_digest,
             "evaluator_version_ids": Vec::from_iter(manifest.criteria.iter().map(|criterion| criterion.digest)),
             "metrics": metrics,
-            "gate": summary.verdict,
+            "gate": summary.decision,
             "created_at": run.started_at,
             "slice_names": Vec::from_iter(slice_names),
             "min_slice_support": manifest.analysis.min_slice_support,
@@ -72,17 +101,13 @@ pub fn write_run(store: &Store, summary: &Summary, out: &mut dyn Write) -> Resul
     Ok(out.write_all(END.as_bytes())?)
 }
 
-pub fn write_cases(store: &Store, run: &Run, out: &mut dyn Write) -> Result<()> {
+fn write_cases(store: &Store, run: &Run, out: &mut dyn Write) -> Result<()> {
     store.visit_cases(run, |record| {
         Ok(out.write_all(json_line(&case_line(run, &record)).as_bytes())?)
     })
 }
 
-pub fn write_comparison(
-    summary: &Summary,
-    comparison: &Comparison,
-    out: &mut dyn Write,
-) -> Result<()> {
+fn write_comparison(summary: &Summary, comparison: &Comparison, out: &mut dyn Write) -> Result<()> {
     let document =
         json!({"schema_version": "v1", "comparison": summary.comparison_document(comparison)});
     Ok(out.write_all(json_line(&document).as_bytes())?)

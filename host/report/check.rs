@@ -1,34 +1,36 @@
 //! The text and the document of `check`.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::cases;
+use crate::app::CheckedProject;
 use crate::decision::{Feasibility, exit_code};
 use crate::evidence::{CaseRecord, Criterion, Price, count_of, printable};
-use crate::project::{Limits, Role};
+use crate::project::{GuestConfig, Limits, Role, Target};
 use crate::toolchain::Program;
 
 const FILES_LISTED: usize = 20;
 
 pub struct CheckReport<'a> {
-    pub project: &'a str,
-    pub cases: u64,
-    pub guests: Vec<GuestView>,
-    pub rules: Vec<Feasibility>,
-    pub criteria: &'a [Criterion],
-    pub pricing: &'a [Price],
+    project: &'a str,
+    cases: u64,
+    guests: Vec<GuestView>,
+    rules: &'a [Feasibility],
+    criteria: &'a [Criterion],
+    pricing: &'a [Price],
     /// What it does on the network, in the words of consent.
-    pub reaches: BTreeSet<String>,
-    pub sandboxed: bool,
-    pub trial: Option<CaseRecord>,
-    pub exit_code: u8,
+    reaches: BTreeSet<String>,
+    sandboxed: bool,
+    trial: Option<&'a CaseRecord>,
+    exit_code: u8,
 }
 
 #[derive(Serialize)]
-pub struct GuestView {
+struct GuestView {
     role: Role,
     name: String,
     code: String,
@@ -46,7 +48,7 @@ struct Import {
 }
 
 impl GuestView {
-    pub fn new(name: &str, program: &Program, interfaces: &[String]) -> Self {
+    fn new(name: &str, program: &Program, interfaces: &[String]) -> Self {
         let is_hosts_own =
             |path: &&str| path.starts_with(".oloproof/") || path.contains("__pycache__/");
         let files: Vec<String> =
@@ -115,7 +117,31 @@ fn package_of(interface: &str) -> Option<&str> {
     }
 }
 
-impl CheckReport<'_> {
+impl<'a> CheckReport<'a> {
+    pub fn new(checked: &'a CheckedProject) -> Self {
+        let CheckedProject { config, plan, .. } = checked;
+        let view = |(program, imports): (&Arc<Program>, &Vec<String>)| {
+            let GuestConfig { role, name, .. } = &program.settings;
+            GuestView::new(
+                if *role == Role::System { &plan.system_name } else { name },
+                program,
+                imports,
+            )
+        };
+        Self {
+            project: &config.project,
+            cases: checked.cases,
+            guests: plan.programs.iter().zip(&checked.imports).map(view).collect(),
+            rules: &checked.rules,
+            criteria: &plan.criteria,
+            pricing: &config.pricing,
+            reaches: config.targets().iter().flat_map(Target::requests).collect(),
+            sandboxed: !plan.is_native,
+            trial: checked.trial.as_ref(),
+            exit_code: checked.exit_code(),
+        }
+    }
+
     pub fn text(&self) -> String {
         let shown = |lines: Vec<String>| lines.iter().map(|line| printable(line) + "\n").collect();
         let heading = format!("project {}: {}", self.project, count_of(self.cases, "case"));
@@ -129,7 +155,7 @@ impl CheckReport<'_> {
         );
         parts.push(match self.rules.is_empty() {
             true => "There is no policy, so a run would decide nothing.\n".into(),
-            false => super::plan::reaches(&self.rules),
+            false => super::plan::feasibility(self.rules),
         });
         parts.push(match self.exit_code {
             exit_code::OK => "The project is ready to run.\n".into(),
@@ -145,7 +171,7 @@ impl CheckReport<'_> {
             "sandboxed": self.sandboxed,
             "network": self.reaches,
             "guests": self.guests,
-            "trial": self.trial.as_ref().map(|trial| cases::document(trial, self.criteria, self.pricing)),
+            "trial": self.trial.map(|trial| cases::document(trial, self.criteria, self.pricing)),
             "rules": self.rules,
             "exit_code": self.exit_code,
         })

@@ -2,24 +2,27 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
 use super::table::Table;
-use crate::evidence::{count_of, printable, shortened};
+use crate::evaluators::LabelExtractor;
+use crate::evidence::{BadInput, JudgmentStatus, Run, count_of, printable, shortened, suggest};
 use crate::stats::percent;
+use crate::store::Store;
 
-pub const MOST_CLASSES: usize = 1000;
+const MOST_CLASSES: usize = 1000;
 const WIDEST_MATRIX: usize = 12;
 /// An answer from which no label could be extracted.
-pub const NO_LABEL: &str = "(none)";
+const NO_LABEL: &str = "(none)";
 
 #[derive(Default)]
 pub struct Confusion {
     /// By the expected label, and then by the one given.
-    pub counts: BTreeMap<String, BTreeMap<String, u64>>,
-    pub missing: u64,
+    counts: BTreeMap<String, BTreeMap<String, u64>>,
+    missing: u64,
 }
 
 #[derive(Serialize)]
@@ -32,6 +35,58 @@ struct Class<'a> {
 }
 
 impl Confusion {
+    /// Counts the labels that the `exact_match` of this name compared.
+    pub fn of(store: &Store, run: &Run, name: &str) -> Result<Self> {
+        let criteria = &run.manifest.criteria;
+        let found = criteria.iter().enumerate().find(|(_, criterion)| criterion.name == name);
+        let (index, settings) = found
+            .and_then(|(index, criterion)| Some((index, criterion.label.as_ref()?)))
+            .ok_or_else(|| {
+                let names: Vec<&str> = criteria
+                    .iter()
+                    .filter(|known| known.label.is_some())
+                    .map(|known| known.name.as_str())
+                    .collect();
+                BadInput::new(
+                    "--confusion",
+                    format!("the run has no `exact_match` named `{name}`"),
+                    suggest(name, &names),
+                )
+            })?;
+        let (labels, mut confusion) = (LabelExtractor::new(settings)?, Confusion::default());
+        store.visit_cases(run, |record| {
+            let output =
+                record.execution.as_ref().and_then(|execution| execution.answer.as_ref().ok());
+            match (record.judgments.get(index).map(|judged| judged.judgment.status), output) {
+                (Some(JudgmentStatus::Excluded), _) => {}
+                (
+                    Some(status @ (JudgmentStatus::Passed | JudgmentStatus::Failed)),
+                    Some(output),
+                ) => {
+                    let (expected, given) =
+                        labels.of(&record.case, output, status == JudgmentStatus::Passed);
+                    *confusion
+                        .counts
+                        .entry(expected)
+                        .or_default()
+                        .entry(given.unwrap_or(NO_LABEL.into()))
+                        .or_default() += 1;
+                }
+                _ => confusion.missing += 1,
+            }
+            match confusion.counts.len() > MOST_CLASSES {
+                true => Err(BadInput::new(
+                    "--confusion",
+                    format!("`{name}` has over {MOST_CLASSES} different labels"),
+                    "use --failures",
+                )
+                .into()),
+                false => Ok(()),
+            }
+        })?;
+        Ok(confusion)
+    }
+
     fn classes(&self) -> impl Iterator<Item = Class<'_>> {
         self.counts.iter().map(|(label, answers)| {
             let (right, cases) =

@@ -1,6 +1,8 @@
-//! The text of `doctor`.
+//! The text of `doctor` and `clean`.
 
-use crate::evidence::printable;
+use super::run::run_line;
+use crate::app::Cleanup;
+use crate::evidence::{count_of, printable};
 use crate::toolchain::doctor::{Cache, DoctorReport, ToolStatus};
 
 pub fn text(survey: &DoctorReport) -> String {
@@ -17,6 +19,26 @@ pub fn text(survey: &DoctorReport) -> String {
     }
     lines.push(format!("Consent is kept in {}", survey.consent.display()));
     lines.iter().map(|line| printable(line) + "\n").collect()
+}
+
+impl Cleanup {
+    pub fn text(&self) -> String {
+        let mut text =
+            String::from(if self.is_empty() { "Nothing to remove.\n" } else { "This would go:\n" });
+        if !self.runs.is_empty() {
+            let runs = count_of(self.runs.len() as u64, "run");
+            text += &format!("  {runs}, with the answers that no other run uses\n");
+            text.extend(self.runs.iter().map(|run| format!("    {}\n", run_line(run))));
+        }
+        for Cache { path, holds, bytes } in &self.caches {
+            let path = printable(&path.to_string_lossy());
+            text += &format!("  {}: {holds}, in {path}\n", megabytes(*bytes));
+        }
+        if self.kept_cache_bytes > 0 {
+            text += &format!("--caches would free {} more.\n", megabytes(self.kept_cache_bytes));
+        }
+        text
+    }
 }
 
 pub fn megabytes(bytes: u64) -> String {

@@ -15,6 +15,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::json_line;
+use crate::decision::GateDecision;
 use crate::evidence::Event;
 use crate::platform::{Stop, StopCause};
 
@@ -34,11 +35,11 @@ pub struct EventStream {
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Stamped<'a> {
+struct Stamped<'a, Decision> {
     run_id: &'a str,
     timestamp: String,
     #[serde(flatten)]
-    event: &'a Event<'a>,
+    event: &'a Event<'a, Decision>,
 }
 
 /// The last line of a command that could not finish.
@@ -61,7 +62,7 @@ pub fn event_schema() -> Value {
     let settings = SchemaSettings::draft07().for_serialize();
     let mut generator =
         settings.with(|settings| settings.inline_subschemas = true).into_generator();
-    json!({"anyOf": [generator.subschema_for::<Stamped>(), generator.subschema_for::<ErrorEvent>()]})
+    json!({"anyOf": [generator.subschema_for::<Stamped<GateDecision>>(), generator.subschema_for::<ErrorEvent>()]})
 }
 
 impl EventStream {

@@ -6,18 +6,26 @@ use std::io::Write;
 use anyhow::Result;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::summary::{Summary, remarks};
-use super::{comparison, failure_groups};
+use super::summary::remarks;
+use super::{Destination, Format, comparison, failure_groups};
 use crate::decision::{Action, RuleDecision, State, exit_code};
 use crate::evidence::printable;
 
-pub const SIGNATURE: &str =
-    "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"oloproof\"";
+pub const FORMAT: Format = Format {
+    name: "junit",
+    destination: Destination::File {
+        help: "Write the gate and each rule as JUnit XML",
+        signature: SIGNATURE,
+    },
+    write,
+};
 
-/// `code` is the command's exit code.
-pub fn write(summary: &Summary, code: u8, with_content: bool, out: &mut dyn Write) -> Result<()> {
+const SIGNATURE: &str = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"oloproof\"";
+
+fn write(report: &super::Report, out: &mut dyn Write) -> Result<()> {
+    let &super::Report { summary, exit_code: code, with_content, .. } = report;
     let project = printable(&summary.results.run.manifest.project);
-    let mut status = match (code, &summary.verdict) {
+    let mut status = match (code, &summary.decision) {
         (exit_code::OK, Some(_)) => TestCaseStatus::success(),
         (exit_code::OK, None) => TestCaseStatus::skipped(),
         (exit_code::INCOMPLETE, _) => TestCaseStatus::non_success(NonSuccessKind::Error),
@@ -35,7 +43,7 @@ pub fn write(summary: &Summary, code: u8, with_content: bool, out: &mut dyn Writ
 
     let mut suite = TestSuite::new(&project);
     suite.add_property(("run_id", summary.results.run.id.as_str())).add_test_case(gate);
-    for rule in summary.verdict.iter().flat_map(|verdict| &verdict.decisions) {
+    for rule in summary.decision.iter().flat_map(|verdict| &verdict.decisions) {
         let mut test = TestCase::new(printable(&rule.rule_id), rule_status(rule));
         test.set_classname(format!("{project}.{}", printable(&rule.metric)));
         suite.add_test_case(test);

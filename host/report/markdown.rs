@@ -1,16 +1,23 @@
 //! `--summary markdown`, for a job summary or a comment on a pull request.
 
-use super::comparison;
 use super::failure_groups::{self, Entry};
-use super::summary::{STANDS_OUT, Summary, by_scope, remarks, slice_name};
+use super::summary::{STANDS_OUT, by_scope, remarks, slice_name};
+use super::{Destination, Format, comparison};
+use crate::app::Summary;
 use crate::decision::{Metric, RuleDecision, State};
 use crate::evidence::printable;
 
-pub fn summary(summary: &Summary, with_content: bool) -> String {
+pub const FORMAT: Format = Format {
+    name: "markdown",
+    destination: Destination::Stdout,
+    write: |report, out| Ok(out.write_all(text(report.summary, report.with_content).as_bytes())?),
+};
+
+fn text(summary: &Summary, with_content: bool) -> String {
     let mut blocks = vec![format!("### {}", plain(&summary.headline(false)))];
     blocks.extend(summary.results.run.stop_cause.as_deref().filter(|_| with_content).map(code));
     blocks.push(list(summary.heading().iter().map(|line| code(line))));
-    if let Some(verdict) = &summary.verdict {
+    if let Some(verdict) = &summary.decision {
         blocks.push(table(
             ["Rule", "Metric", "State", "Evidence"],
             verdict.decisions.iter().map(rule_row),

@@ -10,18 +10,19 @@ mod diff;
 pub mod doctor;
 mod event_stream;
 mod failure_groups;
+mod formats;
 pub mod html;
 pub mod judges;
-pub mod junit;
+mod junit;
 mod live;
-pub mod markdown;
+mod markdown;
 mod output;
 mod output_file;
 pub mod plan;
 pub mod run;
 pub mod sheet;
 pub mod spending;
-pub mod summary;
+mod summary;
 mod table;
 
 pub use activity::Activity;
@@ -29,3 +30,5 @@ pub use event_stream::{EventStream, error_event, event_schema};
 pub use live::LiveView;
 pub use output::{Channel, confirm, json_line};
 pub use output_file::OutputFile;
+
+pub use formats::{Destination, FORMATS, Format, Report};

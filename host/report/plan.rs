@@ -24,7 +24,7 @@ pub fn text(plan: &Plan) -> String {
     text
 }
 
-pub fn reaches(rules: &[Feasibility]) -> String {
+pub fn feasibility(rules: &[Feasibility]) -> String {
     rules
         .iter()
         .map(|reach| printable(&format!("rule {}: {}", reach.rule_id, reach.words)) + "\n")

@@ -1,14 +1,42 @@
-//! The notes after a run, and the text of `gate` and `runs`.
+//! The notes after a run, and the text of `gate`, `runs` and `build`.
 
 use jiff::Timestamp;
 
-use super::summary::Summary;
+use super::spending::spent_line;
 use super::table::folded;
+use crate::app::{Built, Conclusion, FinishedRun, Summary};
 use crate::decision::{Freshness, GateDecision};
-use crate::engine::Totals;
-use crate::evidence::{Run, count_of, printable};
+use crate::evidence::{Run, Totals, count_of, printable};
 
-pub fn cache_use(totals: Totals) -> String {
+/// What follows the summary of a run. `config_flag` makes a suggested command find the project.
+pub fn notes_after(finished: &FinishedRun, config_flag: &str) -> String {
+    let FinishedRun { conclusion: Conclusion { summary, .. }, totals, oldest_reused_answer } =
+        finished;
+    let run = &summary.results.run;
+    let mut notes = cache_use(*totals);
+    notes.extend(oldest_reused_answer.map(|oldest| age_of_answers(run, oldest)));
+    if !run.manifest.sandboxed && totals.cached > 0 {
+        notes += "The cache follows the files that Python opened. List any other that\n\
+                  the app depends on in `system.files`.\n";
+    }
+    if summary.has_failures() && run.manifest.shard.is_none() {
+        notes += &format!("See what went wrong: oloproof inspect latest --failures{config_flag}\n");
+    }
+    notes
+}
+
+/// The line that follows the run of `--baseline-config`.
+pub fn baseline_line(run: &Run, totals: Totals) -> String {
+    let spent = run.spent.as_ref().and_then(spent_line).map(|line| format!(" {line}"));
+    format!(
+        "Ran the baseline, with {} of {} from the cache.{}\n",
+        totals.cached,
+        count_of(totals.done, "answer"),
+        spent.unwrap_or_default()
+    )
+}
+
+fn cache_use(totals: Totals) -> String {
     let Totals { done, cached, judged, judgments_cached } = totals;
     let mut text = format!(
         "Cache: execution {cached} hit/{} miss; judgment {judgments_cached} hit/{} miss\n",
@@ -89,4 +117,19 @@ pub fn list_entry(alias: &str, run: &Run, verdict: Option<&GateDecision>) -> Str
         text += &format!("  {}: {}\n", printable(&rule.rule_id), rule.state);
     }
     text
+}
+
+/// What `build` says of one component.
+pub fn built_line(built: &Built) -> String {
+    printable(&match built {
+        Built::Unchanged(file) => format!("Unchanged: {}", file.written),
+        Built::Written { file, stated_name, bytes } => {
+            let stated = match stated_name {
+                Some((name, Some(version))) => format!("{name} {version}, "),
+                Some((name, None)) => format!("{name}, "),
+                None => String::new(),
+            };
+            format!("Built {} ({stated}{} KB)", file.written, bytes.div_ceil(1000))
+        }
+    }) + "\n"
 }

@@ -2,12 +2,15 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use csv::{QuoteStyle, Writer, WriterBuilder};
 use serde_json::{Value, json};
 
+use super::OutputFile;
 use crate::datasets::SheetKey;
+use crate::decision::RunResults;
 use crate::evidence::{Case, Execution, JudgmentRecord, Run, as_text, shortened, visible};
 use crate::store::Store;
 
@@ -16,7 +19,7 @@ const CANNOT_WRITE: &str = "cannot write the sheet";
 const LONGEST_CELL: usize = 16_000;
 
 /// How the file of `write_cases` starts.
-pub const SIGNATURE: &str = "\u{feff}\"run_id\",\"scenario_id\",\"replicate\"";
+const SIGNATURE: &str = "\u{feff}\"run_id\",\"scenario_id\",\"replicate\"";
 
 /// Answers for a person to label. The judge's verdicts are left out, so as not to sway them.
 pub struct Sheet(Writer<File>);
@@ -56,8 +59,17 @@ impl Sheet {
     }
 }
 
+/// Writes the cases of a run, or of both sides of a comparison, to `path`.
+pub fn write_table(store: &Store, results: &RunResults, path: &Path) -> Result<OutputFile> {
+    let baseline = results.baseline.iter().filter(|_| !results.decides_run);
+    let runs: Vec<_> = [&results.run].into_iter().chain(baseline.map(|side| &side.run)).collect();
+    let file = OutputFile::check(path, SIGNATURE)?;
+    file.write(|out| write_cases(store, &runs, out))?;
+    Ok(file)
+}
+
 /// A row for each replicate of each case of `runs`, with two columns for each criterion.
-pub fn write_cases(store: &Store, runs: &[&Run], out: &mut dyn Write) -> Result<()> {
+fn write_cases(store: &Store, runs: &[&Run], out: &mut dyn Write) -> Result<()> {
     const COLUMNS: [&str; 15] = [
         "run_id",
         "scenario_id",

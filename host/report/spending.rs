@@ -1,37 +1,9 @@
 //! Tokens and dollars in words.
 
-use serde::Serialize;
-
+use crate::app::{Estimate, EstimateLine};
 use crate::evidence::{Spending, Spent, count_of, printable};
 
-/// What `run --estimate` prints.
-#[derive(Serialize)]
-pub struct Estimate {
-    cases: u64,
-    /// The system, and then each judge that is called.
-    callees: Vec<EstimateLine>,
-    /// Absent if one that would be called has reported no usage yet.
-    total: Option<Spending>,
-}
-
-#[derive(Serialize)]
-pub struct EstimateLine {
-    /// Absent for the system.
-    pub criterion: Option<String>,
-    pub calls: u64,
-    pub usage: Option<Spending>,
-}
-
 impl Estimate {
-    pub fn new(cases: u64, callees: Vec<EstimateLine>) -> Self {
-        let mut needed = callees.iter().filter(|line| line.calls > 0);
-        let total = needed.try_fold(Spending::default(), |mut total, line| {
-            total += line.usage?;
-            Some(total)
-        });
-        Self { cases, callees, total }
-    }
-
     pub fn text(&self) -> String {
         let mut text =
             format!("Estimate for {}. Nothing was called.\n", count_of(self.cases, "case"));

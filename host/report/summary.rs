@@ -1,63 +1,19 @@
-//! A run or a comparison, with what was made of it.
+//! The summary of a run or a comparison, as text and as JSON.
 
 use super::spending::spent_line;
 use super::table::{Table, folded};
 use super::{comparison, failure_groups};
-use crate::decision::{
-    Change, Freshness, GateDecision, Metric, MetricSet, RuleDecision, RunResults, exit_code,
-};
-use crate::evidence::{FailureGroup, GLOBAL, RunStatus, count_of, printable, shortened};
+use crate::app::Summary;
+use crate::decision::{Freshness, GateDecision, Metric, RuleDecision, RunResults};
+use crate::evidence::{GLOBAL, count_of, printable, shortened};
 use crate::store::Comparison;
 
 const SLICES_SHOWN: usize = 40;
 pub const STANDS_OUT: &str = "* differs from the whole run by more than chance explains";
 
-pub struct Summary<'a> {
-    pub results: &'a RunResults,
-    pub figures: MetricSet,
-    pub verdict: Option<GateDecision>,
-    pub failure_groups: Vec<FailureGroup>,
-    pub changes: Vec<Change>,
-    /// The ids of the comparison rules, if there is no baseline to decide them on.
-    pub waiting_rules: Vec<String>,
-}
-
-impl Summary<'_> {
-    /// Absent if nothing was gated and nothing is amiss.
-    pub fn exit_code(&self) -> Option<u8> {
-        match &self.verdict {
-            Some(verdict) => Some(verdict.exit_code),
-            None if !self.results.is_complete() => Some(exit_code::INCOMPLETE),
-            // It may have been dealt no case that counts.
-            None if self.results.run.manifest.shard.is_some() && !self.has_failures() => None,
-            None if self.all_figures().all(|metric| metric.n_observed == 0) => {
-                Some(exit_code::UNDECIDED)
-            }
-            None => None,
-        }
-    }
-
-    /// For a command that was asked for a decision.
-    pub fn gate_code(&self) -> u8 {
-        if self.results.is_subset() {
-            exit_code::INCOMPLETE
-        } else {
-            self.exit_code().unwrap_or(exit_code::OK)
-        }
-    }
-
-    pub fn has_failures(&self) -> bool {
-        !self.failure_groups.is_empty()
-    }
-
-    /// By early stopping.
-    pub fn calls_saved(&self) -> u64 {
-        let RunResults { run, observations, .. } = self.results;
-        if run.status == RunStatus::DecidedEarly { observations.calls_not_made() } else { 0 }
-    }
-
+impl Summary {
     pub fn document(&self) -> serde_json::Value {
-        let RunResults { run, baseline, .. } = self.results;
+        let RunResults { run, baseline, .. } = &self.results;
         serde_json::json!({
             "run_id": run.id,
             "status": run.status,
@@ -70,7 +26,7 @@ impl Summary<'_> {
             "redecided": false,
             "baseline_id": baseline.as_ref().map(|baseline| &baseline.run.id),
             "calls_saved": self.calls_saved(),
-            "verdict": self.verdict,
+            "verdict": self.decision,
             "metrics": self.figures.metrics,
             "differences": self.figures.differences,
             "cases": self.changes,
@@ -80,7 +36,7 @@ impl Summary<'_> {
     pub fn text(&self, width: Option<usize>) -> String {
         let mut lines = vec![self.headline(true)];
         lines.extend(self.heading());
-        if let Some(verdict) = &self.verdict {
+        if let Some(verdict) = &self.decision {
             lines.extend(rule_table(&verdict.decisions).lines(width));
             for rule in &verdict.decisions {
                 lines.extend(
@@ -104,7 +60,7 @@ impl Summary<'_> {
 
     /// The gate, or why there is none.
     pub(super) fn headline(&self, with_content: bool) -> String {
-        match (&self.verdict, self.stop_note(with_content)) {
+        match (&self.decision, self.stop_note(with_content)) {
             (Some(verdict), _) => gate_line(verdict),
             (None, Some(note)) => note,
             (None, None) => self.why_nothing_was_decided(),
@@ -130,9 +86,9 @@ impl Summary<'_> {
     /// What a reader of the verdict and the metrics must also know.
     pub(super) fn caveats(&self, with_content: bool) -> Vec<String> {
         let of_verdict =
-            self.verdict.iter().flat_map(|_| [self.stop_note(with_content), self.waiting_note()]);
+            self.decision.iter().flat_map(|_| [self.stop_note(with_content), self.waiting_note()]);
         let is_stale = self
-            .verdict
+            .decision
             .as_ref()
             .is_some_and(|verdict| matches!(verdict.evidence, Some(Freshness::Stale)));
         let staleness = is_stale.then(|| "The project has changed since this run.".into());
@@ -149,35 +105,17 @@ impl Summary<'_> {
             "spec": comparison,
             "differences": self.figures.differences,
             "cases": self.changes,
-            "gate": self.verdict,
+            "gate": self.decision,
         })
     }
 
     pub(super) fn heading(&self) -> Vec<String> {
-        let RunResults { run, baseline, decides_run, .. } = self.results;
+        let RunResults { run, baseline, decides_run, .. } = &self.results;
         let mark = if run.manifest.sandboxed { "" } else { " not sandboxed" };
         let own = decides_run.then(|| format!("Run {} [{}]{mark}", run.id, run.status));
         own.into_iter()
             .chain(baseline.iter().flat_map(|baseline| comparison::sides(run, &baseline.run)))
             .collect()
-    }
-
-    pub fn why_nothing_was_decided(&self) -> String {
-        let why = match self.waiting_note() {
-            _ if let Some((shard, _)) = self.results.run.manifest.shard => format!("this is shard {shard}. `oloproof merge` joins the shards and decides."),
-            _ if self.results.is_subset() => "this is only a part of the suite. Run all of it to decide.".into(),
-            Some(note) => format!("no rule is about one run. {note}"),
-            None if !self.results.decides_run => {
-                "no comparison rule was applied. Write one in release.yaml, and `oloproof gate` on this comparison decides it.".into()
-            }
-            None => "no rule was applied. Write rules in release.yaml, and `oloproof gate latest` decides this run by them.".into(),
-        };
-        format!("Nothing was decided: {why}")
-    }
-
-    pub(super) fn waiting_note(&self) -> Option<String> {
-        let rules = printable(&self.waiting_rules.join(", "));
-        (!rules.is_empty()).then(|| format!("Left for `run --baseline` or `compare`: {rules}."))
     }
 
     fn early_stop_note(&self) -> Option<String> {
@@ -190,21 +128,6 @@ impl Summary<'_> {
                 count_of(calls, "call")
             )
         })
-    }
-
-    /// What `run_explored` says.
-    pub fn findings_in_words(&self) -> Vec<String> {
-        let finding = |Metric { metric, display, .. }: &Metric| {
-            let figures = [&display.estimate, &display.interval].into_iter().flatten();
-            let figures: String = figures.map(|figure| format!("{figure} ")).collect();
-            format!("{metric}: {figures}({})", display.denominator)
-        };
-        let whole_run = self.figures.metrics.iter().filter(|metric| metric.scope == GLOBAL);
-        whole_run.map(finding).chain([self.why_nothing_was_decided()]).collect()
-    }
-
-    fn all_figures(&self) -> impl Iterator<Item = &Metric> {
-        self.figures.metrics.iter().chain(&self.figures.differences)
     }
 }
 

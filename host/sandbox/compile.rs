@@ -20,8 +20,7 @@ use super::ComponentFile;
 use super::component_file::unfit;
 use super::engine::{engine, pooled};
 use crate::evidence::Digest;
-use crate::platform::user_dirs;
-use crate::report::Activity;
+use crate::platform::{Ui, user_dirs};
 
 /// The hidden command that runs [`serve_compile`].
 pub const COMPILE_COMMAND: &str = "compile-component";
@@ -37,12 +36,12 @@ pub struct Compiled {
 }
 
 impl Compiled {
-    pub async fn of(file: &ComponentFile) -> Result<Self> {
+    pub async fn of(file: &ComponentFile, ui: &dyn Ui) -> Result<Self> {
         if let Some(compiled) = Self::cached(file.digest)? {
             return Ok(compiled);
         }
         let _activity = (file.code.len() >= LARGE_BYTES)
-            .then(|| Activity::start(&format!("Compiling {}, once", file.named.written)));
+            .then(|| ui.activity(&format!("Compiling {}, once", file.named.written)));
         let path = path_of(file.digest)?;
         let _turn = user_dirs::lock(&path).await?;
         if let Ok(compiled) = Self::load(&path) {

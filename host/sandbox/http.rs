@@ -12,8 +12,7 @@ use wasmtime_wasi_http::{Error as HttpError, RequestOptions, WasiBody, WasiHttpH
 
 use super::limits::{BODY_CHUNK_BYTES, LARGEST_BODY_BYTES, MOST_IN_FLIGHT, MOST_TRAFFIC_BYTES};
 use super::log::Log;
-use crate::calls::Meter;
-use crate::calls::providers::Model;
+use crate::calls::{Meter, Model};
 use crate::evidence::shortened;
 use crate::net::{Incoming, Outgoing, Route, TransportError, Turn};
 

@@ -3,45 +3,45 @@
 use anyhow::Result;
 use rusqlite::{Connection, OptionalExtension, params};
 
+use super::Store;
 use super::columns::{Json, json};
-use super::{Batch, Store};
 use crate::evidence::{Case, Suite};
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct SuiteId(pub(super) i64);
 
 impl Store {
-    pub fn find_suite(&self, suite: &Suite) -> Result<Option<SuiteId>> {
-        find(&self.connection, suite)
-    }
-
     pub fn case_at(&self, suite: SuiteId, position: u64) -> Result<Case> {
         let mut query = (self.connection)
             .prepare_cached("SELECT content FROM cases WHERE suite = ? AND position = ?")?;
         Ok(query.query_one(params![suite.0, position as i64], |row| json(row, 0))?)
     }
-}
 
-impl Batch<'_> {
-    /// Copies in the cases that `read` gives to its argument, unless another run just has.
+    /// Copies in the cases that `read` gives to its argument, unless the store has them.
     pub fn add_suite(
         &self,
         suite: &Suite,
         read: impl FnOnce(&mut dyn FnMut(&Case) -> Result<()>) -> Result<()>,
     ) -> Result<SuiteId> {
-        if let Some(id) = find(&self.0, suite)? {
+        if let Some(id) = find(&self.connection, suite)? {
             return Ok(id);
         }
-        self.0.execute("INSERT INTO suites (rows_digest) VALUES (?)", [suite.rows_digest])?;
-        let id = self.0.last_insert_rowid();
-        let mut insert = self.0.prepare("INSERT INTO cases VALUES (?, ?, ?, ?)")?;
+        let batch = self.batch()?;
+        // Another run may have been first.
+        if let Some(id) = find(&batch.0, suite)? {
+            return Ok(id);
+        }
+        batch.0.execute("INSERT INTO suites (rows_digest) VALUES (?)", [suite.rows_digest])?;
+        let id = batch.0.last_insert_rowid();
+        let mut insert = batch.0.prepare("INSERT INTO cases VALUES (?, ?, ?, ?)")?;
         let mut position = 0_i64;
         read(&mut |case| {
             insert.execute(params![id, position, case.id, Json(case)])?;
             position += 1;
             Ok(())
         })?;
-        Ok(SuiteId(id))
+        drop(insert);
+        batch.commit().map(|()| SuiteId(id))
     }
 }
 

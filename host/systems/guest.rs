@@ -6,10 +6,35 @@ use anyhow::Result;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
+use super::LoadContext;
+use super::config::{Definition, Kind, Load};
+use super::native::NativeSystem;
 use crate::calls::{Callee, Session};
-use crate::evidence::{Attempt, Digest};
+use crate::evidence::{Attempt, BadInput, Digest};
+use crate::project::{GuestConfig, Needs, Role, Section};
 use crate::sandbox::Request;
 use crate::toolchain::{Lease, Program};
+
+pub const CALLABLE: Kind = Kind { key: "callable", keys: GuestConfig::keys, read };
+pub const COMPONENT: Kind = Kind { key: "component", keys: GuestConfig::keys, read };
+
+fn read(section: Section) -> Result<Definition, BadInput> {
+    GuestConfig::read(section, Role::System, section.required("name")?).map(define)
+}
+
+pub fn define(guest: GuestConfig) -> Definition {
+    Definition::new(Needs { guests: vec![guest.clone()], ..Needs::default() }, guest)
+}
+
+#[async_trait]
+impl Load for GuestConfig {
+    async fn load(&self, context: LoadContext<'_, '_>) -> Result<Arc<dyn Callee>> {
+        if self.code.is_native() {
+            return Ok(Arc::new(NativeSystem::new(self, &context)?));
+        }
+        Ok(Arc::new(GuestSystem::new(&context.label, context.loader.program(self).await?)))
+    }
+}
 
 pub struct GuestSystem {
     digest: Digest,

@@ -1,22 +1,203 @@
 //! A system behind a URL.
 
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use url::Url;
 
+use super::LoadContext;
+use super::config::{Definition, Kind, Load};
 use crate::calls::{Callee, Meter, Session};
-use crate::evidence::{Artifact, Attempt, Digest, FailureKind, FieldPath, Usage, shortened};
-use crate::net::{CallError, Network, Outgoing, Route, Turn};
-use crate::project::{HttpConfig, Method};
+use crate::evidence::{
+    Artifact, Attempt, BadInput, Digest, FailureKind, FieldPath, Usage, shortened,
+};
+use crate::files::{Document, Key, Keys};
+use crate::net::{CallError, Outgoing, Route, Turn};
+use crate::project::{
+    JsonTemplate, MOST_OUTPUT_MB, Needs, Placeholders, Section, Target, Template,
+};
 
 /// All but the unreserved characters of RFC 3986.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
-pub struct HttpSystem {
+pub const KIND: Kind = Kind {
+    key: "http",
+    keys: || Keys::default().with_type::<Value>("config").with("http", http_keys().schema()),
+    read,
+};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(expecting = "a map such as `{url: https://example.com/answer}`")]
+struct RawHttp {
+    url: String,
+    #[serde(default)]
+    method: Method,
+    /// Change it when the service changes, to empty the cache.
+    version: Option<String>,
+    /// A template of JSON. The default is the input itself.
+    body: Option<Value>,
+    /// Where the answer is in the reply, such as `choices.0.message.content`.
+    output_path: Option<FieldPath>,
+    #[serde(default)]
+    artifacts: BTreeMap<String, FieldPath>,
+    #[serde(default)]
+    usage: UsagePaths,
+    timeout_s: Option<f64>,
+    output_mb: Option<NonZeroU32>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "UPPERCASE")]
+enum Method {
+    Get,
+    #[default]
+    Post,
+    Put,
+}
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a map such as `{input_tokens: usage.prompt_tokens}`")]
+struct UsagePaths {
+    /// A name in `pricing`, and not a path.
+    model: Option<String>,
+    input_tokens: Option<FieldPath>,
+    output_tokens: Option<FieldPath>,
+    cost_usd: Option<FieldPath>,
+}
+
+#[derive(Clone)]
+struct HttpConfig {
+    method: Method,
+    url: Template,
+    target: Target,
+    /// Absent if the request has none.
+    body: Option<JsonTemplate>,
+    output_path: Option<FieldPath>,
+    artifacts: BTreeMap<String, FieldPath>,
+    usage: UsagePaths,
+    /// Not sent. The Python Oloproof uses it to tell systems apart.
+    config: Value,
+    timeout: Duration,
+    output_mb: u32,
+}
+
+fn http_keys() -> Keys {
+    Keys::of::<RawHttp>().and(Target::keys())
+}
+
+fn read(section: Section) -> Result<Definition, BadInput> {
+    let config = section.optional("config")?.unwrap_or_default();
+    let (http, version) = HttpConfig::read(section.document, &section.key.child("http"), config)?;
+    let needs = Needs { targets: vec![http.target.clone()], ..Needs::default() };
+    Ok(Definition { version, is_service: true, ..Definition::new(needs, http) })
+}
+
+impl HttpConfig {
+    /// With the version that it gives.
+    fn read(
+        document: &Document,
+        key: &Key,
+        config: Value,
+    ) -> Result<(Self, Option<String>), BadInput> {
+        document.refuse_unknown(key, &http_keys().names())?;
+        let written: RawHttp = document.read(key)?;
+
+        let url_key = key.child("url");
+        let url = document.template(&url_key, &written.url, Placeholders::Input)?;
+        let before_input = written.url.split("{{").next().unwrap_or_default();
+        let is_origin_fixed =
+            before_input.split_once("//").is_some_and(|(_, rest)| rest.contains(['/', '?']));
+        if url.reads_input() && !is_origin_fixed {
+            let fix = "use `{{input}}` only in the path or the query";
+            return Err(document.error(&url_key, "a case must not choose the server", fix));
+        }
+        let target = Target::read(
+            document,
+            key,
+            &document.url(&url_key, &written.url)?,
+            Placeholders::Both,
+        )?;
+
+        let url_reads_input =
+            url.reads_input() || target.params.values().any(Template::reads_input);
+        let body = match written.body {
+            None if url_reads_input && written.method == Method::Get => None,
+            body => Some(
+                JsonTemplate::parse(&body.unwrap_or("{{input}}".into()))
+                    .map_err(|(problem, fix)| document.error(&key.child("body"), problem, fix))?,
+            ),
+        };
+        if !url_reads_input && !body.as_ref().is_some_and(JsonTemplate::reads_input) {
+            let fix = "put \"{{input}}\" or \"{{input.NAME}}\" in it, with the quotes";
+            return Err(document.error(
+                &key.child("body"),
+                "every case would send the same request",
+                fix,
+            ));
+        }
+        let output_mb = written.output_mb.map_or(4, NonZeroU32::get);
+        let wanted = format!("a whole number from 1 to {MOST_OUTPUT_MB}");
+        document.require(&key.child("output_mb"), output_mb <= MOST_OUTPUT_MB, &wanted)?;
+        let http = Self {
+            timeout: document
+                .seconds(&key.child("timeout_s"), written.timeout_s.unwrap_or(30.0))?,
+            method: written.method,
+            output_path: written.output_path,
+            artifacts: written.artifacts,
+            usage: written.usage,
+            url,
+            target,
+            body,
+            config,
+            output_mb,
+        };
+        Ok((http, written.version))
+    }
+
+    /// The settings that can change an answer. It is text, since the order of a body's keys counts.
+    fn identity(&self) -> String {
+        let UsagePaths { model, input_tokens, output_tokens, cost_usd } = &self.usage;
+        let identity = json!({
+            "method": self.method,
+            "url": self.url.identity(),
+            "target": self.target.identity(),
+            "body": self.body.as_ref().map(JsonTemplate::identity),
+            "output_path": self.output_path,
+            "artifacts": self.artifacts,
+            "usage": {
+                "model": model,
+                "input_tokens": input_tokens,
+                "output_tokens": output_tokens,
+                "cost_usd": cost_usd,
+            },
+            "config": self.config,
+        });
+        identity.to_string()
+    }
+}
+
+#[async_trait]
+impl Load for HttpConfig {
+    async fn load(&self, context: LoadContext<'_, '_>) -> Result<Arc<dyn Callee>> {
+        let network = context.loader.network;
+        Ok(Arc::new(HttpSystem {
+            digest: Digest::of_json("http-system/v1", &json!([context.label, self.identity()])),
+            config: self.clone(),
+            route: network.route(self.target.clone(), ""),
+            meter: network.meter.clone(),
+        }))
+    }
+}
+
+struct HttpSystem {
     digest: Digest,
     config: HttpConfig,
     route: Route,
@@ -24,17 +205,6 @@ pub struct HttpSystem {
 }
 
 impl HttpSystem {
-    pub fn new(label: &Value, config: &HttpConfig, network: &Arc<Network>) -> Self {
-        // As text, since the order of a body's keys can change an answer.
-        let identity = json!([label, json!(config).to_string()]);
-        Self {
-            digest: Digest::of_json("http-system/v1", &identity),
-            config: config.clone(),
-            route: network.route(config.target.clone(), ""),
-            meter: network.meter.clone(),
-        }
-    }
-
     /// An error says what is wrong with the input.
     fn request(&self, input: &Value) -> Result<Outgoing, String> {
         let HttpConfig { method, url, body, timeout, output_mb, target, .. } = &self.config;

@@ -1,13 +1,19 @@
-//! What answers a case.
+//! What answers a case. Each kind of system has its keys, its schema and its logic in one file, and
+//! a row in [`KINDS`].
 
+mod config;
 mod guest;
 mod http;
 mod model;
 mod native;
 mod recorded;
 
+pub use config::{LoadContext, SystemConfig};
 pub use guest::GuestSystem;
-pub use http::HttpSystem;
-pub use model::ModelSystem;
-pub use native::NativeSystem;
 pub use recorded::RecordedSystem;
+
+use config::Kind;
+
+/// Every kind of system.
+const KINDS: &[Kind] =
+    &[guest::CALLABLE, guest::COMPONENT, http::KIND, model::KIND, recorded::KIND];

@@ -1,22 +1,104 @@
 //! A system that is a model and a prompt.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::LoadContext;
+use super::config::{Definition, Kind, Load};
 use crate::calls::providers::{self, Finish, Message, Model, Reply, Request};
 use crate::calls::{Callee, Session};
-use crate::evidence::{Attempt, Digest, FailureKind, parse_json, shortened};
+use crate::evidence::{Attempt, BadInput, Digest, FailureKind, parse_json, shortened};
+use crate::files::Keys;
 use crate::net::{CallError, Turn};
-use crate::project::{Format, Template};
+use crate::project::{ModelConfig, Needs, Placeholders, Section, Template, TextSource};
 
-pub struct ModelSystem {
-    /// Its name and version.
-    pub label: Value,
-    pub model: Model,
-    pub prompt: Template,
-    pub system_prompt: Option<Template>,
-    pub format: Format,
+pub const KIND: Kind = Kind { key: "model", keys: Keys::of::<RawPrompt>, read };
+
+#[derive(Deserialize, JsonSchema)]
+#[expect(dead_code, reason = "`TextSource` reads the prompts")]
+struct RawPrompt {
+    /// A name in `models`.
+    model: String,
+    /// The user's message, with `{{input}}` or `{{input.NAME}}` in it.
+    prompt: Option<String>,
+    prompt_file: Option<String>,
+    system_prompt: Option<String>,
+    system_prompt_file: Option<String>,
+    #[serde(default)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+struct PromptConfig {
+    model: ModelConfig,
+    prompt: TextSource,
+    system_prompt: Option<TextSource>,
+    format: Format,
+}
+
+fn read(section: Section) -> Result<Definition, BadInput> {
+    let RawPrompt { model: name, format, .. } = section.read()?;
+    let model = section.models.find(section.document, &section.key.child("model"), &name)?;
+    let prompt = TextSource::require(section, ["prompt", "prompt_file"])?;
+    let system_prompt = TextSource::read(section, ["system_prompt", "system_prompt_file"])?;
+    let needs = Needs {
+        targets: vec![model.keyed_target()],
+        texts: [&prompt].into_iter().chain(&system_prompt).cloned().collect(),
+        ..Needs::default()
+    };
+    Ok(Definition::new(needs, PromptConfig { model, prompt, system_prompt, format }))
+}
+
+#[async_trait]
+impl Load for PromptConfig {
+    async fn load(&self, context: LoadContext<'_, '_>) -> Result<Arc<dyn Callee>> {
+        let LoadContext { label, loader, .. } = context;
+        let parse = |source: &TextSource| {
+            Template::parse(loader.text(source)?.trim_end_matches('\n'), Placeholders::Input)
+                .map_err(|(problem, fix)| BadInput::new(source.place(), problem, fix))
+        };
+        let prompt = parse(&self.prompt)?;
+        let system_prompt = self.system_prompt.as_ref().map(parse).transpose()?;
+        if !prompt.reads_input() && !system_prompt.as_ref().is_some_and(Template::reads_input) {
+            let problem = "every case would send the same prompt";
+            let fix = "put `{{input}}` or `{{input.NAME}}` in it";
+            return Err(BadInput::new(self.prompt.place(), problem, fix).into());
+        }
+        let identity = json!([
+            label,
+            self.model.identity(),
+            prompt.identity(),
+            system_prompt.as_ref().map(Template::identity),
+            self.format,
+        ]);
+        Ok(Arc::new(ModelSystem {
+            digest: Digest::of_json("model-system/v1", &identity),
+            model: Model::new(&self.model, loader.network),
+            format: self.format,
+            prompt,
+            system_prompt,
+        }))
+    }
+}
+
+struct ModelSystem {
+    digest: Digest,
+    model: Model,
+    prompt: Template,
+    system_prompt: Option<Template>,
+    format: Format,
 }
 
 impl ModelSystem {
@@ -63,11 +145,7 @@ fn unfenced(text: &str) -> &str {
 #[async_trait]
 impl Callee for ModelSystem {
     fn digest(&self) -> Digest {
-        let Self { label, model, prompt, system_prompt, format } = self;
-        Digest::of_json(
-            "model-system/v1",
-            &json!([label, model.config, prompt, system_prompt, format]),
-        )
+        self.digest
     }
 
     fn validate_input(&self, input: &Value) -> Option<String> {

@@ -13,17 +13,18 @@ use std::time::Duration;
 use anyhow::Result;
 use async_trait::async_trait;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::Mutex;
 
+use super::LoadContext;
 use crate::calls::{Callee, Meter, Session};
 use crate::evidence::{
     Artifact, Attempt, Digest, Failure, FailureKind, FileRead, Hasher, Usage, parse_json, shortened,
 };
 use crate::net::{Loopback, Redactor, TransportError};
-use crate::project::{GuestConfig, LocatedGuest, PythonPath, Variables};
+use crate::project::{GuestConfig, LocatedCode, LocatedGuest, Variables};
 use crate::sandbox::{self, FileSet};
-use crate::store::{Folder, Store};
+use crate::store::Store;
 use crate::toolchain::python::Server;
 
 pub struct NativeSystem {
@@ -62,13 +63,15 @@ struct ReplyError {
 }
 
 impl NativeSystem {
-    pub fn new(
-        label: &Value,
-        (root, store): (&Path, &Folder),
-        (located, path): (&LocatedGuest, &PythonPath),
-        variables: &Variables,
-        meter: Arc<Meter>,
-    ) -> Result<Self> {
+    pub fn new(guest: &GuestConfig, context: &LoadContext) -> Result<Self> {
+        let LoadContext { label, loader, store, .. } = context;
+        let (root, variables, meter) =
+            (&loader.config.root, loader.variables, loader.network.meter.clone());
+        let located @ LocatedGuest { code: LocatedCode::Python(path), .. } =
+            loader.paths.guest(guest)
+        else {
+            unreachable!("a native system is a callable");
+        };
         let settings = located.config.clone();
         path.require_entry()?;
         let mut declared = FileSet::default();
@@ -172,7 +175,7 @@ impl Callee for NativeSystem {
     }
 
     fn limits_digest(&self) -> Digest {
-        Digest::of_json("limits/v1", &json!(self.settings.limits))
+        self.settings.limits.digest()
     }
 
     async fn verify(&self) -> Result<()> {

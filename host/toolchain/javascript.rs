@@ -15,8 +15,7 @@ use super::language::{Build, BuildOutput};
 use super::tool::{NODE, NPM};
 use crate::evidence::{BadInput, Digest};
 use crate::files::NamedPath;
-use crate::platform::user_dirs;
-use crate::report::Activity;
+use crate::platform::{Ui, user_dirs};
 
 const SDK: &str = "guest-sdk/js/src";
 const RUNTIME: &str = "guest-sdk/js/runtime";
@@ -54,10 +53,14 @@ pub async fn build(build: &Build<'_>) -> Result<BuildOutput> {
             let fix = "write index.ts or index.js, or name the file as `main` in package.json";
             build.named.error("has no module to start from", fix)
         })?;
-    let tools = Tools { modules: install_tools(build.named).await?, named: build.named };
+    let tools = Tools {
+        modules: install_tools(build.named, build.ui).await?,
+        named: build.named,
+        ui: build.ui,
+    };
     if !manifest.dependencies.is_empty() && !build.source.join("node_modules").exists() {
         let _activity =
-            Activity::start(&format!("Installing the packages of {}", build.named.written));
+            build.ui.activity(&format!("Installing the packages of {}", build.named.written));
         let mut install = NPM.command();
         install
             .args(["install", "--omit=dev", "--no-audit", "--no-fund"])
@@ -90,11 +93,11 @@ fn read_manifest(source: &Path) -> Result<Manifest> {
 }
 
 /// Returns their `node_modules`.
-async fn install_tools(needed_by: &NamedPath) -> Result<PathBuf> {
+async fn install_tools(needed_by: &NamedPath, ui: &dyn Ui) -> Result<PathBuf> {
     let folder = tools_folder()?;
     let _turn = user_dirs::lock(&folder).await?;
     if !folder.exists() {
-        let _activity = Activity::start("Installing the JavaScript toolchain, once");
+        let _activity = ui.activity("Installing the JavaScript toolchain, once");
         let draft = folder.with_extension("draft");
         embedded::unpack(TOOLS, &draft)?;
         NPM.quietly(
@@ -113,6 +116,7 @@ async fn install_tools(needed_by: &NamedPath) -> Result<PathBuf> {
 struct Tools<'a> {
     modules: PathBuf,
     named: &'a NamedPath,
+    ui: &'a dyn Ui,
 }
 
 impl Tools<'_> {
@@ -172,7 +176,7 @@ impl Tools<'_> {
     }
 
     fn componentize(&self, world: &str, scratch: &Path) -> Result<Vec<u8>> {
-        let _activity = Activity::start(&format!("Building {}", self.named.written));
+        let _activity = self.ui.activity(&format!("Building {}", self.named.written));
         let dependencies = scratch.join("runtime/wit/deps");
         embedded::unpack("wit", &dependencies)?;
         for package in ["cli", "clocks", "filesystem", "io", "random", "sockets"] {

@@ -8,6 +8,7 @@ use super::stamp::Stamp;
 use super::{Target, c, javascript, rust};
 use crate::evidence::{BadInput, Digest};
 use crate::files::NamedPath;
+use crate::platform::Ui;
 use crate::project::{Config, Role};
 use crate::sandbox::ComponentFile;
 
@@ -36,6 +37,7 @@ pub struct Build<'a> {
     /// What it was last built into.
     pub previous: Option<&'a ComponentFile>,
     pub options: Options,
+    pub ui: &'a dyn Ui,
 }
 
 /// What a language's toolchain gives.

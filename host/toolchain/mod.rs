@@ -6,6 +6,7 @@ pub mod doctor;
 mod embedded;
 mod javascript;
 mod language;
+mod loader;
 mod program;
 pub mod python;
 mod remote;
@@ -15,15 +16,21 @@ pub mod template;
 mod tool;
 pub mod workflow;
 
+use std::sync::Arc;
+
+use crate::platform::Ui;
+
 pub use language::{Build, Language, Options};
+pub use loader::Loader;
 pub use program::{Lease, Program};
 pub use remote::fetch;
 pub use rust::Target;
 pub use stamp::refuse_stale;
 
-/// Whether a command may install what it lacks.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Setup {
-    Allowed,
-    Never,
+/// How a command may get what it lacks, such as a language's runtime.
+#[derive(Clone)]
+pub struct Setup {
+    /// Whether it may install or download anything.
+    pub may_install: bool,
+    pub ui: Arc<dyn Ui>,
 }

@@ -3,15 +3,15 @@
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use super::{Setup, fetch, python, refuse_stale};
-use crate::calls::providers::Model;
+use crate::calls::Model;
 use crate::evidence::{Digest, shortened};
 use crate::net::Network;
 use crate::project::{
-    Concurrency, Config, GuestConfig, LocatedCode, LocatedGuest, PythonPath, Role,
+    Concurrency, Config, GuestConfig, LocatedCode, LocatedGuest, PythonPath, Role, Target,
 };
 use crate::sandbox::{
     Compiled, ComponentFile, Declared, FileSet, Grants, Guest, Instance, Outside,
@@ -27,6 +27,7 @@ pub struct Program {
     /// Its own modules included.
     pub files: FileSet,
     code: Code,
+    setup: Setup,
     /// The most calls to it that are in flight.
     at_once: u32,
     outside: Arc<Outside>,
@@ -50,7 +51,7 @@ pub struct Lease<'a> {
 
 impl Program {
     /// Reads and hashes the code and the files. Only Python modules that are new get compiled.
-    pub async fn read(project: &Config, located: &LocatedGuest, setup: Setup) -> Result<Self> {
+    pub async fn read(project: &Config, located: &LocatedGuest, setup: &Setup) -> Result<Self> {
         let settings = located.config.clone();
         let mut files = FileSet::default();
         located.files.iter().try_for_each(|file| files.add_from_disk(file))?;
@@ -65,7 +66,7 @@ impl Program {
             LocatedCode::Python(path) => {
                 let bundle = python::Bundle::gather(path, &located.files, setup).await?;
                 // Where the answer is run as code, reaching for a file is the answer's failure.
-                let runs_answers = project.runs_answers(&path.callable);
+                let runs_answers = settings.runs_answers;
                 Code::Python(bundle.into(), (!runs_answers).then(|| path.clone()))
             }
             LocatedCode::Remote(remote) => {
@@ -75,12 +76,12 @@ impl Program {
         if let Code::Component(component) = &code {
             python::refuse_other_role(component, settings.role)?;
         }
-        Ok(Self::new(settings, code, files))
+        Ok(Self::new(settings, code, files, setup))
     }
 
     /// With none of the project's files.
-    pub fn of_component(settings: GuestConfig, component: ComponentFile) -> Self {
-        Self::new(settings, Code::Component(component), FileSet::default())
+    pub fn of_component(settings: GuestConfig, component: ComponentFile, setup: &Setup) -> Self {
+        Self::new(settings, Code::Component(component), FileSet::default(), setup)
     }
 
     /// Until this, its requests and its calls to models are denied.
@@ -101,7 +102,7 @@ impl Program {
         Self { outside: outside.into(), at_once, ..self }
     }
 
-    fn new(settings: GuestConfig, code: Code, mut files: FileSet) -> Self {
+    fn new(settings: GuestConfig, code: Code, mut files: FileSet, setup: &Setup) -> Self {
         let (code_digest, own_files) = match &code {
             Code::Component(component) => (component.digest, &component.files),
             // The bytecode follows from the sources, so it is no part of the digest.
@@ -114,16 +115,17 @@ impl Program {
             "files": files.digest(),
             "env": settings.env,
             "config": config,
-            "network": settings.network,
-            "models": settings.models,
+            "network": Vec::from_iter(settings.network.iter().map(Target::identity)),
+        "models": Value::from_iter(settings.models.iter().map(|(name, model)| (name, model.identity()))),
             "reuse_instances": settings.reuse_instances,
         });
         Self {
             digest: Digest::of_json("program/v1", &identity),
-            limits_digest: Digest::of_json("limits/v1", &json!(settings.limits)),
+            limits_digest: settings.limits.digest(),
             idle: settings.reuse_instances.then(Mutex::default),
             outside: Arc::default(),
             at_once: 1,
+            setup: setup.clone(),
             guest: OnceCell::new(),
             settings,
             config,
@@ -141,10 +143,10 @@ impl Program {
         let GuestConfig { role, code, env, limits, .. } = &self.settings;
         let mut files = self.files.clone();
         let (compiled, project) = match &self.code {
-            Code::Component(component) => (Compiled::of(component).await?, None),
+            Code::Component(component) => (Compiled::of(component, &*self.setup.ui).await?, None),
             Code::Python(bundle, project) => {
                 files.add_all(&bundle.bytecode);
-                (python::compiled_runtime(code.named(), Setup::Allowed).await?, project.clone())
+                (python::compiled_runtime(code.named(), &self.setup).await?, project.clone())
             }
         };
         let (env, outside) = (env.clone().into_iter().collect(), self.outside.clone());

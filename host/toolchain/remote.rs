@@ -8,18 +8,17 @@ use crate::files::{NamedPath, read_limited};
 use crate::net;
 use crate::platform::user_dirs;
 use crate::project::Remote;
-use crate::report::Activity;
 use crate::sandbox::{ComponentFile, LARGEST_COMPONENT_MIB};
 
 /// From the user's cache, where it is put once it has been seen to be the right one.
-pub async fn fetch(remote: &Remote, named: &NamedPath, setup: Setup) -> Result<ComponentFile> {
+pub async fn fetch(remote: &Remote, named: &NamedPath, setup: &Setup) -> Result<ComponentFile> {
     let path = user_dirs::cache("downloads")?.join(remote.sha256.hex());
     let kept = read_limited(&path, LARGEST_COMPONENT_MIB).ok();
     if let Some(bytes) = kept.filter(|bytes| Digest::of_bytes(bytes) == remote.sha256) {
         return Ok(ComponentFile::new(&bytes, named)?);
     }
-    ensure!(setup == Setup::Allowed, "the component has not been fetched");
-    let _activity = Activity::start(&format!("Fetching {}, once", named.written));
+    ensure!(setup.may_install, "the component has not been fetched");
+    let _activity = setup.ui.activity(&format!("Fetching {}, once", named.written));
     let most_bytes = (LARGEST_COMPONENT_MIB as usize) << 20;
     let bytes =
         (net::download(&remote.url, remote.target.private, most_bytes).await).map_err(|error| {

@@ -83,11 +83,11 @@ pub fn refuse_stale(project: &Config, source: &Path, component: &ComponentFile) 
 /// Of a folder or a file.
 fn source_digest(project: &Config, source: &Path) -> Result<Digest> {
     // The source folder may be the project's own.
-    let components = project.guests().filter_map(|(_, guest)| match &guest.code {
+    let components = project.guests().filter_map(|guest| match &guest.code {
         Code::Component { file, .. } => Some(file),
         _ => None,
     });
-    let not_sources: Vec<PathBuf> = (components.chain([&project.dataset.path]))
+    let not_sources: Vec<PathBuf> = (components.chain([&project.dataset]))
         .filter_map(|named| project.root.join(&named.written).canonicalize().ok())
         .collect();
     let is_source = |entry: &DirEntry| {

@@ -79,7 +79,7 @@ impl Template {
             return Err(BadInput::new(folder.display(), problem, fix).listing(taken).into());
         }
         files.iter().try_for_each(|(path, bytes)| embedded::write(&folder.join(path), bytes))?;
-        restamp(&Config::load(&folder.join("oloproof.yaml"))?)?;
+
         Ok(files.into_keys().collect())
     }
 
@@ -108,9 +108,10 @@ impl Template {
     }
 }
 
-/// The components that come built are of these very sources, but for the path to the SDK.
-fn restamp(project: &Config) -> Result<()> {
-    for (_, guest) in project.guests() {
+/// Marks the components of a newly written example as current. They come built from these very
+/// sources, but for the path to the SDK.
+pub fn restamp(project: &Config) -> Result<()> {
+    for guest in project.guests() {
         let Code::Component { file, source: Some(source) } = &guest.code else { continue };
         let path = project.root.join(&file.written);
         let Ok(bytes) = fs::read(&path) else { continue };

@@ -46,9 +46,9 @@ pub fn write(config: &Config) -> Result<PathBuf> {
         secrets: targets.iter().flat_map(Target::variables).collect(),
         needs_trust: !targets.is_empty()
             || config.is_native()
-            || config.guests().any(|(_, guest)| matches!(guest.code, Code::Remote { .. })),
+            || config.guests().any(|guest| matches!(guest.code, Code::Remote { .. })),
         is_native: config.is_native(),
-        needs_build: config.guests().any(|(_, guest)| {
+        needs_build: config.guests().any(|guest| {
             matches!(&guest.code, Code::Component { source: Some(source), .. }
                 if config.root.join(&source.written).join("package.json").exists())
         }),

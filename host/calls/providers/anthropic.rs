@@ -2,16 +2,28 @@
 
 use serde_json::{Value, json};
 
-use super::{Finish, Format, Message, Reply, Request, ToolCall, ToolChoice};
+use super::{Finish, Format, Message, Provider, Reply, Request, ToolCall, ToolChoice};
 use crate::evidence::as_text;
 
-pub const VERSION: &str = "2023-06-01";
+pub const ANTHROPIC: Provider = Provider {
+    name: "anthropic",
+    base_url: Some("https://api.anthropic.com/v1"),
+    route: "/messages",
+    api_key_env: Some("ANTHROPIC_API_KEY"),
+    key_header: ("x-api-key", ""),
+    headers: &[("anthropic-version", "2023-06-01")],
+    max_tokens_field: "max_tokens",
+    body,
+    reply,
+    tokens,
+};
+
 /// The API has no default of its own.
 const DEFAULT_MAX_TOKENS: u32 = 4096;
 /// The API has JSON mode only with a schema.
 const ASK_FOR_JSON: &str = "Reply with one JSON object and nothing else.";
 
-pub fn body(request: &Request) -> Value {
+fn body(request: &Request) -> Value {
     let (mut system, mut turns) = (Vec::new(), Vec::<(&str, Vec<Value>)>::new());
     let text_block = |text: &str| (!text.is_empty()).then(|| json!({"type": "text", "text": text}));
     for message in &request.messages {
@@ -74,7 +86,7 @@ fn tool_use(call: &ToolCall) -> Value {
     json!({"type": "tool_use", "id": call.id, "name": call.name, "input": input})
 }
 
-pub fn reply(json: &Value) -> Option<Reply> {
+fn reply(json: &Value) -> Option<Reply> {
     let blocks = json["content"].as_array()?;
     let of_type = |kind: &'static str| blocks.iter().filter(move |block| block["type"] == kind);
     Some(Reply {
@@ -96,7 +108,7 @@ pub fn reply(json: &Value) -> Option<Reply> {
 }
 
 /// Unlike OpenAI's, its count of input leaves out what was cached.
-pub fn tokens(usage: &Value) -> (Option<u64>, Option<u64>) {
+fn tokens(usage: &Value) -> (Option<u64>, Option<u64>) {
     let parts = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
     let input = parts.iter().filter_map(|part| usage[part].as_u64()).reduce(u64::saturating_add);
     (input, usage["output_tokens"].as_u64())

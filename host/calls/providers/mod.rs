@@ -11,7 +11,39 @@ use url::Url;
 
 use crate::evidence::{FailureKind, Halt, Usage};
 use crate::net::{CallError, Network, Outgoing, Redactor, Route, Turn};
-use crate::project::{ModelConfig, Provider};
+use crate::project::ModelConfig;
+
+/// Every value of a model's `provider`.
+pub const PROVIDERS: [&Provider; 3] = [&openai::OPENAI, &openai::COMPATIBLE, &anthropic::ANTHROPIC];
+
+/// A provider: its defaults, and the wire format of its requests and replies.
+pub struct Provider {
+    pub name: &'static str,
+    /// The default `base_url`, if it has one.
+    pub base_url: Option<&'static str>,
+    /// The path that follows the base URL.
+    pub route: &'static str,
+    /// The default `api_key_env`, if it has one.
+    pub api_key_env: Option<&'static str>,
+    /// The header that carries the key, and the text that comes before the key in it.
+    pub key_header: (&'static str, &'static str),
+    /// Further headers of every request.
+    pub headers: &'static [(&'static str, &'static str)],
+    /// The default `max_tokens_field`.
+    pub max_tokens_field: &'static str,
+    /// Writes a request's body, all but the model's name, its temperature and its cap on tokens.
+    pub body: fn(&Request) -> Value,
+    /// Reads a reply. There is none if the body holds no finished message.
+    pub reply: fn(&Value) -> Option<Reply>,
+    /// Reads the counts of input and output tokens from a reply's `usage`.
+    pub tokens: fn(&Value) -> (Option<u64>, Option<u64>),
+}
+
+impl Provider {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        PROVIDERS.into_iter().find(|provider| provider.name == name)
+    }
+}
 
 const LARGEST_REPLY_MB: u32 = 16;
 
@@ -103,9 +135,8 @@ impl Model {
         let caps = request.max_tokens.into_iter().chain(config.max_tokens.map(Into::into));
         (request.max_tokens, request.temperature) =
             (caps.min(), request.temperature.or(config.temperature));
-        let is_anthropic = config.provider == Provider::Anthropic;
-        let mut body =
-            if is_anthropic { anthropic::body(&request) } else { openai::body(&request) };
+        let provider = Provider::named(config.provider).expect("it was read from the table");
+        let mut body = (provider.body)(&request);
         body["model"] = json!(config.model);
         // Some models refuse these, so only what was set is sent.
         request.max_tokens.inspect(|cap| body[&config.max_tokens_field] = json!(cap));
@@ -115,19 +146,15 @@ impl Model {
         let url = Url::parse(&config.url).expect("it was written from a URL");
         let mut outgoing =
             Outgoing::json(Method::POST, url, Some(&body), config.timeout, LARGEST_REPLY_MB);
-        if is_anthropic {
-            outgoing
-                .headers
-                .insert("anthropic-version", HeaderValue::from_static(anthropic::VERSION));
+        for (name, value) in provider.headers {
+            outgoing.headers.insert(*name, HeaderValue::from_static(value));
         }
         let json = match self.route.call(outgoing, turn, |_| false).await? {
             Ok(json) => json,
             Err(error) => return Ok(Err(error)),
         };
-        let (reply, (input_tokens, output_tokens)) = match is_anthropic {
-            true => (anthropic::reply(&json), anthropic::tokens(&json["usage"])),
-            false => (openai::reply(&json), openai::tokens(&json["usage"])),
-        };
+        let (reply, (input_tokens, output_tokens)) =
+            ((provider.reply)(&json), (provider.tokens)(&json["usage"]));
         let cost_usd = json["usage"]["cost"].as_f64().filter(|cost| *cost >= 0.0);
         let used =
             Usage { model: Some(config.model.clone()), input_tokens, output_tokens, cost_usd };

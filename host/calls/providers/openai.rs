@@ -2,10 +2,31 @@
 
 use serde_json::{Value, json};
 
-use super::{Finish, Format, Message, Reply, Request, ToolCall, ToolChoice};
+use super::{Finish, Format, Message, Provider, Reply, Request, ToolCall, ToolChoice};
 use crate::evidence::as_text;
 
-pub fn body(request: &Request) -> Value {
+pub const OPENAI: Provider = Provider {
+    name: "openai",
+    base_url: Some("https://api.openai.com/v1"),
+    api_key_env: Some("OPENAI_API_KEY"),
+    max_tokens_field: "max_completion_tokens",
+    ..COMPATIBLE
+};
+
+pub const COMPATIBLE: Provider = Provider {
+    name: "openai_compatible",
+    base_url: None,
+    route: "/chat/completions",
+    api_key_env: None,
+    key_header: ("authorization", "Bearer "),
+    headers: &[],
+    max_tokens_field: "max_tokens",
+    body,
+    reply,
+    tokens,
+};
+
+fn body(request: &Request) -> Value {
     let mut body = json!({"messages": request.messages.iter().map(message).collect::<Value>()});
     if !request.tools.is_empty() {
         let tools = request.tools.iter().map(|tool| {
@@ -55,7 +76,7 @@ fn message(message: &Message) -> Value {
 }
 
 /// Absent if it holds no message, or one that an error ended.
-pub fn reply(json: &Value) -> Option<Reply> {
+fn reply(json: &Value) -> Option<Reply> {
     let choice = &json["choices"][0];
     let message = Some(&choice["message"]).filter(|message| message.is_object())?;
     let refusal = message["refusal"].as_str().filter(|refusal| !refusal.is_empty());
@@ -85,6 +106,6 @@ pub fn reply(json: &Value) -> Option<Reply> {
     Some(Reply { text: refusal.map_or(text, Into::into), tool_calls, finish })
 }
 
-pub fn tokens(usage: &Value) -> (Option<u64>, Option<u64>) {
+fn tokens(usage: &Value) -> (Option<u64>, Option<u64>) {
     (usage["prompt_tokens"].as_u64(), usage["completion_tokens"].as_u64())
 }

@@ -54,6 +54,11 @@ impl Keys {
         self
     }
 
+    /// Adds an optional key whose value is a `T`.
+    pub fn with_type<T: JsonSchema>(self, name: &str) -> Self {
+        self.with(name, schema_of::<T>())
+    }
+
     pub fn names(&self) -> Vec<&str> {
         self.schemas.keys().map(String::as_str).collect()
     }

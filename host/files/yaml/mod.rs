@@ -21,10 +21,6 @@ pub use place::Key;
 const LARGEST_FILE_MIB: u64 = 1;
 pub const LONGEST_WAIT_S: f64 = 86_400.0;
 
-/// A key of the Python Oloproof that this version lacks, and the value, if any, that turns the
-/// feature off and is therefore accepted.
-pub type Unsupported = (&'static str, Option<&'static str>);
-
 pub struct Document {
     name: String,
     text: String,
@@ -49,42 +45,32 @@ impl Document {
     }
 
     /// The value at `key` as a `T`. A string is never made from another type.
-    pub fn read<T: DeserializeOwned>(
-        &self,
-        key: &Key,
-        unsupported: &[Unsupported],
-    ) -> Result<T, BadInput> {
-        let mut value = self.get(key).cloned().unwrap_or_default();
-        for (name, off) in unsupported {
-            let Some(written) = value.as_mapping_mut().and_then(|map| map.shift_remove(name))
-            else {
-                continue;
-            };
-            if off.and_then(|off| parse(off).ok()) != Some(written) {
-                let problem = format!("this version does not support `{name}`");
-                return Err(self.error(&key.child(name), problem, "remove the key"));
-            }
-        }
+    pub fn read<T: DeserializeOwned>(&self, key: &Key) -> Result<T, BadInput> {
+        let value = self.get(key).cloned().unwrap_or_default();
         serde_path_to_error::deserialize(value).map_err(|error| {
             let key = key.extended(error.path());
             explain::shape(self, key, &error.inner().to_string())
         })
     }
 
-    /// For a map that several types read between them.
-    pub fn refuse_unknown(
-        &self,
-        key: &Key,
-        known: &[&str],
-        unsupported: &[Unsupported],
-    ) -> Result<(), BadInput> {
+    /// Refuses any key of the map at `key` that is not `known`. It is for a map that several types
+    /// read between them.
+    pub fn refuse_unknown(&self, key: &Key, known: &[&str]) -> Result<(), BadInput> {
         let written =
             self.get(key).and_then(Value::as_mapping).into_iter().flat_map(|map| map.keys());
-        let is_unknown = |name: &&str| {
-            !known.contains(name) && !unsupported.iter().any(|(other, _)| other == name)
-        };
-        match written.filter_map(Value::as_str).find(is_unknown) {
+        match written.filter_map(Value::as_str).find(|name| !known.contains(name)) {
             Some(name) => Err(self.error(&key.child(name), "unknown key", suggest(name, known))),
+            None => Ok(()),
+        }
+    }
+
+    /// Refuses these keys of the Python Oloproof by name, since ignoring one could change a result.
+    pub fn refuse_unsupported(&self, key: &Key, names: &[&str]) -> Result<(), BadInput> {
+        match names.iter().find(|name| self.get(&key.child(name)).is_some()) {
+            Some(name) => {
+                let problem = format!("this version does not support `{name}`");
+                Err(self.error(&key.child(name), problem, "remove the key"))
+            }
             None => Ok(()),
         }
     }

@@ -6,10 +6,11 @@ use std::io::Write;
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use crate::app::Summary;
 use crate::decision::{CaseValue, RunResults, Shape};
 use crate::evidence::{CaseRecord, JudgmentStatus, Run, as_text, shortened, visible};
 use crate::report::json_line;
-use crate::report::summary::{Summary, slice_name};
+use crate::report::summary::slice_name;
 use crate::store::Store;
 
 /// These keep the page small enough for a browser.
@@ -32,7 +33,7 @@ pub struct CaseTable<'a> {
 
 impl<'a> CaseTable<'a> {
     pub fn new(summary: &'a Summary, with_content: bool) -> Self {
-        let results @ RunResults { observations, measures, .. } = summary.results;
+        let results @ RunResults { observations, measures, .. } = &summary.results;
         let mut changes: HashMap<usize, Vec<_>> = HashMap::new();
         for change in &summary.changes {
             changes
@@ -86,7 +87,7 @@ impl<'a> CaseTable<'a> {
 
     /// A JSON array that can stand inside a script element.
     pub fn write(&self, store: &Store, out: &mut dyn Write) -> Result<()> {
-        let RunResults { run, baseline, observations, .. } = self.results;
+        let RunResults { run, baseline, observations, .. } = &self.results;
         let mut separator = "";
         out.write_all(b"[")?;
         for &position in &self.positions {

@@ -15,16 +15,22 @@ use askama::Template;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::comparison;
 use super::failure_groups::{self, Entry};
-use super::summary::{Summary, remarks};
+use super::summary::remarks;
+use super::{Destination, Format, Report, comparison};
+use crate::app::Summary;
 use crate::decision::{Action, GateDecision, RuleDecision};
 use crate::evidence::{Digest, visible};
-use crate::store::Store;
 use cases::CaseTable;
 use history::History;
 use latency::Latencies;
 use plot::Forest;
+
+pub const FORMAT: Format = Format {
+    name: "html",
+    destination: Destination::File { help: "Write one offline page", signature: SIGNATURE },
+    write,
+};
 
 pub const SIGNATURE: &str = "<!doctype html>\n<!-- An oloproof report -->";
 const STYLE: &str = include_str!("page.css");
@@ -61,13 +67,9 @@ struct Section {
     forests: Vec<Forest>,
 }
 
-pub fn write(
-    store: &Store,
-    summary: &Summary,
-    with_content: bool,
-    out: &mut dyn Write,
-) -> Result<()> {
-    let Summary { results, figures, verdict, .. } = summary;
+pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
+    let &Report { store, summary, with_content, .. } = report;
+    let Summary { results, figures, decision: verdict, .. } = summary;
     let decisions = verdict.as_ref().map_or(&[][..], |verdict| &verdict.decisions);
     let table = CaseTable::new(summary, with_content);
     let mut caveats = summary.caveats(with_content);

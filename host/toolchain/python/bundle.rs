@@ -49,7 +49,7 @@ struct Identity {
 
 impl Bundle {
     /// Modules among `granted` are followed too: that is how a computed import gets in.
-    pub async fn gather(path: &PythonPath, granted: &[GrantedFile], setup: Setup) -> Result<Self> {
+    pub async fn gather(path: &PythonPath, granted: &[GrantedFile], setup: &Setup) -> Result<Self> {
         let entry = Entry {
             callable: path.callable.written.clone(),
             path: path

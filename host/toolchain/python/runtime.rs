@@ -9,7 +9,6 @@ use anyhow::{Context, Result, ensure};
 use crate::evidence::Digest;
 use crate::files::NamedPath;
 use crate::platform::{machine, user_dirs};
-use crate::report::Activity;
 use crate::sandbox::{Compiled, ComponentFile};
 use crate::toolchain::tool::PYTHON;
 use crate::toolchain::{Setup, embedded};
@@ -38,17 +37,17 @@ pub fn is_installed() -> bool {
     installed_digest().is_some()
 }
 
-pub async fn compiled_runtime(needed_by: &NamedPath, setup: Setup) -> Result<Compiled> {
+pub async fn compiled_runtime(needed_by: &NamedPath, setup: &Setup) -> Result<Compiled> {
     let has_room = machine::address_space().is_none_or(|bytes| bytes >= 1_000_000_000);
     ensure!(has_room, "Python needs 1 GB of address space; raise `ulimit -v`");
     if let Some(compiled) = installed_digest().map(Compiled::cached).transpose()?.flatten() {
         return Ok(compiled);
     }
-    ensure!(setup == Setup::Allowed, "the Python runtime is not set up");
-    Compiled::of(&runtime_component(needed_by).await?).await
+    ensure!(setup.may_install, "the Python runtime is not set up");
+    Compiled::of(&runtime_component(needed_by, setup).await?, &*setup.ui).await
 }
 
-pub async fn runtime_component(needed_by: &NamedPath) -> Result<ComponentFile> {
+pub async fn runtime_component(needed_by: &NamedPath, setup: &Setup) -> Result<ComponentFile> {
     let folder = folder()?;
     let named = NamedPath { written: "the Python runtime".into(), ..needed_by.clone() };
     let read = || {
@@ -58,7 +57,7 @@ pub async fn runtime_component(needed_by: &NamedPath) -> Result<ComponentFile> {
     if let Some(component) = read() {
         return Ok(component);
     }
-    let _activity = Activity::start("Setting up the Python runtime, once");
+    let _activity = setup.ui.activity("Setting up the Python runtime, once");
     let _turn = user_dirs::lock(&folder).await?;
     if let Some(component) = read() {
         return Ok(component);

@@ -13,7 +13,6 @@ use crate::evidence::{BadInput, Hasher, count_of};
 use crate::files::NamedPath;
 use crate::platform::user_dirs;
 use crate::project::{Limits, Role};
-use crate::report::Activity;
 use crate::sandbox::{Grants, Guest};
 use crate::toolchain::Setup;
 
@@ -36,13 +35,13 @@ pub struct Scan {
 
 pub struct Scanner<'a> {
     needed_by: &'a NamedPath,
-    setup: Setup,
+    setup: &'a Setup,
     cache: PathBuf,
     runtime: Option<Arc<Guest>>,
 }
 
 impl<'a> Scanner<'a> {
-    pub fn new(needed_by: &'a NamedPath, setup: Setup) -> Result<Self> {
+    pub fn new(needed_by: &'a NamedPath, setup: &'a Setup) -> Result<Self> {
         let cache = user_dirs::cache("bytecode")?.join(runtime_id().hex());
         Ok(Self { needed_by, setup, cache, runtime: None })
     }
@@ -63,7 +62,7 @@ impl<'a> Scanner<'a> {
         }
         let runtime = self.runtime().await?;
         let _activity = (new.len() >= MANY_MODULES).then(|| {
-            Activity::start(&format!(
+            self.setup.ui.activity(&format!(
                 "Compiling {}, once",
                 count_of(new.len() as u64, "Python module")
             ))

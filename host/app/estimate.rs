@@ -1,26 +1,51 @@
-//! `oloproof run --estimate`.
+//! What a run would call and cost.
 
 use anyhow::Result;
+use serde::Serialize;
 
-use crate::app::EvaluationPlan;
+use super::run::Inputs;
+use super::{RunOptions, Workspace};
 use crate::engine::CallEstimator;
 use crate::evaluators::Evaluator;
 use crate::evidence::{Price, Spending};
-use crate::project::Project;
-use crate::report::spending::{Estimate, EstimateLine};
-use crate::store::{Folder, Store};
+use crate::store::Store;
 
-pub fn estimate(
-    project: &Project,
-    plan: &EvaluationPlan,
-    folder: &Folder,
-    use_cache: bool,
-) -> Result<Estimate> {
+/// What `run --estimate` prints.
+#[derive(Serialize)]
+pub struct Estimate {
+    pub cases: u64,
+    /// The system, and then each judge that is called.
+    pub callees: Vec<EstimateLine>,
+    /// Absent if one that would be called has reported no usage yet.
+    pub total: Option<Spending>,
+}
+
+#[derive(Serialize)]
+pub struct EstimateLine {
+    /// Absent for the system.
+    pub criterion: Option<String>,
+    pub calls: u64,
+    pub usage: Option<Spending>,
+}
+
+impl Estimate {
+    fn new(cases: u64, callees: Vec<EstimateLine>) -> Self {
+        let mut needed = callees.iter().filter(|line| line.calls > 0);
+        let total = needed.try_fold(Spending::default(), |mut total, line| {
+            total += line.usage?;
+            Some(total)
+        });
+        Self { cases, callees, total }
+    }
+}
+
+pub async fn estimate(workspace: &Workspace, options: &RunOptions) -> Result<Estimate> {
+    let Inputs { project, plan, folder, .. } = &Inputs::load(workspace, options).await?;
     let config = &project.config;
     let store = Store::open(folder)?;
-    let mut forecast = CallEstimator::new(plan, store.as_ref().filter(|_| use_cache));
-    let cases = plan
-        .check_dataset(project, |case| {
+    let mut forecast = CallEstimator::new(plan, store.as_ref().filter(|_| options.use_cache));
+    let cases = project
+        .check_dataset(plan, |case| {
             (0..config.analysis.replicates).try_for_each(|replicate| forecast.add(case, replicate))
         })?
         .suite
@@ -37,7 +62,7 @@ pub fn estimate(
                 .map(|(sum, made)| sum.times(calls as f64 / f64::from(made))),
         })
     };
-    let judges = (plan.criteria.iter().zip(&plan.judges).zip(&forecast.judge_calls))
+    let judges = (plan.criteria.iter().zip(&plan.evaluators).zip(&forecast.judge_calls))
         .filter(|((_, judge), _)| matches!(judge, Evaluator::Called(_)))
         .map(|((criterion, _), calls)| line(Some(&criterion.name), *calls));
     let lines =

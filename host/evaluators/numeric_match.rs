@@ -1,31 +1,35 @@
-//! Checks of how near a number is to the reference.
+//! Passes when the answer is a number near enough to the reference.
 
-use serde_json::Value;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
-use super::fields::{ValueCheck, brief};
-use crate::evidence::{Judgment, JudgmentStatus, as_text};
-use crate::project::Tolerance;
+use super::config::{Definition, Kind};
+use super::fields::{Fields, ValueCheck, brief};
+use crate::evidence::{BadInput, Judgment, as_text};
+use crate::files::Keys;
+use crate::project::Section;
 
-/// Scores the distance, up to `largest`.
-pub struct AbsoluteError {
-    pub largest: f64,
+pub const KIND: Kind = Kind {
+    name: "numeric_match",
+    keys: || Fields::keys().and(Keys::of::<Tolerance>()),
+    read: read,
+};
+
+#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct Tolerance {
+    tolerance: f64,
+    relative_tolerance: f64,
 }
 
-impl ValueCheck for AbsoluteError {
-    fn applies(&self, reference: Option<&Value>) -> bool {
-        reference.and_then(number_in).is_some()
-    }
-
-    fn judge(&self, answer: &Value, reference: &Value) -> Judgment {
-        match answer.as_f64().zip(number_in(reference)) {
-            Some((number, reference)) => {
-                Judgment::scored((number - reference).abs().min(self.largest))
-            }
-            None => {
-                JudgmentStatus::JudgeError.because(format!("{} is not a number", brief(answer)))
-            }
-        }
-    }
+fn read(section: Section) -> Result<Definition, BadInput> {
+    let check @ Tolerance { tolerance, relative_tolerance } = section.read()?;
+    section.require("tolerance", tolerance >= 0.0, "a number from 0")?;
+    let is_share = (0.0..1.0).contains(&relative_tolerance);
+    section.require("relative_tolerance", is_share, "a share below 1, such as 0.01 for 1%")?;
+    let identity = json!({"tolerance": tolerance, "relative_tolerance": relative_tolerance});
+    Fields::read(section)?.define(section, json!({"numeric_match": identity}), check)
 }
 
 impl ValueCheck for Tolerance {
@@ -61,7 +65,8 @@ impl ValueCheck for Tolerance {
     }
 }
 
-fn number_in(value: &Value) -> Option<f64> {
+/// The finite number that a value is, or spells.
+pub fn number_in(value: &Value) -> Option<f64> {
     digits_of(value).parse().ok().filter(|number: &f64| number.is_finite())
 }
 

@@ -1,15 +1,84 @@
-//! Checks of what a system retrieved and cited.
+//! Checks of how well a system ranked the relevant documents.
 
 use std::collections::HashMap;
+use std::num::NonZeroU32;
 
-use serde::Deserialize;
-use serde_json::Value;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::BuiltInCheck;
+use super::config::{Definition, Kind};
 use super::fields::brief;
-use crate::evidence::artifacts::{Citations, Context, Id, Passage, Retrieval, Standard};
-use crate::evidence::{Artifact, Case, Judgment, JudgmentStatus, parse_json, shortened};
-use crate::project::{CitationValidity, RankMetric, Ranking, RelevanceUnit};
+use super::lists::listed;
+use crate::evidence::artifacts::{Id, Passage, Retrieval, Standard};
+use crate::evidence::{Artifact, BadInput, Case, Judgment, JudgmentStatus};
+use crate::files::Keys;
+use crate::project::Section;
+
+pub const HIT_RATE: Kind = Kind {
+    name: "hit_rate",
+    keys: Keys::of::<RawRanking>,
+    read: |section| read(section, RankMetric::HitRate),
+};
+pub const RECALL: Kind = Kind {
+    name: "recall",
+    keys: Keys::of::<RawRanking>,
+    read: |section| read(section, RankMetric::Recall),
+};
+pub const MRR: Kind = Kind {
+    name: "mrr",
+    keys: Keys::of::<RawRanking>,
+    read: |section| read(section, RankMetric::Mrr),
+};
+pub const NDCG: Kind = Kind {
+    name: "ndcg",
+    keys: Keys::of::<RawRanking>,
+    read: |section| read(section, RankMetric::Ndcg),
+};
+
+#[derive(Deserialize, JsonSchema)]
+struct RawRanking {
+    /// How many of the first candidates count.
+    k: Option<NonZeroU32>,
+    #[serde(default)]
+    relevance_unit: RelevanceUnit,
+}
+
+struct Ranking {
+    metric: RankMetric,
+    k: usize,
+    relevance_unit: RelevanceUnit,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum RankMetric {
+    HitRate,
+    Recall,
+    Mrr,
+    Ndcg,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum RelevanceUnit {
+    #[default]
+    Doc,
+    Chunk,
+}
+
+fn read(section: Section, metric: RankMetric) -> Result<Definition, BadInput> {
+    let (RawRanking { k, relevance_unit }, kind) =
+        (section.read()?, section.required::<String>("type")?);
+    let usual = if let RankMetric::HitRate | RankMetric::Recall = metric { 5 } else { 10 };
+    let k = k.map_or(usual, |k| k.get() as usize);
+    let identity = json!({"ranking": {"metric": kind, "k": k, "relevance_unit": relevance_unit}});
+    let definition = Definition::built_in(identity, Ranking { metric, k, relevance_unit });
+    Ok(Definition {
+        score_range: (metric != RankMetric::HitRate).then_some([0.0, 1.0]),
+        ..definition.named(format!("{kind}_at_{k}"))
+    })
+}
 
 /// A document, or one of its chunks.
 type Unit = (Id, Option<Id>);
@@ -54,39 +123,6 @@ impl Ranking {
             }
         }
         Ok(grades)
-    }
-}
-
-/// A table's cell holds a list as text: JSON, or ids in brackets as in `[12 40]` and `['a', 'b']`.
-pub(super) fn listed(value: Option<&Value>) -> Vec<Value> {
-    match value {
-        None | Some(Value::Null) => Vec::new(),
-        Some(Value::Array(items)) => items.clone(),
-        Some(Value::String(text)) if text.trim_start().starts_with('[') => match parse_json(text) {
-            Ok(Value::Array(items)) => items,
-            _ => printed_items(text.trim().trim_start_matches('[').trim_end_matches(']')),
-        },
-        Some(one) => vec![one.clone()],
-    }
-}
-
-/// As Python and NumPy print them. Without commas, spaces separate.
-fn printed_items(mut text: &str) -> Vec<Value> {
-    let mut items = Vec::new();
-    let has_commas = text.contains(',');
-    loop {
-        text = text.trim_start_matches(|letter: char| letter == ',' || letter.is_whitespace());
-        let quoted = |quote| text.strip_prefix(quote)?.split_once(quote);
-        let bare = || {
-            text.split_once(|letter: char| letter == ',' || (!has_commas && letter.is_whitespace()))
-        };
-        let (item, rest) = match quoted('\'').or_else(|| quoted('"')) {
-            _ if text.is_empty() => return items,
-            Some(parts) => parts,
-            None => bare().map_or((text.trim(), ""), |(item, rest)| (item.trim(), rest)),
-        };
-        items.push(item.into());
-        text = rest;
     }
 }
 
@@ -138,29 +174,6 @@ impl BuiltInCheck for Ranking {
             RankMetric::Ndcg => {
                 Judgment::scored((discounted(&gains) / discounted(&best) + 0.0).min(1.0))
             }
-        }
-    }
-}
-
-impl BuiltInCheck for CitationValidity {
-    fn judge(&self, _case: &Case, _output: &Value, artifacts: &[Artifact]) -> Judgment {
-        let both = Citations::among(artifacts)
-            .and_then(|citations| Ok((citations.ids, Context::among(artifacts)?.items)));
-        let (ids, items) = match both {
-            Ok(both) => both,
-            Err(why) => return JudgmentStatus::JudgeError.because(why),
-        };
-        let names = |Passage { doc_id, chunk_id, .. }| {
-            let chunk = chunk_id.map(|chunk| format!("{}#{}", doc_id.0, chunk.0));
-            [doc_id.0].into_iter().chain(chunk)
-        };
-        let shown: std::collections::HashSet<String> = items.into_iter().flat_map(names).collect();
-        match ids.iter().find(|id| !shown.contains(&id.0)) {
-            Some(Id(id)) => JudgmentStatus::Failed
-                .because(format!("`{}` is cited, and is not in the context", shortened(id, 120))),
-            None => Judgment::passes_if(!(ids.is_empty() && self.require_citations), || {
-                "nothing is cited".into()
-            }),
         }
     }
 }

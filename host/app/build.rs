@@ -1,0 +1,160 @@
+//! Turning a project's guests into components.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::ProjectFile;
+use crate::evidence::BadInput;
+use crate::files::NamedPath;
+use crate::platform::user_dirs;
+use crate::project::{Code, Config, Consent, GuestConfig, LocatedCode, LocatedGuest, Role};
+use crate::sandbox::{ComponentFile, append_file};
+use crate::toolchain::template::restamp;
+use crate::toolchain::{Build, Language, Options, Program, Setup, python};
+
+pub struct Builder {
+    pub options: Options,
+    pub setup: Setup,
+    /// Hears of each component as soon as it is done.
+    pub on_built: fn(&Built) -> Result<()>,
+}
+
+/// What became of one component.
+pub enum Built<'a> {
+    Unchanged(&'a NamedPath),
+    Written {
+        file: &'a NamedPath,
+        /// The name and the version that a system gives itself.
+        stated_name: Option<(String, Option<String>)>,
+        bytes: usize,
+    },
+}
+
+impl Builder {
+    /// Builds each guest that has a `source`, and each sandboxed Python function.
+    pub async fn build_all(&self, path: &Path) -> Result<()> {
+        let file = ProjectFile::load(path, None)?;
+        let can_be_built = |guest: &&GuestConfig| {
+            matches!(
+                guest.code,
+                Code::Component { source: Some(_), .. } | Code::Python { native: false, .. }
+            )
+        };
+        let guests: Vec<_> = file.config.guests().filter(can_be_built).collect();
+        if guests.is_empty() {
+            let fix = "add `source: FOLDER` beside `component`";
+            return Err(BadInput::new(path.display(), "there is nothing to build", fix).into());
+        }
+        for guest in guests {
+            match &guest.code {
+                Code::Python { .. } => self.build_python(&file, guest).await?,
+                _ => self.build_source(&file.config, guest).await?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Compiles a guest's `source` folder. It does nothing for a guest that has none.
+    pub(super) async fn build_source(&self, project: &Config, guest: &GuestConfig) -> Result<()> {
+        let Code::Component { file, source: Some(named) } = &guest.code else { return Ok(()) };
+        if !file.written.ends_with(".wasm") {
+            return Err(file
+                .error("would be overwritten", "give a name that ends in .wasm")
+                .into());
+        }
+        let source = (project.root.join(&named.written).canonicalize())
+            .map_err(|error| named.error(format!("cannot be opened: {error}"), "name a folder"))?;
+        let previous = ComponentFile::read(&project.root.join(&file.written), file).ok();
+        let build = Build {
+            project,
+            role: guest.role,
+            named,
+            source: &source,
+            previous: previous.as_ref(),
+            options: self.options,
+            ui: &*self.setup.ui,
+        };
+        match build.run().await? {
+            Some(bytes) => self.write(project, guest, file, &bytes).await,
+            None => (self.on_built)(&Built::Unchanged(file)),
+        }
+    }
+
+    /// Makes a component of the Python runtime with the function's modules in it.
+    async fn build_python(&self, file: &ProjectFile, guest: &GuestConfig) -> Result<()> {
+        let (project, setup) = (&file.config, &self.setup);
+        let located = LocatedGuest::for_build(project, guest)?;
+        let LocatedCode::Python(path) = &located.code else { return Ok(()) };
+        let mut bundle = python::Bundle::gather(path, &located.files, setup).await?;
+        let declared = Program::read(project, &located, setup).await?.verify().await?;
+        let (name, version) =
+            declared.map_or((None, None), |declared| (declared.name, declared.version));
+        let system = file.system();
+        bundle.identify(
+            guest.role,
+            name.unwrap_or(system.name.clone()),
+            version.or(system.version.clone()),
+        );
+
+        let mut bytes = python::runtime_component(&path.callable, setup).await?.code;
+        for files in [&bundle.files, &bundle.bytecode] {
+            files.visit(|path, contents| append_file(&mut bytes, path, contents))?;
+        }
+        let written = match guest.role {
+            Role::System => "dist/system.wasm".into(),
+            Role::Judge => format!("dist/judge-{}.wasm", file_name(&guest.name)),
+        };
+        self.write(project, guest, &NamedPath { written, ..path.callable.clone() }, &bytes).await
+    }
+
+    /// Writes a component, once it is seen to fit its role.
+    async fn write(
+        &self,
+        project: &Config,
+        guest: &GuestConfig,
+        file: &NamedPath,
+        bytes: &[u8],
+    ) -> Result<()> {
+        let path = project.root.join(&file.written);
+        if fs::read(&path).is_ok_and(|old| old == bytes) {
+            return (self.on_built)(&Built::Unchanged(file));
+        }
+        let code = Code::Component { file: file.clone(), source: None };
+        let settings = GuestConfig { code, ..guest.clone() };
+        let program =
+            Program::of_component(settings, ComponentFile::new(bytes, file)?, &self.setup);
+        let stated_name = program.stated_name().await?;
+        user_dirs::write_whole(&path, bytes)?;
+        (self.on_built)(&Built::Written { file, stated_name, bytes: bytes.len() })
+    }
+}
+
+/// Different names stay different.
+fn file_name(name: &str) -> String {
+    let spell = |byte: u8| match byte {
+        _ if byte.is_ascii_alphanumeric() || b"_-".contains(&byte) => char::from(byte).to_string(),
+        _ => format!("%{byte:02X}"),
+    };
+    name.bytes().map(spell).collect()
+}
+
+/// Makes an example that has just been written ready to run, as far as it can be. It returns false
+/// if the example still waits for its data, a key or a service.
+pub async fn prepare_example(path: &Path, language: Language, builder: Builder) -> Result<bool> {
+    let file = ProjectFile::load(path, None)?;
+    restamp(&file.config)?;
+    // The one language whose components are too large to come built.
+    if language == Language::Js {
+        for guest in file.config.guests() {
+            if let Err(error) = builder.build_source(&file.config, guest).await {
+                builder.setup.ui.note("The project is written, and needs `oloproof build`.\n")?;
+                return Err(error);
+            }
+        }
+    }
+    // One that waits for its data cannot be opened yet, and asks for nothing.
+    let is_self_contained = file.config.targets().is_empty();
+    Ok(file.open(Consent::Granted, builder.setup).is_ok() && is_self_contained)
+}

@@ -1,0 +1,83 @@
+//! Validating a project and trying one of its cases. Nothing is stored.
+
+use anyhow::Result;
+
+use super::Workspace;
+use super::sizing::EligibleCases;
+use crate::decision::{Feasibility, exit_code};
+use crate::engine::{self, EvaluationPlan};
+use crate::evidence::{BadInput, CaseRecord, JudgmentStatus};
+use crate::project::Config;
+
+/// What was found of a project that is valid.
+pub struct CheckedProject {
+    pub config: Config,
+    pub plan: EvaluationPlan,
+    pub cases: u64,
+    /// For each of the plan's programs, the interfaces that it imports.
+    pub imports: Vec<Vec<String>>,
+    pub rules: Vec<Feasibility>,
+    /// The case that was tried.
+    pub trial: Option<CaseRecord>,
+}
+
+/// Reads all that a run would. With `tries_a_case`, it runs the case with this id, or the first.
+pub async fn check(
+    workspace: &Workspace,
+    id: Option<&str>,
+    tries_a_case: bool,
+) -> Result<CheckedProject> {
+    let file = workspace.project_file()?;
+    let policy = workspace.policy_for_project(&file.config)?;
+    let project = workspace.open(file)?;
+    let plan = project.plan(&workspace.folder()?).await?;
+    plan.network.check()?;
+
+    let (mut chosen, mut eligible) = (None, EligibleCases::new(&project.config, &plan));
+    let scan = project.check_dataset(&plan, |case| {
+        if chosen.is_none() && id.is_none_or(|id| id == case.id) {
+            chosen = Some(case.clone());
+        }
+        eligible.add(case);
+        Ok(())
+    })?;
+    let case = chosen.ok_or_else(|| {
+        let fix =
+            "give an `id` of the dataset; rows that are mapped without one are numbered from 1";
+        BadInput::new("--case", "the dataset has no such case", fix)
+    })?;
+    let rules =
+        policy.iter().flat_map(|policy| eligible.feasibility(policy, &scan.suite)).collect();
+
+    for callee in plan.callees() {
+        callee.verify().await?;
+    }
+    let mut imports = Vec::new();
+    for program in &plan.programs {
+        imports.push(program.guest().await?.imports());
+    }
+    let trial = if tries_a_case { Some(engine::trial(&plan, case).await?) } else { None };
+    Ok(CheckedProject {
+        config: project.config,
+        plan,
+        cases: scan.suite.cases,
+        imports,
+        rules,
+        trial,
+    })
+}
+
+impl CheckedProject {
+    pub fn exit_code(&self) -> u8 {
+        if self.trial.as_ref().is_some_and(met_an_error) {
+            exit_code::UNDECIDED
+        } else {
+            exit_code::OK
+        }
+    }
+}
+
+fn met_an_error(trial: &CaseRecord) -> bool {
+    trial.execution.as_ref().is_some_and(|execution| execution.answer.is_err())
+        || trial.judgments.iter().any(|judged| judged.judgment.status == JudgmentStatus::JudgeError)
+}

@@ -1,0 +1,188 @@
+//! The life of a run. Every run starts and ends here, whether its results come from calls, from
+//! shards or from another tool's scores.
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::suite::StoredSuite;
+use super::{Summary, results};
+use crate::decision::{Policy, why_every_case_runs};
+use crate::engine::{EvaluationPlan, Job, LiveEarlyStopping};
+use crate::evidence::{
+    Digest, Event, Manifest, Run, RunStatus, Spent, Stopped, Suite, Totals, shortened,
+};
+use crate::platform::{Observer, RunRole, StopCause, Ui};
+use crate::store::{RunLock, Store, SuiteId};
+
+/// A run that has started, and whose ending is not yet recorded.
+pub struct ActiveRun<'a> {
+    pub run: Run,
+    store: &'a Store,
+    suite: SuiteId,
+    plan: &'a EvaluationPlan,
+    policy: Option<&'a Policy>,
+    observer: Box<dyn Observer>,
+    totals: Totals,
+    _lock: RunLock,
+}
+
+/// What a command has to report once it has made or decided a run.
+pub struct Conclusion {
+    pub store: Store,
+    pub summary: Summary,
+}
+
+impl<'a> ActiveRun<'a> {
+    /// Records the run as running. It refuses a baseline that the run could not be compared with.
+    pub fn start(
+        store: &'a Store,
+        suite: &StoredSuite,
+        plan: &'a EvaluationPlan,
+        policy: Option<&'a Policy>,
+        baseline: Option<&Run>,
+    ) -> Result<Self> {
+        let manifest = manifest(suite, plan, policy, baseline);
+        if let Some(baseline) = baseline {
+            results::check_comparable(store, (&manifest, suite.id), baseline, &[])?;
+        }
+        let (run, _lock) = store.start_run(suite.id, manifest)?;
+        let (observer, totals) = (Box::new(()), Totals::default());
+        Ok(Self { run, store, suite: suite.id, plan, policy, observer, totals, _lock })
+    }
+
+    /// Calls the system and the judges until every case has finished, or the run is stopped. With a
+    /// `role`, the user is shown its progress.
+    pub async fn execute(
+        &mut self,
+        ui: &dyn Ui,
+        role: Option<RunRole>,
+        use_cache: bool,
+    ) -> Result<Totals> {
+        let stop = ui.catch_interrupts();
+        let mut early_stopping = self.early_stopping(ui)?;
+        if let Some(role) = role {
+            self.observer = ui.observe(&self.run, role);
+        }
+        let Suite { digest, cases, .. } = self.run.manifest.suite;
+        self.observer.event(&Event::RunPhaseChanged { status: RunStatus::Running });
+        self.observer.event(&Event::RunStarted { suite_digest: digest, cases });
+
+        let job = Job {
+            store: self.store,
+            run: &self.run,
+            suite: self.suite,
+            plan: self.plan,
+            early_stopping: early_stopping.as_mut(),
+            use_cache,
+            stop: stop.clone(),
+        };
+        self.totals = job.run(&mut *self.observer).await;
+        self.observer.cases_ended();
+
+        let calls_saved = early_stopping.map_or(0, |stopping| stopping.calls_saved());
+        self.run.spent = Some(self.plan.network.meter.spent());
+        (self.run.status, self.run.stop_cause) = match stop.cause() {
+            Some(StopCause::Decided) if calls_saved > 0 => (RunStatus::DecidedEarly, None),
+            Some(StopCause::Decided) | None => (RunStatus::Decided, None),
+            Some(cause) => (cause.status(), Some(cause.to_string())),
+        };
+        Ok(self.totals)
+    }
+
+    /// Ends a run whose results were copied from shards. `gaps` says which of them are lacking.
+    pub fn finish_merged(mut self, spent: Spent, gaps: &[String]) -> Result<Summary> {
+        self.run.spent = Some(spent);
+        (self.run.status, self.run.stop_cause) = match gaps {
+            [] => (RunStatus::Decided, None),
+            _ => (RunStatus::RunError, Some(shortened(&gaps.join(", "), 400))),
+        };
+        // The shards that are there are decided on, and the policy says whether a gap blocks.
+        let policy = self.policy;
+        self.conclude(policy)
+    }
+
+    /// Decides the run if it is complete, and records how it ended.
+    pub fn finish(self) -> Result<Summary> {
+        let policy = self.policy.filter(|_| self.run.status.is_complete());
+        self.conclude(policy)
+    }
+
+    /// Ends a run that is only to be compared with. It fails if the run was stopped.
+    pub fn finish_as_baseline(mut self) -> Result<Run> {
+        self.store.finish_run(&self.run, None)?;
+        if let Some(cause) = &self.run.stop_cause {
+            return Err(Stopped(format!("in the baseline's run: {cause}")).into());
+        }
+        self.observer.close(&self.run, self.totals)?;
+        Ok(self.run)
+    }
+
+    /// Records the ending, with the decision of `gate` if there is one, and only then announces it.
+    fn conclude(mut self, gate: Option<&Policy>) -> Result<Summary> {
+        let results = results::of_run(self.store, self.run)?;
+        let mut summary = Summary::new(self.store, results, self.policy)?;
+        gate.map_or(Ok(()), |policy| summary.decide(self.store, policy))?;
+        let (run, decision) = (&summary.results.run, summary.decision.as_ref().map(|it| json!(it)));
+        self.store.finish_run(run, decision.as_ref())?;
+
+        if run.status.is_complete() {
+            self.observer.event(&Event::RunPhaseChanged { status: RunStatus::Analyzing });
+            self.observer.event(&match decision {
+                Some(verdict) => Event::RunDecided { verdict },
+                None => Event::RunExplored {
+                    decided: false,
+                    ci: std::env::var_os("CI").is_some(),
+                    words: summary.findings_in_words(),
+                },
+            });
+        }
+        self.observer.event(&Event::finished(run, summary.exit_code()));
+        self.observer.close(run, self.totals)?;
+        Ok(summary)
+    }
+
+    fn early_stopping(&self, ui: &dyn Ui) -> Result<Option<LiveEarlyStopping<'a>>> {
+        let Some(policy) = self.policy.filter(|_| self.run.manifest.shuffle_seed.is_some()) else {
+            return Ok(None);
+        };
+        let results = results::of_run(self.store, self.run.clone())?;
+        if let Some(reason) = why_every_case_runs(&results, policy) {
+            ui.note(&format!("Every case will run despite `early_stopping`, because {reason}.\n"))?;
+        }
+        Ok(LiveEarlyStopping::new(results, policy))
+    }
+}
+
+fn manifest(
+    stored: &StoredSuite,
+    plan: &EvaluationPlan,
+    policy: Option<&Policy>,
+    baseline: Option<&Run>,
+) -> Manifest {
+    // By default the seed follows from the suite and the system. So a rerun cannot shop for a lucky
+    // order, and a fix is not judged first on the cases that it was made for.
+    let seed = |policy: &Policy| match policy.early_stopping_seed {
+        Some(seed) => json!(seed),
+        None => json!([stored.suite.digest, plan.system.digest()]),
+    };
+    let shuffling = policy.filter(|policy| plan.may_stop_early && policy.early_stopping.is_some());
+    Manifest {
+        project: plan.project.clone(),
+        suite: stored.suite.clone(),
+        is_subset: stored.is_subset,
+        shard: stored.shard,
+        system_name: plan.system_name.clone(),
+        system_version: plan.system_version.clone(),
+        system_digest: plan.system.digest(),
+        sandboxed: !plan.is_native,
+        criteria: plan.criteria.clone(),
+        analysis: plan.analysis.clone(),
+        dataset_digest: stored.dataset_digest,
+        baseline: baseline.map(|run| run.id.clone()),
+        shuffle_seed: shuffling.map(|policy| Digest::of_json("seed/v1", &seed(policy))),
+        system_concurrency: plan.concurrency.system,
+        judge_concurrency: plan.concurrency.judge,
+        pricing: plan.pricing.clone(),
+        confidence_level: policy.map_or(Policy::DEFAULT_CONFIDENCE, Policy::confidence),
+    }
+}

@@ -1,0 +1,104 @@
+//! Checking a suite's cases, and copying them into the store.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::project::Project;
+use crate::datasets::DatasetScan;
+use crate::engine::EvaluationPlan;
+use crate::evidence::{Digest, Run, Shard, Suite, count_of};
+use crate::platform::Ui;
+use crate::store::{Folder, Store, SuiteId};
+
+/// A suite whose cases are in the store, and what a run's manifest says of where they came from.
+pub struct StoredSuite {
+    pub id: SuiteId,
+    pub suite: Suite,
+    pub dataset_digest: Digest,
+    pub is_subset: bool,
+    /// For a shard, which it is and the digest of the whole suite.
+    pub shard: Option<(Shard, Digest)>,
+}
+
+/// A project whose cases are checked and stored, so that runs of it can start.
+pub struct PreparedRun {
+    pub project: Project,
+    pub store: Store,
+    pub suite: StoredSuite,
+}
+
+impl PreparedRun {
+    /// Makes no store until every row has been checked.
+    pub fn new(
+        project: Project,
+        plan: &EvaluationPlan,
+        folder: &Folder,
+        ui: &dyn Ui,
+    ) -> Result<Self> {
+        let suite = check_dataset(&project, plan, ui)?;
+        let (store, dataset) = (Store::create(folder)?, &project.dataset);
+        let id =
+            store.add_suite(&suite, |add_case| match dataset.read(add_case)?.suite == suite {
+                true => Ok(()),
+                false => Err(project
+                    .config
+                    .dataset
+                    .error("changed while it was being read", "run again")
+                    .into()),
+            })?;
+        let of_whole = |shard| anyhow::Ok((shard, dataset.whole().read(|_| Ok(()))?.suite.digest));
+        let suite = StoredSuite {
+            dataset_digest: dataset.digest()?,
+            is_subset: dataset.selection.is_a_part(),
+            shard: dataset.selection.shard.map(of_whole).transpose()?,
+            id,
+            suite,
+        };
+        Ok(Self { project, store, suite })
+    }
+
+    /// Finds, before any call, a system or a judge that does not load.
+    pub async fn verify(&self, plan: &EvaluationPlan) -> Result<()> {
+        // One that has loaded before may not be needed at all.
+        for callee in plan.callees() {
+            if !self.store.is_verified(callee.digest(), callee.limits_digest())? {
+                callee.verify().await?;
+                self.store.mark_verified(callee.digest(), callee.limits_digest())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// When the oldest answer was made that `run` reused, if the system is a service.
+    pub fn oldest_reused_answer(&self, run: &Run) -> Result<Option<Timestamp>> {
+        match self.project.system.definition.is_service {
+            true => self.store.oldest_reused_answer(run),
+            false => Ok(None),
+        }
+    }
+}
+
+fn check_dataset(project: &Project, plan: &EvaluationPlan, ui: &dyn Ui) -> Result<Suite> {
+    let mut inputs = HashSet::new();
+    let DatasetScan { suite, unnamed } = project.check_dataset(plan, |case| {
+        inputs.insert(case.input_fingerprint());
+        Ok(())
+    })?;
+    if unnamed > 0 {
+        ui.note(&format!(
+            "Warning: {} without an `id` will be named by content, so an edit renames the case.\n",
+            count_of(unnamed, "row")
+        ))?;
+    }
+    let copies = suite.cases - inputs.len() as u64;
+    if copies > 0 && !suite.is_grouped {
+        ui.note(&format!(
+            "Warning: another case has the same input as {}. Copies make intervals too narrow; \
+             remove them, or give them one `group_id`.\n",
+            count_of(copies, "case")
+        ))?;
+    }
+    Ok(suite)
+}

@@ -1,0 +1,131 @@
+//! A run or a comparison, with its metrics and its decision.
+
+use anyhow::Result;
+
+use crate::decision::{
+    self, Change, GateDecision, Metric, MetricSet, Policy, RunResults, exit_code,
+};
+use crate::evidence::{FailureGroup, GLOBAL, RunStatus, printable};
+use crate::store::Store;
+
+pub struct Summary {
+    pub results: RunResults,
+    pub figures: MetricSet,
+    pub decision: Option<GateDecision>,
+    pub failure_groups: Vec<FailureGroup>,
+    pub changes: Vec<Change>,
+    /// The ids of the comparison rules, if there is no baseline to decide them on.
+    pub waiting_rules: Vec<String>,
+}
+
+impl Summary {
+    /// Computes the metrics, at the policy's level if there is one. Nothing is decided yet.
+    pub fn new(store: &Store, results: RunResults, policy: Option<&Policy>) -> Result<Self> {
+        let mut changes = decision::changes(&results);
+        if !changes.is_empty() {
+            let ids = store.case_ids(store.suite_of(&results.run)?)?;
+            changes
+                .iter_mut()
+                .for_each(|change| change.scenario_id.clone_from(&ids[change.position]));
+        }
+        let waiting = (policy.iter().flat_map(|policy| &policy.rules))
+            .filter(|rule| rule.requirement.is_comparison() && results.baseline.is_none());
+        Ok(Self {
+            figures: results.figures(policy),
+            decision: None,
+            failure_groups: store.failure_groups(&results.run)?,
+            waiting_rules: waiting.map(|rule| rule.id.clone()).collect(),
+            changes,
+            results,
+        })
+    }
+
+    /// A summary with the decision that the run itself reached.
+    pub fn as_stored(store: &Store, results: RunResults) -> Result<Self> {
+        let decision = store.verdict(&results.run)?.filter(|_| results.decides_run);
+        Ok(Self { decision, ..Self::new(store, results, None)? })
+    }
+
+    /// A summary with the decision of `policy`, if there is one.
+    pub fn decided(store: &Store, results: RunResults, policy: Option<&Policy>) -> Result<Self> {
+        let mut summary = Self::new(store, results, policy)?;
+        policy.map_or(Ok(()), |policy| summary.decide(store, policy)).map(|()| summary)
+    }
+
+    /// Decides the rules that apply, and counts each test of a rule as a look.
+    pub(super) fn decide(&mut self, store: &Store, policy: &Policy) -> Result<()> {
+        self.decision = decision::gate(&self.results, policy, &self.figures);
+        for rule in self.decision.iter_mut().flat_map(|gate| &mut gate.decisions) {
+            if let Some(look) = rule.look_identity {
+                rule.set_look(store.count_look(look)?, policy);
+            }
+        }
+        Ok(())
+    }
+
+    /// Absent if nothing was gated and nothing is amiss.
+    pub fn exit_code(&self) -> Option<u8> {
+        match &self.decision {
+            Some(verdict) => Some(verdict.exit_code),
+            None if !self.results.is_complete() => Some(exit_code::INCOMPLETE),
+            // It may have been dealt no case that counts.
+            None if self.results.run.manifest.shard.is_some() && !self.has_failures() => None,
+            None if self.all_figures().all(|metric| metric.n_observed == 0) => {
+                Some(exit_code::UNDECIDED)
+            }
+            None => None,
+        }
+    }
+
+    /// For a command that was asked for a decision.
+    pub fn gate_code(&self) -> u8 {
+        if self.results.is_subset() {
+            exit_code::INCOMPLETE
+        } else {
+            self.exit_code().unwrap_or(exit_code::OK)
+        }
+    }
+
+    pub fn has_failures(&self) -> bool {
+        !self.failure_groups.is_empty()
+    }
+
+    /// By early stopping.
+    pub fn calls_saved(&self) -> u64 {
+        let RunResults { run, observations, .. } = &self.results;
+        if run.status == RunStatus::DecidedEarly { observations.calls_not_made() } else { 0 }
+    }
+
+    pub fn why_nothing_was_decided(&self) -> String {
+        let why = match self.waiting_note() {
+            _ if let Some((shard, _)) = self.results.run.manifest.shard => format!("this is shard {shard}. `oloproof merge` joins the shards and decides."),
+            _ if self.results.is_subset() => "this is only a part of the suite. Run all of it to decide.".into(),
+            Some(note) => format!("no rule is about one run. {note}"),
+            None if !self.results.decides_run => {
+                "no comparison rule was applied. Write one in release.yaml, and `oloproof gate` on this comparison decides it.".into()
+            }
+            None => "no rule was applied. Write rules in release.yaml, and `oloproof gate latest` decides this run by them.".into(),
+        };
+        format!("Nothing was decided: {why}")
+    }
+
+    pub fn waiting_note(&self) -> Option<String> {
+        let rules = printable(&self.waiting_rules.join(", "));
+        (!rules.is_empty()).then(|| format!("Left for `run --baseline` or `compare`: {rules}."))
+    }
+
+    /// What `run_explored` says.
+    pub fn findings_in_words(&self) -> Vec<String> {
+        let finding = |Metric { metric, display, .. }: &Metric| {
+            let figures = [&display.estimate, &display.interval].into_iter().flatten();
+            let figures: String = figures.map(|figure| format!("{figure} ")).collect();
+            format!("{metric}: {figures}({})", display.denominator)
+        };
+        let whole_run = self.figures.metrics.iter().filter(|metric| metric.scope == GLOBAL);
+        whole_run.map(finding).chain([self.why_nothing_was_decided()]).collect()
+    }
+
+    fn all_figures(&self) -> impl Iterator<Item = &Metric> {
+        self.figures.metrics.iter().chain(&self.figures.differences)
+    }
+}

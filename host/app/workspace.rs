@@ -1,0 +1,132 @@
+//! Finding a command's project, policy and store.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::project::Project;
+use super::{ProjectFile, results};
+use crate::decision::{Policy, RunResults};
+use crate::evidence::{Analysis, BadInput, Criterion, Manifest, Run};
+use crate::platform::Ui;
+use crate::project::{Config, Consent, MetricCatalog, folder_of, policy_file, read_policy};
+use crate::store::{Comparison, Folder, Store};
+use crate::toolchain::Setup;
+
+/// What a command was told about where to work, and the user that it works for.
+pub struct Workspace {
+    /// The path of `oloproof.yaml`.
+    pub config: PathBuf,
+    /// The policy that was named, in place of `release.yaml`.
+    pub policy: Option<PathBuf>,
+    /// The component that was named, in place of the project's system.
+    pub component: Option<PathBuf>,
+    /// Whether the user consents to all that the project asks for.
+    pub is_trusted: bool,
+    pub ui: Arc<dyn Ui>,
+}
+
+impl Workspace {
+    pub fn project_file(&self) -> Result<ProjectFile, BadInput> {
+        ProjectFile::load(&self.config, self.component.as_deref())
+    }
+
+    /// Resolves a project's paths, asking for consent if need be.
+    pub fn open(&self, file: ProjectFile) -> Result<Project> {
+        let consent = if self.is_trusted { Consent::Given } else { Consent::Ask };
+        file.open(consent, Setup { may_install: true, ui: self.ui.clone() })
+    }
+
+    /// Opens the project without asking or installing anything.
+    pub fn open_quietly(&self) -> Result<Project> {
+        let consent = if self.is_trusted { Consent::Given } else { Consent::Remembered };
+        self.project_file()?.open(consent, Setup { may_install: false, ui: self.ui.clone() })
+    }
+
+    /// The folder of the project's store.
+    pub fn folder(&self) -> Result<Folder> {
+        Folder::of(&folder_of(&self.config)?)
+    }
+
+    /// Absent if the project has never been run.
+    pub fn store(&self) -> Result<Option<Store>> {
+        let store = Store::open(&self.folder()?)?;
+        if store.is_none() && !self.config.exists() {
+            let fix = "run this in a project's folder, or name its file with --config";
+            return Err(BadInput::new(self.config.display(), "there is no such file", fix).into());
+        }
+        Ok(store)
+    }
+
+    pub fn existing_store(&self) -> Result<Store> {
+        let no_runs = || {
+            BadInput::new(
+                self.config.display(),
+                "this project has no runs",
+                "run `oloproof run` first or, after shards, `oloproof merge`",
+            )
+        };
+        Ok(self.store()?.ok_or_else(no_runs)?)
+    }
+
+    pub fn stored_run(&self, name: &str) -> Result<(Store, Run)> {
+        let store = self.existing_store()?;
+        let run = store.find_run(name)?;
+        Ok((store, run))
+    }
+
+    pub fn baseline(&self, name: Option<&str>) -> Result<Option<Run>> {
+        name.map(|name| Ok(self.stored_run(name)?.1)).transpose()
+    }
+
+    /// Loads the run or the comparison that has this name.
+    pub fn stored_results(&self, name: &str) -> Result<(Store, RunResults)> {
+        let store = self.existing_store()?;
+        let results = match Comparison::is_an_id(name) {
+            true => results::of_comparison(&store, &store.find_comparison(name)?),
+            false => results::of_run(&store, store.find_run(name)?),
+        }?;
+        Ok((store, results))
+    }
+
+    /// Reads the policy, if there is one. Its rules must be about these criteria and metrics.
+    pub fn read_policy(
+        &self,
+        criteria: &[Criterion],
+        analysis: &Analysis,
+    ) -> Result<Option<Policy>, BadInput> {
+        let file = policy_file(&self.config, self.policy.as_deref())?;
+        file.map(|file| read_policy(&file, &MetricCatalog { criteria, analysis })).transpose()
+    }
+
+    pub fn policy_for_project(&self, config: &Config) -> Result<Option<Policy>, BadInput> {
+        self.read_policy(&config.criteria, &config.analysis)
+    }
+
+    pub fn policy_for_results(&self, results: &RunResults) -> Result<Option<Policy>, BadInput> {
+        let Manifest { criteria, analysis, .. } = &results.run.manifest;
+        let policy = self.read_policy(criteria, analysis)?;
+        // To pass over such a rule would help the gate pass.
+        let is_kept = |name: &String| results.measures.iter().any(|measure| measure.name == *name);
+        match policy
+            .iter()
+            .flat_map(|policy| results.rules(policy))
+            .find(|rule| !is_kept(&rule.metric))
+        {
+            Some(rule) => Err(BadInput::new(
+                "--criterion",
+                format!("it leaves out `{}`, which the rule `{}` needs", rule.metric, rule.id),
+                "name that one too, or choose other rules with --policy",
+            )),
+            None => Ok(policy),
+        }
+    }
+
+    /// For a command that cannot do without a policy.
+    pub fn require(&self, policy: Option<Policy>) -> Result<Policy, BadInput> {
+        let fix = "write rules in release.yaml beside it, or name a file with --policy";
+        policy
+            .ok_or_else(|| BadInput::new(self.config.display(), "this project has no policy", fix))
+    }
+}

@@ -1,0 +1,107 @@
+//! Reading a model's keys, from `models` or from an evaluator that describes its own.
+
+use std::num::NonZeroU32;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::{PROVIDERS, Provider};
+use crate::evidence::{BadInput, suggest};
+use crate::files::{Document, Key, Keys};
+use crate::project::{ConfigFile, ModelConfig, Models, Placeholders, Target, Template};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(expecting = "a map such as `{provider: openai, model: NAME}`")]
+struct RawModel {
+    provider: String,
+    /// The provider's name for it.
+    model: String,
+    base_url: Option<String>,
+    /// The name of the variable that holds the key.
+    api_key_env: Option<String>,
+    temperature: Option<f64>,
+    max_tokens: Option<NonZeroU32>,
+    max_tokens_field: Option<String>,
+    /// Further fields of each request.
+    #[serde(default)]
+    extra_body: Map<String, Value>,
+    timeout_s: Option<f64>,
+}
+
+pub fn model_keys() -> Keys {
+    let providers = json!({"type": "string", "enum": PROVIDERS.map(|provider| provider.name)});
+    Keys::of::<RawModel>().with("provider", providers).and(Target::keys())
+}
+
+/// Reads the entries of `models`.
+pub fn read_models(file: &ConfigFile) -> Result<Models, BadInput> {
+    let read = |name: &str| {
+        let key = Key::of("models").child(name);
+        file.document.refuse_unknown(&key, &model_keys().names())?;
+        Ok((name.into(), read_model(&file.document, &key)?))
+    };
+    file.model_names().map(read).collect::<Result<_, _>>().map(Models)
+}
+
+/// Reads the model at `key`. It passes over other keys, which are the caller's to check.
+pub fn read_model(document: &Document, key: &Key) -> Result<ModelConfig, BadInput> {
+    let written: RawModel = document.read(key)?;
+    let provider = Provider::named(&written.provider).ok_or_else(|| {
+        let fix = suggest(&written.provider, &PROVIDERS.map(|provider| provider.name));
+        document.error(&key.child("provider"), format!("unknown value `{}`", written.provider), fix)
+    })?;
+    let base = written.base_url.as_deref().or(provider.base_url).ok_or_else(|| {
+        document.error(
+            key,
+            "`base_url` is missing",
+            "add `base_url: http://localhost:11434/v1`, or the server's own",
+        )
+    })?;
+    let mut url = document.url(&key.child("base_url"), base)?;
+    let (route, (header, scheme)) = (provider.route, provider.key_header);
+    url.set_path(&(url.path().trim_end_matches('/').trim_end_matches(route).to_owned() + route));
+
+    let variable = written.api_key_env.as_deref().or(provider.api_key_env);
+    let is_name = |name: &str| {
+        // A key that is pasted here must not be echoed as a variable that is not set.
+        let looks_like_a_key = name.len() >= 24
+            && name.contains(char::is_lowercase)
+            && name.contains(char::is_numeric);
+        !name.is_empty()
+            && !looks_like_a_key
+            && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+    };
+    if !variable.is_none_or(is_name) {
+        let fix = "write the name of the variable that holds the key, such as OPENAI_API_KEY";
+        return Err(document.error(
+            &key.child("api_key_env"),
+            "this is not a variable's name",
+            fix,
+        ));
+    }
+    document.require(&key.child("model"), !written.model.trim().is_empty(), "a name")?;
+    let is_temperature = written.temperature.is_none_or(|temperature| temperature >= 0.0);
+    document.require(&key.child("temperature"), is_temperature, "a number from 0")?;
+    for name in ["model", "messages", "stream"] {
+        if written.extra_body.contains_key(name) {
+            return Err(document.error(
+                &key.child("extra_body").child(name),
+                "this field is set for you",
+                "remove it",
+            ));
+        }
+    }
+    Ok(ModelConfig {
+        target: Target::read(document, key, &url, Placeholders::Variables)?,
+        credential: variable.map(|name| (header, Template::of_variable(scheme, name))),
+        timeout: document.seconds(&key.child("timeout_s"), written.timeout_s.unwrap_or(60.0))?,
+        provider: provider.name,
+        model: written.model,
+        url: url.into(),
+        temperature: written.temperature,
+        max_tokens: written.max_tokens,
+        max_tokens_field: written.max_tokens_field.unwrap_or(provider.max_tokens_field.into()),
+        extra_body: written.extra_body,
+    })
+}

@@ -1,0 +1,94 @@
+//! The user as the command line meets them: a person at a terminal, or a reader of its events.
+
+use std::io::{self, IsTerminal};
+
+use anyhow::Result;
+
+use super::failure::RUN_STOPPED;
+use super::interrupts::Interrupts;
+use crate::decision::exit_code;
+use crate::evidence::{Event, Run, Totals};
+use crate::platform::{Observer, RunRole, Stop, Ui};
+use crate::report::run::baseline_line;
+use crate::report::{Activity, Channel, EventStream, LiveView, confirm, error_event};
+
+/// The one implementation of [`Ui`].
+#[derive(Default)]
+pub struct Terminal {
+    /// Whether a run's events go to standard output.
+    prints_events: bool,
+    interrupts: Interrupts,
+}
+
+impl Terminal {
+    /// A terminal for a command that makes calls, and so must hear signals.
+    pub fn interruptible(json: bool) -> Result<Self> {
+        Ok(Self { prints_events: json, interrupts: Interrupts::listen(json)? })
+    }
+}
+
+impl Ui for Terminal {
+    fn note(&self, text: &str) -> Result<()> {
+        Channel::Stderr.print(text)
+    }
+
+    fn activity(&self, words: &str) -> Box<dyn Send> {
+        Box::new(Activity::start(words))
+    }
+
+    fn confirm(&self, question: &str) -> Result<bool> {
+        confirm(question)
+    }
+
+    fn catch_interrupts(&self) -> Stop {
+        self.interrupts.redirect()
+    }
+
+    fn observe(&self, run: &Run, role: RunRole) -> Box<dyn Observer> {
+        let json = self.prints_events && role == RunRole::Candidate;
+        // Events that scroll through the same screen would tear the view.
+        let screen_is_free = !(json && io::stdout().is_terminal());
+        Box::new(Reporters {
+            live: screen_is_free.then(|| LiveView::start(&run.manifest)).flatten(),
+            stream: json.then(|| EventStream::start(&run.id, &self.catch_interrupts())),
+            role,
+        })
+    }
+}
+
+/// Hands a run's events to the live view and to the stream of NDJSON.
+struct Reporters {
+    live: Option<LiveView>,
+    stream: Option<EventStream>,
+    role: RunRole,
+}
+
+impl Observer for Reporters {
+    fn event(&mut self, event: &Event) {
+        if let Some(live) = &self.live {
+            live.event(event);
+        }
+        if let Some(stream) = &mut self.stream {
+            stream.event(event);
+        }
+    }
+
+    fn flush(&mut self) {
+        if let Some(stream) = &mut self.stream {
+            stream.flush();
+        }
+    }
+
+    fn cases_ended(&mut self) {
+        self.live = None;
+    }
+
+    fn close(&mut self, run: &Run, totals: Totals) -> Result<()> {
+        if self.role == RunRole::Baseline {
+            return Channel::Stderr.print(&baseline_line(run, totals));
+        }
+        let error = (run.stop_cause.as_ref())
+            .map(|cause| error_event(RUN_STOPPED, cause, exit_code::INCOMPLETE));
+        self.stream.take().map_or(Ok(()), |stream| stream.finish(&error.unwrap_or_default()))
+    }
+}

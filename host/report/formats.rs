@@ -1,0 +1,37 @@
+//! The reports that a command which decides can also give.
+
+use std::io::Write;
+
+use anyhow::Result;
+
+use super::{html, junit, markdown};
+use crate::app::Summary;
+use crate::store::Store;
+
+/// Every report format. Each row gives the deciding commands a flag, or a value of `--summary`.
+pub const FORMATS: &[Format] = &[markdown::FORMAT, junit::FORMAT, html::FORMAT];
+
+/// One way of writing a [`Report`].
+pub struct Format {
+    pub name: &'static str,
+    pub destination: Destination,
+    pub write: fn(&Report, &mut dyn Write) -> Result<()>,
+}
+
+pub enum Destination {
+    /// Standard output, for `--summary NAME`.
+    Stdout,
+    /// A file, for `--NAME FILE`. One that starts with `signature` is an earlier report, which may
+    /// be replaced.
+    File { help: &'static str, signature: &'static str },
+}
+
+/// What every format is given.
+pub struct Report<'a> {
+    pub store: &'a Store,
+    pub summary: &'a Summary,
+    /// The exit code of the command.
+    pub exit_code: u8,
+    /// Whether inputs, outputs, rationales and error messages may be shown.
+    pub with_content: bool,
+}

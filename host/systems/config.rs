@@ -1,0 +1,156 @@
+//! The `system` of `oloproof.yaml`, and what each kind of system makes of it.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{KINDS, guest};
+use crate::calls::Callee;
+use crate::datasets::Dataset;
+use crate::evidence::{Analysis, BadInput, MetricKind, MetricSpec, Source};
+use crate::files::{COMMAND_LINE, Document, Key, Keys, NamedPath, any_of};
+use crate::project::{Code, GuestConfig, Models, Needs, Section};
+use crate::store::Folder;
+use crate::toolchain::Loader;
+
+const UNSUPPORTED: &[&str] = &["rag", "held"];
+
+/// A kind of system: one row of [`KINDS`].
+pub struct Kind {
+    /// The key under `system` that selects it.
+    pub key: &'static str,
+    /// The keys that it takes besides those of every system. Its schema is made from them too.
+    pub keys: fn() -> Keys,
+    pub read: fn(Section) -> Result<Definition, BadInput>,
+}
+
+/// A system as its own keys define it. No file that it names has been read.
+pub struct Definition {
+    pub needs: Needs,
+    /// A version that comes before `system.version`.
+    pub version: Option<String>,
+    /// False if its answers are only looked up, which is instant and always gives the same.
+    pub is_live: bool,
+    /// Whether it is a service that can change without the project changing.
+    pub is_service: bool,
+    pub source: Box<dyn Load>,
+}
+
+impl Definition {
+    pub fn new(needs: Needs, source: impl Load + 'static) -> Self {
+        Self { needs, version: None, is_live: true, is_service: false, source: Box::new(source) }
+    }
+}
+
+/// Makes a system, once the project has consent to read its files.
+#[async_trait]
+pub trait Load: Send + Sync {
+    async fn load(&self, context: LoadContext<'_, '_>) -> Result<Arc<dyn Callee>>;
+}
+
+/// What a system may draw on while it is loaded.
+pub struct LoadContext<'a, 'project> {
+    /// Its name and version, for its digest.
+    pub label: Value,
+    pub loader: &'a mut Loader<'project>,
+    /// The dataset of its own project.
+    pub dataset: &'a Dataset,
+    /// The dataset that it is to be run on, if that is another project's.
+    pub other_dataset: Option<&'a Dataset>,
+    /// Where its calls would be stored.
+    pub store: &'a Folder,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(expecting = "a map with `name`, and a key such as `callable`, `component` or `http`")]
+struct CommonKeys {
+    name: String,
+    version: Option<String>,
+    /// The artifacts that it promises. Each case is judged on what it really recorded.
+    #[serde(rename = "records")]
+    _records: Option<Vec<String>>,
+}
+
+impl Kind {
+    fn all_keys(&self) -> Keys {
+        Keys::of::<CommonKeys>().and((self.keys)()).requiring(&["name", self.key])
+    }
+}
+
+/// The project's `system`.
+pub struct SystemConfig {
+    pub name: String,
+    pub version: Option<String>,
+    pub definition: Definition,
+}
+
+impl SystemConfig {
+    pub fn schema() -> Value {
+        any_of(KINDS.iter().map(|kind| kind.all_keys().schema()))
+    }
+
+    pub fn read(document: &Document, models: &Models) -> Result<Self, BadInput> {
+        let section = Section { document, key: &Key::of("system"), models };
+        document.refuse_unsupported(section.key, UNSUPPORTED)?;
+        let common = section.read().and_then(|common: CommonKeys| Ok((common, kind_of(section)?)));
+        // A misspelt key explains the other errors best. Only then are all kinds' keys needed.
+        let (CommonKeys { name, version, .. }, kind) = common.map_err(|error| {
+            let any = KINDS.iter().map(Kind::all_keys).fold(Keys::default(), Keys::and);
+            document.refuse_unknown(section.key, &any.names()).err().unwrap_or(error)
+        })?;
+        section.require("name", !name.trim().is_empty(), "a name")?;
+        let definition = (kind.read)(section)?;
+        Ok(Self { name, version: definition.version.clone().or(version), definition })
+    }
+
+    /// Refuses metrics that would say nothing about answers that are only looked up.
+    pub fn check_metrics(&self, document: &Document, analysis: &Analysis) -> Result<(), BadInput> {
+        let is_latency = |spec: &MetricSpec| {
+            matches!(spec.kind, MetricKind::Quantile { source: Source::LatencyMs, .. })
+        };
+        let key = match analysis.metrics.iter().position(is_latency) {
+            _ if self.definition.is_live => return Ok(()),
+            Some(index) => Key::of("metrics").item(index),
+            None if analysis.replicates > 1 => Key::of("replicates"),
+            None => return Ok(()),
+        };
+        Err(document.error(&key, "this cannot be measured on recorded answers", "remove it"))
+    }
+
+    /// The component that the user names on the command line, with this system's grants and limits.
+    pub fn replaced_by(&self, file: &Path) -> Self {
+        let name: String = file.file_stem().unwrap_or_default().to_string_lossy().into();
+        let file = NamedPath { written: file.to_string_lossy().into(), place: COMMAND_LINE.into() };
+        let code = Code::Component { file, source: None };
+        let guest = match self.definition.needs.guests.first() {
+            // Its author has made no promise that cases cannot affect each other.
+            Some(own) => {
+                GuestConfig { name: name.clone(), code, reuse_instances: false, ..own.clone() }
+            }
+            None => GuestConfig::ungranted(name.clone(), code),
+        };
+        Self { name, version: None, definition: guest::define(guest) }
+    }
+}
+
+/// The one kind that the section selects, and whose keys alone it has.
+fn kind_of(section: Section) -> Result<&'static Kind, BadInput> {
+    let Section { document, key, .. } = section;
+    let selected: Vec<&Kind> = KINDS.iter().filter(|kind| section.has(kind.key)).collect();
+    let [kind] = selected[..] else {
+        let keys: Vec<String> = KINDS.iter().map(|kind| format!("`{}`", kind.key)).collect();
+        let (others, last) = keys.split_at(keys.len() - 1);
+        let problem = format!("it takes exactly one of {} and {}", others.join(", "), last[0]);
+        let fix = "write one, such as `callable: app:answer` for Python";
+        return Err(document.error(key, problem, fix));
+    };
+    document.refuse_unknown(key, &kind.all_keys().names()).map_err(|error| {
+        error.reworded(format!("this key does not go with `{}`", kind.key), "remove it")
+    })?;
+    Ok(kind)
+}
