@@ -5,9 +5,10 @@ use serde::Serialize;
 
 use super::run::Inputs;
 use super::{RunOptions, Workspace};
-use crate::engine::CallEstimator;
+use crate::calls::Callee;
+use crate::engine::{CallCount, CallEstimator};
 use crate::evaluators::Evaluator;
-use crate::evidence::{Price, Spending};
+use crate::evidence::{Price, Spending, Usage};
 use crate::store::Store;
 
 /// What `run --estimate` prints.
@@ -20,17 +21,29 @@ pub struct Estimate {
     pub total: Option<Spending>,
 }
 
+/// What a run would ask of the system, or of one judge.
 #[derive(Serialize)]
 pub struct EstimateLine {
     /// Absent for the system.
     pub criterion: Option<String>,
     pub calls: u64,
+    /// The model calls within `calls` that would come from the cache.
+    pub reused_model_calls: u64,
+    /// About how many would be paid for. Absent unless it calls models and nothing else.
+    pub paid_model_calls: Option<u64>,
+    /// About what would be paid for. Absent if no run has reported its usage.
     pub usage: Option<Spending>,
+}
+
+impl EstimateLine {
+    pub fn is_paid(&self) -> bool {
+        self.paid_model_calls.unwrap_or(self.calls) > 0
+    }
 }
 
 impl Estimate {
     fn new(cases: u64, callees: Vec<EstimateLine>) -> Self {
-        let mut needed = callees.iter().filter(|line| line.calls > 0);
+        let mut needed = callees.iter().filter(|line| line.is_paid());
         let total = needed.try_fold(Spending::default(), |mut total, line| {
             total += line.usage?;
             Some(total)
@@ -41,61 +54,98 @@ impl Estimate {
 
 pub async fn estimate(workspace: &Workspace, options: &RunOptions) -> Result<Estimate> {
     let Inputs { project, plan, folder, .. } = &Inputs::load(workspace, options).await?;
-    let config = &project.config;
     let store = Store::open(folder)?;
-    let mut forecast = CallEstimator::new(plan, store.as_ref().filter(|_| options.use_cache));
-    let cases = project
-        .check_dataset(plan, |case| {
-            (0..config.analysis.replicates).try_for_each(|replicate| forecast.add(case, replicate))
-        })?
-        .suite
-        .cases;
+    let mut estimator = CallEstimator::new(plan, store.as_ref().filter(|_| options.use_cache))?;
+    let cases = project.check_dataset(plan, |case| estimator.add(case))?.suite.cases;
+    let mut counts = estimator.finish()?;
 
-    let line = |criterion: Option<&str>, calls: u64| {
-        let latest = store.as_ref().map(|store| latest_calls(store, criterion, &config.pricing));
+    let judges =
+        plan.evaluators.iter().enumerate().filter_map(|(index, evaluator)| match evaluator {
+            Evaluator::Called(judge) => Some((Some(index), &**judge as &dyn Callee)),
+            Evaluator::BuiltIn(_) => None,
+        });
+    let line = |(index, callee): (Option<usize>, &dyn Callee)| {
+        let criterion = index.map(|index| plan.criteria[index].name.clone());
+        let CallCount { calls, reused_model_calls, paid_after } =
+            counts.remove(&index).unwrap_or_default();
+        let latest = store
+            .as_ref()
+            .map(|store| UsageHistory::latest(store, criterion.as_deref(), &plan.pricing));
+        let latest = latest.transpose()?.flatten();
+        let (mut paid_calls, mut usage) = (0.0, Spending::default());
+        for (reused, executions) in paid_after {
+            let (calls, spending) = latest
+                .as_ref()
+                .map_or((1.0, Spending::default()), |latest| latest.after(reused, executions));
+            paid_calls += calls * executions as f64;
+            usage += spending;
+        }
         Ok(EstimateLine {
-            criterion: criterion.map(Into::into),
+            paid_model_calls: callee.calls_only_models().then_some(paid_calls.round() as u64),
+            usage: latest.map(|_| usage),
+            criterion,
             calls,
-            usage: latest
-                .transpose()?
-                .flatten()
-                .map(|(sum, made)| sum.times(calls as f64 / f64::from(made))),
+            reused_model_calls,
         })
     };
-    let judges = (plan.criteria.iter().zip(&plan.evaluators).zip(&forecast.judge_calls))
-        .filter(|((_, judge), _)| matches!(judge, Evaluator::Called(_)))
-        .map(|((criterion, _), calls)| line(Some(&criterion.name), *calls));
     let lines =
-        [line(None, forecast.system_calls)].into_iter().chain(judges).collect::<Result<_>>()?;
+        [(None, &*plan.system)].into_iter().chain(judges).map(line).collect::<Result<_>>()?;
     Ok(Estimate::new(cases, lines))
 }
 
-/// The sum and the number of calls, from the newest run in which the system, or the judge of this
-/// criterion, reported any usage.
-fn latest_calls(
-    store: &Store,
-    criterion: Option<&str>,
-    pricing: &[Price],
-) -> Result<Option<(Spending, u32)>> {
-    const RUNS_SEARCHED: usize = 10;
-    for id in store.run_ids()?.iter().take(RUNS_SEARCHED) {
-        let run = store.run(id)?;
-        let index =
-            run.manifest.criteria.iter().position(|known| Some(known.name.as_str()) == criterion);
-        let (mut sum, mut calls) = (Spending::default(), 0);
-        store.visit_costs(&run, |costs| {
-            let usage = match criterion {
-                None => Some(&costs.system),
-                Some(_) => index.and_then(|index| costs.judges.get(&index)),
-            };
-            if let Some(usage) = usage {
-                sum += Spending::of(usage, pricing);
-                calls += 1;
+/// What the executions of one run used: for their first record of usage, their second, and so on,
+/// how many had one and its sum.
+#[derive(Default)]
+struct UsageHistory {
+    executions: u32,
+    steps: Vec<(u32, Spending)>,
+}
+
+impl UsageHistory {
+    /// Reads the newest run in which the system, or the judge of this criterion, reported any usage.
+    fn latest(store: &Store, criterion: Option<&str>, pricing: &[Price]) -> Result<Option<Self>> {
+        const RUNS_SEARCHED: usize = 10;
+        for id in store.run_ids()?.iter().take(RUNS_SEARCHED) {
+            let run = store.run(id)?;
+            let index = run
+                .manifest
+                .criteria
+                .iter()
+                .position(|known| Some(known.name.as_str()) == criterion);
+            let mut history = Self::default();
+            store.visit_costs(&run, |costs| {
+                let usage = match criterion {
+                    None => Some(&costs.system),
+                    Some(_) => index.and_then(|index| costs.judges.get(&index)),
+                };
+                usage.inspect(|usage| history.add(usage, pricing));
+            })?;
+            if history.steps.iter().any(|(_, sum)| sum.is_known()) {
+                return Ok(Some(history));
             }
-        })?;
-        if sum.is_known() {
-            return Ok(Some((sum, calls)));
+        }
+        Ok(None)
+    }
+
+    fn add(&mut self, usage: &[Usage], pricing: &[Price]) {
+        self.executions += 1;
+        self.steps.resize(self.steps.len().max(usage.len()), Default::default());
+        for ((count, sum), usage) in self.steps.iter_mut().zip(usage) {
+            *count += 1;
+            *sum += Spending::of([usage], pricing);
         }
     }
-    Ok(None)
+
+    /// For executions that go on after `reused` model calls: the mean number of further calls, and
+    /// what that many `executions` would spend on them. A step that is new is priced as the last.
+    fn after(&self, reused: usize, executions: u64) -> (f64, Spending) {
+        let rest = &self.steps[reused.min(self.steps.len() - 1)..];
+        let went_on = f64::from(if reused == 0 { self.executions } else { rest[0].0 });
+        let (mut calls, mut spending) = (0, Spending::default());
+        for (count, sum) in rest {
+            calls += count;
+            spending += *sum;
+        }
+        (f64::from(calls) / went_on, spending.times(executions as f64 / went_on))
+    }
 }

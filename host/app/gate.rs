@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::summary::Purpose;
 use super::{Conclusion, Summary, Workspace, results};
 use crate::decision::{Freshness, RunResults, exit_code};
 use crate::evidence::{BadInput, Manifest};
@@ -12,7 +13,7 @@ use crate::store::{Comparison, Store};
 pub async fn gate(workspace: &Workspace, name: &str) -> Result<(Conclusion, Vec<&'static str>)> {
     let (store, results) = workspace.stored_results(name)?;
     let policy = workspace.require(workspace.policy_for_results(&results)?)?;
-    let mut summary = Summary::decided(&store, results, Some(&policy))?;
+    let mut summary = Summary::decided(&store, results, Some(&policy), Purpose::Gate)?;
     // The run is decided on its own evidence, whatever has become of the project.
     let changed = changes(workspace, &summary.results.run.manifest).await.ok();
     if let Some(gate) = &mut summary.decision {
@@ -44,7 +45,7 @@ pub fn compare(
     let results = results::of_comparison(&store, &comparison)?;
     let policy = workspace.policy_for_results(&results)?;
     store.add_comparison(&comparison)?;
-    let summary = Summary::decided(&store, results, policy.as_ref())?;
+    let summary = Summary::decided(&store, results, policy.as_ref(), Purpose::Gate)?;
     let code = match policy {
         Some(_) => summary.gate_code(),
         None => summary.exit_code().unwrap_or(exit_code::OK),
@@ -56,7 +57,7 @@ pub fn compare(
 /// as it was decided.
 pub fn summarize(workspace: &Workspace, store: Store, results: RunResults) -> Result<Conclusion> {
     let summary = match workspace.policy_for_results(&results)? {
-        Some(policy) => Summary::decided(&store, results, Some(&policy))?,
+        Some(policy) => Summary::decided(&store, results, Some(&policy), Purpose::Report)?,
         None => Summary::as_stored(&store, results)?,
     };
     Ok(Conclusion { store, summary })

@@ -14,7 +14,6 @@ use crate::datasets::Scores;
 use crate::engine::EvaluationPlan;
 use crate::evaluators::{Evaluator, Imported};
 use crate::evidence::{Analysis, BadInput, Case, Criterion, SuiteBuilder};
-use crate::net::Network;
 use crate::project::{Concurrency, Retries};
 use crate::store::Store;
 use crate::systems::RecordedSystem;
@@ -100,6 +99,7 @@ fn plan_for(path: &Path, scores: &Scores) -> EvaluationPlan {
         retries: Retries::default(),
         pricing: Vec::new(),
         programs: Vec::new(),
-        network: Network::offline(),
+        network: Arc::default(),
+        meter: Arc::default(),
     }
 }

@@ -3,8 +3,10 @@
 
 use anyhow::Result;
 use serde_json::json;
+use tracing::info;
 
 use super::suite::StoredSuite;
+use super::summary::Purpose;
 use super::{Summary, results};
 use crate::decision::{Policy, why_every_case_runs};
 use crate::engine::{EvaluationPlan, Job, LiveEarlyStopping};
@@ -46,6 +48,7 @@ impl<'a> ActiveRun<'a> {
             results::check_comparable(store, (&manifest, suite.id), baseline, &[])?;
         }
         let (run, _lock) = store.start_run(suite.id, manifest)?;
+        info!(run = run.id, cases = suite.suite.cases, store = %store.folder().database().display(), "run started");
         let (observer, totals) = (Box::new(()), Totals::default());
         Ok(Self { run, store, suite: suite.id, plan, policy, observer, totals, _lock })
     }
@@ -79,8 +82,14 @@ impl<'a> ActiveRun<'a> {
         self.totals = job.run(&mut *self.observer).await;
         self.observer.cases_ended();
 
+        info!(
+            run = self.run.id,
+            done = self.totals.done,
+            cached = self.totals.cached,
+            "calls ended"
+        );
         let calls_saved = early_stopping.map_or(0, |stopping| stopping.calls_saved());
-        self.run.spent = Some(self.plan.network.meter.spent());
+        self.run.spent = Some(self.plan.meter.end_run());
         (self.run.status, self.run.stop_cause) = match stop.cause() {
             Some(StopCause::Decided) if calls_saved > 0 => (RunStatus::DecidedEarly, None),
             Some(StopCause::Decided) | None => (RunStatus::Decided, None),
@@ -121,7 +130,7 @@ impl<'a> ActiveRun<'a> {
     fn conclude(mut self, gate: Option<&Policy>) -> Result<Summary> {
         let results = results::of_run(self.store, self.run)?;
         let mut summary = Summary::new(self.store, results, self.policy)?;
-        gate.map_or(Ok(()), |policy| summary.decide(self.store, policy))?;
+        gate.map_or(Ok(()), |policy| summary.decide(self.store, policy, Purpose::Gate))?;
         let (run, decision) = (&summary.results.run, summary.decision.as_ref().map(|it| json!(it)));
         self.store.finish_run(run, decision.as_ref())?;
 

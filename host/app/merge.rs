@@ -9,7 +9,8 @@ use jiff::Timestamp;
 use super::lifecycle::ActiveRun;
 use super::suite::PreparedRun;
 use super::{Conclusion, Workspace};
-use crate::engine::{EvaluationPlan, call_key};
+use crate::calls::ExecutionKey;
+use crate::engine::EvaluationPlan;
 use crate::evidence::{BadInput, Case, Digest, Run, Shard, Spent};
 use crate::store::{Folder, Store};
 
@@ -57,8 +58,10 @@ pub async fn merge(
     for part in parts.values() {
         let keys = |case: &Case, replicate| {
             let input = plan.system.input_for(case);
-            [&part.run, &merged.run]
-                .map(|run| call_key(run.manifest.system_digest, replicate, &input))
+            [&part.run, &merged.run].map(|run| {
+                ExecutionKey { callee: run.manifest.system_digest, replicate, input: &input }
+                    .digest()
+            })
         };
         if merger.copy(&open(&part.folder)?, &part.run, keys)? > 0 {
             gaps.push(format!("shard {} had inputs with their keys in another order", part.shard));

@@ -1,18 +1,19 @@
 //! A project: its file read, its paths resolved, and its system and evaluators loaded.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use serde_json::{Value, json};
+use tracing::info;
 
-use crate::calls::{model_keys, read_models};
+use crate::calls::{Meter, model_keys, read_models};
 use crate::datasets::{Dataset, DatasetConfig, DatasetScan};
 use crate::engine::EvaluationPlan;
 use crate::evaluators::{Evaluator, EvaluatorConfig};
 use crate::evidence::{BadInput, Case, Shard, shortened};
 use crate::files::list_of;
-use crate::net::Network;
+use crate::net::{Network, RateLimits};
 use crate::project::{Config, ConfigFile, Consent, Paths, SliceCounter, Variables};
 use crate::store::Folder;
 use crate::systems::{GuestSystem, LoadContext, SystemConfig};
@@ -64,7 +65,17 @@ impl ProjectFile {
         let Self { config, dataset, system, evaluators, is_replaced } = self;
         let paths = Paths::resolve(&config, consent, &*setup.ui)?;
         let dataset = Dataset::new(paths.dataset.clone(), &dataset);
-        Ok(Project { config, dataset, system, evaluators, is_replaced, paths, setup })
+        Ok(Project {
+            config,
+            dataset,
+            system,
+            evaluators,
+            is_replaced,
+            paths,
+            setup,
+            meter: OnceLock::new(),
+            rate_limits: Arc::default(),
+        })
     }
 }
 
@@ -77,6 +88,9 @@ pub struct Project {
     is_replaced: bool,
     paths: Paths,
     setup: Setup,
+    /// All its plans share these two, so that a command has one budget and one set of rate limits.
+    meter: OnceLock<Arc<Meter>>,
+    rate_limits: Arc<RateLimits>,
 }
 
 impl Project {
@@ -95,7 +109,14 @@ impl Project {
         let variables = Variables::read([config, &owner.config])?;
         let shard = self.dataset.selection.shard.unwrap_or(Shard::WHOLE);
         let targets = [config.targets(), owner.config.targets()].concat();
-        let network = Network::new(config, shard, targets, &variables);
+        let network = Network::new(
+            targets,
+            &variables,
+            config.retries,
+            shard.count,
+            self.rate_limits.clone(),
+        );
+        let meter = || Meter::new(config.budget.share_for(shard), &config.pricing).into();
         let mut loader = Loader {
             config: &owner.config,
             paths: &owner.paths,
@@ -130,6 +151,7 @@ impl Project {
             evaluators.push(evaluator);
             criteria.push(criterion);
         }
+        info!(system = system_name, digest = %system.digest(), evaluators = criteria.len(), "loaded the project");
         Ok(EvaluationPlan {
             project: config.project.clone(),
             is_native: owner.config.is_native(),
@@ -139,6 +161,7 @@ impl Project {
             retries: config.retries,
             pricing: config.pricing.clone(),
             programs: loader.programs,
+            meter: self.meter.get_or_init(meter).clone(),
             system,
             system_name,
             system_version,

@@ -18,6 +18,15 @@ pub struct Summary {
     pub waiting_rules: Vec<String>,
 }
 
+/// Why a policy is applied.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// To decide. Each test of a rule is recorded as a look.
+    Gate,
+    /// To show what would be decided. Nothing is written.
+    Report,
+}
+
 impl Summary {
     /// Computes the metrics, at the policy's level if there is one. Nothing is decided yet.
     pub fn new(store: &Store, results: RunResults, policy: Option<&Policy>) -> Result<Self> {
@@ -47,17 +56,30 @@ impl Summary {
     }
 
     /// A summary with the decision of `policy`, if there is one.
-    pub fn decided(store: &Store, results: RunResults, policy: Option<&Policy>) -> Result<Self> {
+    pub fn decided(
+        store: &Store,
+        results: RunResults,
+        policy: Option<&Policy>,
+        purpose: Purpose,
+    ) -> Result<Self> {
         let mut summary = Self::new(store, results, policy)?;
-        policy.map_or(Ok(()), |policy| summary.decide(store, policy)).map(|()| summary)
+        policy.map_or(Ok(()), |policy| summary.decide(store, policy, purpose)).map(|()| summary)
     }
 
-    /// Decides the rules that apply, and counts each test of a rule as a look.
-    pub(super) fn decide(&mut self, store: &Store, policy: &Policy) -> Result<()> {
+    /// Decides the rules that apply.
+    pub(super) fn decide(
+        &mut self,
+        store: &Store,
+        policy: &Policy,
+        purpose: Purpose,
+    ) -> Result<()> {
         self.decision = decision::gate(&self.results, policy, &self.figures);
         for rule in self.decision.iter_mut().flat_map(|gate| &mut gate.decisions) {
             if let Some(look) = rule.look_identity {
-                rule.set_look(store.count_look(look)?, policy);
+                if purpose == Purpose::Gate {
+                    store.add_look(look)?;
+                }
+                rule.set_look(store.look_number(look)?, policy);
             }
         }
         Ok(())

@@ -1,9 +1,12 @@
 //! What the engine knows of anything that it calls: a system, or a judge that is not built in.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use async_trait::async_trait;
 use serde_json::Value;
 
+use super::CallContext;
 use crate::evidence::{Attempt, Case, Digest};
 
 /// An `Err` from here is bad input, a halt or the host's failure, and ends the run. The callee's own
@@ -24,6 +27,12 @@ pub trait Callee: Send + Sync {
         false
     }
 
+    /// Whether it calls models, and reaches nothing else. An estimate may then run it on the cached
+    /// model calls, since that has no effect anywhere.
+    fn calls_only_models(&self) -> bool {
+        false
+    }
+
     /// Shows that it can be called at all.
     async fn verify(&self) -> Result<()> {
         Ok(())
@@ -41,12 +50,12 @@ pub trait Callee: Send + Sync {
 
     /// Starts on a case. The first session also does any costly set-up, such as compiling, which
     /// a run that is served from the cache thus never does.
-    async fn session(&self, replicate: u32) -> Result<Box<dyn Session + '_>>;
+    async fn session(&self) -> Result<Box<dyn Session + '_>>;
 }
 
 /// The attempts at one case.
 #[async_trait]
 pub trait Session: Send {
-    /// `input` is from `input_for`, or a judge's question. `number` counts from 1.
-    async fn attempt(&mut self, input: &str, number: u32) -> Result<Attempt>;
+    /// Makes one attempt at the context's task.
+    async fn attempt(&mut self, context: &Arc<CallContext>) -> Result<Attempt>;
 }

@@ -1,10 +1,12 @@
-//! Counting what a run spends, and holding it to its budget.
+//! Counting what a command spends, and holding it to its budget.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::evidence::{Halt, Price, Spending, Spent, Usage};
 use crate::project::Budget;
 
+/// The spending of one command, however many runs it makes.
+#[derive(Default)]
 pub struct Meter {
     budget: Budget,
     pricing: Vec<Price>,
@@ -13,7 +15,10 @@ pub struct Meter {
 
 #[derive(Default)]
 struct State {
+    /// What the whole command has spent, which the budget is for.
     spent: Spent,
+    /// The part of it since the last run ended.
+    by_this_run: Spent,
     /// Whether a paid reply said nothing of its usage.
     met_silence: bool,
 }
@@ -26,7 +31,7 @@ impl Meter {
     /// Before work that may use tokens. They are known only afterwards, so the calls in flight
     /// can go past the budget.
     pub fn check(&self) -> Result<(), Halt> {
-        let State { spent: Spent { spending, .. }, met_silence } = *self.state();
+        let State { spent: Spent { spending, .. }, met_silence, .. } = *self.state();
         let Budget { tokens, usd, .. } = self.budget;
         let cause = match (tokens, usd) {
             (Some(most), _) if spending.tokens() >= Some(most) => format!("the budget of {most} tokens is spent"),
@@ -45,13 +50,14 @@ impl Meter {
     /// Before each paid request.
     pub fn count_call(&self) -> Result<(), Halt> {
         self.check()?;
-        let calls = &mut self.state().spent.model_calls;
+        let mut state = self.state();
         match self.budget.model_calls {
-            Some(most) if *calls >= most => {
+            Some(most) if state.spent.model_calls >= most => {
                 Err(Halt::Budget(format!("the budget of {most} model calls is spent")))
             }
             _ => {
-                *calls += 1;
+                state.spent.model_calls += 1;
+                state.by_this_run.model_calls += 1;
                 Ok(())
             }
         }
@@ -62,10 +68,17 @@ impl Meter {
         let mut state = self.state();
         state.met_silence |= !spending.is_known();
         state.spent.spending += spending;
+        state.by_this_run.spending += spending;
     }
 
-    pub fn spent(&self) -> Spent {
-        self.state().spent
+    /// Counts a model call that came from the cache.
+    pub fn count_reuse(&self) {
+        self.state().by_this_run.reused_calls += 1;
+    }
+
+    /// Returns what the run that has just ended spent. The budget goes on counting it.
+    pub fn end_run(&self) -> Spent {
+        std::mem::take(&mut self.state().by_this_run)
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

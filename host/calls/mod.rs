@@ -1,12 +1,22 @@
-//! Calls to systems, judges and models.
+//! Making calls: what the engine knows of a system or a judge, and the one path by which any of
+//! them reaches a model.
 
+mod api;
 mod callee;
+mod context;
+mod egress;
+mod keys;
 mod meter;
+mod model;
 mod model_config;
-pub mod providers;
+mod providers;
 
+pub use api::{ApiClient, CallError};
 pub use callee::{Callee, Session};
+pub use context::{CallContext, Notice, RunContext, Task};
+pub use egress::Granted;
+pub use keys::ExecutionKey;
 pub use meter::Meter;
-
+pub use model::Model;
 pub use model_config::{model_keys, read_model, read_models};
-pub use providers::{Model, PROVIDERS, Provider};
+pub use providers::{PROVIDERS, Provider};

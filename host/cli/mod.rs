@@ -4,6 +4,7 @@ mod build;
 mod check;
 mod clean;
 mod compare;
+mod diagnostics;
 mod doctor;
 
 mod evaluators;
@@ -31,6 +32,7 @@ use std::process::ExitCode;
 pub use terminal::Terminal;
 
 use anyhow::Result;
+use clap::{ArgAction, Subcommand};
 use clap::{CommandFactory, Parser};
 use clap_complete::Shell;
 
@@ -41,7 +43,16 @@ use crate::sandbox;
 /// Tells you whether your AI system may ship
 #[derive(Parser)]
 #[command(version, after_help = examples(&["init my-project", "run", "inspect latest --failures"]) + EXIT_CODES)]
-pub enum Command {
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print diagnostics on standard error. Twice, also for each case and request
+    #[arg(short, long, global = true, action = ArgAction::Count, display_order = 900)]
+    verbose: u8,
+}
+
+#[derive(Subcommand)]
+enum Command {
     /// Write a project that runs at once
     #[command(after_help = examples(&["init my-project", "init my-project --lang js", "init --ci github"]))]
     Init(init::Arguments),
@@ -119,12 +130,14 @@ fn examples(commands: &[&str]) -> String {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    Command::parse().execute().into()
+    let Cli { command, verbose } = Cli::parse();
+    diagnostics::show(verbose);
+    command.execute().into()
 }
 
 impl Command {
     /// Returns the exit code.
-    pub fn execute(self) -> u8 {
+    fn execute(self) -> u8 {
         let (outcome, json) = match self {
             Self::Init(arguments) => (init::execute(&arguments), false),
             Self::Check(arguments) => (check::execute(&arguments), arguments.common.json),
@@ -155,7 +168,7 @@ impl Command {
 
 fn completions(shell: Shell) -> Result<u8> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Command::command(), "oloproof", &mut script);
+    clap_complete::generate(shell, &mut Cli::command(), "oloproof", &mut script);
     Channel::Stdout.print(str::from_utf8(&script)?)?;
     Ok(exit_code::OK)
 }

@@ -46,8 +46,9 @@ impl Ui for Terminal {
 
     fn observe(&self, run: &Run, role: RunRole) -> Box<dyn Observer> {
         let json = self.prints_events && role == RunRole::Candidate;
-        // Events that scroll through the same screen would tear the view.
-        let screen_is_free = !(json && io::stdout().is_terminal());
+        // Events or diagnostics that scroll through the same screen would tear the view.
+        let screen_is_free =
+            !(json && io::stdout().is_terminal() || tracing::enabled!(tracing::Level::INFO));
         Box::new(Reporters {
             live: screen_is_free.then(|| LiveView::start(&run.manifest)).flatten(),
             stream: json.then(|| EventStream::start(&run.id, &self.catch_interrupts())),

@@ -36,7 +36,7 @@ pub struct GateDecision {
     pub release_action: Action,
     pub exit_code: u8,
     pub reasons: Vec<String>,
-    pub signed_off: bool,
+
     /// Set by `gate` alone, when it could read the project.
     pub evidence: Option<Freshness>,
     pub decisions: Vec<RuleDecision>,
@@ -103,7 +103,7 @@ pub fn gate(results: &RunResults, policy: &Policy, figures: &MetricSet) -> Optio
             .filter(|(applies, _)| *applies)
             .map(|(_, reason)| reason.into())
             .collect(),
-        signed_off: false,
+
         evidence: None,
         decisions,
     })

@@ -7,12 +7,13 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinSet;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep_until};
 
 use super::evaluate::{Evaluation, JudgeRequest};
-use super::executor::{Answered, Call, CaseReplicate, Done, Executor, RetryNotice, reuse};
+use super::executor::{Answered, Call, CaseReplicate, Done, Executor, reuse};
 use super::progress::Progress;
 use super::{EvaluationPlan, Job, LiveEarlyStopping};
+use crate::calls::{Notice, RunContext};
 use crate::evaluators::Judge;
 use crate::evidence::{Digest, Execution, Run, Totals};
 use crate::platform::{Observer, StopCause};
@@ -25,11 +26,15 @@ const READ_AHEAD: (usize, usize) = (16, 512);
 /// Calls that end this soon after a commit wait for each other, and share the next.
 const BETWEEN_COMMITS: Duration = Duration::from_millis(4);
 
+/// A model call whose case goes on is committed by this time after the last commit.
+const LONGEST_UNSAVED: Duration = Duration::from_millis(50);
+
 impl Job<'_, '_> {
     /// Runs the cases until all are finished or a stop is requested, and returns what was done.
     /// A failure of the host requests a stop too.
     pub async fn run(self, observer: &mut dyn Observer) -> Totals {
-        let (notices, retried) = mpsc::unbounded_channel();
+        let (sender, notices) = mpsc::unbounded_channel();
+        let cache = self.use_cache.then(|| self.store.call_cache());
         let mut dispatcher = Dispatcher {
             store: self.store,
             run: self.run,
@@ -43,12 +48,15 @@ impl Job<'_, '_> {
             executor: Arc::new(Executor {
                 system_slots: Semaphore::new(self.plan.concurrency.system as usize).into(),
                 judge_slots: Semaphore::new(self.plan.concurrency.judge as usize).into(),
-                retries: self.plan.retries,
-                meter: self.plan.network.meter.clone(),
-                notices,
+                context: Arc::new(RunContext {
+                    cache,
+                    notices: Some(sender),
+                    ..self.plan.context()
+                }),
                 stop: self.stop.clone(),
             }),
-            retried,
+            notices,
+            unsaved: Vec::new(),
             tasks: JoinSet::new(),
             awaiting_call: HashMap::new(),
             being_judged: HashMap::new(),
@@ -57,9 +65,8 @@ impl Job<'_, '_> {
             stored: 0,
             progress: Progress::new(&self.run.manifest, observer),
         };
-        if let Err(fault) = dispatcher.dispatch().await {
-            let fix = store::advice(&fault).map(|fix| format!("; {fix}")).unwrap_or_default();
-            self.stop.request(StopCause::Error(format!("{fault:#}{fix}")));
+        if let Err(error) = dispatcher.dispatch().await {
+            self.stop.request(StopCause::Error(store::explain(&error)));
         }
         dispatcher.progress.snapshot();
         dispatcher.progress.totals
@@ -78,7 +85,9 @@ struct Dispatcher<'a, 'policy> {
     /// Answers whose checks were quick, and needed no task.
     evaluated: VecDeque<Done>,
     executor: Arc<Executor>,
-    retried: mpsc::UnboundedReceiver<RetryNotice>,
+    notices: mpsc::UnboundedReceiver<Notice>,
+    /// The notices about model calls that are not yet committed.
+    unsaved: Vec<Notice>,
     tasks: JoinSet<Done>,
     /// By the key and the limits of a call in flight, those who share it. The first one started it.
     awaiting_call: HashMap<(Digest, Digest), Vec<Waiter>>,
@@ -109,22 +118,33 @@ impl Dispatcher<'_, '_> {
             let mut first = None;
             if self.evaluated.is_empty() {
                 tokio::select! {
-                    Some(notice) = self.retried.recv() => {
-                        self.progress.retried(&notice);
+                    Some(notice) = self.notices.recv() => {
+                        self.hear(notice);
                         continue;
                     }
-                    joined = self.tasks.join_next() => first = joined,
+                    () = sleep_until(last_commit + LONGEST_UNSAVED), if !self.unsaved.is_empty() => {}
+                    joined = self.tasks.join_next() => match joined {
+                        Some(joined) => first = Some(joined),
+                        None => return self.settle(Vec::new()),
+                    },
                 }
-                if first.is_none() {
-                    return Ok(());
-                } else if self.read_ahead() == READ_AHEAD.1 && self.tasks.len() > READ_AHEAD.1 / 2 {
-                    tokio::time::sleep_until(last_commit + BETWEEN_COMMITS).await;
+                if self.read_ahead() == READ_AHEAD.1 && self.tasks.len() > READ_AHEAD.1 / 2 {
+                    sleep_until(last_commit + BETWEEN_COMMITS).await;
                 }
             }
             let rest = std::iter::from_fn(|| self.tasks.try_join_next());
             let done = first.into_iter().chain(rest).collect::<Result<_, _>>()?;
             self.settle(done)?;
             last_commit = Instant::now();
+        }
+    }
+
+    fn hear(&mut self, notice: Notice) {
+        match notice {
+            Notice::Retry { case_id, criterion, attempt, wait_ms } => {
+                self.progress.retried(&case_id, criterion, attempt, wait_ms)
+            }
+            _ => self.unsaved.push(notice),
         }
     }
 
@@ -214,12 +234,27 @@ impl Dispatcher<'_, '_> {
 
     /// Commits finished work. A case is stored before its events are emitted.
     fn settle(&mut self, done: Vec<Done>) -> Result<()> {
+        // A task sends its notices before it ends, so these include all the model calls of `done`.
+        while let Ok(notice) = self.notices.try_recv() {
+            self.hear(notice);
+        }
+        if done.is_empty() && self.evaluated.is_empty() && self.unsaved.is_empty() {
+            return Ok(());
+        }
         let batch = self.store.batch()?;
+        for notice in self.unsaved.drain(..) {
+            match notice {
+                Notice::Called(call) => batch.add_model_call(self.run, &call)?,
+                Notice::Discarded(id) => batch.discard_model_call(&id)?,
+                Notice::Retry { .. } => unreachable!("it is announced, and not stored"),
+            }
+        }
         let mut done = done.into_iter();
         while let Some(work) = done.next().or_else(|| self.evaluated.pop_front()) {
             match work {
-                Done::Called { key, limits, execution } => {
+                Done::Called { key, limits, mut execution } => {
                     let id = batch.add_execution(self.run, key, limits, &execution)?;
+                    execution.transcript.clear();
                     let sharers = self.awaiting_call.remove(&(key, limits)).unwrap_or_default();
                     let copies = std::iter::repeat_n(execution, sharers.len());
                     for (rank, (waiter, execution)) in sharers.into_iter().zip(copies).enumerate() {
@@ -244,9 +279,6 @@ impl Dispatcher<'_, '_> {
         self.finished.iter().try_for_each(|result| batch.add_result(self.run, result))?;
         batch.commit()?;
 
-        while let Ok(notice) = self.retried.try_recv() {
-            self.progress.retried(&notice);
-        }
         for result in self.finished.drain(..) {
             self.stored += 1;
             self.progress.finished(&result);

@@ -1,61 +1,151 @@
-//! The calls that a run would make, found without making any.
+//! The calls that a run would make, found without making a request.
 
-use std::collections::HashSet;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use anyhow::Result;
+use futures_util::{TryStreamExt, stream};
+use tokio::runtime::Handle;
+use tokio::task::block_in_place;
 
-use super::EvaluationPlan;
 use super::executor::{Call, reuse};
+use super::{EvaluationPlan, retry};
+use crate::calls::{CallContext, RunContext};
 use crate::evaluators::Evaluator;
-use crate::evidence::{Case, Digest, Execution};
+use crate::evidence::{Case, Digest, Execution, Halt};
+use crate::project::Retries;
 use crate::store::Store;
 
+/// How many cases are held, to be looked at together.
+const BATCH: usize = 512;
+
+/// What a run would ask of the system, or of one judge.
+#[derive(Clone, Default)]
+pub struct CallCount {
+    /// The executions that are not cached.
+    pub calls: u64,
+    /// The model calls in those that would come from the cache.
+    pub reused_model_calls: u64,
+    /// Those of `calls` that would be paid for, counted by how many model calls they reuse first.
+    pub paid_after: BTreeMap<usize, u64>,
+}
+
+/// Counts the calls of a run, case by case.
 pub struct CallEstimator<'a> {
     plan: &'a EvaluationPlan,
     /// Absent if nothing is to be reused.
     cache: Option<&'a Store>,
-    counted: HashSet<Digest>,
-    pub system_calls: u64,
-    /// For each criterion. Until the system has answered, each case is taken to need its own.
-    pub judge_calls: Vec<u64>,
+    /// Runs a callee on the cached model calls alone. Absent if there are none.
+    replay: Option<Arc<RunContext>>,
+    waiting: Vec<(Case, u32)>,
+    counted: RefCell<HashSet<Digest>>,
+    /// By the index of the criterion, which is absent for the system.
+    counts: RefCell<BTreeMap<Option<usize>, CallCount>>,
 }
 
 impl<'a> CallEstimator<'a> {
-    pub fn new(plan: &'a EvaluationPlan, cache: Option<&'a Store>) -> Self {
-        let judge_calls = vec![0; plan.evaluators.len()];
-        Self { plan, cache, counted: HashSet::new(), system_calls: 0, judge_calls }
+    pub fn new(plan: &'a EvaluationPlan, cache: Option<&'a Store>) -> Result<Self> {
+        let replay = match cache {
+            Some(store) if store.has_model_calls()? => Some(Arc::new(RunContext {
+                cache: Some(store.call_cache()),
+                is_offline: true,
+                retries: Retries { attempts: 1, ..plan.retries },
+                ..plan.context()
+            })),
+            _ => None,
+        };
+        Ok(Self {
+            plan,
+            cache,
+            replay,
+            waiting: Vec::new(),
+            counted: RefCell::default(),
+            counts: RefCell::default(),
+        })
     }
 
-    pub fn add(&mut self, case: &Case, replicate: u32) -> Result<()> {
-        let EvaluationPlan { system, evaluators: judges, .. } = self.plan;
-        let call = Call::to_system(system.clone(), case, replicate);
-        let answered = self.stored(&call, self.plan.counts_crash_on(case))?;
-        self.system_calls += u64::from(answered.is_none() && self.counted.insert(call.key));
-        for (criterion, judge) in judges.iter().enumerate() {
-            let Evaluator::Called(judge) = judge else { continue };
-            let is_needed = match answered.as_ref().map(|execution| judge.question(case, execution))
-            {
-                None => true,
-                Some(None) => false,
+    pub fn add(&mut self, case: &Case) -> Result<()> {
+        self.waiting
+            .extend((0..self.plan.analysis.replicates).map(|replicate| (case.clone(), replicate)));
+        if self.waiting.len() >= BATCH { self.count_waiting() } else { Ok(()) }
+    }
+
+    /// The counts, by the index of the criterion. One that would not be called has no entry.
+    pub fn finish(mut self) -> Result<BTreeMap<Option<usize>, CallCount>> {
+        self.count_waiting().map(|()| self.counts.into_inner())
+    }
+
+    /// It blocks, since a dataset is read by a function that cannot wait.
+    fn count_waiting(&mut self) -> Result<()> {
+        let (waiting, this) = (std::mem::take(&mut self.waiting), &*self);
+        let at_once = self.plan.concurrency.system.min(self.plan.concurrency.judge) as usize;
+        let counting = stream::iter(waiting.iter().map(Ok))
+            .try_for_each_concurrent(at_once, |(case, replicate)| {
+                this.count_case(case, *replicate)
+            });
+        block_in_place(|| Handle::current().block_on(counting))
+    }
+
+    async fn count_case(&self, case: &Case, replicate: u32) -> Result<()> {
+        let call = Call::to_system(self.plan.system.clone(), case, replicate);
+        let answered = self.count(call, self.plan.counts_crash_on(case)).await?;
+        for (criterion, evaluator) in self.plan.evaluators.iter().enumerate() {
+            let Evaluator::Called(judge) = evaluator else { continue };
+            match answered.as_ref().map(|execution| judge.question(case, execution)) {
+                // Until the system has answered, each case is taken to need its own judgment.
+                None => self.add_call(Some(criterion), 0, true),
+                Some(None) => {}
                 Some(Some(question)) => {
                     let call = Call::to_judge(judge.clone(), question, case, criterion);
-                    self.stored(&call, judge.crash_fails())?.is_none()
-                        && self.counted.insert(call.key)
+                    self.count(call, judge.crash_fails()).await?;
                 }
-            };
-            self.judge_calls[criterion] += u64::from(is_needed);
+            }
         }
         Ok(())
     }
 
-    fn stored(&self, call: &Call, crash_counts: bool) -> Result<Option<Execution>> {
-        let Some(store) = self.cache else { return Ok(None) };
-        let found = store.find_execution(
-            None,
-            call.key,
-            call.callee.limits_digest(),
-            reuse(true, crash_counts),
-        )?;
-        Ok(found.map(|(_, execution)| execution))
+    /// Counts a call unless it is cached, and returns its execution if that is known beforehand.
+    async fn count(&self, call: Call, crash_counts: bool) -> Result<Option<Execution>> {
+        let Call { key, callee, task } = call;
+        if let Some(store) = self.cache
+            && let Some((_, stored)) = store.find_execution(
+                None,
+                key,
+                callee.limits_digest(),
+                reuse(true, crash_counts),
+            )?
+        {
+            return Ok(Some(stored));
+        } else if !self.counted.borrow_mut().insert(key) {
+            return Ok(None);
+        }
+        let criterion = task.criterion;
+        let Some(replay) = self.replay.as_ref().filter(|_| callee.calls_only_models()) else {
+            self.add_call(criterion, 0, true);
+            return Ok(None);
+        };
+        let context = CallContext::new(replay.clone(), task);
+        let (reused, answered) = match retry::execute(&*callee, &context).await {
+            Ok(execution) => {
+                (execution.transcript.len(), Some(execution).filter(|it| it.answer.is_ok()))
+            }
+            Err(error) if matches!(error.downcast_ref(), Some(Halt::NotCached)) => {
+                (context.take_records().1.len(), None)
+            }
+            Err(error) => return Err(error),
+        };
+        self.add_call(criterion, reused, answered.is_none());
+        Ok(answered)
+    }
+
+    fn add_call(&self, criterion: Option<usize>, reused: usize, is_paid: bool) {
+        let mut counts = self.counts.borrow_mut();
+        let count = counts.entry(criterion).or_default();
+        count.calls += 1;
+        count.reused_model_calls += reused as u64;
+        if is_paid {
+            *count.paid_after.entry(reused).or_default() += 1;
+        }
     }
 }

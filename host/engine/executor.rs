@@ -6,15 +6,14 @@ use std::sync::Arc;
 use anyhow::Result;
 use futures_util::FutureExt;
 use serde_json::Value;
-use tokio::sync::{AcquireError, OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::sync::{AcquireError, OwnedSemaphorePermit, Semaphore};
 use tokio::task::coop::unconstrained;
 
 use super::evaluate::{Evaluation, JudgeRequest};
 use super::retry;
-use crate::calls::{Callee, Meter};
-use crate::evidence::{Case, Digest, Execution, Halt, Hasher, Retry};
+use crate::calls::{CallContext, Callee, ExecutionKey, RunContext, Task};
+use crate::evidence::{Case, Digest, Execution, Halt};
 use crate::platform::{Stop, StopCause};
-use crate::project::Retries;
 use crate::store::{CaseResult, ExecutionId, Reuse};
 
 /// One replicate of a case, and the case's position in the suite.
@@ -71,14 +70,11 @@ fn rough_bytes(value: &Value) -> usize {
         }
 }
 
+/// A call to a system or a judge that is yet to be made.
 pub struct Call {
     pub key: Digest,
     pub callee: Arc<dyn Callee>,
-    pub input: String,
-    pub replicate: u32,
-    pub case_id: String,
-    /// For a call to a judge, the index of its criterion.
-    pub criterion: Option<usize>,
+    pub task: Task,
 }
 
 impl Call {
@@ -97,7 +93,6 @@ impl Call {
         Self::new(judge, question, 0, case, Some(criterion))
     }
 
-    /// `input` is the very text that the callee gets: even the order of keys can change a reply.
     fn new(
         callee: Arc<dyn Callee>,
         input: String,
@@ -105,17 +100,13 @@ impl Call {
         case: &Case,
         criterion: Option<usize>,
     ) -> Self {
-        let key = call_key(callee.digest(), replicate, &input);
-        Self { key, callee, input, replicate, case_id: case.id.clone(), criterion }
+        let key = ExecutionKey { callee: callee.digest(), replicate, input: &input }.digest();
+        Self { key, callee, task: Task { input, replicate, case_id: case.id.clone(), criterion } }
     }
-}
 
-pub fn call_key(callee: Digest, replicate: u32, input: &str) -> Digest {
-    let mut key = Hasher::new("execution/v1");
-    key.add(callee.0);
-    key.add(replicate.to_le_bytes());
-    key.add(input);
-    key.finish()
+    pub async fn execute(self, run: &Arc<RunContext>) -> Result<Execution> {
+        retry::execute(&*self.callee, &CallContext::new(run.clone(), self.task)).await
+    }
 }
 
 /// A crash that counts as a failure is a result. Were it not kept, each rerun would draw again for
@@ -139,20 +130,11 @@ pub enum Done {
     Abandoned,
 }
 
-pub struct RetryNotice {
-    pub case_id: String,
-    pub criterion: Option<usize>,
-    pub attempt: u32,
-    pub wait_ms: f64,
-}
-
 /// What the tasks share.
 pub struct Executor {
     pub system_slots: Arc<Semaphore>,
     pub judge_slots: Arc<Semaphore>,
-    pub retries: Retries,
-    pub meter: Arc<Meter>,
-    pub notices: mpsc::UnboundedSender<RetryNotice>,
+    pub context: Arc<RunContext>,
     pub stop: Stop,
 }
 
@@ -160,11 +142,11 @@ impl Executor {
     /// Takes its place in line for a slot at once, so that calls start in the order in which they
     /// are made, and not in that in which their tasks happen to run.
     pub fn call(self: Arc<Self>, call: Call) -> impl Future<Output = Done> {
-        let slots = call.criterion.map_or(&self.system_slots, |_| &self.judge_slots);
-        let mut turn = Box::pin(unconstrained(slots.clone().acquire_owned()));
-        let slot = turn.as_mut().now_or_never();
+        let slots = call.task.criterion.map_or(&self.system_slots, |_| &self.judge_slots);
+        let mut in_line = Box::pin(unconstrained(slots.clone().acquire_owned()));
+        let slot = in_line.as_mut().now_or_never();
         async move {
-            let slot = async { if let Some(slot) = slot { slot } else { turn.await } };
+            let slot = async { if let Some(slot) = slot { slot } else { in_line.await } };
             self.call_in(slot, call).await
         }
     }
@@ -174,12 +156,13 @@ impl Executor {
         slot: impl Future<Output = Result<OwnedSemaphorePermit, AcquireError>>,
         call: Call,
     ) -> Done {
+        let (key, limits) = (call.key, call.callee.limits_digest());
         let execute = async {
             // Kept through backoff: the case keeps its instance, and a busy provider gets a rest.
             let _slot = slot.await?;
             match self.stop.cause() {
                 Some(StopCause::Decided) => Ok(None),
-                _ => self.execute(&call).await.map(Some),
+                _ => self.execute(call).await.map(Some),
             }
         };
         let outcome = tokio::select! {
@@ -189,35 +172,24 @@ impl Executor {
         };
         match outcome {
             Ok(None) => Done::Abandoned,
-            Ok(Some(execution)) => {
-                Done::Called { key: call.key, limits: call.callee.limits_digest(), execution }
-            }
-            Err(fault) => {
-                self.stop.request(match fault.downcast() {
+            Ok(Some(execution)) => Done::Called { key, limits, execution },
+            Err(error) => {
+                self.stop.request(match error.downcast() {
                     Ok(Halt::Budget(cause)) => StopCause::Budget(cause),
-                    Ok(Halt::Hopeless(cause)) => StopCause::Error(cause),
-                    Err(fault) => StopCause::Error(format!("{fault:#}")),
+                    Ok(other) => StopCause::Error(other.to_string()),
+                    Err(error) => StopCause::Error(format!("{error:#}")),
                 });
                 Done::Abandoned
             }
         }
     }
 
-    async fn execute(&self, call: &Call) -> Result<Execution> {
+    async fn execute(&self, call: Call) -> Result<Execution> {
         // A guest may spend in ways that only it reports.
-        if call.criterion.is_none() {
-            self.meter.check()?;
+        if call.task.criterion.is_none() {
+            self.context.meter.check()?;
         }
-        let on_retry = |attempt, retry: &Retry| {
-            // Nobody listens once the run is over.
-            let _ = self.notices.send(RetryNotice {
-                case_id: call.case_id.clone(),
-                criterion: call.criterion,
-                attempt,
-                wait_ms: retry.wait_ms,
-            });
-        };
-        retry::execute(call, self.retries, on_retry).await
+        call.execute(&self.context).await
     }
 
     pub async fn finish(self: Arc<Self>, answered: Answered, mut evaluation: Evaluation) -> Done {

@@ -19,10 +19,9 @@ use crate::platform::Stop;
 use crate::store::{Store, SuiteId};
 
 pub use early_stopping::LiveEarlyStopping;
-pub use estimate::CallEstimator;
+pub use estimate::{CallCount, CallEstimator};
 pub use plan::EvaluationPlan;
 
-pub use executor::call_key;
 pub use trial::trial;
 
 /// All that it takes to run the cases of a run.

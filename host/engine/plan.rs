@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::calls::Callee;
+use crate::calls::{Callee, Meter, RunContext};
 use crate::evaluators::Evaluator;
 use crate::evidence::{Analysis, Case, Criterion, OnError, Price};
 use crate::net::Network;
@@ -29,9 +29,21 @@ pub struct EvaluationPlan {
     /// The guests that run in the sandbox, the system first.
     pub programs: Vec<Arc<Program>>,
     pub network: Arc<Network>,
+    pub meter: Arc<Meter>,
 }
 
 impl EvaluationPlan {
+    /// A context in which its calls are made afresh, and nothing is stored.
+    pub(super) fn context(&self) -> RunContext {
+        RunContext {
+            meter: self.meter.clone(),
+            retries: self.retries,
+            cache: None,
+            is_offline: false,
+            notices: None,
+        }
+    }
+
     /// The system, and then each judge.
     pub fn callees(&self) -> impl Iterator<Item = &dyn Callee> {
         let judges = self.evaluators.iter().filter_map(|evaluator| match evaluator {

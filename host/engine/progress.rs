@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use super::executor::RetryNotice;
+use tracing::debug;
+
 use crate::evidence::{
     Criterion, Event, JudgmentStatus, Manifest, ProvisionalMetric, Tally, Totals,
 };
@@ -34,17 +35,19 @@ impl<'a> Progress<'a> {
         }
     }
 
-    pub fn retried(&mut self, notice: &RetryNotice) {
+    pub fn retried(&mut self, case_id: &str, criterion: Option<usize>, attempt: u32, wait_ms: f64) {
+        let criterion = criterion.map(|index| self.manifest.criteria[index].name.as_str());
         self.observer.event(&Event::CaseRetried {
-            scenario_id: &notice.case_id,
-            criterion: notice.criterion.map(|index| self.manifest.criteria[index].name.as_str()),
-            attempt: notice.attempt,
-            wait_ms: notice.wait_ms,
+            scenario_id: case_id,
+            criterion,
+            attempt,
+            wait_ms,
         });
     }
 
     /// Events and the live view are of the first replicate alone.
     pub fn finished(&mut self, case: &CaseResult) {
+        debug!(case = case.case_id, replicate = case.replicate, status = %case.status, from_cache = case.from_cache, latency_ms = case.latency_ms, "case finished");
         self.totals.done += 1;
         self.totals.cached += u64::from(case.from_cache);
         let is_cached = |call: &Option<JudgeCall>| call.is_some_and(|call| call.from_cache);

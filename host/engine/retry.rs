@@ -1,73 +1,45 @@
-//! Calling until there is an answer, or no reason to call again.
+//! Calling a system or a judge until there is an answer, or no reason to call again.
 
-use std::time::{Duration, Instant};
+use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::executor::Call;
-use crate::evidence::{Execution, Failure, FailureKind, Retry};
-use crate::project::Retries;
+use crate::calls::{CallContext, Callee};
+use crate::evidence::{Execution, Failure, FailureKind};
+use crate::platform::milliseconds;
 
-const FIRST_BACKOFF: Duration = Duration::from_millis(500);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
-
-/// `on_retry` hears of each attempt that will be repeated, before the wait.
-pub async fn execute(
-    call: &Call,
-    policy: Retries,
-    on_retry: impl Fn(u32, &Retry),
-) -> Result<Execution> {
-    let mut session = call.callee.session(call.replicate).await?;
-    let longest_wait = Duration::from_secs_f64(policy.max_wait_s);
-    let (mut retries, mut usage, mut log) = (Vec::new(), Vec::new(), String::new());
+/// Makes the attempts of one execution.
+pub async fn execute(callee: &dyn Callee, context: &Arc<CallContext>) -> Result<Execution> {
+    let mut session = callee.session().await?;
+    let (mut own_usage, mut log) = (Vec::new(), String::new());
     loop {
-        let number = retries.len() as u32 + 1;
-        let started = Instant::now();
-        let mut attempt = session.attempt(&call.input, number).await?;
-        let latency_ms = milliseconds(started.elapsed().saturating_sub(attempt.queued));
-        usage.append(&mut attempt.usage);
+        context.begin_attempt();
+        let stopwatch = context.clock().stopwatch();
+        let mut attempt = session.attempt(context).await?;
+        let latency_ms = milliseconds(stopwatch.elapsed());
+        context.end_attempt(&mut attempt);
+        own_usage.append(&mut attempt.usage);
         log += &attempt.log;
 
-        if let (Err(failure), Some(asked)) = (&mut attempt.answer, attempt.retry_after) {
-            if number == policy.attempts {
-                failure.message += &format!(" (attempt {number} of {number})");
-            } else if asked > longest_wait {
-                failure.message += &format!(
-                    " (it asked for a wait of {} s, and `retries.max_wait_s` is {})",
-                    asked.as_secs_f64(),
-                    policy.max_wait_s
-                );
-            } else {
-                let wait = backoff(number).min(longest_wait).max(asked);
-                let retry = Retry { message: failure.message.clone(), wait_ms: milliseconds(wait) };
-                on_retry(number, &retry);
-                retries.push(retry);
-                tokio::time::sleep(wait).await;
-                continue;
-            }
+        if let (Err(failure), Some(asked)) = (&mut attempt.answer, attempt.retry_after)
+            && context.wait_to_retry(context.attempt(), failure, asked).await
+        {
+            continue;
         }
-        let is_kept = |failure: &Failure| {
-            failure.kind != FailureKind::Transient && call.callee.keeps_failures()
-        };
+        let (retries, transcript) = context.take_records();
+        let of_models = transcript.iter().flat_map(|entry| entry.call.usage.iter().cloned());
+        let is_kept =
+            |failure: &Failure| failure.kind != FailureKind::Transient && callee.keeps_failures();
         return Ok(Execution {
             is_reusable: attempt.is_reusable && attempt.answer.as_ref().err().is_none_or(is_kept),
+            usage: of_models.chain(own_usage).collect(),
             answer: attempt.answer,
             artifacts: attempt.artifacts,
+            files_read: attempt.files_read,
             latency_ms,
             retries,
-            usage,
             log,
-            files_read: attempt.files_read,
+            transcript,
         });
     }
-}
-
-/// Anywhere up to a ceiling that doubles, so that calls which failed together come back apart.
-fn backoff(failed_attempts: u32) -> Duration {
-    let ceiling = FIRST_BACKOFF.saturating_mul(2_u32.saturating_pow(failed_attempts - 1));
-    ceiling.min(LONGEST_BACKOFF).mul_f64(fastrand::f64())
-}
-
-fn milliseconds(duration: Duration) -> f64 {
-    duration.as_micros() as f64 / 1000.0
 }

@@ -1,15 +1,17 @@
 //! One case from end to end, with no store and no cache.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 
+use super::EvaluationPlan;
 use super::evaluate::Evaluation;
 use super::executor::Call;
-use super::{EvaluationPlan, retry};
 use crate::evidence::{Case, CaseRecord, JudgmentRecord};
 
 pub async fn trial(plan: &EvaluationPlan, case: Case) -> Result<CaseRecord> {
-    let (system, retries) = (plan.system.clone(), plan.retries);
-    let execution = retry::execute(&Call::to_system(system, &case, 0), retries, |_, _| {}).await?;
+    let context = Arc::new(plan.context());
+    let execution = Call::to_system(plan.system.clone(), &case, 0).execute(&context).await?;
     let mut evaluation = Evaluation::start(&plan.evaluators, &case, &execution);
     evaluation.make_slow_checks(&case, &execution).await;
     let Evaluation { judgments, judge_requests, .. } = evaluation;
@@ -17,7 +19,7 @@ pub async fn trial(plan: &EvaluationPlan, case: Case) -> Result<CaseRecord> {
         .map(|judgment| JudgmentRecord { judgment, call: None, from_cache: false })
         .collect();
     for request in judge_requests {
-        let call = retry::execute(&request.call, retries, |_, _| {}).await?;
+        let call = request.call.execute(&context).await?;
         let record = &mut judgments[request.criterion];
         (record.judgment, record.call) = (request.judge.judgment(&call), Some(call));
     }

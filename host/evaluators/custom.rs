@@ -1,7 +1,6 @@
 //! A judge that runs in the sandbox.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -11,7 +10,7 @@ use serde_json::json;
 
 use super::Judge;
 use super::config::{Definition, Kind, Load, Loaded, loaded_judge, read_range};
-use crate::calls::{Callee, Session};
+use crate::calls::{CallContext, Callee, Session};
 use crate::evidence::{
     Attempt, BadInput, Case, Digest, Execution, FailureKind, Judgment, JudgmentStatus, OnError,
     shortened,
@@ -119,6 +118,10 @@ impl Callee for CustomJudge {
         self.program.limits_digest
     }
 
+    fn calls_only_models(&self) -> bool {
+        self.program.calls_only_models()
+    }
+
     async fn verify(&self) -> Result<()> {
         let Some(declared) = self.program.verify().await? else { return Ok(()) };
         let value_type = if self.score_range.is_some() { "score" } else { "binary" };
@@ -136,7 +139,7 @@ impl Callee for CustomJudge {
         Err(self.program.settings.code.named().error(problem, fix).into())
     }
 
-    async fn session(&self, _replicate: u32) -> Result<Box<dyn Session + '_>> {
+    async fn session(&self) -> Result<Box<dyn Session + '_>> {
         let lease = self.program.lease().await?;
         Ok(Box::new(Judging { lease, score_range: self.score_range, is_known_to_apply: false }))
     }
@@ -172,19 +175,19 @@ struct Judging<'a> {
 
 #[async_trait]
 impl Session for Judging<'_> {
-    async fn attempt(&mut self, question: &str, number: u32) -> Result<Attempt> {
+    async fn attempt(&mut self, context: &Arc<CallContext>) -> Result<Attempt> {
         let Question { input, expected, metadata, output, artifacts } =
-            serde_json::from_str(question)?;
+            serde_json::from_str(&context.task.input)?;
         let Lease { program, guest, instance } = &mut self.lease;
         let scenario = Scenario { input, expected, metadata, config: program.config.clone() };
 
-        let (mut usage, mut log, mut queued) = (Vec::new(), String::new(), Duration::ZERO);
+        let (mut usage, mut log) = (Vec::new(), String::new());
         if !self.is_known_to_apply {
-            let asked = guest.applies(instance, scenario.clone(), number).await?;
+            let asked = guest.applies(instance, scenario.clone(), program.egress(context)).await?;
             if output.is_none() || !matches!(asked.answer, Ok(Applicability::Applicable)) {
                 return Ok(without_verdict(asked));
             }
-            (usage, log, queued) = (asked.usage, asked.log, asked.queued);
+            (usage, log) = (asked.usage, asked.log);
             self.is_known_to_apply = true;
         }
         let submission = Submission {
@@ -194,15 +197,18 @@ impl Session for Judging<'_> {
                 .into_iter()
                 .map(|(kind, payload)| Artifact { kind, payload })
                 .collect(),
-            attempt: number,
+            attempt: context.attempt(),
         };
-        let mut attempt = guest.evaluate(instance, submission).await?.and_then(|reply| {
-            let (status, score) = read_verdict(reply.verdict, self.score_range)?;
-            Ok(json!(Judgment { score, detail: reply.rationale, ..status.into() }))
-        });
+        let mut attempt = guest
+            .evaluate(instance, submission, program.egress(context))
+            .await?
+            .and_then(|reply| {
+                let (status, score) = read_verdict(reply.verdict, self.score_range)?;
+                Ok(json!(Judgment { score, detail: reply.rationale, ..status.into() }))
+            });
         attempt.usage.splice(..0, usage);
         attempt.log = log + &attempt.log;
-        attempt.queued += queued;
+
         Ok(attempt)
     }
 }

@@ -1,19 +1,20 @@
 //! A model that judges an answer by a rubric.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use super::config::{Definition, Kind, Load, Loaded, loaded_judge};
 use super::{Judge, verdict};
-use crate::calls::providers::{Finish, Message, Model, Reply, Request};
-use crate::calls::{Callee, Session, model_keys, read_model};
+use crate::calls::{CallContext, Callee, Model, Session, model_keys, read_model};
 use crate::evidence::artifacts::{Context, Standard};
 use crate::evidence::{
-    Attempt, BadInput, Case, Digest, Execution, FailureKind, Judgment, JudgmentStatus, shortened,
+    Attempt, BadInput, Case, Digest, Execution, Failure, FailureKind, Finish, Judgment,
+    JudgmentStatus, Message, ModelReply, ModelRequest, shortened,
 };
 use crate::files::Keys;
-use crate::net::{CallError, Turn};
 use crate::project::{ModelConfig, Needs, Section, TextSource};
 use crate::toolchain::Loader;
 
@@ -115,8 +116,12 @@ impl Callee for RubricJudge {
         )
     }
 
-    async fn session(&self, _replicate: u32) -> Result<Box<dyn Session + '_>> {
-        Ok(Box::new(Judging { judge: self, is_reminded: false }))
+    fn calls_only_models(&self) -> bool {
+        true
+    }
+
+    async fn session(&self) -> Result<Box<dyn Session + '_>> {
+        Ok(Box::new(self))
     }
 }
 
@@ -139,58 +144,53 @@ impl Judge for RubricJudge {
     }
 }
 
-struct Judging<'a> {
-    judge: &'a RubricJudge,
-    /// A reply without a verdict earns one more request, over all attempts.
-    is_reminded: bool,
-}
-
 #[async_trait]
-impl Session for Judging<'_> {
-    async fn attempt(&mut self, question: &str, number: u32) -> Result<Attempt> {
-        let shown: Value = serde_json::from_str(question)?;
-        let (turn, mut usage, mut log) = (Turn::new(number), Vec::new(), String::new());
-        let answer = loop {
-            let request = Request {
-                messages: vec![Message::User(self.prompt(&shown))],
-                ..Request::default()
-            };
-            let reply = match self.judge.model.complete(request, &turn, &mut usage).await? {
-                Ok(reply) => reply,
-                Err(error) => break Err(error),
+impl Session for &RubricJudge {
+    /// A reply without a verdict earns one more request, with a reminder.
+    async fn attempt(&mut self, context: &Arc<CallContext>) -> Result<Attempt> {
+        let shown: Value = serde_json::from_str(&context.task.input)?;
+        let (mut log, mut is_reminded) = (String::new(), false);
+        let attempt = loop {
+            let messages = vec![Message::User(self.prompt(&shown, is_reminded))];
+            let request = ModelRequest { messages, ..ModelRequest::default() };
+            let reply = match self.model.complete(request, context).await? {
+                Ok((reply, _)) => reply,
+                Err(error) => break error.into(),
             };
             log += &format!("{}\n", shortened(&reply.text, 4000));
-            match judgment_in(&reply, &shown) {
-                Ok(judgment) => break Ok(json!(judgment)),
-                Err(flaw) if self.is_reminded || reply.finish == Finish::Refusal => {
-                    break Err(CallError::lasting(
-                        FailureKind::Malformed,
-                        format!("its reply {flaw}"),
-                    ));
-                }
-                Err(_) => self.is_reminded = true,
+            let flaw = match judgment_in(&reply, &shown) {
+                Ok(judgment) => break Attempt::of(Ok(json!(judgment))),
+                Err(flaw) => flaw,
+            };
+            context.discard_replies();
+            if is_reminded || reply.finish == Finish::Refusal {
+                break Attempt::of(Err(Failure::new(
+                    FailureKind::Malformed,
+                    format!("its reply {flaw}"),
+                )));
             }
+            is_reminded = true;
         };
-        Ok(Attempt { usage, log, ..turn.attempt_of(answer) })
+        Ok(Attempt { log, ..attempt })
     }
 }
 
-impl Judging<'_> {
-    fn prompt(&self, shown: &Value) -> String {
+impl RubricJudge {
+    fn prompt(&self, shown: &Value, is_reminded: bool) -> String {
         let mut blocks = vec![
             TASK.into(),
-            format!("Rubric:\n{}", self.judge.rubric().trim()),
+            format!("Rubric:\n{}", self.rubric().trim()),
             format!("Input:\n{}", shown[0]),
         ];
-        let reference = if self.judge.rubric.is_some() { "Expected" } else { "Context" };
+        let reference = if self.rubric.is_some() { "Expected" } else { "Context" };
         blocks.extend((!shown[1].is_null()).then(|| format!("{reference}:\n{}", shown[1])));
         blocks.extend([format!("Output:\n{}", shown[2]), FORM.into()]);
-        blocks.extend(self.is_reminded.then(|| REMINDER.into()));
+        blocks.extend(is_reminded.then(|| REMINDER.into()));
         blocks.join("\n\n")
     }
 }
 
-fn judgment_in(reply: &Reply, shown: &Value) -> Result<Judgment, &'static str> {
+fn judgment_in(reply: &ModelReply, shown: &Value) -> Result<Judgment, &'static str> {
     let (passed, detail) = match reply.finish {
         Finish::Length => Err("was cut off; raise `max_tokens`"),
         Finish::Refusal => Err("is a refusal"),

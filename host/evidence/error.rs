@@ -59,6 +59,9 @@ pub enum Halt {
     /// Every further call to an endpoint would fail too.
     #[error("{0}")]
     Hopeless(String),
+    /// A model call is not in the cache, and the command may make no request.
+    #[error("a model call is not in the cache")]
+    NotCached,
 }
 
 /// The candidate that `word` is most likely a slip for, if any is close.

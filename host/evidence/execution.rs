@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Digest;
+use super::{Digest, TranscriptEntry};
 
 /// What came of one call to a system or a judge.
 #[derive(Debug)]
@@ -16,8 +16,6 @@ pub struct Attempt<T = Value> {
     pub usage: Vec<Usage>,
     pub artifacts: Vec<Artifact>,
     pub log: String,
-    /// Spent waiting for its turn, which is no part of its latency.
-    pub queued: Duration,
     /// False if something outside the cache key had a part in the outcome.
     pub is_reusable: bool,
     pub files_read: Vec<FileRead>,
@@ -40,7 +38,7 @@ impl<T> Attempt<T> {
             usage: Vec::new(),
             artifacts: Vec::new(),
             log: String::new(),
-            queued: Duration::ZERO,
+
             is_reusable: true,
             files_read: Vec::new(),
         }
@@ -48,11 +46,10 @@ impl<T> Attempt<T> {
 
     /// `read` fails with the way in which the answer breaks the contract.
     pub fn and_then<U>(self, read: impl FnOnce(T) -> Result<U, String>) -> Attempt<U> {
-        let Self { answer, retry_after, usage, artifacts, log, queued, is_reusable, files_read } =
-            self;
+        let Self { answer, retry_after, usage, artifacts, log, is_reusable, files_read } = self;
         let malformed = |flaw| Failure::new(FailureKind::Malformed, flaw);
         let answer = answer.and_then(|answer| read(answer).map_err(malformed));
-        Attempt { answer, retry_after, usage, artifacts, log, queued, is_reusable, files_read }
+        Attempt { answer, retry_after, usage, artifacts, log, is_reusable, files_read }
     }
 }
 
@@ -67,6 +64,8 @@ pub struct Execution {
     pub usage: Vec<Usage>,
     pub artifacts: Vec<Artifact>,
     pub log: String,
+    /// Its model calls, in order. The store reads them only for a case that is shown whole.
+    pub transcript: Vec<TranscriptEntry>,
     /// Whether a later run may take this outcome from the cache. Not read back from the store.
     pub is_reusable: bool,
     /// Only until it is stored.

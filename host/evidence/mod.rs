@@ -10,8 +10,10 @@ mod event;
 mod execution;
 mod failure_group;
 mod field_path;
+mod http;
 mod json;
 mod judgment;
+mod model;
 mod observations;
 mod run;
 mod shard;
@@ -41,4 +43,10 @@ pub use spending::{Price, Spending, Spent};
 pub use text::{
     acts_on_display, case_folded, count_of, normalized, printable, shortened, visible,
     without_log_commands,
+};
+
+pub use http::{HttpRequest, HttpResponse, TransportError};
+pub use model::{
+    Finish, Message, ModelCall, ModelReply, ModelRequest, ReplyFormat, Tool, ToolCall, ToolChoice,
+    TranscriptEntry,
 };

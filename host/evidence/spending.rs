@@ -91,6 +91,9 @@ fn sum<T>(left: Option<T>, right: Option<T>, add: impl Fn(T, T) -> T) -> Option<
 pub struct Spent {
     /// Requests to models and to HTTP or native systems, retries included.
     pub model_calls: u64,
+    /// Model calls that came from the cache, in the cases that were run again. They cost nothing.
+    #[serde(default)]
+    pub reused_calls: u64,
     #[serde(rename = "usage")]
     pub spending: Spending,
 }
@@ -98,6 +101,7 @@ pub struct Spent {
 impl AddAssign for Spent {
     fn add_assign(&mut self, other: Self) {
         self.model_calls += other.model_calls;
+        self.reused_calls += other.reused_calls;
         self.spending += other.spending;
     }
 }

@@ -7,8 +7,9 @@ use http::header::LOCATION;
 use url::Url;
 
 use super::addresses::looks_private;
+use super::client;
 use super::route::read_body;
-use super::{TransportError, client};
+use crate::evidence::TransportError;
 
 const MOST_REDIRECTS: usize = 5;
 const LONGEST: Duration = Duration::from_secs(600);

@@ -5,8 +5,9 @@ use std::sync::OnceLock;
 use serde_json::Value;
 use url::Url;
 
+use super::client;
 use super::route::read_body;
-use super::{TransportError, client};
+use crate::evidence::TransportError;
 use crate::project::Limits;
 
 /// Room for the log and the list of files, beside the output.

@@ -10,79 +10,53 @@ mod loopback;
 mod rate_limit;
 mod transport_error;
 
-mod api;
 mod redact;
 pub mod retry_after;
 mod route;
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use crate::calls::Meter;
-use crate::evidence::{BadInput, Shard};
-use crate::project::{Budget, Config, Target, Variables};
-use rate_limit::{Endpoint, Pace};
+use crate::evidence::BadInput;
+use crate::project::{Retries, Target, Variables};
 
-pub use api::CallError;
 pub use download::download;
 pub use loopback::Loopback;
-pub use rate_limit::Turn;
+pub use rate_limit::RateLimits;
 pub use redact::Redactor;
-pub use route::{Incoming, Outgoing, Route};
-pub use transport_error::TransportError;
+pub use route::Route;
 
-/// What the routes of one run share.
+/// What the routes of one run share. By default it reaches nothing.
+#[derive(Default)]
 pub struct Network {
-    pub meter: Arc<Meter>,
     secrets: BTreeMap<String, String>,
     targets: Vec<Target>,
     redactor: Redactor,
     longest_wait: Duration,
-    attempts: u32,
     shards: u64,
-    /// By origin.
-    endpoints: Mutex<HashMap<String, Arc<Endpoint>>>,
-    /// By origin and model.
-    paces: Mutex<HashMap<(String, String), Arc<Pace>>>,
+    rate_limits: Arc<RateLimits>,
 }
 
 impl Network {
-    /// A shard has its share of the budget and of each rate limit.
+    /// Each of the `shards` has its share of each rate limit.
     pub fn new(
-        config: &Config,
-        shard: Shard,
         targets: Vec<Target>,
         variables: &Variables,
+        retries: Retries,
+        shards: u64,
+        rate_limits: Arc<RateLimits>,
     ) -> Arc<Self> {
         let secrets: BTreeMap<String, String> = (targets.iter().flat_map(Target::variables))
             .filter_map(|name| Some((name.into(), variables.get(name)?)))
             .collect();
         Arc::new(Self {
-            meter: Arc::new(Meter::new(config.budget.share_for(shard), &config.pricing)),
             redactor: Redactor::new(secrets.values().map(String::as_str)),
+            longest_wait: Duration::from_secs_f64(retries.max_wait_s),
             secrets,
             targets,
-            shards: shard.count,
-            longest_wait: Duration::from_secs_f64(config.retries.max_wait_s),
-            attempts: config.retries.attempts,
-            endpoints: Mutex::default(),
-            paces: Mutex::default(),
-        })
-    }
-
-    /// A network with no origin and no budget, for a run that calls nothing.
-    pub fn offline() -> Arc<Self> {
-        Arc::new(Self {
-            meter: Meter::new(Budget::default(), &[]).into(),
-            redactor: Redactor::new([].into_iter()),
-            secrets: BTreeMap::new(),
-            targets: Vec::new(),
-            shards: 1,
-            longest_wait: Duration::ZERO,
-            attempts: 1,
-            endpoints: Mutex::default(),
-            paces: Mutex::default(),
+            shards,
+            rate_limits,
         })
     }
 
@@ -111,10 +85,7 @@ impl Network {
 
     /// Routes with one origin and `model` share a limit on requests a minute.
     pub fn route(self: &Arc<Self>, target: Target, model: &str) -> Route {
-        let mut endpoints = self.endpoints.lock().unwrap_or_else(PoisonError::into_inner);
-        let endpoint = endpoints.entry(target.origin.clone()).or_default().clone();
-        let mut paces = self.paces.lock().unwrap_or_else(PoisonError::into_inner);
-        let pace = paces.entry((target.origin.clone(), model.into())).or_default().clone();
+        let (endpoint, pace) = self.rate_limits.of(&target.origin, model);
         target.requests_per_minute.inspect(|&limit| pace.limit_to(limit / self.shards as f64));
         Route::new(self.clone(), target, endpoint, pace)
     }

@@ -5,57 +5,32 @@
 //! others keep hitting. The window then grows as TCP's does: by one for each window that succeeds.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
-use super::TransportError;
+use crate::evidence::TransportError;
 
 /// Limits are seldom counted over less, and an earlier try would spend some call's attempt.
 const FIRST_HOLD: Duration = Duration::from_secs(1);
 const LONGEST_OWN_HOLD: Duration = Duration::from_secs(8);
 
-/// A call's place in the queues, and a clock of the time that it has spent in them.
-#[derive(Clone)]
-pub struct Turn {
-    /// From 1.
-    pub attempt: u32,
-    waiting: Arc<Mutex<Waiting>>,
-}
-
+/// The rate limits of one command, which all its runs share.
 #[derive(Default)]
-struct Waiting {
-    /// A guest may have several requests in line at once.
-    requests: u32,
-    since: Option<Instant>,
-    before: Duration,
+pub struct RateLimits {
+    /// By origin.
+    endpoints: Mutex<HashMap<String, Arc<Endpoint>>>,
+    /// By origin and model.
+    paces: Mutex<HashMap<(String, String), Arc<Pace>>>,
 }
 
-impl Turn {
-    pub fn new(attempt: u32) -> Self {
-        Self { attempt, waiting: Arc::default() }
-    }
-
-    pub fn waited(&self) -> Duration {
-        let waiting = locked(&self.waiting);
-        waiting.before + waiting.since.map_or(Duration::ZERO, |since| since.elapsed())
-    }
-
-    fn wait(&self) -> impl Drop + '_ {
-        let mut waiting = locked(&self.waiting);
-        waiting.requests += 1;
-        waiting.since.get_or_insert_with(Instant::now);
-        OnDrop(|| {
-            let mut waiting = locked(&self.waiting);
-            waiting.requests -= 1;
-            if waiting.requests == 0 {
-                let spell = waiting.since.take().map_or(Duration::ZERO, |since| since.elapsed());
-                waiting.before += spell;
-            }
-        })
+impl RateLimits {
+    pub(super) fn of(&self, origin: &str, model: &str) -> (Arc<Endpoint>, Arc<Pace>) {
+        let endpoint = locked(&self.endpoints).entry(origin.into()).or_default().clone();
+        (endpoint, locked(&self.paces).entry((origin.into(), model.into())).or_default().clone())
     }
 }
 
@@ -98,14 +73,14 @@ struct State {
 }
 
 impl Endpoint {
-    /// Waits for the request's turn. It is in flight until the result is dropped.
+    /// Waits for a permit to send a request, which is in flight until the permit is dropped. A later
+    /// `attempt` goes before an earlier one.
     pub async fn admit(
         &self,
-        turn: &Turn,
+        attempt: u32,
         pace: &Pace,
         longest: Duration,
     ) -> Result<impl Drop + '_, TransportError> {
-        let _waiting = turn.wait();
         let spacing = *locked(&pace.spacing);
         let mut last_start =
             if spacing.is_zero() { None } else { Some(pace.last_start.lock().await) };
@@ -115,7 +90,7 @@ impl Endpoint {
 
         let ticket = self.change(|state| {
             state.tickets += 1;
-            let ticket = (Reverse(turn.attempt), state.tickets);
+            let ticket = (Reverse(attempt), state.tickets);
             state.line.insert(ticket);
             ticket
         });

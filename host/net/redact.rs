@@ -12,6 +12,7 @@ const MARK: &str = "[secret]";
 /// A shorter value is no key, and replacing it would damage answers.
 const SHORTEST: usize = 8;
 
+#[derive(Default)]
 pub struct Redactor(Vec<String>);
 
 impl Redactor {

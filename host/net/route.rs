@@ -1,71 +1,30 @@
 //! One request to one origin.
 
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::sync::Arc;
 
-use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
 use reqwest::Client;
-use serde_json::Value;
 use tokio::sync::OnceCell;
+use tracing::{debug, info};
 use url::Url;
 
-use super::rate_limit::{Endpoint, Pace, Turn};
+use super::rate_limit::{Endpoint, Pace};
 use super::retry_after::asked_wait;
-use super::{Network, TransportError, client};
+use super::{Network, Redactor, client};
+use crate::evidence::{HttpRequest, HttpResponse, TransportError};
+use crate::platform::CallClock;
 use crate::project::{Target, Template};
 
 pub struct Route {
     pub target: Target,
-    pub network: Arc<Network>,
+    network: Arc<Network>,
     endpoint: Arc<Endpoint>,
     pace: Arc<Pace>,
     client: OnceCell<Client>,
-    /// The cause that the latest calls all failed of, and how many they are.
-    pub(super) streak: Mutex<(String, u32)>,
-}
-
-pub struct Outgoing {
-    pub method: Method,
-    pub url: Url,
-    pub headers: HeaderMap,
-    pub body: Vec<u8>,
-    /// Fills the target's `params`.
-    pub input: Value,
-    /// For the whole exchange, once it is the request's turn.
-    pub timeout: Duration,
-    pub most_bytes: usize,
-}
-
-/// Without any secret.
-pub struct Incoming {
-    pub status: StatusCode,
-    pub headers: HeaderMap,
-    pub body: Vec<u8>,
-}
-
-impl Outgoing {
-    pub fn json(
-        method: Method,
-        url: Url,
-        body: Option<&Value>,
-        timeout: Duration,
-        most_mb: u32,
-    ) -> Self {
-        let json = HeaderValue::from_static("application/json");
-        Self {
-            headers: body.map(|_| (header::CONTENT_TYPE, json)).into_iter().collect(),
-            body: body.map(|body| body.to_string().into()).unwrap_or_default(),
-            input: Value::Null,
-            most_bytes: (most_mb as usize) << 20,
-            method,
-            url,
-            timeout,
-        }
-    }
 }
 
 impl Route {
-    pub fn redactor(&self) -> &super::Redactor {
+    pub fn redactor(&self) -> &Redactor {
         &self.network.redactor
     }
 
@@ -75,7 +34,7 @@ impl Route {
         endpoint: Arc<Endpoint>,
         pace: Arc<Pace>,
     ) -> Self {
-        Self { target, network, endpoint, pace, client: OnceCell::new(), streak: Mutex::default() }
+        Self { target, network, endpoint, pace, client: OnceCell::new() }
     }
 
     /// The one test of a guest's URL. It is made on the very value that is then sent.
@@ -85,26 +44,24 @@ impl Route {
             && url.password().is_none()
     }
 
-    /// For a guest, which is given whatever response comes.
-    pub async fn exchange(
+    /// Waits, with `clock` stopped, for a permit from the origin's rate limit. The request is in
+    /// flight until the permit is dropped.
+    pub async fn permit(
         &self,
-        request: Outgoing,
-        turn: &Turn,
-    ) -> Result<Incoming, TransportError> {
-        let _in_flight = self.admit(turn).await?;
-        self.send(request).await
+        attempt: u32,
+        clock: &CallClock,
+    ) -> Result<impl Drop + '_, TransportError> {
+        let _pause = clock.pause();
+        self.endpoint.admit(attempt, &self.pace, self.network.longest_wait).await
     }
 
-    pub(super) async fn admit(&self, turn: &Turn) -> Result<impl Drop + '_, TransportError> {
-        self.endpoint.admit(turn, &self.pace, self.network.longest_wait).await
-    }
-
-    pub(super) async fn send(&self, mut request: Outgoing) -> Result<Incoming, TransportError> {
+    /// Sends a request that has a [`permit`](Self::permit), and returns whatever response comes.
+    pub async fn send(&self, mut request: HttpRequest) -> Result<HttpResponse, TransportError> {
         if !self.leads_to(&request.url) {
             return Err(TransportError::Unsendable("the URL is of another origin".into()));
         }
         self.add_settings(&mut request).map_err(TransportError::Unsendable)?;
-        let Outgoing { method, url, headers, body, timeout, most_bytes, .. } = request;
+        let HttpRequest { method, url, headers, body, timeout, most_bytes, .. } = request;
         let client =
             (self.client.get_or_try_init(async || client::for_origin(&url, self.target.private)))
                 .await
@@ -112,9 +69,10 @@ impl Route {
         let exchange = async {
             let response = client.request(method, url).headers(headers).body(body).send().await?;
             let (status, headers) = (response.status(), self.redacted(response.headers()));
+            debug!(origin = self.target.origin, status = status.as_u16(), "response");
             self.heed(status, &headers);
             let body = self.network.redactor.body(read_body(response, most_bytes).await?);
-            Ok(Incoming { status, headers, body })
+            Ok(HttpResponse { status, headers, body })
         };
         tokio::time::timeout(timeout, exchange)
             .await
@@ -122,7 +80,7 @@ impl Route {
     }
 
     /// The target's headers and parameters replace any of the same name.
-    fn add_settings(&self, request: &mut Outgoing) -> Result<(), String> {
+    fn add_settings(&self, request: &mut HttpRequest) -> Result<(), String> {
         let secret = |name: &str| self.network.secrets.get(name).cloned().unwrap_or_default();
         let fill =
             |template: &Template| template.fill(&request.input, secret, |text| Ok(text.into()));
@@ -153,6 +111,7 @@ impl Route {
         let is_rate_limit = status == StatusCode::TOO_MANY_REQUESTS;
         let asked = asked_wait(headers).filter(|_| status.as_u16() >= 400);
         if is_rate_limit || asked.is_some() {
+            info!(origin = self.target.origin, ?asked, "holding requests back");
             self.endpoint.refused(asked, is_rate_limit, self.network.longest_wait);
         } else if status.is_success() {
             self.endpoint.succeeded();
@@ -160,7 +119,7 @@ impl Route {
     }
 
     /// For a limit that shows only in the body of a reply.
-    pub(super) fn slow_down(&self) {
+    pub fn slow_down(&self) {
         self.endpoint.refused(None, true, self.network.longest_wait);
     }
 

@@ -1,35 +1,10 @@
-//! The ways in which a request can end without a response.
+//! Telling why reqwest gave no response.
 
 use std::error::Error;
 use std::io;
-use std::time::Duration;
 
 use super::addresses::PrivateAddress;
-
-/// Each reads after the origin's name.
-#[derive(Debug, thiserror::Error)]
-pub enum TransportError {
-    #[error("did not answer within {} s (`timeout_s`)", .0.as_secs_f64())]
-    Timeout(Duration),
-    #[error("was not contacted: {0}; if that is meant, add `private: true` beside its address")]
-    Private(String),
-    #[error("cannot be found: {0}")]
-    Unresolved(String),
-    #[error("cannot be reached: {0}")]
-    Unreachable(String),
-    #[error(
-        "failed on TLS: {0}; if a private authority signs for it, name that in OLOPROOF_CA_FILE"
-    )]
-    Tls(String),
-    #[error("dropped the connection: {0}")]
-    Dropped(String),
-    #[error("sent more than the limit of {} MB", .0 >> 20)]
-    TooLarge(usize),
-    #[error("asked for a wait of {:.0} s, and `retries.max_wait_s` is {}", .asked.as_secs_f64(), .longest.as_secs_f64())]
-    WaitTooLong { asked: Duration, longest: Duration },
-    #[error("was not contacted: {0}")]
-    Unsendable(String),
-}
+use crate::evidence::TransportError;
 
 impl From<reqwest::Error> for TransportError {
     /// Only the deepest cause is quoted. The others hold the URL, which may hold a secret.

@@ -1,5 +1,6 @@
-//! What the process is given: its user, the user's folders, the machine's limits, and requests to stop.
+//! What the process is given: its user, the user's folders, the machine's limits, time, and requests to stop.
 
+mod clock;
 pub mod machine;
 mod stop;
 mod ui;
@@ -8,3 +9,5 @@ pub mod user_dirs;
 pub use stop::{Stop, StopCause};
 
 pub use ui::{Observer, RunRole, Ui};
+
+pub use clock::{CallClock, Stopwatch, milliseconds};

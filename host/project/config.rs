@@ -81,7 +81,7 @@ impl Default for Retries {
     }
 }
 
-/// For one run.
+/// The most that one command may spend.
 #[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a map such as `{usd: 5}`")]
 pub struct Budget {
@@ -146,7 +146,7 @@ struct RawConfig {
     /// What each model costs.
     #[serde(default)]
     pricing: Vec<Price>,
-    /// The most that one run may spend.
+    /// The most that one command may spend.
     #[serde(default)]
     budget: Budget,
     // These two govern uploads in the Python Oloproof, which writes them into projects.

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::transcript;
 use super::{diff, spending};
 use crate::evaluators::LabelExtractor;
 use crate::evidence::{
@@ -40,7 +41,7 @@ pub fn whole(record: &CaseRecord, criteria: &[Criterion], pricing: &[Price]) -> 
         lines.extend(labelled("metadata", &json!(case.metadata)));
     }
     match &record.execution {
-        Some(execution) => lines.extend(execution_lines(execution, record.from_cache)),
+        Some(execution) => lines.extend(execution_lines(execution, record.from_cache, pricing)),
         None => lines.push("execution: the run ended before this case did".into()),
     }
     for [expected, output] in mismatches(record, criteria) {
@@ -51,7 +52,8 @@ pub fn whole(record: &CaseRecord, criteria: &[Criterion], pricing: &[Price]) -> 
     for (criterion, judged) in criteria.iter().zip(&record.judgments) {
         lines.push(format!("criterion {}: {}", criterion.name, in_words(&judged.judgment)));
         if let Some(call) = &judged.call {
-            let details = call_lines("call", call, judged.from_cache).chain(record_lines(call));
+            let details =
+                call_lines("call", call, judged.from_cache).chain(record_lines(call, pricing));
             lines.extend(details.map(|line| format!("  {line}")));
         }
     }
@@ -95,14 +97,14 @@ fn heading(record: &CaseRecord) -> String {
     }
 }
 
-fn execution_lines(execution: &Execution, from_cache: bool) -> Vec<String> {
+fn execution_lines(execution: &Execution, from_cache: bool, pricing: &[Price]) -> Vec<String> {
     let answer = match &execution.answer {
         Ok(output) => labelled("output", output),
         Err(failure) => vec![format!("error: {}", failure.message)],
     };
     call_lines("execution", execution, from_cache)
         .chain(answer)
-        .chain(record_lines(execution))
+        .chain(record_lines(execution, pricing))
         .collect()
 }
 
@@ -117,9 +119,12 @@ fn call_lines(label: &str, call: &Execution, from_cache: bool) -> impl Iterator<
         .chain(retries)
 }
 
-fn record_lines(execution: &Execution) -> Vec<String> {
-    let mut lines = Vec::new();
-    lines.extend(execution.usage.iter().map(|usage| format!("usage: {}", json!(usage))));
+fn record_lines(execution: &Execution, pricing: &[Price]) -> Vec<String> {
+    let mut lines = transcript::lines(&execution.transcript, pricing);
+    // The usage of its model calls comes first, and the transcript has shown that.
+    let shown = execution.transcript.iter().map(|entry| entry.call.usage.len()).sum();
+    lines
+        .extend(execution.usage.iter().skip(shown).map(|usage| format!("usage: {}", json!(usage))));
     for artifact in &execution.artifacts {
         lines.extend(labelled(
             &format!("artifact {}", printable(&artifact.kind)),
@@ -190,6 +195,7 @@ fn call_document(call: &Execution, from_cache: bool) -> Value {
         "error": call.answer.as_ref().err(),
         "retries": call.retries,
         "usage": call.usage,
+    "transcript": transcript::document(&call.transcript),
         "artifacts": call.artifacts,
         "log": call.log,
     })

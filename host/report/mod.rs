@@ -24,6 +24,7 @@ pub mod sheet;
 pub mod spending;
 mod summary;
 mod table;
+mod transcript;
 
 pub use activity::Activity;
 pub use event_stream::{EventStream, error_event, event_schema};

@@ -7,16 +7,25 @@ impl Estimate {
     pub fn text(&self) -> String {
         let mut text =
             format!("Estimate for {}. Nothing was called.\n", count_of(self.cases, "case"));
-        for EstimateLine { criterion, calls, usage } in &self.callees {
+        for line @ EstimateLine { criterion, calls, reused_model_calls, paid_model_calls, usage } in
+            &self.callees
+        {
             let who = criterion
                 .as_ref()
                 .map_or("system".into(), |name| format!("judge {}", printable(name)));
             let cost = match usage {
-                _ if *calls == 0 => "all is cached".into(),
+                _ if !line.is_paid() => "all is cached".into(),
                 Some(usage) => format!("about {}", in_words(usage)),
                 None => "no run has reported its usage yet".into(),
             };
             text += &format!("  {who}: {}; {cost}\n", count_of(*calls, "call"));
+            if let Some(paid) =
+                paid_model_calls.filter(|paid| paid != calls || *reused_model_calls > 0)
+            {
+                text += &format!(
+                    "    model calls: {reused_model_calls} reused from the cache, about {paid} paid for\n"
+                );
+            }
         }
         if let Some(total) = self.total.filter(Spending::is_known) {
             text += &format!(
@@ -28,12 +37,18 @@ impl Estimate {
     }
 }
 
-/// Absent if the run paid for nothing.
+/// The line that says what a run paid for, and what it reused. Absent if it did neither.
 pub fn spent_line(spent: &Spent) -> Option<String> {
     let calls = (spent.model_calls > 0).then(|| count_of(spent.model_calls, "call"));
     let usage = spent.spending.is_known().then(|| in_words(&spent.spending));
     let parts: Vec<String> = calls.into_iter().chain(usage).collect();
-    (!parts.is_empty()).then(|| format!("Spent: {}", parts.join(", ")))
+    let paid = (!parts.is_empty()).then(|| format!("Spent: {}", parts.join(", ")));
+    if spent.reused_calls == 0 {
+        return paid;
+    }
+    let (paid, reused) =
+        (paid.unwrap_or("Nothing was spent".into()), count_of(spent.reused_calls, "model call"));
+    Some(format!("{paid}; {reused} reused from the cache"))
 }
 
 pub fn in_words(spending: &Spending) -> String {

@@ -23,7 +23,7 @@ impl Summary {
             "is_subset": run.manifest.is_subset,
             "sandboxed": run.manifest.sandboxed,
             "spent": run.spent,
-            "redecided": false,
+
             "baseline_id": baseline.as_ref().map(|baseline| &baseline.run.id),
             "calls_saved": self.calls_saved(),
             "verdict": self.decision,

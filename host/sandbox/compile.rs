@@ -13,6 +13,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
+use tracing::info;
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
@@ -47,6 +48,7 @@ impl Compiled {
         if let Ok(compiled) = Self::load(&path) {
             return Ok(compiled);
         }
+        info!(component = file.named.written, bytes = file.code.len(), "compiling");
         user_dirs::write_sealed(&path, compile_in_child(file).await?)?;
         Self::load(&path)
     }

@@ -1,6 +1,7 @@
 //! The functions that guests export.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use anyhow::Result;
 use wasmtime::component::types::ComponentItem;
@@ -13,7 +14,9 @@ use super::bindings::exports::oloproof::python::preparation::Compiled;
 use super::bindings::oloproof::eval::types::CallError;
 use super::guest::Outcome;
 use super::state::State;
-use super::{Applicability, Declared, Guest, Identity, Instance, Request, Scenario, Submission};
+use super::{
+    Applicability, Declared, Egress, Guest, Identity, Instance, Request, Scenario, Submission,
+};
 use crate::evidence::{Attempt, Failure, parse_json};
 use crate::project::Role;
 
@@ -73,13 +76,20 @@ pub(super) fn check(linked: &InstancePre<State>, role: Role) -> wasmtime::Result
 /// Those with a `slot` use the instance in it, or a fresh one, and put it back if the guest returns.
 impl Guest {
     /// The name and version that a system states.
-    pub async fn describe(&self) -> Result<Result<Option<Identity>, Failure>> {
-        Ok(self.call(&mut None, DESCRIBE, (), 1).await?.returned)
+    pub async fn describe(
+        &self,
+        egress: Arc<dyn Egress>,
+    ) -> Result<Result<Option<Identity>, Failure>> {
+        Ok(self.call(&mut None, DESCRIBE, (), egress).await?.returned)
     }
 
-    pub async fn answer(&self, slot: &mut Option<Instance>, request: Request) -> Result<Attempt> {
-        let attempt = request.attempt;
-        let outcome = self.call(slot, ANSWER, (request,), attempt).await?;
+    pub async fn answer(
+        &self,
+        slot: &mut Option<Instance>,
+        request: Request,
+        egress: Arc<dyn Egress>,
+    ) -> Result<Attempt> {
+        let outcome = self.call(slot, ANSWER, (request,), egress).await?;
         Ok(outcome.into_attempt(self.limits(), String::len).and_then(|text| {
             parse_json(&text).map_err(|error| format!("its answer is not JSON: {error}"))
         }))
@@ -89,30 +99,34 @@ impl Guest {
         &self,
         slot: &mut Option<Instance>,
         scenario: Scenario,
-        attempt: u32,
+        egress: Arc<dyn Egress>,
     ) -> Result<Attempt<Applicability>> {
-        Ok(self.call(slot, APPLIES, (scenario,), attempt).await?.into_attempt(self.limits(), |_| 0))
+        Ok(self.call(slot, APPLIES, (scenario,), egress).await?.into_attempt(self.limits(), |_| 0))
     }
 
     pub async fn evaluate(
         &self,
         slot: &mut Option<Instance>,
         submission: Submission,
+        egress: Arc<dyn Egress>,
     ) -> Result<Attempt<Judgment>> {
-        let attempt = submission.attempt;
-        let outcome = self.call(slot, EVALUATE, (submission,), attempt).await?;
+        let outcome = self.call(slot, EVALUATE, (submission,), egress).await?;
         let size = |judgment: &Judgment| judgment.rationale.as_ref().map_or(0, String::len);
         Ok(outcome.into_attempt(self.limits(), size))
     }
 
     /// For the Python runtime: a module's bytecode and imports.
-    pub async fn compile_python(&self, source: Vec<u8>) -> Result<Result<Compiled, Failure>> {
-        Ok(self.call(&mut None, COMPILE, (source,), 1).await?.returned)
+    pub async fn compile_python(
+        &self,
+        source: Vec<u8>,
+        egress: Arc<dyn Egress>,
+    ) -> Result<Result<Compiled, Failure>> {
+        Ok(self.call(&mut None, COMPILE, (source,), egress).await?.returned)
     }
 
     /// For the Python runtime: imports the function. An error is a line, and then any traceback.
-    pub async fn load_python(&self) -> Result<Result<Declared, String>> {
-        let Outcome { returned, .. } = self.call(&mut None, LOAD, (), 1).await?;
+    pub async fn load_python(&self, egress: Arc<dyn Egress>) -> Result<Result<Declared, String>> {
+        let Outcome { returned, .. } = self.call(&mut None, LOAD, (), egress).await?;
         Ok(returned.unwrap_or_else(|failure| Err(format!("it {}", failure.message))))
     }
 }

@@ -2,25 +2,25 @@
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::FutureExt;
 use wasmtime::component::{self, ComponentNamedList, InstancePre, Lift, Lower};
 use wasmtime::{Store, WasmBacktrace};
 
-use super::Compiled;
 use super::bindings::oloproof::eval::types::CallError;
 use super::component_file::unfit;
 use super::crash::{self, LONGEST_MESSAGE};
 use super::exports::{self, Export};
-use super::http::Visit;
+use super::http::Traffic;
 use super::imports::{Records, linker};
 use super::limits::LONGEST_QUEUEING;
 use super::state::{Grants, State, new_store};
+use super::{Compiled, Egress};
 use crate::evidence::{Attempt, Failure, FailureKind, Halt, shortened};
 use crate::files::NamedPath;
-use crate::net::Turn;
+use crate::platform::Stopwatch;
 use crate::project::{Limits, Role};
 
 /// A component that is compiled, linked and known to fit its role.
@@ -40,7 +40,7 @@ pub(super) struct Outcome<T> {
     pub returned: Result<T, Failure>,
     records: Records,
     log: String,
-    visit: Arc<Visit>,
+    traffic: Arc<Traffic>,
 }
 
 impl Guest {
@@ -78,7 +78,7 @@ impl Guest {
         slot: &mut Option<Instance>,
         export: Export<Parameters, Returned>,
         parameters: Parameters,
-        attempt: u32,
+        egress: Arc<dyn Egress>,
     ) -> Result<Outcome<Returned>>
     where
         Parameters: ComponentNamedList + Lower + Send + Sync,
@@ -88,11 +88,15 @@ impl Guest {
         // Taken out, so that a call that is dropped half way takes its instance with it.
         let Instance { mut store, mut exports } = match slot.take() {
             Some(instance) => instance,
-            None => Instance { store: new_store(self.pre.engine(), &self.grants)?, exports: None },
+            None => Instance {
+                store: new_store(self.pre.engine(), &self.grants, egress.clone())?,
+                exports: None,
+            },
         };
         store.data_mut().records.bytes_left = self.grants.output_bytes();
-        let visit = self.grants.visit(attempt, &store.data().log);
-        store.data_mut().hooks.0 = visit.clone();
+        let traffic =
+            Traffic::new(egress.clone(), store.data().log.clone(), self.grants.limits.max_requests);
+        store.data_mut().hooks.0 = traffic.clone();
         store.set_epoch_deadline(1);
         let start_and_ask = async {
             let instance = match &mut exports {
@@ -102,12 +106,12 @@ impl Guest {
             let function = instance.get_typed_func::<Parameters, (Returned,)>(&mut store, index)?;
             function.call_async(&mut store, parameters).await
         };
-        let limits = &self.grants.limits;
+        let (limits, stopwatch) = (&self.grants.limits, egress.clock().stopwatch());
         // The store is dropped after a panic, so nothing that it left half done is seen.
         let ended = tokio::select! {
             ended = AssertUnwindSafe(start_and_ask).catch_unwind() => Some(ended),
-            () = time_runs_out(limits.timeout, &visit.turn) => None,
-            () = visit.ends() => None,
+            () = time_runs_out(limits.timeout, &stopwatch) => None,
+            () = traffic.ends() => None,
         };
 
         let mut records = std::mem::take(&mut store.data_mut().records);
@@ -115,10 +119,14 @@ impl Guest {
         records.met_ungranted_file = ungranted.is_some();
         records.flaw = records.flaw.take().or(ungranted);
         let returned = match ended {
-            _ if let Some(breach) = visit.breach() => Err(Failure::new(
+            _ if let Some(breach) = traffic.breach() => Err(Failure::new(
                 FailureKind::ResourceLimit,
                 format!("went over a resource limit: {breach}"),
             )),
+            // Reused replies come at once, which must not let a slow guest pass on a rerun.
+            Some(Ok(Ok(_))) if stopwatch.has_replayed() && stopwatch.elapsed() > limits.timeout => {
+                Err(crash::timed_out(limits))
+            }
             Some(Ok(Ok((value,)))) => Ok(value),
             Some(Ok(Err(error))) => {
                 if let Some(halt) = error.downcast_ref::<Halt>() {
@@ -129,7 +137,7 @@ impl Guest {
                     None if exports.is_some() || error.is::<WasmBacktrace>() => {
                         Err(crash::trapped(&error.root_cause().to_string()))
                     }
-                    // No guest code was running, so this is the host's trouble, such as a failed mapping.
+                    // No guest code was running, so this is the host's error, such as a failed mapping.
                     None => {
                         return Err(anyhow::Error::from(error).context(
                             "cannot start an instance; if memory is short, lower `concurrency`",
@@ -144,7 +152,7 @@ impl Guest {
         if returned.is_ok() {
             *slot = Some(Instance { store, exports });
         }
-        Ok(Outcome { returned, records, log, visit })
+        Ok(Outcome { returned, records, log, traffic })
     }
 
     /// Code that does without a file when it is absent would otherwise answer as another system.
@@ -157,12 +165,10 @@ impl Guest {
     }
 }
 
-/// Waiting for a rate limit is not the guest's doing, so it does not count.
-async fn time_runs_out(timeout: Duration, turn: &Turn) {
-    let started = Instant::now();
+/// Returns once the guest has used up its time. Waiting for a rate limit or a retry is not the guest's doing, so it does not count.
+async fn time_runs_out(timeout: Duration, stopwatch: &Stopwatch<'_>) {
     loop {
-        let left =
-            (timeout + turn.waited().min(LONGEST_QUEUEING)).saturating_sub(started.elapsed());
+        let left = timeout.saturating_sub(stopwatch.elapsed_leaving_out(LONGEST_QUEUEING));
         if left.is_zero() {
             return;
         }
@@ -173,7 +179,7 @@ async fn time_runs_out(timeout: Duration, turn: &Turn) {
 impl<T> Outcome<Result<T, CallError>> {
     /// `size` says how much of the limit on output a value takes.
     pub fn into_attempt(self, limits: &Limits, size: impl FnOnce(&T) -> usize) -> Attempt<T> {
-        let Self { returned, mut records, log, visit } = self;
+        let Self { returned, mut records, log, traffic } = self;
         let failure = |kind, message: &str| Failure::new(kind, shortened(message, LONGEST_MESSAGE));
         let mut retry_after = None;
         let answer = returned.and_then(|reply| match reply {
@@ -193,9 +199,8 @@ impl<T> Outcome<Result<T, CallError>> {
         });
         // What a guest makes of a denial rarely says how to lift it.
         let answer = answer.map_err(|mut failure| {
-            let trouble =
-                visit.first_trouble().filter(|trouble| !failure.message.contains(trouble));
-            failure.message.extend(trouble.map(|trouble| format!("; {trouble}")));
+            let error = traffic.first_error().filter(|error| !failure.message.contains(error));
+            failure.message.extend(error.map(|error| format!("; {error}")));
             failure
         });
         let Records { usage, artifacts, met_ungranted_file, .. } = records;
@@ -205,7 +210,7 @@ impl<T> Outcome<Result<T, CallError>> {
             usage,
             artifacts,
             log,
-            queued: visit.turn.waited(),
+
             ..Attempt::of(answer)
         }
     }

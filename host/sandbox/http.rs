@@ -1,6 +1,5 @@
-//! What a guest reaches beyond the sandbox: the origins and the models that it is granted.
+//! A guest's `wasi:http`, and the limits on all the requests of one call.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -10,26 +9,15 @@ use tokio::sync::{Notify, Semaphore};
 use url::Url;
 use wasmtime_wasi_http::{Error as HttpError, RequestOptions, WasiBody, WasiHttpHooks};
 
+use super::Egress;
 use super::limits::{BODY_CHUNK_BYTES, LARGEST_BODY_BYTES, MOST_IN_FLIGHT, MOST_TRAFFIC_BYTES};
 use super::log::Log;
-use crate::calls::{Meter, Model};
-use crate::evidence::shortened;
-use crate::net::{Incoming, Outgoing, Route, TransportError, Turn};
-
-#[derive(Default)]
-pub struct Outside {
-    pub routes: Vec<Route>,
-    /// By the project's names for them.
-    pub models: BTreeMap<String, Model>,
-    /// Hears of the usage that the guest records itself.
-    pub meter: Option<Arc<Meter>>,
-}
+use crate::evidence::{HttpRequest, HttpResponse, TransportError, shortened};
 
 /// One call's dealings with the outside. Its requests run as tasks of their own, which cannot
 /// reach the store, so this is shared.
-pub struct Visit {
-    pub outside: Arc<Outside>,
-    pub turn: Turn,
+pub struct Traffic {
+    pub egress: Arc<dyn Egress>,
     log: Log,
     most_requests: u32,
     in_flight: Semaphore,
@@ -42,14 +30,13 @@ struct Tally {
     requests: u32,
     bytes: usize,
     breach: Option<String>,
-    first_trouble: Option<String>,
+    first_error: Option<String>,
 }
 
-impl Visit {
-    pub fn new(outside: Arc<Outside>, attempt: u32, log: Log, most_requests: u32) -> Arc<Self> {
+impl Traffic {
+    pub fn new(egress: Arc<dyn Egress>, log: Log, most_requests: u32) -> Arc<Self> {
         Arc::new(Self {
-            outside,
-            turn: Turn::new(attempt),
+            egress,
             log,
             most_requests,
             in_flight: Semaphore::new(MOST_IN_FLIGHT),
@@ -69,13 +56,13 @@ impl Visit {
     }
 
     /// The first request that was denied or got no response.
-    pub fn first_trouble(&self) -> Option<String> {
-        self.tally().first_trouble.clone()
+    pub fn first_error(&self) -> Option<String> {
+        self.tally().first_error.clone()
     }
 
-    pub fn note_trouble(&self, words: String) {
+    pub fn note_error(&self, words: String) {
         self.log.note(&words);
-        self.tally().first_trouble.get_or_insert(words);
+        self.tally().first_error.get_or_insert(words);
     }
 
     /// Returns whether the request is within the limit.
@@ -117,14 +104,18 @@ impl Visit {
         &self,
         request: http::Request<WasiBody>,
         timeout: Duration,
-    ) -> Result<Incoming, HttpError> {
+    ) -> Result<HttpResponse, HttpError> {
         let (parts, body) = request.into_parts();
         let url =
             Url::parse(&parts.uri.to_string()).map_err(|_| HttpError::HttpRequestUriInvalid)?;
-        let route = self.route_to(&url, &parts.method).ok_or(HttpError::HttpRequestDenied)?;
+        let origin = shortened(&url.origin().ascii_serialization(), 300);
+        if let Some(reason) = self.denial(&url, &origin, &parts.method) {
+            self.note_error(format!("denied a request to {origin}: {reason}"));
+            return Err(HttpError::HttpRequestDenied);
+        }
         let body = self.collect(body).await?;
         let _slot = self.in_flight.acquire().await;
-        let request = Outgoing {
+        let request = HttpRequest {
             method: parts.method,
             headers: without_framing(parts.headers),
             input: serde_json::Value::Null,
@@ -133,11 +124,11 @@ impl Visit {
             body,
             timeout,
         };
-        let response = route.exchange(request, &self.turn).await.map_err(|fault| {
-            let words = format!("{} {fault}", route.target.origin);
-            self.require(!matches!(fault, TransportError::TooLarge(_)), || words.clone());
-            self.note_trouble(words);
-            match fault {
+        let response = self.egress.send(request).await.map_err(|error| {
+            let words = format!("{origin} {error}");
+            self.require(!matches!(error, TransportError::TooLarge(_)), || words.clone());
+            self.note_error(words);
+            match error {
                 TransportError::Timeout(_) => HttpError::HttpResponseTimeout,
                 TransportError::Private(_) => HttpError::DestinationIpProhibited,
                 TransportError::Unresolved(_) => HttpError::DestinationNotFound,
@@ -154,24 +145,17 @@ impl Visit {
             .ok_or(HttpError::HttpResponseBodySize(None))
     }
 
-    fn route_to(&self, url: &Url, method: &Method) -> Option<&Route> {
-        let origin = shortened(&url.origin().ascii_serialization(), 300);
-        let route = self.outside.routes.iter().find(|route| route.leads_to(url));
-        // The one would open a tunnel, and the other asks for the secrets to be echoed.
-        let reason = if ["CONNECT", "TRACE"]
-            .iter()
-            .any(|banned| method.as_str().eq_ignore_ascii_case(banned))
-        {
-            "that method is never allowed".into()
+    /// Why a request may not be sent, if it may not.
+    fn denial(&self, url: &Url, origin: &str, method: &Method) -> Option<String> {
+        // CONNECT would open a tunnel, and TRACE asks for the secrets to be echoed.
+        if ["CONNECT", "TRACE"].iter().any(|banned| method.as_str().eq_ignore_ascii_case(banned)) {
+            Some("that method is never allowed".into())
         } else if !url.username().is_empty() || url.password().is_some() {
-            "a URL must not hold a user name".into()
-        } else if route.is_none() {
-            format!("to allow it, add `network: [\"{origin}\"]`")
+            Some("a URL must not hold a user name".into())
         } else {
-            return route;
-        };
-        self.note_trouble(format!("denied a request to {origin}: {reason}"));
-        None
+            (!self.egress.allows(url))
+                .then(|| format!("to allow it, add `network: [\"{origin}\"]`"))
+        }
     }
 
     async fn collect(&self, mut body: WasiBody) -> Result<Vec<u8>, HttpError> {
@@ -199,7 +183,7 @@ fn without_framing(mut headers: HeaderMap) -> HeaderMap {
 }
 
 /// The only way by which `wasi:http` sends anything.
-pub struct Hooks(pub Arc<Visit>);
+pub struct Hooks(pub Arc<Traffic>);
 
 type Pending<T> = Box<dyn Future<Output = Result<T, HttpError>> + Send>;
 
@@ -210,8 +194,8 @@ impl WasiHttpHooks for Hooks {
         options: Option<RequestOptions>,
         _response_handled: Pending<()>,
     ) -> Pending<(http::Response<WasiBody>, Pending<()>)> {
-        let visit = self.0.clone();
-        let is_allowed = visit.count_request();
+        let traffic = self.0.clone();
+        let is_allowed = traffic.count_request();
         // Without one of its own, the request ends with the guest's call.
         let timeout =
             options.and_then(|options| options.first_byte_timeout).unwrap_or(Duration::MAX);
@@ -219,7 +203,7 @@ impl WasiHttpHooks for Hooks {
             if !is_allowed {
                 return Err(HttpError::ConnectionLimitReached);
             }
-            let Incoming { status, headers, body } = visit.send(request, timeout).await?;
+            let HttpResponse { status, headers, body } = traffic.send(request, timeout).await?;
             let body = Full::new(body.into()).map_err(|never| match never {}).boxed_unsync();
             let mut response = http::Response::new(body);
             (*response.status_mut(), *response.headers_mut()) = (status, without_framing(headers));

@@ -58,8 +58,9 @@ impl recorder::Host for State {
             }
             None => {
                 let usage = Usage { model, input_tokens, output_tokens, cost_usd };
-                let meter = self.hooks.0.outside.meter.as_ref();
-                meter.filter(|_| usage.is_known()).inspect(|meter| meter.record(&usage));
+                if usage.is_known() {
+                    self.hooks.0.egress.record_usage(&usage);
+                }
                 self.records.usage.push(usage);
             }
         }

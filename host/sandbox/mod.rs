@@ -6,6 +6,7 @@
 mod compile;
 mod component_file;
 mod crash;
+mod egress;
 mod engine;
 mod exports;
 mod files;
@@ -27,9 +28,9 @@ pub use bindings::oloproof::eval::types::Artifact;
 pub use compile::{COMPILE_COMMAND, Compiled, serve_compile};
 pub use component_file::{ComponentFile, LARGEST_COMPONENT_MIB};
 pub use crash::{output_too_large, timed_out};
+pub use egress::{Egress, ModelOutcome};
 pub use files::FileSet;
 pub use guest::{Guest, Instance};
-pub use http::Outside;
 pub use log::Log;
 pub use sections::{append_file, append_stamp};
 pub use state::Grants;

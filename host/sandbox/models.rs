@@ -1,55 +1,45 @@
 //! A guest's calls to models.
 
+use super::ModelOutcome;
 use super::bindings::oloproof::eval::models as contract;
-use super::bindings::oloproof::eval::types::{self, CallError, TransientError};
+use super::bindings::oloproof::eval::types::{self, CallError};
 use super::state::State;
-use crate::calls::providers::{
-    Finish, Format, Message, Reply, Request, Tool, ToolCall, ToolChoice,
+use crate::evidence::{
+    Finish, Message, ModelReply, ModelRequest, ReplyFormat, Tool, ToolCall, ToolChoice, Usage,
+    parse_json, shortened,
 };
-use crate::evidence::{Usage, parse_json, shortened};
-use crate::net::CallError as RequestFailure;
 
 impl contract::Host for State {
     async fn complete(
         &mut self,
         request: contract::ModelRequest,
     ) -> wasmtime::Result<Result<contract::ModelReply, CallError>> {
-        let visit = self.hooks.0.clone();
-        if !visit.count_request() {
+        let traffic = self.hooks.0.clone();
+        if !traffic.count_request() {
             wasmtime::bail!("over the limit on requests");
         }
-        let Some(model) = visit.outside.models.get(&request.model) else {
-            let name = shortened(&request.model, 60);
-            let denial =
-                format!("denied a call to the model `{name}`: to allow it, add `models: [{name}]`");
-            visit.note_trouble(denial.clone());
-            return Ok(Err(CallError::Failed(denial)));
-        };
+        let name = request.model.clone();
         let request = match from_contract(request) {
             Ok(request) => request,
             Err(flaw) => return Ok(Err(CallError::Failed(flaw))),
         };
-        let usage = &mut self.records.usage;
-        let outcome =
-            model.complete(request, &visit.turn, usage).await.map_err(wasmtime::Error::new)?;
-        Ok(match (outcome, usage.last()) {
-            (Ok(reply), Some(used)) => Ok(to_contract(reply, used.clone())),
-            (Ok(_), None) => unreachable!("a reply always has a record of usage"),
-            (Err(RequestFailure { failure, retry_after: None }), _) => {
-                Err(CallError::Failed(failure.message))
+        Ok(match traffic.egress.complete(&name, request).await.map_err(wasmtime::Error::new)? {
+            ModelOutcome::Reply(reply, usage) => Ok(to_contract(reply, usage)),
+            ModelOutcome::Rejected(reason) => Err(CallError::Failed(reason)),
+            ModelOutcome::NotGranted => {
+                let name = shortened(&name, 60);
+                let denial = format!(
+                    "denied a call to the model `{name}`: to allow it, add `models: [{name}]`"
+                );
+                traffic.note_error(denial.clone());
+                Err(CallError::Failed(denial))
             }
-            (Err(RequestFailure { failure, retry_after: Some(wait) }), _) => {
-                Err(CallError::Transient(TransientError {
-                    message: failure.message,
-                    retryable: true,
-                    retry_after_ms: Some(wait.as_micros().div_ceil(1000) as u64),
-                }))
-            }
+            ModelOutcome::Outage => wasmtime::bail!("a call to a model failed"),
         })
     }
 }
 
-fn from_contract(request: contract::ModelRequest) -> Result<Request, String> {
+fn from_contract(request: contract::ModelRequest) -> Result<ModelRequest, String> {
     let schema = |text: &str| {
         parse_json(text).map_err(|error| format!("a schema for the model is not JSON: {error}"))
     };
@@ -62,6 +52,7 @@ fn from_contract(request: contract::ModelRequest) -> Result<Request, String> {
         contract::Message::Assistant(contract::AssistantMessage { text, tool_calls }) => {
             Message::Assistant {
                 text,
+                raw: None,
                 tool_calls: (tool_calls.into_iter())
                     .map(|contract::ToolCall { id, name, arguments }| ToolCall {
                         id,
@@ -78,7 +69,7 @@ fn from_contract(request: contract::ModelRequest) -> Result<Request, String> {
     let tool = |contract::Tool { name, description, parameters }| {
         Ok(Tool { name, description, parameters: schema(&parameters)? })
     };
-    Ok(Request {
+    Ok(ModelRequest {
         messages: request.messages.into_iter().map(message).collect(),
         tools: request.tools.into_iter().map(tool).collect::<Result<_, String>>()?,
         tool_choice: match request.tool_choice {
@@ -87,9 +78,9 @@ fn from_contract(request: contract::ModelRequest) -> Result<Request, String> {
             contract::ToolChoice::Named(name) => ToolChoice::Named(name),
         },
         format: match request.format {
-            contract::ReplyFormat::Text => Format::Text,
-            contract::ReplyFormat::JsonObject => Format::JsonObject,
-            contract::ReplyFormat::JsonSchema(text) => Format::JsonSchema(schema(&text)?),
+            contract::ReplyFormat::Text => ReplyFormat::Text,
+            contract::ReplyFormat::JsonObject => ReplyFormat::JsonObject,
+            contract::ReplyFormat::JsonSchema(text) => ReplyFormat::JsonSchema(schema(&text)?),
         },
         max_tokens: request.max_tokens,
         temperature: request.temperature,
@@ -97,7 +88,7 @@ fn from_contract(request: contract::ModelRequest) -> Result<Request, String> {
     })
 }
 
-fn to_contract(reply: Reply, usage: Usage) -> contract::ModelReply {
+fn to_contract(reply: ModelReply, usage: Usage) -> contract::ModelReply {
     let Usage { model, input_tokens, output_tokens, cost_usd } = usage;
     let tool_calls = (reply.tool_calls.into_iter())
         .map(|ToolCall { id, name, arguments }| contract::ToolCall { id, name, arguments })

@@ -9,7 +9,8 @@ use wasmtime::{Engine, Store, UpdateDeadline};
 use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
-use super::http::{Hooks, Outside, Visit};
+use super::Egress;
+use super::http::{Hooks, Traffic};
 use super::imports::Records;
 use super::limits::{self, MemoryBudget};
 use super::log::Log;
@@ -20,7 +21,7 @@ pub struct Grants {
     pub env: Vec<(String, String)>,
     /// Shown read-only as the working folder.
     pub folder: Option<PathBuf>,
-    pub outside: Arc<Outside>,
+
     /// For Python that was not written for a sandbox: the project, by which to tell whether a file
     /// that it did not find is one that it should have been granted.
     pub project: Option<PythonPath>,
@@ -29,11 +30,7 @@ pub struct Grants {
 
 impl Grants {
     pub fn none(limits: Limits) -> Self {
-        Self { env: Vec::new(), folder: None, outside: Arc::default(), project: None, limits }
-    }
-
-    pub(super) fn visit(&self, attempt: u32, log: &Log) -> Arc<Visit> {
-        Visit::new(self.outside.clone(), attempt, log.clone(), self.limits.max_requests)
+        Self { env: Vec::new(), folder: None, project: None, limits }
     }
 
     pub(super) fn output_bytes(&self) -> usize {
@@ -51,7 +48,11 @@ pub struct State {
     pub records: Records,
 }
 
-pub fn new_store(engine: &Engine, grants: &Grants) -> Result<Store<State>> {
+pub fn new_store(
+    engine: &Engine,
+    grants: &Grants,
+    egress: Arc<dyn Egress>,
+) -> Result<Store<State>> {
     let log = Log::default();
     let mut wasi = WasiCtx::builder();
     wasi.stdout(log.clone())
@@ -75,7 +76,7 @@ pub fn new_store(engine: &Engine, grants: &Grants) -> Result<Store<State>> {
     let state = State {
         wasi: wasi.build(),
         http,
-        hooks: Hooks(grants.visit(1, &log)),
+        hooks: Hooks(Traffic::new(egress, log.clone(), grants.limits.max_requests)),
         resources,
         memory: MemoryBudget { bytes_left: (grants.limits.memory_mb as usize) << 20 },
         log,

@@ -19,6 +19,9 @@ const REMOVAL: &str = "
         AND number NOT IN (SELECT execution FROM results)
         AND number NOT IN (SELECT call FROM judgments WHERE call IS NOT NULL)
         AND number NOT IN (SELECT execution FROM labels);
+    DELETE FROM transcripts WHERE execution NOT IN (SELECT number FROM executions);
+    DELETE FROM model_calls WHERE run NOT IN (SELECT number FROM runs)
+        AND id NOT IN (SELECT model_call FROM transcripts);
     DELETE FROM cases WHERE suite NOT IN (SELECT suite FROM runs);
     DELETE FROM suites WHERE number NOT IN (SELECT suite FROM runs);";
 

@@ -61,15 +61,22 @@ impl Store {
         })
     }
 
-    /// Its number among the looks at its subject, from 1. The same evidence is the same look.
-    pub fn count_look(&self, Look { subject, evidence }: Look) -> Result<u32> {
-        let count = "SELECT count(*) FROM looks WHERE subject = ?1
-                     AND number <= (SELECT number FROM looks WHERE subject = ?1 AND evidence = ?2)";
-        let count = || self.connection.query_one(count, [subject, evidence], |row| row.get(0));
-        if count()? == 0 {
+    /// The number that a look has, or would have, among the looks at its subject. It counts from 1,
+    /// and the same evidence is the same look.
+    pub fn look_number(&self, Look { subject, evidence }: Look) -> Result<u32> {
+        let query = "SELECT count(*) + 1 FROM looks WHERE subject = ?1 AND number < coalesce(
+            (SELECT number FROM looks WHERE subject = ?1 AND evidence = ?2), number + 1)";
+        Ok(self.connection.query_one(query, [subject, evidence], |row| row.get(0))?)
+    }
+
+    /// Records a look, unless it has been taken before.
+    pub fn add_look(&self, Look { subject, evidence }: Look) -> Result<()> {
+        let mut known =
+            self.connection.prepare("SELECT 1 FROM looks WHERE subject = ? AND evidence = ?")?;
+        if !known.exists([subject, evidence])? {
             let insert = "INSERT OR IGNORE INTO looks (subject, evidence) VALUES (?, ?)";
             self.connection.execute(insert, [subject, evidence]).context(CANNOT_WRITE)?;
         }
-        Ok(count()?)
+        Ok(())
     }
 }

@@ -89,7 +89,7 @@ impl Batch<'_> {
              (key, run, limits, crashed, latency_ms, usage, failure, retries, log, artifacts, output, reusable, made_at)
              VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, round(unixepoch('subsec') * 1000))",
         )?;
-        Ok(ExecutionId(insert.insert(params![
+        let id = ExecutionId(insert.insert(params![
             key,
             run.number,
             limits,
@@ -102,7 +102,8 @@ impl Batch<'_> {
             Json(&execution.artifacts),
             execution.answer.as_ref().ok().map(Json),
             execution.is_reusable
-        ])?))
+        ])?);
+        self.add_transcript(id, &execution.transcript).map(|()| id)
     }
 }
 
@@ -120,6 +121,7 @@ pub(super) fn execution_from(row: &Row) -> rusqlite::Result<Execution> {
         usage: json(row, 4)?,
         artifacts: json(row, 5)?,
         log: row.get(6)?,
+        transcript: Vec::new(),
         is_reusable: false,
         files_read: Vec::new(),
     })

@@ -9,6 +9,7 @@ mod failure_groups;
 mod folder;
 mod labels;
 mod migrations;
+mod model_calls;
 mod observations;
 mod results;
 mod runs;
@@ -25,6 +26,7 @@ pub use comparisons::Comparison;
 pub use executions::{ExecutionId, Reuse};
 pub use folder::Folder;
 pub use labels::{JudgedAnswer, Label};
+pub use model_calls::CallCache;
 pub use results::{CaseResult, JudgeCall};
 pub use runs::RunLock;
 pub use suites::SuiteId;
@@ -114,4 +116,9 @@ pub fn advice(error: &anyhow::Error) -> Option<&'static str> {
             "the store seems damaged, and nothing was deleted; move it aside to start anew, and salvage it with sqlite3's `.recover`"
         }
     })
+}
+
+/// An error on one line, with what to do about it if it came from the store.
+pub fn explain(error: &anyhow::Error) -> String {
+    format!("{error:#}{}", advice(error).map(|fix| format!("; {fix}")).unwrap_or_default())
 }

@@ -7,14 +7,15 @@ use super::columns::{Json, json};
 use super::executions::{EXECUTION, execution_from};
 use super::{Batch, ExecutionId, Store};
 use crate::evidence::{
-    CaseRecord, ExecutionStatus, Judgment, JudgmentRecord, JudgmentStatus, Run, RunStatus,
+    CaseRecord, Execution, ExecutionStatus, Judgment, JudgmentRecord, JudgmentStatus, Run,
+    RunStatus,
 };
 
 /// Every replicate of every case of the run's suite, finished or not.
 fn cases_of(run: &Run) -> String {
     let replicates = Vec::from_iter(0..run.manifest.analysis.replicates);
     format!(
-        "SELECT {EXECUTION}, content, cases.position, due.value AS replicate, from_cache
+        "SELECT {EXECUTION}, content, cases.position, due.value AS replicate, from_cache, execution
          FROM cases CROSS JOIN json_each('{replicates:?}') AS due
          LEFT JOIN results ON results.run = :run AND results.position = cases.position
                           AND results.replicate = due.value
@@ -81,22 +82,28 @@ impl Batch<'_> {
 }
 
 impl Store {
-    /// Each replicate, finished or not.
+    /// Each replicate of the case with this id, finished or not, with its transcripts.
     pub fn find_case(&self, run: &Run, id: &str) -> Result<Vec<CaseRecord>> {
-        self.records_with(run, "id", &id)
+        self.records_with(run, "id", &id, true)
     }
 
-    /// As `find_case`.
+    /// Each replicate of the case at this position, without its transcripts.
     pub fn records_at(&self, run: &Run, position: u32) -> Result<Vec<CaseRecord>> {
-        self.records_with(run, "position", &position)
+        self.records_with(run, "position", &position, false)
     }
 
-    fn records_with(&self, run: &Run, column: &str, value: &dyn ToSql) -> Result<Vec<CaseRecord>> {
+    fn records_with(
+        &self,
+        run: &Run,
+        column: &str,
+        value: &dyn ToSql,
+        with_transcripts: bool,
+    ) -> Result<Vec<CaseRecord>> {
         let query = format!("{} AND cases.{column} = :value ORDER BY due.value", cases_of(run));
         let mut query = self.connection.prepare_cached(&query)?;
         let found = query
             .query_map(named_params! {":run": run.number, ":value": value}, |row| {
-                self.record_from(run, row)
+                self.record_from(run, row, with_transcripts)
             })?;
         Ok(found.collect::<Result<_, _>>()?)
     }
@@ -112,7 +119,7 @@ impl Store {
             .prepare(&format!("{} ORDER BY cases.position, due.value", cases_of(run)))?;
         let mut rows = query.query(named_params! {":run": run.number})?;
         while let Some(row) = rows.next()? {
-            visit(self.record_from(run, row)?)?;
+            visit(self.record_from(run, row, false)?)?;
         }
         Ok(())
     }
@@ -143,13 +150,18 @@ impl Store {
             }
             count += 1;
             if count <= limit {
-                visit(self.record_from(run, row)?)?;
+                visit(self.record_from(run, row, true)?)?;
             }
         }
         Ok(count)
     }
 
-    fn record_from(&self, run: &Run, row: &Row) -> rusqlite::Result<CaseRecord> {
+    fn record_from(
+        &self,
+        run: &Run,
+        row: &Row,
+        with_transcripts: bool,
+    ) -> rusqlite::Result<CaseRecord> {
         let from_cache: Option<bool> = row.get("from_cache")?;
         let position: i64 = row.get("position")?;
         let replicate = row.get::<_, u32>("replicate")?;
@@ -157,18 +169,25 @@ impl Store {
             "SELECT {EXECUTION}, status, score, detail, lacks_field, call, from_cache FROM judgments LEFT JOIN executions ON number = call
              WHERE judgments.run = ? AND position = ? AND replicate = ? ORDER BY criterion",
         ))?;
+        let execution = |row: &Row, number: Option<i64>| {
+            let whole = |number| -> rusqlite::Result<_> {
+                let transcript =
+                    if with_transcripts { self.transcript(number)? } else { Vec::new() };
+                Ok(Execution { transcript, ..execution_from(row)? })
+            };
+            number.map(whole).transpose()
+        };
         let judgment_record = |row: &Row| {
-            let call: Option<i64> = row.get("call")?;
             Ok(JudgmentRecord {
                 judgment: judgment_from(row)?,
-                call: call.map(|_| execution_from(row)).transpose()?,
+                call: execution(row, row.get("call")?)?,
                 from_cache: row.get("from_cache")?,
             })
         };
         Ok(CaseRecord {
             case: json(row, "content")?,
             replicate,
-            execution: from_cache.map(|_| execution_from(row)).transpose()?,
+            execution: execution(row, row.get("execution")?)?,
             from_cache: from_cache == Some(true),
             judgments: judgments
                 .query_map([run.number, position, replicate.into()], judgment_record)?

@@ -56,6 +56,7 @@ impl Merger<'_> {
         keys: impl Fn(&Case, u32) -> [Digest; 2],
     ) -> Result<u64> {
         let (batch, suite) = (self.store.batch()?, self.store.suite_of(self.run)?);
+        self.copy_model_calls(shard, run)?;
         let mut results = shard.connection.prepare(
             "SELECT id, position, replicate, execution, from_cache, key
              FROM results JOIN executions ON number = execution JOIN cases USING (position)
@@ -74,7 +75,7 @@ impl Merger<'_> {
                 continue;
             }
             let slot = [self.run.number, place.into(), replicate.into()].map(Value::Integer);
-            let answer = [self.copy_call(shard, row.get(3)?, Some(here))?, row.get(4)?];
+            let answer = [self.copy_execution(shard, row.get(3)?, Some(here))?, row.get(4)?];
             (batch.0.prepare_cached("INSERT INTO results VALUES (?, ?, ?, ?, ?)")?)
                 .execute(params_from_iter(slot.iter().chain(&answer)))?;
             for judgment in
@@ -82,7 +83,7 @@ impl Merger<'_> {
             {
                 let mut judgment = judgment?;
                 if let Value::Integer(call) = judgment[3] {
-                    judgment[3] = self.copy_call(shard, call, None)?;
+                    judgment[3] = self.copy_execution(shard, call, None)?;
                 }
                 (batch.0.prepare_cached(
                     "INSERT INTO judgments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -95,7 +96,7 @@ impl Merger<'_> {
     }
 
     /// Returns its number here. One that was merged before keeps its number, and so its labels.
-    fn copy_call(&self, shard: &Store, number: i64, key: Option<Digest>) -> Result<Value> {
+    fn copy_execution(&self, shard: &Store, number: i64, key: Option<Digest>) -> Result<Value> {
         let read = format!("SELECT {CALL} FROM executions WHERE number = ?");
         let mut call = shard.connection.prepare_cached(&read)?.query_one([number], values)?;
         if let Some(key) = key {
@@ -117,9 +118,36 @@ impl Merger<'_> {
         let insert = format!(
             "INSERT INTO executions (run, {CALL}) VALUES (0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         );
-        Ok(Value::Integer(
-            self.store.connection.prepare_cached(&insert)?.insert(params_from_iter(call))?,
-        ))
+        let copy = self.store.connection.prepare_cached(&insert)?.insert(params_from_iter(call))?;
+        let mut entries = shard.connection.prepare_cached(
+            "SELECT ?, position, model_call, from_cache FROM transcripts WHERE execution = ?",
+        )?;
+        for entry in entries.query_map([copy, number], values)? {
+            let mut insert = self
+                .store
+                .connection
+                .prepare_cached("INSERT INTO transcripts VALUES (?, ?, ?, ?)")?;
+            insert.execute(params_from_iter(entry?))?;
+        }
+        Ok(Value::Integer(copy))
+    }
+
+    /// Copies the model calls that the shard's run paid for or reused, those of unfinished cases too.
+    fn copy_model_calls(&self, shard: &Store, run: &Run) -> Result<()> {
+        let mut calls = shard.connection.prepare(
+            "SELECT id, key, ?2, reusable, provider, attempts, latency_ms, usage, failure, reply, request
+             FROM model_calls WHERE run = ?1 OR id IN (
+                 SELECT model_call FROM transcripts WHERE execution IN (
+                     SELECT execution FROM results WHERE run = ?1
+                     UNION SELECT call FROM judgments WHERE run = ?1))",
+        )?;
+        let mut insert = (self.store.connection).prepare(
+            "INSERT OR IGNORE INTO model_calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        )?;
+        for call in calls.query_map([run.number, self.run.number], values)? {
+            insert.execute(params_from_iter(call?))?;
+        }
+        Ok(())
     }
 }
 

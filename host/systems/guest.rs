@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::LoadContext;
 use super::config::{Definition, Kind, Load};
 use super::native::NativeSystem;
-use crate::calls::{Callee, Session};
+use crate::calls::{CallContext, Callee, Session};
 use crate::evidence::{Attempt, BadInput, Digest};
 use crate::project::{GuestConfig, Needs, Role, Section};
 use crate::sandbox::Request;
@@ -45,7 +45,10 @@ impl GuestSystem {
     /// `label` is its name and version.
     pub fn new(label: &Value, program: Arc<Program>) -> Self {
         let identity = json!([label, program.digest]);
-        Self { digest: Digest::of_json("guest-system/v1", &identity), program }
+        // Version 1 of a guest with models could catch a provider's error and answer all the same.
+        let domain =
+            if program.settings.models.is_empty() { "guest-system/v1" } else { "guest-system/v2" };
+        Self { digest: Digest::of_json(domain, &identity), program }
     }
 }
 
@@ -59,28 +62,37 @@ impl Callee for GuestSystem {
         self.program.limits_digest
     }
 
-    /// With a network or models, an exception may come from an outage.
+    /// With a network, an exception may come from an outage that the host knows nothing of.
     fn keeps_failures(&self) -> bool {
-        self.program.settings.targets().is_empty()
+        self.program.settings.network.is_empty()
+    }
+
+    fn calls_only_models(&self) -> bool {
+        self.program.calls_only_models()
     }
 
     async fn verify(&self) -> Result<()> {
         self.program.verify().await.map(drop)
     }
 
-    async fn session(&self, replicate: u32) -> Result<Box<dyn Session + '_>> {
-        Ok(Box::new(Answering(self.program.lease().await?, replicate)))
+    async fn session(&self) -> Result<Box<dyn Session + '_>> {
+        Ok(Box::new(Answering(self.program.lease().await?)))
     }
 }
 
-/// With the number of the replicate.
-struct Answering<'a>(Lease<'a>, u32);
+/// The attempts at one case, which share an instance.
+struct Answering<'a>(Lease<'a>);
 
 #[async_trait]
 impl Session for Answering<'_> {
-    async fn attempt(&mut self, input: &str, number: u32) -> Result<Attempt> {
-        let config = self.0.program.config.clone();
-        let request = Request { input: input.into(), config, replicate: self.1, attempt: number };
-        self.0.guest.answer(&mut self.0.instance, request).await
+    async fn attempt(&mut self, context: &Arc<CallContext>) -> Result<Attempt> {
+        let Lease { program, guest, instance } = &mut self.0;
+        let request = Request {
+            input: context.task.input.clone(),
+            config: program.config.clone(),
+            replicate: context.task.replicate,
+            attempt: context.attempt(),
+        };
+        guest.answer(instance, request, program.egress(context)).await
     }
 }

@@ -15,12 +15,12 @@ use url::Url;
 
 use super::LoadContext;
 use super::config::{Definition, Kind, Load};
-use crate::calls::{Callee, Meter, Session};
+use crate::calls::{ApiClient, CallContext, Callee, Session};
 use crate::evidence::{
-    Artifact, Attempt, BadInput, Digest, FailureKind, FieldPath, Usage, shortened,
+    Artifact, Attempt, BadInput, Digest, Failure, FailureKind, FieldPath, HttpRequest, Usage,
+    shortened,
 };
 use crate::files::{Document, Key, Keys};
-use crate::net::{CallError, Outgoing, Route, Turn};
 use crate::project::{
     JsonTemplate, MOST_OUTPUT_MB, Needs, Placeholders, Section, Target, Template,
 };
@@ -191,8 +191,7 @@ impl Load for HttpConfig {
         Ok(Arc::new(HttpSystem {
             digest: Digest::of_json("http-system/v1", &json!([context.label, self.identity()])),
             config: self.clone(),
-            route: network.route(self.target.clone(), ""),
-            meter: network.meter.clone(),
+            client: ApiClient::new(network.route(self.target.clone(), "")),
         }))
     }
 }
@@ -200,13 +199,12 @@ impl Load for HttpConfig {
 struct HttpSystem {
     digest: Digest,
     config: HttpConfig,
-    route: Route,
-    meter: Arc<Meter>,
+    client: ApiClient,
 }
 
 impl HttpSystem {
     /// An error says what is wrong with the input.
-    fn request(&self, input: &Value) -> Result<Outgoing, String> {
+    fn request(&self, input: &Value) -> Result<HttpRequest, String> {
         let HttpConfig { method, url, body, timeout, output_mb, target, .. } = &self.config;
         let escape = |text: &str| match text {
             // No escape keeps these from being steps in a path.
@@ -222,9 +220,9 @@ impl HttpSystem {
             Method::Post => http::Method::POST,
             Method::Put => http::Method::PUT,
         };
-        Ok(Outgoing {
+        Ok(HttpRequest {
             input: input.clone(),
-            ..Outgoing::json(method, url, body.as_ref(), *timeout, *output_mb)
+            ..HttpRequest::json(method, url, body.as_ref(), *timeout, *output_mb)
         })
     }
 
@@ -250,28 +248,30 @@ impl Callee for HttpSystem {
         self.request(input).err()
     }
 
-    async fn session(&self, _replicate: u32) -> Result<Box<dyn Session + '_>> {
+    async fn session(&self) -> Result<Box<dyn Session + '_>> {
         Ok(Box::new(self))
     }
 }
 
 #[async_trait]
 impl Session for &HttpSystem {
-    async fn attempt(&mut self, input: &str, number: u32) -> Result<Attempt> {
-        let request = self.request(&serde_json::from_str(input)?).map_err(anyhow::Error::msg)?;
-        let turn = Turn::new(number);
+    async fn attempt(&mut self, context: &Arc<CallContext>) -> Result<Attempt> {
+        let request = self
+            .request(&serde_json::from_str(&context.task.input)?)
+            .map_err(anyhow::Error::msg)?;
+
         let has_answer = |reply: &Value| match &self.config.output_path {
             Some(path) => path.find(reply).is_some_and(|output| {
                 ![json!(null), json!(""), json!([]), json!({})].contains(output)
             }),
             None => reply.as_object().is_none_or(|members| members.len() > 1),
         };
-        let reply = match self.route.call(request, &turn, has_answer).await? {
+        let reply = match self.client.call(request, context.attempt(), context, has_answer).await? {
             Ok(reply) => reply,
-            Err(error) => return Ok(turn.attempt_of(Err(error))),
+            Err(error) => return Ok(error.into()),
         };
         let usage = self.usage_in(&reply);
-        self.meter.record(&usage);
+        context.meter().record(&usage);
         let artifacts = (self.config.artifacts.iter())
             .filter_map(|(kind, path)| {
                 Some(Artifact { kind: kind.clone(), payload: path.find(&reply)?.clone() })
@@ -286,13 +286,13 @@ impl Session for &HttpSystem {
                         "the reply has no `{path}` (`output_path`); it is in the case's log"
                     );
                     (
-                        Err(CallError::lasting(FailureKind::Malformed, message)),
+                        Err(Failure::new(FailureKind::Malformed, message)),
                         shortened(&reply.to_string(), 4000),
                     )
                 }
             };
         let usage = Some(usage).filter(Usage::is_known).into_iter().collect();
-        let attempt = Attempt { usage, artifacts, log, ..turn.attempt_of(answer) };
-        Ok(attempt.and_then(|answer| self.route.redactor().reject_if_redacted(answer)))
+        let attempt = Attempt { usage, artifacts, log, ..Attempt::of(answer) };
+        Ok(attempt.and_then(|answer| self.client.redactor().reject_if_redacted(answer)))
     }
 }

@@ -10,11 +10,12 @@ use serde_json::{Value, json};
 
 use super::LoadContext;
 use super::config::{Definition, Kind, Load};
-use crate::calls::providers::{self, Finish, Message, Model, Reply, Request};
-use crate::calls::{Callee, Session};
-use crate::evidence::{Attempt, BadInput, Digest, FailureKind, parse_json, shortened};
+use crate::calls::{CallContext, Callee, Model, Session};
+use crate::evidence::{
+    Attempt, BadInput, Digest, Finish, Message, ModelReply, ModelRequest, ReplyFormat, parse_json,
+    shortened,
+};
 use crate::files::Keys;
-use crate::net::{CallError, Turn};
 use crate::project::{ModelConfig, Needs, Placeholders, Section, Template, TextSource};
 
 pub const KIND: Kind = Kind { key: "model", keys: Keys::of::<RawPrompt>, read };
@@ -103,24 +104,24 @@ struct ModelSystem {
 
 impl ModelSystem {
     /// An error says what the input lacks.
-    fn request(&self, input: &Value) -> Result<Request, String> {
+    fn request(&self, input: &Value) -> Result<ModelRequest, String> {
         let system = self.system_prompt.as_ref().map(|prompt| prompt.text(input)).transpose()?;
-        Ok(Request {
+        Ok(ModelRequest {
             messages: system
                 .map(Message::System)
                 .into_iter()
                 .chain([Message::User(self.prompt.text(input)?)])
                 .collect(),
             format: match self.format {
-                Format::Text => providers::Format::Text,
-                Format::Json => providers::Format::JsonObject,
+                Format::Text => ReplyFormat::Text,
+                Format::Json => ReplyFormat::JsonObject,
             },
-            ..Request::default()
+            ..ModelRequest::default()
         })
     }
 
     /// A refusal, and text that was cut off, are what the system's users would have got.
-    fn answer_in(&self, reply: &Reply) -> Result<Value, String> {
+    fn answer_in(&self, reply: &ModelReply) -> Result<Value, String> {
         let cause = if reply.finish == Finish::Length {
             ", and was cut off; raise `max_tokens`"
         } else {
@@ -148,33 +149,40 @@ impl Callee for ModelSystem {
         self.digest
     }
 
+    fn keeps_failures(&self) -> bool {
+        true
+    }
+
+    fn calls_only_models(&self) -> bool {
+        true
+    }
+
     fn validate_input(&self, input: &Value) -> Option<String> {
         self.request(input).err()
     }
 
-    async fn session(&self, _replicate: u32) -> Result<Box<dyn Session + '_>> {
+    async fn session(&self) -> Result<Box<dyn Session + '_>> {
         Ok(Box::new(self))
     }
 }
 
 #[async_trait]
 impl Session for &ModelSystem {
-    async fn attempt(&mut self, input: &str, number: u32) -> Result<Attempt> {
-        let request = self.request(&serde_json::from_str(input)?).map_err(anyhow::Error::msg)?;
-        let (turn, mut usage, mut log) = (Turn::new(number), Vec::new(), String::new());
-        let answer = self.model.complete(request, &turn, &mut usage).await?.and_then(|reply| {
-            let answer = self.answer_in(&reply);
-            log = match (&answer, reply.finish) {
-                (Err(_), _) => shortened(&reply.text, 4000),
-                (_, Finish::Length) => {
-                    "[oloproof] the reply was cut off by a limit on tokens".into()
-                }
-                (_, Finish::Refusal) => "[oloproof] the reply is a refusal".into(),
-                _ => String::new(),
-            };
-            answer.map_err(|flaw| CallError::lasting(FailureKind::Malformed, flaw))
-        });
-        let attempt = Attempt { usage, log, ..turn.attempt_of(answer) };
-        Ok(attempt.and_then(|answer| self.model.redactor().reject_if_redacted(answer)))
+    async fn attempt(&mut self, context: &Arc<CallContext>) -> Result<Attempt> {
+        let input = serde_json::from_str(&context.task.input)?;
+        let request = self.request(&input).map_err(anyhow::Error::msg)?;
+        let reply = match self.model.complete(request, context).await? {
+            Ok((reply, _)) => reply,
+            Err(error) => return Ok(error.into()),
+        };
+        let answer = self.answer_in(&reply);
+        let log = match (&answer, reply.finish) {
+            (Err(_), _) => shortened(&reply.text, 4000),
+            (_, Finish::Length) => "[oloproof] the reply was cut off by a limit on tokens".into(),
+            (_, Finish::Refusal) => "[oloproof] the reply is a refusal".into(),
+            _ => String::new(),
+        };
+        let answer = answer.and_then(|answer| self.model.redactor().reject_if_redacted(answer));
+        Ok(Attempt { log, ..Attempt::of(Ok(())) }.and_then(|()| answer))
     }
 }

@@ -17,11 +17,12 @@ use serde_json::json;
 use tokio::sync::Mutex;
 
 use super::LoadContext;
-use crate::calls::{Callee, Meter, Session};
+use crate::calls::{CallContext, Callee, Meter, Session, Task};
 use crate::evidence::{
-    Artifact, Attempt, Digest, Failure, FailureKind, FileRead, Hasher, Usage, parse_json, shortened,
+    Artifact, Attempt, Digest, Failure, FailureKind, FileRead, Hasher, TransportError, Usage,
+    parse_json, shortened,
 };
-use crate::net::{Loopback, Redactor, TransportError};
+use crate::net::{Loopback, Redactor};
 use crate::project::{GuestConfig, LocatedCode, LocatedGuest, Variables};
 use crate::sandbox::{self, FileSet};
 use crate::store::Store;
@@ -37,7 +38,7 @@ pub struct NativeSystem {
     /// Added to the user's own environment.
     environment: BTreeMap<String, String>,
     redactor: Redactor,
-    meter: Arc<Meter>,
+
     /// Started on first use, and again if it dies.
     server: Mutex<Option<Arc<Server>>>,
 }
@@ -65,8 +66,7 @@ struct ReplyError {
 impl NativeSystem {
     pub fn new(guest: &GuestConfig, context: &LoadContext) -> Result<Self> {
         let LoadContext { label, loader, store, .. } = context;
-        let (root, variables, meter) =
-            (&loader.config.root, loader.variables, loader.network.meter.clone());
+        let (root, variables) = (&loader.config.root, loader.variables);
         let located @ LocatedGuest { code: LocatedCode::Python(path), .. } =
             loader.paths.guest(guest)
         else {
@@ -115,7 +115,6 @@ impl NativeSystem {
             reader,
             settings,
             environment,
-            meter,
         })
     }
 
@@ -134,9 +133,9 @@ impl NativeSystem {
         Ok(server.insert(started.await?.into()).clone())
     }
 
-    fn attempt_from(&self, reply: Reply) -> Attempt {
+    fn attempt_from(&self, reply: Reply, meter: &Meter) -> Attempt {
         let Reply { output, error, usage, artifacts, log, files } = reply;
-        usage.iter().for_each(|usage| self.meter.record(usage));
+        usage.iter().for_each(|usage| meter.record(usage));
         let retry_after =
             error.as_ref().and_then(|error| error.retry_after_ms).map(Duration::from_millis);
         let answer = error.map_or(Ok(()), |ReplyError { message, is_transient, .. }| {
@@ -182,33 +181,33 @@ impl Callee for NativeSystem {
         self.server().await.map(drop)
     }
 
-    async fn session(&self, replicate: u32) -> Result<Box<dyn Session + '_>> {
-        Ok(Box::new((self, replicate)))
+    async fn session(&self) -> Result<Box<dyn Session + '_>> {
+        Ok(Box::new(self))
     }
 }
 
 #[async_trait]
-impl Session for (&NativeSystem, u32) {
-    async fn attempt(&mut self, input: &str, number: u32) -> Result<Attempt> {
-        let (system, replicate) = *self;
-        let starting = std::time::Instant::now();
-        let server = system.server().await?;
-        let queued = starting.elapsed();
-        system.meter.count_call()?;
-        let limits = &system.settings.limits;
-        let body = json!({"input": input, "config": system.settings.config, "attempt": number, "replicate": replicate});
+impl Session for &NativeSystem {
+    async fn attempt(&mut self, context: &Arc<CallContext>) -> Result<Attempt> {
+        let (Task { input, replicate, .. }, number) = (&context.task, context.attempt());
+        let pause = context.clock().pause();
+        let server = self.server().await?;
+        drop(pause);
+        context.meter().count_call()?;
+        let limits = &self.settings.limits;
+        let body = json!({"input": input, "config": self.settings.config, "attempt": number, "replicate": replicate});
         let Server { port, token, .. } = &*server;
-        let attempt = match Loopback::post(*port, token, &body, limits).await {
-            Ok(reply) => system.attempt_from(serde_json::from_slice(&system.redactor.body(reply))?),
+        Ok(match Loopback::post(*port, token, &body, limits).await {
+            Ok(reply) => self
+                .attempt_from(serde_json::from_slice(&self.redactor.body(reply))?, context.meter()),
             Err(TransportError::Timeout(_)) => Attempt::of(Err(sandbox::timed_out(limits))),
             Err(TransportError::TooLarge(_)) => Attempt::of(Err(sandbox::output_too_large(limits))),
             // Another case may be to blame, so this one gets another try.
             Err(_) => Attempt {
                 retry_after: Some(Duration::ZERO),
-                log: system.redactor.text(&server.last_words().await),
+                log: self.redactor.text(&server.last_words().await),
                 ..Attempt::of(Err(Failure::new(FailureKind::Transient, "the Python process died")))
             },
-        };
-        Ok(Attempt { queued, ..attempt })
+        })
     }
 }

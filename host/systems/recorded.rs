@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 
 use super::LoadContext;
 use super::config::{Definition, Kind, Load};
-use crate::calls::{Callee, Session};
+use crate::calls::{CallContext, Callee, Session};
 use crate::datasets::{Dataset, column_in, identifier};
 use crate::evidence::{
     Artifact, Attempt, BadInput, Case, Digest, Failure, FailureKind, shortened, suggest,
@@ -206,15 +206,15 @@ impl Callee for RecordedSystem {
         case.id.clone()
     }
 
-    async fn session(&self, _replicate: u32) -> Result<Box<dyn Session + '_>> {
+    async fn session(&self) -> Result<Box<dyn Session + '_>> {
         Ok(Box::new(self))
     }
 }
 
 #[async_trait]
 impl Session for &RecordedSystem {
-    async fn attempt(&mut self, id: &str, _number: u32) -> Result<Attempt> {
-        Ok(match self.answers.get(id).cloned() {
+    async fn attempt(&mut self, context: &Arc<CallContext>) -> Result<Attempt> {
+        Ok(match self.answers.get(&context.task.input).cloned() {
             Some((output, artifacts)) => Attempt { artifacts, ..Attempt::of(Ok(output)) },
             None => {
                 Attempt::of(Err(Failure::new(FailureKind::Failed, "no answer is recorded for it")))

@@ -13,7 +13,7 @@ use serde_json::json;
 use super::embedded;
 use super::language::{Build, BuildOutput};
 use super::tool::{NODE, NPM};
-use crate::evidence::{BadInput, Digest};
+use crate::evidence::{BadInput, Digest, Hasher};
 use crate::files::NamedPath;
 use crate::platform::{Ui, user_dirs};
 
@@ -72,8 +72,7 @@ pub async fn build(build: &Build<'_>) -> Result<BuildOutput> {
     let scratch = tempfile::tempdir()?;
     let inputs = tools.bundle_source(build.source, entry, scratch.path())?;
     tools.add_runtime(build.role.world(), &manifest, scratch.path())?;
-    let bundled = fs::read(scratch.path().join("guest.js"))?;
-    let bundle = Some(Digest::of_bytes(&[builder().into_bytes(), bundled].concat()));
+    let bundle = Some(tools.code_digest(scratch.path())?);
     let component = match build.previous {
         Some(previous) if build.previous_stamp().is_some_and(|stamp| stamp.bundle == bundle) => {
             previous.code.clone()
@@ -173,6 +172,26 @@ impl Tools<'_> {
         ]);
         NODE.build(&mut command, self.named, SEE_ESBUILD)?;
         Ok(())
+    }
+
+    /// A digest of all that goes into the component, without comments. An unchanged digest keeps the
+    /// old component, and with it the cached answers.
+    fn code_digest(&self, scratch: &Path) -> Result<Digest> {
+        let mut command = self.esbuild(scratch, "guest.js", &scratch.join("bare.js"));
+        command.args(["--minify-whitespace", "--legal-comments=none", "--external:*"]);
+        NODE.build(&mut command, self.named, SEE_ESBUILD)?;
+
+        let mut digest = Hasher::new("javascript-code/v1");
+        digest.add(embedded::digest("tools", &[TOOLS]).0);
+        digest.add_field(fs::read(scratch.join("bare.js"))?);
+        let wit = embedded::under("wit")
+            .chain(embedded::under(RUNTIME))
+            .filter(|(path, _)| path.ends_with(".wit"));
+        for (_, text) in wit {
+            let code = str::from_utf8(text)?.lines().filter_map(|line| line.split("//").next());
+            code.flat_map(str::split_whitespace).for_each(|word| digest.add_field(word));
+        }
+        Ok(digest.finish())
     }
 
     fn componentize(&self, world: &str, scratch: &Path) -> Result<Vec<u8>> {

@@ -7,15 +7,13 @@ use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use super::{Setup, fetch, python, refuse_stale};
-use crate::calls::Model;
+use crate::calls::{CallContext, Granted};
 use crate::evidence::{Digest, shortened};
 use crate::net::Network;
 use crate::project::{
     Concurrency, Config, GuestConfig, LocatedCode, LocatedGuest, PythonPath, Role, Target,
 };
-use crate::sandbox::{
-    Compiled, ComponentFile, Declared, FileSet, Grants, Guest, Instance, Outside,
-};
+use crate::sandbox::{Compiled, ComponentFile, Declared, Egress, FileSet, Grants, Guest, Instance};
 
 pub struct Program {
     pub settings: GuestConfig,
@@ -30,7 +28,7 @@ pub struct Program {
     setup: Setup,
     /// The most calls to it that are in flight.
     at_once: u32,
-    outside: Arc<Outside>,
+    granted: Arc<Granted>,
     guest: OnceCell<Guest>,
     /// With `reuse_instances`, the instances that are between cases. A lease lasts no longer than
     /// its slot, so there are never more instances than slots.
@@ -86,27 +84,18 @@ impl Program {
 
     /// Until this, its requests and its calls to models are denied.
     pub fn connected_to(self, network: &Arc<Network>, concurrency: Concurrency) -> Self {
-        let GuestConfig { network: origins, models, .. } = &self.settings;
-        let outside = Outside {
-            routes: origins.iter().map(|target| network.route(target.clone(), "")).collect(),
-            models: models
-                .iter()
-                .map(|(name, model)| (name.clone(), Model::new(model, network)))
-                .collect(),
-            meter: Some(network.meter.clone()),
-        };
         let at_once = match self.settings.role {
             Role::System => concurrency.system,
             Role::Judge => concurrency.judge,
         };
-        Self { outside: outside.into(), at_once, ..self }
+        Self { granted: Granted::new(&self.settings, network).into(), at_once, ..self }
     }
 
     fn new(settings: GuestConfig, code: Code, mut files: FileSet, setup: &Setup) -> Self {
         let (code_digest, own_files) = match &code {
             Code::Component(component) => (component.digest, &component.files),
             // The bytecode follows from the sources, so it is no part of the digest.
-            Code::Python(bundle, _) => (python::runtime_id(), &bundle.files),
+            Code::Python(bundle, _) => (python::behaviour_id(), &bundle.files),
         };
         files.add_all(own_files);
         let config = json!(settings.config).to_string();
@@ -123,7 +112,7 @@ impl Program {
             digest: Digest::of_json("program/v1", &identity),
             limits_digest: settings.limits.digest(),
             idle: settings.reuse_instances.then(Mutex::default),
-            outside: Arc::default(),
+            granted: Arc::default(),
             at_once: 1,
             setup: setup.clone(),
             guest: OnceCell::new(),
@@ -149,8 +138,8 @@ impl Program {
                 (python::compiled_runtime(code.named(), &self.setup).await?, project.clone())
             }
         };
-        let (env, outside) = (env.clone().into_iter().collect(), self.outside.clone());
-        let grants = Grants { env, folder: files.snapshot()?, outside, project, limits: *limits };
+        let env = env.clone().into_iter().collect();
+        let grants = Grants { env, folder: files.snapshot()?, project, limits: *limits };
         Guest::link(&compiled, code.named(), *role, grants, self.at_once)
     }
 
@@ -162,7 +151,7 @@ impl Program {
         }
         let fix = "correct the module, or `callable`";
         let declared = guest
-            .load_python()
+            .load_python(self.granted.egress(None))
             .await?
             .map_err(|report| self.settings.cannot_import(&report, fix))?;
         self.settings.require_timeout(declared.timeout_s)?;
@@ -175,12 +164,22 @@ impl Program {
         if self.settings.role == Role::Judge {
             return Ok(None);
         }
-        let stated = guest.describe().await?.map_err(|failure| {
+        let stated = guest.describe(self.granted.egress(None)).await?.map_err(|failure| {
             let problem = format!("does not start: it {}", failure.message);
             self.settings.code.named().error(problem, "fix the code that runs at start-up")
         })?;
         let brief = |text: String| shortened(&text, 80);
         Ok(stated.map(|identity| (brief(identity.name), identity.version.map(brief))))
+    }
+
+    /// The guest's way out of the sandbox, for a call on behalf of `context`.
+    pub fn egress(&self, context: &Arc<CallContext>) -> Arc<dyn Egress> {
+        self.granted.egress(Some(context))
+    }
+
+    /// As [`Callee::calls_only_models`](crate::calls::Callee::calls_only_models).
+    pub fn calls_only_models(&self) -> bool {
+        self.settings.network.is_empty() && !self.settings.models.is_empty()
     }
 
     pub async fn lease(&self) -> Result<Lease<'_>> {

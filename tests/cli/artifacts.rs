@@ -180,7 +180,6 @@ fn groundedness_sees_the_context_and_never_the_reference() {
 }
 
 #[test]
-#[ignore = "needs Python"]
 fn the_examples_record_their_artifacts_from_the_sandbox() {
     Project::copy_of("examples/retrieval")
         .with_toolchains()

@@ -181,7 +181,6 @@ fn rust() {
 }
 
 #[test]
-#[ignore = "needs Python"]
 fn python_as_it_is_and_built() {
     let project = Project::copy_of("tests/guest/python").with_toolchains().trusted();
     let server = configure(&project, "callable: 'app:answer'", "callable: 'judge:check'");

@@ -97,7 +97,6 @@ print(json.dumps(tests))'"#;
 }
 
 #[test]
-#[ignore = "needs Python"]
 fn junit_fails_just_when_the_gate_blocks() {
     let mut cases = passing(10, json!({}));
     cases[0] = answering(

@@ -61,7 +61,6 @@ fn a_system_and_a_judge_in_c() {
 }
 
 #[test]
-#[ignore = "needs Python"]
 fn model_written_code_passes_or_fails_and_is_never_missing() {
     let project = Project::copy_of("examples/code_tests").with_toolchains();
     project.run("run").exits(0).says("7 / 14 observed · 0 missing");

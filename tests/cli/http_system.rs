@@ -202,7 +202,6 @@ fn mistakes_are_refused_before_any_request() {
 }
 
 #[test]
-#[ignore = "needs Python"]
 fn the_example_passes_with_its_service() {
     let project = Project::empty().with_toolchains();
     let port = std::net::TcpListener::bind("127.0.0.1:0")

@@ -165,7 +165,6 @@ fn mistakes_in_a_custom_evaluator() {
 }
 
 #[test]
-#[ignore = "needs Python"]
 fn a_score_that_is_no_number_is_missing_and_a_judge_remembers_nothing() {
     let scores = ["nan", "inf", "-inf", "7", "1", "1.0"];
     let project = Project::new(&scores.map(|score| ordering(score, json!({"score": score}))))

@@ -35,14 +35,12 @@ fn follow(page: &str, project: &Project) {
 }
 
 #[test]
-#[ignore = "needs Python"]
 fn the_readme_is_true() {
     let project = Project::empty().with_toolchains().with_variable("COLUMNS", "80");
     follow("README.md", project.copy_in("examples/unit_converter", "examples/unit_converter"));
 }
 
 #[test]
-#[ignore = "needs Python"]
 fn the_first_steps_are_true() {
     follow(
         "docs/first-steps.md",

@@ -224,7 +224,6 @@ fn mistakes_are_refused_before_any_request() {
 }
 
 #[test]
-#[ignore = "needs Python"]
 fn the_examples_run_on_a_stand_in() {
     let server = Server::start(|request| {
         let sent = request.json();

@@ -24,7 +24,6 @@ fn it_runs_nothing_without_consent_and_names_a_missing_interpreter() {
 }
 
 #[test]
-#[ignore = "needs Python"]
 fn records_errors_and_prints_carry_over() {
     let orders = [
         ("usage", json!({"mode": "usage", "with": {"input": 12, "output": 5, "usd": 0.25}})),
@@ -64,7 +63,6 @@ fn records_errors_and_prints_carry_over() {
 }
 
 #[test]
-#[ignore = "needs Python"]
 fn an_edit_to_anything_that_it_read_misses_the_cache_and_nothing_else_does() {
     let project = native(
         "import os\nopen('starts.log', 'a').write(f'{os.getpid()}\\n')\n\
@@ -99,7 +97,6 @@ fn an_edit_to_anything_that_it_read_misses_the_cache_and_nothing_else_does() {
 }
 
 #[test]
-#[ignore = "needs Python"]
 fn a_process_that_dies_is_started_again_and_a_bad_import_is_bad_input() {
     let project = native(
         "import os\ndef answer(case):\n    if case['nonce'] == '1': os._exit(1)\n    return {'label': 'yes'}",
@@ -116,7 +113,6 @@ fn a_process_that_dies_is_started_again_and_a_bad_import_is_bad_input() {
 }
 
 #[test]
-#[ignore = "needs Python"]
 fn an_app_on_the_real_openai_package_runs_and_its_key_is_kept_nowhere() {
     let environment = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("openai-environment");
     assert!(
@@ -154,7 +150,6 @@ fn an_app_on_the_real_openai_package_runs_and_its_key_is_kept_nowhere() {
 }
 
 #[test]
-#[ignore = "needs Python"]
 fn settings_databases_and_files_opened_for_update_are_part_of_the_key() {
     let project = native(
         "import os, sqlite3\ndef answer(case):\n    rows = sqlite3.connect('app.db').execute('pragma user_version')\n    \
@@ -183,7 +178,6 @@ fn settings_databases_and_files_opened_for_update_are_part_of_the_key() {
 }
 
 #[test]
-#[ignore = "needs Python"]
 fn an_answer_that_holds_a_password_is_missing_and_the_password_is_kept_nowhere() {
     let project = native(
         "import os\ndef answer(case):\n    return {'label': 'yes', 'found': [os.environ['DB_URL'], os.environ['DB_PASS']]}",

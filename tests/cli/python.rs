@@ -35,7 +35,6 @@ fn a_callable_that_cannot_be_found_is_refused_before_any_set_up() {
 }
 
 #[test]
-#[ignore = "needs Python"]
 fn without_a_package_index_it_says_so() {
     let project = Project::python(PLAIN).with_own_cache();
     let run = project.command("run").env("PIP_NO_INDEX", "1").output().unwrap();
@@ -43,7 +42,6 @@ fn without_a_package_index_it_says_so() {
 }
 
 #[test]
-#[ignore = "needs Python"]
 fn two_first_runs_share_one_set_up_which_imports_nothing_of_the_project() {
     let project = Project::python(PLAIN).with_own_cache();
     let planted = project.path("../planted");
@@ -79,7 +77,6 @@ fn two_first_runs_share_one_set_up_which_imports_nothing_of_the_project() {
 }
 
 #[test]
-#[ignore = "needs Python"]
 fn the_standard_library_works() {
     for (lines, expression, found) in [
         ("from unittest import mock", "mock.Mock(return_value=3)()", json!(3)),
@@ -113,7 +110,6 @@ fn the_standard_library_works() {
 }
 
 #[test]
-#[ignore = "needs Python"]
 fn a_traceback_has_the_users_own_lines_and_none_of_ours() {
     let project =
         Project::python("import helper\n\ndef answer(case):\n    return helper.look_up(case)\n");
@@ -127,7 +123,6 @@ fn a_traceback_has_the_users_own_lines_and_none_of_ours() {
 }
 
 #[test]
-#[ignore = "needs Python"]
 fn what_cannot_work_is_named_with_the_way_out() {
     for (lines, expression, words) in [
         (
@@ -164,7 +159,6 @@ fn what_cannot_work_is_named_with_the_way_out() {
 }
 
 #[test]
-#[ignore = "needs Python"]
 fn files_as_people_save_them() {
     let app = "def answer(case):\n    return {'label': 'yes', 'found': 'é'}\n";
     let latin = [b"# coding: latin-1\n", app.replace('é', "?").as_bytes()].concat();
@@ -177,7 +171,6 @@ fn files_as_people_save_them() {
 }
 
 #[test]
-#[ignore = "needs Python"]
 fn a_judges_decorator_must_agree_with_the_project() {
     let project = Project::python(PLAIN);
     project.cases(&passing(2, json!({}))).custom("criterion: overlap, callable: 'judge:check'");
@@ -197,7 +190,6 @@ fn a_judges_decorator_must_agree_with_the_project() {
 }
 
 #[test]
-#[ignore = "needs Python"]
 fn a_decorator_counts_through_a_partial_and_on_a_method() {
     let declared = "@system(config={'label': 'yes'})";
     let imports = "import functools\nfrom oloproof import current_case, system";
@@ -214,7 +206,6 @@ fn a_decorator_counts_through_a_partial_and_on_a_method() {
 }
 
 #[test]
-#[ignore = "needs Python"]
 fn doing_without_a_file_that_was_not_granted_is_no_answer() {
     for (expression, path) in [
         ("Path('settings.json').exists()", "settings.json"),

@@ -13,7 +13,6 @@ fn files_seen(project: &Project) -> Value {
 }
 
 #[test]
-#[ignore = "needs Python"]
 fn it_sees_what_it_imports_and_editing_anything_else_calls_nothing() {
     let project = Project::python("");
     project.edit("oloproof.yaml", "app:answer", "bot.main:answer");
@@ -55,7 +54,6 @@ fn it_sees_what_it_imports_and_editing_anything_else_calls_nothing() {
 }
 
 #[test]
-#[ignore = "needs Python"]
 fn another_function_of_the_same_module_is_another_system() {
     let project =
         Project::python(&format!("found = 1{ANSWER}\ndef other(case): return {{'label': 'no'}}"));
@@ -64,7 +62,6 @@ fn another_function_of_the_same_module_is_another_system() {
 }
 
 #[test]
-#[ignore = "needs Python"]
 fn a_computed_import_names_the_line_to_add() {
     let project = Project::python(&format!(
         "import importlib\nfound = importlib.import_module('plug' + 'in').found{ANSWER}"
@@ -75,7 +72,6 @@ fn a_computed_import_names_the_line_to_add() {
 }
 
 #[test]
-#[ignore = "needs Python"]
 fn python_path_gives_dependencies_and_native_code_is_named() {
     let project = Project::python(&format!(
         "import queue, library\nfound = [library.name, queue.mine]{ANSWER}"
@@ -96,7 +92,6 @@ fn python_path_gives_dependencies_and_native_code_is_named() {
 }
 
 #[test]
-#[ignore = "needs Python"]
 fn it_never_sees_the_dataset_or_what_a_link_leads_to_outside() {
     let project = Project::python(&format!("import suite\nfrom shared import found{ANSWER}"));
     project.write("suite/__init__.py", "").write("suite/cases.jsonl", project.read("cases.jsonl"));

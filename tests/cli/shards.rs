@@ -118,7 +118,6 @@ fn the_budget_and_the_rate_are_divided() {
 }
 
 #[test]
-#[ignore = "needs Python"]
 fn a_native_apps_shards_follow_its_files() {
     let project =
         Project::python("def answer(case): return {'label': open('label').read()}").trusted();

@@ -52,7 +52,6 @@ fn the_gate_step_compares_with_the_base_branch_on_the_new_cases_and_keeps_the_ca
 }
 
 #[test]
-#[ignore = "needs Python"]
 fn two_checkouts_of_a_native_app_do_not_share_answers() {
     let project = Project::python("def answer(case): return {'label': 'no'}").trusted();
     project.system("native: true").shell("cp -r . ../base").exits(0);

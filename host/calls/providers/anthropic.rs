@@ -2,8 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Finish, Format, Message, Provider, Reply, Request, ToolCall, ToolChoice};
-use crate::evidence::as_text;
+use super::Provider;
+use crate::evidence::{
+    Finish, Message, ModelReply, ModelRequest, ReplyFormat, ToolCall, ToolChoice, as_text,
+};
 
 pub const ANTHROPIC: Provider = Provider {
     name: "anthropic",
@@ -23,9 +25,9 @@ const DEFAULT_MAX_TOKENS: u32 = 4096;
 /// The API has JSON mode only with a schema.
 const ASK_FOR_JSON: &str = "Reply with one JSON object and nothing else.";
 
-fn body(request: &Request) -> Value {
+fn body(request: &ModelRequest) -> Value {
     let (mut system, mut turns) = (Vec::new(), Vec::<(&str, Vec<Value>)>::new());
-    let text_block = |text: &str| (!text.is_empty()).then(|| json!({"type": "text", "text": text}));
+
     for message in &request.messages {
         let (role, blocks) = match message {
             Message::System(text) => {
@@ -33,10 +35,9 @@ fn body(request: &Request) -> Value {
                 continue;
             }
             Message::User(text) => ("user", text_block(text).into_iter().collect()),
-            Message::Assistant { text, tool_calls } => (
-                "assistant",
-                text_block(text).into_iter().chain(tool_calls.iter().map(tool_use)).collect(),
-            ),
+            Message::Assistant { text, tool_calls, raw } => {
+                ("assistant", assistant_blocks(text, tool_calls, raw.as_ref()))
+            }
             Message::ToolResult { call_id, content, is_error } => (
                 "user",
                 vec![
@@ -55,9 +56,9 @@ fn body(request: &Request) -> Value {
     let mut body =
         json!({"messages": messages.collect::<Value>(), "max_tokens": DEFAULT_MAX_TOKENS});
     match &request.format {
-        Format::Text => {}
-        Format::JsonObject => system.push(ASK_FOR_JSON),
-        Format::JsonSchema(schema) => {
+        ReplyFormat::Text => {}
+        ReplyFormat::JsonObject => system.push(ASK_FOR_JSON),
+        ReplyFormat::JsonSchema(schema) => {
             body["output_config"] = json!({"format": {"type": "json_schema", "schema": schema}})
         }
     }
@@ -81,23 +82,49 @@ fn body(request: &Request) -> Value {
     body
 }
 
+fn text_block(text: &str) -> Option<Value> {
+    (!text.is_empty()).then(|| json!({"type": "text", "text": text}))
+}
+
+/// The content of an assistant message. The API wants the thinking blocks of `raw` back unchanged,
+/// and in their places if the rest of the message is unchanged too.
+fn assistant_blocks(text: &str, tool_calls: &[ToolCall], raw: Option<&Value>) -> Vec<Value> {
+    let sent = raw.and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
+    let is_thinking =
+        |block: &&Value| matches!(block["type"].as_str(), Some("thinking" | "redacted_thinking"));
+    let thinking: Vec<Value> = sent.iter().filter(is_thinking).cloned().collect();
+    let is_unchanged = || {
+        let (sent_text, sent_calls) = read_blocks(sent);
+        sent_text == text && sent_calls.iter().map(tool_use).eq(tool_calls.iter().map(tool_use))
+    };
+    if !thinking.is_empty() && is_unchanged() {
+        return sent.to_vec();
+    }
+    thinking.into_iter().chain(text_block(text)).chain(tool_calls.iter().map(tool_use)).collect()
+}
+
+/// The text and the tool calls of a message's content.
+fn read_blocks(blocks: &[Value]) -> (String, Vec<ToolCall>) {
+    let of_type = |kind: &'static str| blocks.iter().filter(move |block| block["type"] == kind);
+    let tool_calls = of_type("tool_use").map(|block| ToolCall {
+        id: as_text(&block["id"]).into(),
+        name: as_text(&block["name"]).into(),
+        arguments: block["input"].to_string(),
+    });
+    (of_type("text").map(|block| as_text(&block["text"])).collect(), tool_calls.collect())
+}
+
 fn tool_use(call: &ToolCall) -> Value {
     let input: Value = serde_json::from_str(&call.arguments).unwrap_or(json!({}));
     json!({"type": "tool_use", "id": call.id, "name": call.name, "input": input})
 }
 
-fn reply(json: &Value) -> Option<Reply> {
-    let blocks = json["content"].as_array()?;
-    let of_type = |kind: &'static str| blocks.iter().filter(move |block| block["type"] == kind);
-    Some(Reply {
-        text: of_type("text").map(|block| as_text(&block["text"])).collect(),
-        tool_calls: of_type("tool_use")
-            .map(|block| ToolCall {
-                id: as_text(&block["id"]).into(),
-                name: as_text(&block["name"]).into(),
-                arguments: block["input"].to_string(),
-            })
-            .collect(),
+fn reply(json: &Value) -> Option<ModelReply> {
+    let (text, tool_calls) = read_blocks(json["content"].as_array()?);
+    Some(ModelReply {
+        text,
+        tool_calls,
+        raw: json["content"].clone(),
         finish: match json["stop_reason"].as_str() {
             Some("max_tokens" | "model_context_window_exceeded" | "pause_turn") => Finish::Length,
             Some("refusal") => Finish::Refusal,

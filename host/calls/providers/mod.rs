@@ -1,17 +1,11 @@
-//! Language models, behind one request and one reply.
+//! The providers of models. Each wire format is one file, with its rows in [`PROVIDERS`].
 
 mod anthropic;
 mod openai;
 
-use std::sync::Arc;
+use serde_json::Value;
 
-use http::{HeaderValue, Method};
-use serde_json::{Value, json};
-use url::Url;
-
-use crate::evidence::{FailureKind, Halt, Usage};
-use crate::net::{CallError, Network, Outgoing, Redactor, Route, Turn};
-use crate::project::ModelConfig;
+use crate::evidence::{ModelReply, ModelRequest};
 
 /// Every value of a model's `provider`.
 pub const PROVIDERS: [&Provider; 3] = [&openai::OPENAI, &openai::COMPATIBLE, &anthropic::ANTHROPIC];
@@ -32,145 +26,22 @@ pub struct Provider {
     /// The default `max_tokens_field`.
     pub max_tokens_field: &'static str,
     /// Writes a request's body, all but the model's name, its temperature and its cap on tokens.
-    pub body: fn(&Request) -> Value,
+    pub body: fn(&ModelRequest) -> Value,
     /// Reads a reply. There is none if the body holds no finished message.
-    pub reply: fn(&Value) -> Option<Reply>,
+    reply: fn(&Value) -> Option<ModelReply>,
     /// Reads the counts of input and output tokens from a reply's `usage`.
     pub tokens: fn(&Value) -> (Option<u64>, Option<u64>),
 }
 
 impl Provider {
+    /// Reads a reply's body, and leaves any reasoning out of its text.
+    pub fn read_reply(&self, body: &Value) -> Option<ModelReply> {
+        let reply = (self.reply)(body)?;
+        Some(ModelReply { text: without_reasoning(&reply.text).into(), ..reply })
+    }
+
     pub fn named(name: &str) -> Option<&'static Self> {
         PROVIDERS.into_iter().find(|provider| provider.name == name)
-    }
-}
-
-const LARGEST_REPLY_MB: u32 = 16;
-
-#[derive(Default)]
-pub struct Request {
-    pub messages: Vec<Message>,
-    pub tools: Vec<Tool>,
-    pub tool_choice: ToolChoice,
-    pub format: Format,
-    pub max_tokens: Option<u32>,
-    pub temperature: Option<f64>,
-    pub stop: Vec<String>,
-}
-
-pub enum Message {
-    System(String),
-    User(String),
-    Assistant { text: String, tool_calls: Vec<ToolCall> },
-    ToolResult { call_id: String, content: String, is_error: bool },
-}
-
-pub struct Tool {
-    pub name: String,
-    pub description: String,
-    pub parameters: Value,
-}
-
-pub struct ToolCall {
-    pub id: String,
-    pub name: String,
-    /// As the model wrote them.
-    pub arguments: String,
-}
-
-#[derive(Default)]
-pub enum ToolChoice {
-    #[default]
-    Auto,
-    Required,
-    Named(String),
-}
-
-#[derive(Default)]
-pub enum Format {
-    #[default]
-    Text,
-    JsonObject,
-    JsonSchema(Value),
-}
-
-pub struct Reply {
-    /// Without any reasoning.
-    pub text: String,
-    pub tool_calls: Vec<ToolCall>,
-    pub finish: Finish,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Finish {
-    Complete,
-    ToolCalls,
-    Length,
-    Refusal,
-}
-
-pub struct Model {
-    pub config: ModelConfig,
-    route: Route,
-}
-
-impl Model {
-    pub fn redactor(&self) -> &Redactor {
-        self.route.redactor()
-    }
-
-    pub fn new(config: &ModelConfig, network: &Arc<Network>) -> Self {
-        Self { route: network.route(config.keyed_target(), &config.model), config: config.clone() }
-    }
-
-    /// Makes one request, and adds what it cost to `usage`.
-    pub async fn complete(
-        &self,
-        mut request: Request,
-        turn: &Turn,
-        usage: &mut Vec<Usage>,
-    ) -> Result<Result<Reply, CallError>, Halt> {
-        let config = &self.config;
-        // The project's cap bounds what a guest can spend.
-        let caps = request.max_tokens.into_iter().chain(config.max_tokens.map(Into::into));
-        (request.max_tokens, request.temperature) =
-            (caps.min(), request.temperature.or(config.temperature));
-        let provider = Provider::named(config.provider).expect("it was read from the table");
-        let mut body = (provider.body)(&request);
-        body["model"] = json!(config.model);
-        // Some models refuse these, so only what was set is sent.
-        request.max_tokens.inspect(|cap| body[&config.max_tokens_field] = json!(cap));
-        request.temperature.inspect(|temperature| body["temperature"] = json!(temperature));
-        config.extra_body.iter().for_each(|(name, value)| body[name] = value.clone());
-
-        let url = Url::parse(&config.url).expect("it was written from a URL");
-        let mut outgoing =
-            Outgoing::json(Method::POST, url, Some(&body), config.timeout, LARGEST_REPLY_MB);
-        for (name, value) in provider.headers {
-            outgoing.headers.insert(*name, HeaderValue::from_static(value));
-        }
-        let json = match self.route.call(outgoing, turn, |_| false).await? {
-            Ok(json) => json,
-            Err(error) => return Ok(Err(error)),
-        };
-        let (reply, (input_tokens, output_tokens)) =
-            ((provider.reply)(&json), (provider.tokens)(&json["usage"]));
-        let cost_usd = json["usage"]["cost"].as_f64().filter(|cost| *cost >= 0.0);
-        let used =
-            Usage { model: Some(config.model.clone()), input_tokens, output_tokens, cost_usd };
-        self.route.network.meter.record(&used);
-        usage.push(used);
-
-        Ok(reply
-            .map(|reply| Reply { text: without_reasoning(&reply.text).into(), ..reply })
-            .ok_or_else(|| {
-                let message =
-                    format!("{} answered without a finished message", config.target.origin);
-                CallError {
-                    retry_after: Some(Default::default()),
-                    ..CallError::lasting(FailureKind::Transient, message)
-                }
-            }))
     }
 }
 

@@ -2,8 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Finish, Format, Message, Provider, Reply, Request, ToolCall, ToolChoice};
-use crate::evidence::as_text;
+use super::Provider;
+use crate::evidence::{
+    Finish, Message, ModelReply, ModelRequest, ReplyFormat, ToolCall, ToolChoice, as_text,
+};
 
 pub const OPENAI: Provider = Provider {
     name: "openai",
@@ -26,7 +28,7 @@ pub const COMPATIBLE: Provider = Provider {
     tokens,
 };
 
-fn body(request: &Request) -> Value {
+fn body(request: &ModelRequest) -> Value {
     let mut body = json!({"messages": request.messages.iter().map(message).collect::<Value>()});
     if !request.tools.is_empty() {
         let tools = request.tools.iter().map(|tool| {
@@ -43,9 +45,9 @@ fn body(request: &Request) -> Value {
         }
     }
     match &request.format {
-        Format::Text => {}
-        Format::JsonObject => body["response_format"] = json!({"type": "json_object"}),
-        Format::JsonSchema(schema) => {
+        ReplyFormat::Text => {}
+        ReplyFormat::JsonObject => body["response_format"] = json!({"type": "json_object"}),
+        ReplyFormat::JsonSchema(schema) => {
             let schema = json!({"name": "reply", "strict": true, "schema": schema});
             body["response_format"] = json!({"type": "json_schema", "json_schema": schema});
         }
@@ -60,14 +62,23 @@ fn message(message: &Message) -> Value {
     match message {
         Message::System(text) => json!({"role": "system", "content": text}),
         Message::User(text) => json!({"role": "user", "content": text}),
-        Message::Assistant { text, tool_calls } if tool_calls.is_empty() => {
+        Message::Assistant { text, tool_calls, .. } if tool_calls.is_empty() => {
             json!({"role": "assistant", "content": text})
         }
-        Message::Assistant { text, tool_calls } => {
-            let calls = tool_calls.iter().map(|ToolCall { id, name, arguments }| {
-                json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}})
-            });
-            json!({"role": "assistant", "content": text, "tool_calls": calls.collect::<Value>()})
+        Message::Assistant { text, tool_calls, raw } => {
+            let raw = raw.as_ref().unwrap_or(&Value::Null);
+            let calls =
+                tool_calls.iter().enumerate().map(|(index, ToolCall { id, name, arguments })| {
+                    let function = json!({"name": name, "arguments": arguments});
+                    with_reasoning(
+                        json!({"id": id, "type": "function", "function": function}),
+                        &raw["tool_calls"][index],
+                    )
+                });
+            with_reasoning(
+                json!({"role": "assistant", "content": text, "tool_calls": calls.collect::<Value>()}),
+                raw,
+            )
         }
         Message::ToolResult { call_id, content, .. } => {
             json!({"role": "tool", "tool_call_id": call_id, "content": content})
@@ -75,8 +86,19 @@ fn message(message: &Message) -> Value {
     }
 }
 
+/// Copies the reasoning and the signatures of a message or a tool call that the server sent. Without
+/// them some servers refuse the next turn. Its other fields stay behind, since some refuse those.
+fn with_reasoning(mut ours: Value, theirs: &Value) -> Value {
+    for field in ["reasoning_content", "reasoning", "reasoning_details", "extra_content"] {
+        if !theirs[field].is_null() {
+            ours[field] = theirs[field].clone();
+        }
+    }
+    ours
+}
+
 /// Absent if it holds no message, or one that an error ended.
-fn reply(json: &Value) -> Option<Reply> {
+fn reply(json: &Value) -> Option<ModelReply> {
     let choice = &json["choices"][0];
     let message = Some(&choice["message"]).filter(|message| message.is_object())?;
     let refusal = message["refusal"].as_str().filter(|refusal| !refusal.is_empty());
@@ -103,7 +125,12 @@ fn reply(json: &Value) -> Option<Reply> {
         _ if !tool_calls.is_empty() => Finish::ToolCalls,
         _ => Finish::Complete,
     };
-    Some(Reply { text: refusal.map_or(text, Into::into), tool_calls, finish })
+    Some(ModelReply {
+        text: refusal.map_or(text, Into::into),
+        tool_calls,
+        finish,
+        raw: message.clone(),
+    })
 }
 
 fn tokens(usage: &Value) -> (Option<u64>, Option<u64>) {

@@ -14,12 +14,12 @@ ALTER TABLE standings RENAME TO validations;
 CREATE TABLE model_calls (
     id         TEXT NOT NULL UNIQUE, -- a ULID, which stays the same when shards are merged
     key        BLOB NOT NULL,
-    run        INTEGER NOT NULL, -- the one that made it, which may be gone; 0 for a shard
+    run        INTEGER NOT NULL, -- the one that made it, or merged it, which may be gone
     reusable   INTEGER NOT NULL,
     provider   TEXT NOT NULL,
     attempts   INTEGER NOT NULL,
     latency_ms REAL NOT NULL,
-    usage      TEXT NOT NULL, -- Usage
+    usage      TEXT NOT NULL, -- list of Usage
     failure    TEXT,          -- Failure, or NULL if there is a reply
     reply      TEXT,
     request    TEXT NOT NULL

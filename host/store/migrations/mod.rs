@@ -7,6 +7,7 @@ use std::fs::File;
 
 use anyhow::{Result, ensure};
 use rusqlite::{Connection, Transaction, TransactionBehavior};
+use tracing::info;
 
 use super::Folder;
 use super::columns::Json;
@@ -30,6 +31,7 @@ pub fn migrate(connection: &Connection, folder: &Folder) -> Result<()> {
         return Ok(());
     } else if format > 0 {
         refuse_live_runs(&transaction, folder)?;
+        info!(from = format, to = SCRIPTS.len(), "migrating the store");
     }
     SCRIPTS[format..].iter().try_for_each(|script| transaction.execute_batch(script))?;
     transaction.pragma_update(None, "user_version", SCRIPTS.len() as u32)?;

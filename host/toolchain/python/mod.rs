@@ -7,5 +7,5 @@ mod scan;
 mod server;
 
 pub use bundle::{Bundle, refuse_other_role};
-pub use runtime::{compiled_runtime, is_installed, runtime_component, runtime_id};
+pub use runtime::{behaviour_id, compiled_runtime, is_installed, runtime_component, runtime_id};
 pub use server::Server;

@@ -20,7 +20,15 @@ const COMPONENT: &str = "runtime.wasm";
 /// The component's digest, by which it is found compiled without being read. Written last.
 const DIGEST: &str = "digest.json";
 
-/// From its sources and versions, since no two builds give the same bytes.
+/// Stands for the runtime in the cache keys of Python guests and in the versions of Python judges.
+/// It is fixed, so that editing a comment empties nobody's cache. Put a new digest here when the
+/// interpreter or the SDK changes in a way that can change an answer, and say so in the changelog.
+pub fn behaviour_id() -> Digest {
+    const ID: &str = "sha256:ce8cef5b3b0780115a0fd4941521e2916380e8a06c911f842eecffc164d11a1e";
+    Digest::parse(ID).expect("it is a digest")
+}
+
+/// Names a build of the runtime by its sources and versions, since no two builds give the same bytes.
 pub fn runtime_id() -> Digest {
     embedded::digest(BUILDER, &[SDK, RUNTIME, "wit"])
 }

@@ -9,6 +9,7 @@ use anyhow::Result;
 use futures_util::{StreamExt, stream};
 
 use super::{compiled_runtime, runtime_id};
+use crate::calls::Granted;
 use crate::evidence::{BadInput, Hasher, count_of};
 use crate::files::NamedPath;
 use crate::platform::user_dirs;
@@ -93,10 +94,17 @@ fn cores() -> Result<u32> {
 
 /// In an instance of its own, so that no module can affect the bytecode of another.
 async fn compile(runtime: Arc<Guest>, module: Module, cache: PathBuf) -> Result<(Module, Scan)> {
-    let compiled = runtime.compile_python(module.source.clone()).await?.map_err(|failure| {
-        let problem = format!("it cannot be compiled: Python {}", failure.message);
-        BadInput::new(&module.guest_path, problem, "make the module smaller or less deeply nested")
-    })?;
+    let compiled = runtime
+        .compile_python(module.source.clone(), Arc::new(Granted::default()).egress(None))
+        .await?
+        .map_err(|failure| {
+            let problem = format!("it cannot be compiled: Python {}", failure.message);
+            BadInput::new(
+                &module.guest_path,
+                problem,
+                "make the module smaller or less deeply nested",
+            )
+        })?;
     let scan = Scan { imports: compiled.imports, bytecode: compiled.bytecode.unwrap_or_default() };
     user_dirs::write_sealed(&cache, scan.to_bytes()?)?;
     Ok((module, scan))

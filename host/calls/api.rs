@@ -1,15 +1,19 @@
 //! The calls that the host makes itself, to HTTP systems and models: the budget, the one policy on
 //! what is retried, and the end of a run whose endpoint is hopeless.
 
-use std::sync::PoisonError;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use http::{StatusCode, header};
 use serde_json::Value;
 
-use super::retry_after::asked_wait;
-use super::{Incoming, Outgoing, Route, TransportError, Turn};
-use crate::evidence::{Attempt, Failure, FailureKind, Halt, parse_json, shortened};
+use super::CallContext;
+use crate::evidence::{
+    Attempt, Failure, FailureKind, Halt, HttpRequest, HttpResponse, TransportError, parse_json,
+    shortened,
+};
+use crate::net::retry_after::asked_wait;
+use crate::net::{Redactor, Route};
 
 const HOPELESS_AFTER: u32 = 20;
 /// Matched on codes, since some servers word a passing limit as a spent quota.
@@ -25,22 +29,19 @@ pub struct CallError {
     pub failure: Failure,
     /// Set if it may be retried: the least time to wait first.
     pub retry_after: Option<Duration>,
+    /// Whether the server refused this one request for what is in it, such as too long a prompt.
+    pub is_rejection: bool,
 }
 
 impl CallError {
-    pub fn lasting(kind: FailureKind, message: String) -> Self {
-        Self { failure: Failure::new(kind, message), retry_after: None }
+    pub fn permanent(kind: FailureKind, message: String) -> Self {
+        Self { failure: Failure::new(kind, message), retry_after: None, is_rejection: false }
     }
 }
 
-impl Turn {
-    pub fn attempt_of(&self, answer: Result<Value, CallError>) -> Attempt {
-        let retry_after = answer.as_ref().err().and_then(|error| error.retry_after);
-        Attempt {
-            retry_after,
-            queued: self.waited(),
-            ..Attempt::of(answer.map_err(|error| error.failure))
-        }
+impl From<CallError> for Attempt {
+    fn from(CallError { failure, retry_after, .. }: CallError) -> Self {
+        Self { retry_after, is_reusable: false, ..Self::of(Err(failure)) }
     }
 }
 
@@ -50,28 +51,46 @@ struct RequestError {
     words: String,
     retry_after: Option<Duration>,
     /// Set if every call is likely to meet it.
-    lasting_cause: Option<String>,
+    common_cause: Option<String>,
+    is_rejection: bool,
 }
 
-impl Route {
+/// A JSON API that is paid for by the request.
+pub struct ApiClient {
+    route: Route,
+    /// The cause that the latest calls all failed of, and how many they are.
+    streak: Mutex<(String, u32)>,
+}
+
+impl ApiClient {
+    pub fn new(route: Route) -> Self {
+        Self { route, streak: Mutex::default() }
+    }
+
+    pub fn redactor(&self) -> &Redactor {
+        self.route.redactor()
+    }
+
     /// The JSON of a successful reply. One that states an `error` is a failure whatever its status,
     /// unless `has_answer` finds an answer beside it.
     pub async fn call(
         &self,
-        request: Outgoing,
-        turn: &Turn,
+        request: HttpRequest,
+        attempt: u32,
+        context: &CallContext,
         has_answer: impl Fn(&Value) -> bool,
     ) -> Result<Result<Value, CallError>, Halt> {
-        let origin = &self.target.origin;
+        let origin = &self.route.target.origin;
         let hopeless = |words: &dyn std::fmt::Display| Halt::Hopeless(format!("{origin} {words}"));
-        self.network.meter.check()?;
-        let in_flight = self.admit(turn).await.map_err(|fault| hopeless(&fault))?;
-        self.network.meter.count_call()?;
-        let sent = self.send(request).await;
-        drop(in_flight);
+        context.meter().check()?;
+        let permit =
+            self.route.permit(attempt, context.clock()).await.map_err(|error| hopeless(&error))?;
+        context.meter().count_call()?;
+        let sent = self.route.send(request).await;
+        drop(permit);
 
-        let trouble = match sent {
-            Err(fault) => self.of_fault(fault),
+        let error = match sent {
+            Err(error) => self.of_transport_error(error),
             Ok(reply) => {
                 let text = String::from_utf8_lossy(&reply.body);
                 let json = parse_json(text.trim_start_matches('\u{feff}'));
@@ -79,33 +98,38 @@ impl Route {
                 if !reply.status.is_success()
                     || (api_error.is_stated && !json.as_ref().is_ok_and(has_answer))
                 {
-                    self.of_api_error(&reply, &api_error).map_err(|words| hopeless(&words))?
+                    self.of_api_error(&reply, &api_error, context.longest_wait())
+                        .map_err(|words| hopeless(&words))?
                 } else {
-                    self.note(None);
+                    self.count_failure(None);
                     return Ok(json.map_err(|_| {
                         let message =
                             format!("{origin} did not answer with JSON: {}", api_error.message);
-                        CallError::lasting(FailureKind::Malformed, message)
+                        CallError::permanent(FailureKind::Malformed, message)
                     }));
                 }
             }
         };
 
-        let RequestError { words, retry_after, lasting_cause } = trouble;
+        let RequestError { words, retry_after, common_cause, is_rejection } = error;
         // A call that will be tried again has not failed yet: a server may only be restarting.
-        let has_failed = retry_after.is_none() || turn.attempt >= self.network.attempts;
-        if has_failed && self.note(lasting_cause) >= HOPELESS_AFTER {
+        let has_failed = retry_after.is_none() || attempt >= context.retries().attempts;
+        if has_failed && self.count_failure(common_cause) >= HOPELESS_AFTER {
             return Err(Halt::Hopeless(format!(
                 "{HOPELESS_AFTER} calls in a row failed alike: {origin} {words}"
             )));
         }
         let kind = if retry_after.is_some() { FailureKind::Transient } else { FailureKind::Failed };
-        Ok(Err(CallError { failure: Failure::new(kind, format!("{origin} {words}")), retry_after }))
+        Ok(Err(CallError {
+            failure: Failure::new(kind, format!("{origin} {words}")),
+            retry_after,
+            is_rejection,
+        }))
     }
 
-    fn of_fault(&self, fault: TransportError) -> RequestError {
-        let words = self.network.redactor.text(&fault.to_string());
-        let (may_pass, may_last) = match fault {
+    fn of_transport_error(&self, error: TransportError) -> RequestError {
+        let words = self.redactor().text(&error.to_string());
+        let (is_temporary, meets_every_call) = match error {
             TransportError::Timeout(_) | TransportError::Dropped(_) => (true, false),
             TransportError::Unresolved(_) | TransportError::Unreachable(_) => (true, true),
             TransportError::Private(_) | TransportError::Tls(_) | TransportError::Unsendable(_) => {
@@ -114,18 +138,26 @@ impl Route {
             TransportError::TooLarge(_) | TransportError::WaitTooLong { .. } => (false, false),
         };
         RequestError {
-            lasting_cause: may_last.then(|| format!("{:?}", std::mem::discriminant(&fault))),
-            retry_after: may_pass.then_some(Duration::ZERO),
+            common_cause: meets_every_call.then(|| format!("{:?}", std::mem::discriminant(&error))),
+            retry_after: is_temporary.then_some(Duration::ZERO),
+            is_rejection: false,
             words,
         }
     }
 
     /// An `Err` means that no further call should be made.
-    fn of_api_error(&self, reply: &Incoming, api_error: &ApiError) -> Result<RequestError, String> {
+    fn of_api_error(
+        &self,
+        reply: &HttpResponse,
+        api_error: &ApiError,
+        longest: Duration,
+    ) -> Result<RequestError, String> {
         let status = match reply.status.is_success() {
             true => api_error.status.unwrap_or(StatusCode::BAD_REQUEST),
             false => reply.status,
         };
+        let stated_status =
+            api_error.status.filter(|_| reply.status.is_success()).unwrap_or(reply.status);
         let header = |name| reply.headers.get(name).and_then(|value| value.to_str().ok());
         let words = match header(header::LOCATION.as_str()) {
             Some(place) if status.is_redirection() => {
@@ -139,7 +171,7 @@ impl Route {
             }
             _ => format!("answered {}: {}", status.as_u16(), api_error.message),
         };
-        let (asked, longest) = (asked_wait(&reply.headers), self.network.longest_wait);
+        let asked = asked_wait(&reply.headers);
         if api_error.is_out_of_money || (status == StatusCode::PAYMENT_REQUIRED && asked.is_none())
         {
             return Err(format!("has no credit or quota left: it {words}"));
@@ -148,23 +180,25 @@ impl Route {
             return Err(TransportError::WaitTooLong { asked, longest }.to_string());
         }
         if reply.status.is_success() && status == StatusCode::TOO_MANY_REQUESTS {
-            self.slow_down();
+            self.route.slow_down();
         }
-        let may_pass = match header("x-should-retry") {
+        let is_temporary = match header("x-should-retry") {
             Some("true") => true,
             Some("false") => false,
             _ => matches!(status.as_u16(), 402 | 408 | 409 | 429 | 500 | 502..),
         };
-        let may_last = status.is_redirection() || matches!(status.as_u16(), 401 | 404 | 405 | 407);
+        let meets_every_call =
+            status.is_redirection() || matches!(status.as_u16(), 401 | 404 | 405 | 407);
         Ok(RequestError {
             words,
-            retry_after: may_pass.then(|| asked.unwrap_or_default()),
-            lasting_cause: may_last.then(|| status.to_string()),
+            retry_after: is_temporary.then(|| asked.unwrap_or_default()),
+            common_cause: meets_every_call.then(|| status.to_string()),
+            is_rejection: !is_temporary && matches!(stated_status.as_u16(), 400 | 413 | 422),
         })
     }
 
     /// Returns how many calls in a row have now failed of this cause.
-    fn note(&self, cause: Option<String>) -> u32 {
+    fn count_failure(&self, cause: Option<String>) -> u32 {
         let mut streak = self.streak.lock().unwrap_or_else(PoisonError::into_inner);
         *streak = match cause {
             Some(cause) if cause == streak.0 => (cause, streak.1 + 1),

@@ -1,0 +1,295 @@
+//! What the host keeps about one execution while it is under way: its clock, its retries and its
+//! model calls.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::sync::mpsc;
+use tracing::info;
+
+use super::Meter;
+use super::keys::ModelCallKey;
+use crate::evidence::{
+    Attempt, Digest, Failure, Halt, Message, ModelCall, ModelReply, Retry, TranscriptEntry,
+};
+use crate::platform::{CallClock, milliseconds};
+use crate::project::Retries;
+use crate::store::{self, CallCache};
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(500);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
+/// The most bytes of requests that one execution stores, so that a guest cannot fill the disk.
+const MOST_STORED_BYTES: usize = 64 << 20;
+
+/// What all the executions of a run share.
+pub struct RunContext {
+    pub meter: Arc<Meter>,
+    pub retries: Retries,
+    /// Absent if no stored model call is to be reused.
+    pub cache: Option<CallCache>,
+    /// Whether a model call that is not cached ends the execution, in place of being made.
+    pub is_offline: bool,
+    /// Leads to the owner of the store. Absent if nothing is stored.
+    pub notices: Option<mpsc::UnboundedSender<Notice>>,
+}
+
+/// Something that happened in the middle of an execution.
+pub enum Notice {
+    /// An attempt failed, and will be repeated after a wait.
+    Retry { case_id: String, criterion: Option<usize>, attempt: u32, wait_ms: f64 },
+    /// A model was called. The call is paid for, so it is stored even if its case never ends.
+    Called(Arc<ModelCall>),
+    /// The model call with this id must not be reused.
+    Discarded(String),
+}
+
+/// What an execution is of.
+pub struct Task {
+    /// What the system is sent of the case, or the question for the judge.
+    pub input: String,
+    pub replicate: u32,
+    pub case_id: String,
+    /// For a judge, the index of its criterion.
+    pub criterion: Option<usize>,
+}
+
+/// One execution, over all its attempts.
+pub struct CallContext {
+    pub task: Task,
+    run: Arc<RunContext>,
+    clock: CallClock,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    attempt: AttemptState,
+    retries: Vec<Retry>,
+    transcript: Vec<TranscriptEntry>,
+    stored_bytes: usize,
+    /// The calls before this place in the transcript are not to be reused, and nor is the cache if
+    /// there are any.
+    discarded: usize,
+    has_failed_call: bool,
+}
+
+#[derive(Default)]
+struct AttemptState {
+    /// From 1.
+    number: u32,
+    /// How often each request has been made to each endpoint.
+    occurrences: HashMap<(Digest, Digest), u32>,
+    /// The replies that asked for tools, each with its endpoint.
+    tool_replies: Vec<(Digest, ModelReply)>,
+    /// Why the latest model call failed, if it did.
+    failure: Option<Failure>,
+    /// Whether that failure ends the execution, whatever the callee makes of it.
+    is_outage: bool,
+    awaits_reply: bool,
+}
+
+impl CallContext {
+    pub fn new(run: Arc<RunContext>, task: Task) -> Arc<Self> {
+        Arc::new(Self { task, run, clock: CallClock::default(), state: Mutex::default() })
+    }
+
+    pub fn clock(&self) -> &CallClock {
+        &self.clock
+    }
+
+    pub fn meter(&self) -> &Meter {
+        &self.run.meter
+    }
+
+    pub fn retries(&self) -> Retries {
+        self.run.retries
+    }
+
+    pub fn longest_wait(&self) -> Duration {
+        Duration::from_secs_f64(self.run.retries.max_wait_s)
+    }
+
+    /// The number of the attempt in progress, from 1.
+    pub fn attempt(&self) -> u32 {
+        self.state().attempt.number
+    }
+
+    pub fn begin_attempt(&self) {
+        let attempt = &mut self.state().attempt;
+        *attempt = AttemptState { number: attempt.number + 1, ..AttemptState::default() };
+    }
+
+    /// Overrules an attempt whose model calls failed, so that an error never passes for an answer.
+    /// A callee may recover only from a rejected request, and only by getting a later reply.
+    pub fn end_attempt(&self, attempt: &mut Attempt) {
+        let state = self.state();
+        let AttemptState { ref failure, is_outage, awaits_reply, .. } = state.attempt;
+        attempt.is_reusable &= !state.has_failed_call && !awaits_reply;
+        let failure = failure.clone().filter(|_| is_outage || attempt.answer.is_ok());
+        drop(state);
+        if let Some(failure) = failure {
+            (attempt.answer, attempt.retry_after) = (Err(failure), None);
+        } else if attempt.answer.is_err() && self.task.criterion.is_some() {
+            // The judge found no verdict in its replies, and would find none next time.
+            self.discard_replies();
+        }
+    }
+
+    /// Waits before the attempt after `failed_attempt`, and returns whether there is to be one. If
+    /// not, it adds the reason to the failure's message. `asked` is the least time to wait.
+    pub async fn wait_to_retry(
+        &self,
+        failed_attempt: u32,
+        failure: &mut Failure,
+        asked: Duration,
+    ) -> bool {
+        let Retries { attempts, max_wait_s } = self.run.retries;
+        if failed_attempt >= attempts {
+            failure.message += &format!(" (attempt {attempts} of {attempts})");
+            return false;
+        } else if asked > self.longest_wait() {
+            failure.message += &format!(
+                " (it asked for a wait of {} s, and `retries.max_wait_s` is {max_wait_s})",
+                asked.as_secs_f64()
+            );
+            return false;
+        }
+        let wait = backoff(failed_attempt).min(self.longest_wait()).max(asked);
+        let (Task { case_id, criterion, .. }, wait_ms) = (&self.task, milliseconds(wait));
+        info!(
+            case = case_id,
+            attempt = failed_attempt,
+            wait_ms,
+            cause = failure.message,
+            "retrying"
+        );
+        self.state().retries.push(Retry { message: failure.message.clone(), wait_ms });
+        self.notify(Notice::Retry {
+            case_id: case_id.clone(),
+            criterion: *criterion,
+            attempt: failed_attempt,
+            wait_ms,
+        });
+        let _pause = self.clock.pause();
+        tokio::time::sleep(wait).await;
+        true
+    }
+
+    /// Keeps the replies so far from being reused, in this execution or any other.
+    pub fn discard_replies(&self) {
+        let mut state = self.state();
+        for entry in &state.transcript[state.discarded..] {
+            self.notify(Notice::Discarded(entry.call.id.clone()));
+        }
+        state.discarded = state.transcript.len();
+    }
+
+    /// Hands over the execution's retries and its transcript.
+    pub fn take_records(&self) -> (Vec<Retry>, Vec<TranscriptEntry>) {
+        let State { retries, transcript, .. } = std::mem::take(&mut *self.state());
+        (retries, transcript)
+    }
+
+    /// The key of the next call with this endpoint and request.
+    pub(super) fn next_key(&self, endpoint: Digest, request: Digest) -> Digest {
+        let mut state = self.state();
+        let count = state.attempt.occurrences.entry((endpoint, request)).or_default();
+        let occurrence = std::mem::replace(count, *count + 1);
+        let Task { ref input, replicate, .. } = self.task;
+        ModelCallKey { endpoint, request, input, replicate, occurrence }.digest()
+    }
+
+    /// Finds a call with this key that has a reply, in an earlier attempt or in the store. If there
+    /// is none, the call must be made, and then given to [`record`](Self::record).
+    pub(super) fn reuse(&self, key: Digest) -> Result<Option<Arc<ModelCall>>, Halt> {
+        let mut state = self.state();
+        let mut earlier = state.transcript[state.discarded..].iter().map(|entry| &entry.call);
+        let mut found = earlier.find(|call| call.key == key && call.reply.is_ok()).cloned();
+        if let (None, 0, Some(cache)) = (&found, state.discarded, &self.run.cache) {
+            found = cache
+                .find(key)
+                .map_err(|error| Halt::Hopeless(store::explain(&error)))?
+                .map(Arc::new);
+            if let Some(call) = &found {
+                self.run.meter.count_reuse();
+                state.transcript.push(TranscriptEntry { call: call.clone(), from_cache: true });
+            }
+        }
+        match &found {
+            Some(call) => {
+                self.clock.replay(
+                    Duration::try_from_secs_f64(call.latency_ms / 1000.0).unwrap_or_default(),
+                );
+                state.attempt.failure = None;
+            }
+            None if self.run.is_offline => return Err(Halt::NotCached),
+            None => state.attempt.awaits_reply = true,
+        }
+        Ok(found)
+    }
+
+    /// Stores a call that has been made. Its request has `request_bytes`, and `is_rejection` says
+    /// whether a failure concerns that request alone.
+    pub(super) fn record(
+        &self,
+        mut call: ModelCall,
+        request_bytes: usize,
+        is_rejection: bool,
+    ) -> Arc<ModelCall> {
+        let mut state = self.state();
+        state.stored_bytes += request_bytes;
+        if state.stored_bytes > MOST_STORED_BYTES {
+            call.request = Value::Null;
+        }
+        state.has_failed_call |= call.reply.is_err();
+        state.attempt.awaits_reply = false;
+        state.attempt.failure = call.reply.as_ref().err().cloned();
+        state.attempt.is_outage = call.reply.is_err() && !is_rejection;
+        let call = Arc::new(call);
+        state.transcript.push(TranscriptEntry { call: call.clone(), from_cache: false });
+        self.notify(Notice::Called(call.clone()));
+        call
+    }
+
+    /// Keeps a reply that asks for tools, for [`restore_raw_messages`](Self::restore_raw_messages).
+    pub(super) fn keep_raw_message(&self, endpoint: Digest, reply: &ModelReply) {
+        if !reply.tool_calls.is_empty() {
+            self.state().attempt.tool_replies.push((endpoint, reply.clone()));
+        }
+    }
+
+    /// Gives each assistant message that repeats one of this endpoint's replies its raw form. They
+    /// are matched in order, since some servers give every tool call the same id.
+    pub(super) fn restore_raw_messages(&self, endpoint: Digest, messages: &mut [Message]) {
+        let state = self.state();
+        let mut replies = &state.attempt.tool_replies[..];
+        for message in messages.iter_mut().rev() {
+            let Message::Assistant { tool_calls, raw, .. } = message else { continue };
+            let is_source = |(source, reply): &(Digest, ModelReply)| {
+                let ours = tool_calls.iter().map(|call| (&call.id, &call.name));
+                *source == endpoint
+                    && ours.eq(reply.tool_calls.iter().map(|call| (&call.id, &call.name)))
+            };
+            if let Some(index) = replies.iter().rposition(is_source) {
+                (*raw, replies) = (Some(replies[index].1.raw.clone()), &replies[..index]);
+            }
+        }
+    }
+
+    fn notify(&self, notice: Notice) {
+        // Nobody listens once the run is over.
+        let _ = self.run.notices.as_ref().map(|notices| notices.send(notice));
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Anywhere up to a ceiling that doubles, so that calls which failed together come back apart.
+fn backoff(failed_attempts: u32) -> Duration {
+    let ceiling = FIRST_BACKOFF.saturating_mul(2_u32.saturating_pow(failed_attempts - 1));
+    ceiling.min(LONGEST_BACKOFF).mul_f64(fastrand::f64())
+}

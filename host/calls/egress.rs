@@ -1,0 +1,92 @@
+//! The host's side of a guest's requests: the origins and the models that it is granted.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use url::Url;
+
+use super::{CallContext, Model};
+use crate::evidence::{Halt, HttpRequest, HttpResponse, ModelRequest, TransportError, Usage};
+use crate::net::{Network, Route};
+use crate::platform::CallClock;
+use crate::project::GuestConfig;
+use crate::sandbox::{Egress, ModelOutcome};
+
+/// What one guest may reach. By default, nothing.
+#[derive(Default)]
+pub struct Granted {
+    routes: Vec<Route>,
+    /// By the project's names for them.
+    models: BTreeMap<String, Model>,
+}
+
+impl Granted {
+    pub fn new(guest: &GuestConfig, network: &Arc<Network>) -> Self {
+        let model = |(name, model): (&String, _)| (name.clone(), Model::new(model, network));
+        Self {
+            routes: guest.network.iter().map(|target| network.route(target.clone(), "")).collect(),
+            models: guest.models.iter().map(model).collect(),
+        }
+    }
+
+    /// The way out for one call to the guest. There is no `context` while it only starts up.
+    pub fn egress(self: &Arc<Self>, context: Option<&Arc<CallContext>>) -> Arc<dyn Egress> {
+        Arc::new(GuestEgress {
+            granted: self.clone(),
+            context: context.cloned(),
+            own_clock: CallClock::default(),
+        })
+    }
+}
+
+struct GuestEgress {
+    granted: Arc<Granted>,
+    context: Option<Arc<CallContext>>,
+    /// Stands in for the context's.
+    own_clock: CallClock,
+}
+
+impl GuestEgress {
+    fn route_to(&self, url: &Url) -> Option<&Route> {
+        self.granted.routes.iter().find(|route| route.leads_to(url))
+    }
+}
+
+#[async_trait]
+impl Egress for GuestEgress {
+    fn clock(&self) -> &CallClock {
+        self.context.as_ref().map_or(&self.own_clock, |context| context.clock())
+    }
+
+    fn allows(&self, url: &Url) -> bool {
+        self.route_to(url).is_some()
+    }
+
+    async fn send(&self, request: HttpRequest) -> Result<HttpResponse, TransportError> {
+        let route = (self.route_to(&request.url))
+            .ok_or_else(|| TransportError::Unsendable("the origin is not granted".into()))?;
+        let attempt = self.context.as_ref().map_or(1, |context| context.attempt());
+        let _permit = route.permit(attempt, self.clock()).await?;
+        route.send(request).await
+    }
+
+    async fn complete(&self, model: &str, request: ModelRequest) -> Result<ModelOutcome, Halt> {
+        let Some(model) = self.granted.models.get(model) else {
+            return Ok(ModelOutcome::NotGranted);
+        };
+        // Outside a case, no budget would count the call and no store would keep it.
+        let Some(context) = &self.context else {
+            return Ok(ModelOutcome::Rejected("a model can be called only for a case".into()));
+        };
+        Ok(match model.complete(request, context).await? {
+            Ok((reply, usage)) => ModelOutcome::Reply(reply, usage),
+            Err(error) if error.is_rejection => ModelOutcome::Rejected(error.failure.message),
+            Err(_) => ModelOutcome::Outage,
+        })
+    }
+
+    fn record_usage(&self, usage: &Usage) {
+        self.context.iter().for_each(|context| context.meter().record(usage));
+    }
+}

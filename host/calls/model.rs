@@ -1,0 +1,177 @@
+//! The one path of every call to a model: cache, budget, rate limit, retry, provider.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::{HeaderValue, Method};
+use serde_json::{Value, json};
+use tracing::debug;
+use ulid::Ulid;
+use url::Url;
+
+use super::{ApiClient, CallContext, CallError, Provider};
+use crate::evidence::{
+    Digest, Failure, FailureKind, Halt, HttpRequest, ModelCall, ModelReply, ModelRequest, Usage,
+};
+use crate::net::{Network, Redactor};
+use crate::platform::milliseconds;
+use crate::project::ModelConfig;
+
+const LARGEST_REPLY_MB: u32 = 16;
+
+/// A model that can be called.
+pub struct Model {
+    pub config: ModelConfig,
+    provider: &'static Provider,
+    client: ApiClient,
+    /// The digest of where its requests go.
+    endpoint: Digest,
+}
+
+/// A model's reply, and what the request that it answers cost.
+pub type Completion = (ModelReply, Usage);
+
+impl Model {
+    pub fn new(config: &ModelConfig, network: &Arc<Network>) -> Self {
+        let endpoint = json!({"provider": config.provider, "url": config.url, "target": config.target.identity()});
+        Self {
+            provider: Provider::named(config.provider).expect("it was read from the table"),
+            client: ApiClient::new(network.route(config.keyed_target(), &config.model)),
+            endpoint: Digest::of_json("endpoint/v1", &endpoint),
+            config: config.clone(),
+        }
+    }
+
+    pub fn redactor(&self) -> &Redactor {
+        self.client.redactor()
+    }
+
+    /// Gets the model's next turn, from the cache or else from the provider. A failure has already
+    /// been retried as far as it may be. The call goes into the context's transcript.
+    pub async fn complete(
+        &self,
+        mut request: ModelRequest,
+        context: &CallContext,
+    ) -> Result<Result<Completion, CallError>, Halt> {
+        context.restore_raw_messages(self.endpoint, &mut request.messages);
+        let body = self.body(request);
+        let text = body.to_string();
+        let key = context.next_key(self.endpoint, Digest::of_bytes(text.as_bytes()));
+
+        let reused = context.reuse(key)?;
+        debug!(
+            case = context.task.case_id,
+            model = self.config.model,
+            from_cache = reused.is_some(),
+            "model call"
+        );
+        let (call, is_rejection) = match reused {
+            Some(call) => (call, false),
+            None => {
+                let (call, is_rejection) = self.request(key, body, context).await?;
+                (context.record(call, text.len(), is_rejection), is_rejection)
+            }
+        };
+        let body = match &call.reply {
+            Ok(body) => body,
+            Err(failure) => {
+                return Ok(Err(CallError {
+                    failure: failure.clone(),
+                    retry_after: None,
+                    is_rejection,
+                }));
+            }
+        };
+        let reply = (self.provider.read_reply(body)).ok_or_else(|| {
+            Halt::Hopeless("a stored reply cannot be read; pass --no-cache".into())
+        })?;
+        context.keep_raw_message(self.endpoint, &reply);
+        Ok(Ok((reply, self.usage_in(body))))
+    }
+
+    fn body(&self, mut request: ModelRequest) -> Value {
+        let config = &self.config;
+        // The project's cap bounds what a guest can spend.
+        let caps = request.max_tokens.into_iter().chain(config.max_tokens.map(Into::into));
+        (request.max_tokens, request.temperature) =
+            (caps.min(), request.temperature.or(config.temperature));
+        let mut body = (self.provider.body)(&request);
+        body["model"] = json!(config.model);
+        // Some models refuse these, so only what was set is sent.
+        request.max_tokens.inspect(|cap| body[&config.max_tokens_field] = json!(cap));
+        request.temperature.inspect(|temperature| body["temperature"] = json!(temperature));
+        config.extra_body.iter().for_each(|(name, value)| body[name] = value.clone());
+        body
+    }
+
+    /// Sends the request until there is a reply, or no reason to send it again. It also returns
+    /// whether a failure concerns this request alone.
+    async fn request(
+        &self,
+        key: Digest,
+        request: Value,
+        context: &CallContext,
+    ) -> Result<(ModelCall, bool), Halt> {
+        let (mut usage, mut attempts) = (Vec::new(), 0);
+        let (reply, took) = loop {
+            attempts += 1;
+            let stopwatch = context.clock().stopwatch();
+            let mut reply = self.attempt(&request, attempts, context, &mut usage).await?;
+            let took = stopwatch.elapsed();
+            let Err(CallError { failure, retry_after: Some(asked), .. }) = &mut reply else {
+                break (reply, took);
+            };
+            context.clock().leave_out(took);
+            if !context.wait_to_retry(attempts, failure, *asked).await {
+                break (reply, took);
+            }
+        };
+        let is_rejection = reply.as_ref().is_err_and(|error| error.is_rejection);
+        let call = ModelCall {
+            id: Ulid::generate().to_string(),
+            provider: self.provider.name.into(),
+            reply: reply.map_err(|error| error.failure),
+            latency_ms: milliseconds(took),
+            key,
+            request,
+            usage,
+            attempts,
+        };
+        Ok((call, is_rejection))
+    }
+
+    /// Sends the request once, and adds what it cost to `usage`. A body that is returned holds a
+    /// finished message.
+    async fn attempt(
+        &self,
+        body: &Value,
+        number: u32,
+        context: &CallContext,
+        usage: &mut Vec<Usage>,
+    ) -> Result<Result<Value, CallError>, Halt> {
+        let url = Url::parse(&self.config.url).expect("it was written from a URL");
+        let mut request =
+            HttpRequest::json(Method::POST, url, Some(body), self.config.timeout, LARGEST_REPLY_MB);
+        for (name, value) in self.provider.headers {
+            request.headers.insert(*name, HeaderValue::from_static(value));
+        }
+        Ok(self.client.call(request, number, context, |_| false).await?.and_then(|reply| {
+            let used = self.usage_in(&reply);
+            context.meter().record(&used);
+            usage.push(used);
+            if self.provider.read_reply(&reply).is_some() {
+                return Ok(reply);
+            }
+            let message =
+                format!("{} answered without a finished message", self.config.target.origin);
+            let failure = Failure::new(FailureKind::Transient, message);
+            Err(CallError { failure, retry_after: Some(Duration::ZERO), is_rejection: false })
+        }))
+    }
+
+    fn usage_in(&self, reply: &Value) -> Usage {
+        let (input_tokens, output_tokens) = (self.provider.tokens)(&reply["usage"]);
+        let cost_usd = reply["usage"]["cost"].as_f64().filter(|cost| *cost >= 0.0);
+        Usage { model: Some(self.config.model.clone()), input_tokens, output_tokens, cost_usd }
+    }
+}

@@ -1,0 +1,72 @@
+//! HTTP requests and responses as plain data, and the ways in which a request can end without one.
+
+use std::time::Duration;
+
+use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use serde_json::Value;
+use url::Url;
+
+/// Each reads after the origin's name.
+#[derive(Debug, thiserror::Error)]
+pub enum TransportError {
+    #[error("did not answer within {} s (`timeout_s`)", .0.as_secs_f64())]
+    Timeout(Duration),
+    #[error("was not contacted: {0}; if that is meant, add `private: true` beside its address")]
+    Private(String),
+    #[error("cannot be found: {0}")]
+    Unresolved(String),
+    #[error("cannot be reached: {0}")]
+    Unreachable(String),
+    #[error(
+        "failed on TLS: {0}; if a private authority signs for it, name that in OLOPROOF_CA_FILE"
+    )]
+    Tls(String),
+    #[error("dropped the connection: {0}")]
+    Dropped(String),
+    #[error("sent more than the limit of {} MB", .0 >> 20)]
+    TooLarge(usize),
+    #[error("asked for a wait of {:.0} s, and `retries.max_wait_s` is {}", .asked.as_secs_f64(), .longest.as_secs_f64())]
+    WaitTooLong { asked: Duration, longest: Duration },
+    #[error("was not contacted: {0}")]
+    Unsendable(String),
+}
+
+pub struct HttpRequest {
+    pub method: Method,
+    pub url: Url,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+    /// Fills the target's `params`.
+    pub input: Value,
+    /// For the whole exchange, once it is the request's turn.
+    pub timeout: Duration,
+    pub most_bytes: usize,
+}
+
+/// Without any secret.
+pub struct HttpResponse {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+}
+
+impl HttpRequest {
+    pub fn json(
+        method: Method,
+        url: Url,
+        body: Option<&Value>,
+        timeout: Duration,
+        most_mb: u32,
+    ) -> Self {
+        let json = HeaderValue::from_static("application/json");
+        Self {
+            headers: body.map(|_| (header::CONTENT_TYPE, json)).into_iter().collect(),
+            body: body.map(|body| body.to_string().into()).unwrap_or_default(),
+            input: Value::Null,
+            most_bytes: (most_mb as usize) << 20,
+            method,
+            url,
+            timeout,
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Requests to language models and their replies, in no provider's own format.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Digest, Failure, Usage};
+
+#[derive(Default)]
+pub struct ModelRequest {
+    pub messages: Vec<Message>,
+    pub tools: Vec<Tool>,
+    pub tool_choice: ToolChoice,
+    pub format: ReplyFormat,
+    pub max_tokens: Option<u32>,
+    pub temperature: Option<f64>,
+    pub stop: Vec<String>,
+}
+
+pub enum Message {
+    System(String),
+    User(String),
+    Assistant {
+        text: String,
+        tool_calls: Vec<ToolCall>,
+        /// The message as the provider sent it, if it was a reply in this case. It holds the
+        /// reasoning and the signatures that must be sent back in a tool loop.
+        raw: Option<Value>,
+    },
+    ToolResult {
+        call_id: String,
+        content: String,
+        is_error: bool,
+    },
+}
+
+pub struct Tool {
+    pub name: String,
+    pub description: String,
+    pub parameters: Value,
+}
+
+#[derive(Clone, PartialEq, Serialize)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// As the model wrote them.
+    pub arguments: String,
+}
+
+#[derive(Default)]
+pub enum ToolChoice {
+    #[default]
+    Auto,
+    Required,
+    Named(String),
+}
+
+#[derive(Default)]
+pub enum ReplyFormat {
+    #[default]
+    Text,
+    JsonObject,
+    JsonSchema(Value),
+}
+
+#[derive(Clone)]
+pub struct ModelReply {
+    /// Without any reasoning.
+    pub text: String,
+    pub tool_calls: Vec<ToolCall>,
+    pub finish: Finish,
+    /// The message as the provider sent it.
+    pub raw: Value,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Finish {
+    Complete,
+    ToolCalls,
+    Length,
+    Refusal,
+}
+
+/// One call to a model, over all its attempts, as the host stores it.
+#[derive(Debug)]
+pub struct ModelCall {
+    /// A ULID, which names it in any store.
+    pub id: String,
+    pub key: Digest,
+    /// The provider whose wire format `request` and `reply` are in.
+    pub provider: String,
+    /// The body that was sent. It is null if it was too large to keep.
+    pub request: Value,
+    /// The body that came back, with any secret redacted.
+    pub reply: Result<Value, Failure>,
+    /// One entry for each attempt that the provider answered.
+    pub usage: Vec<Usage>,
+    /// The time of the last attempt alone, without queueing or backoff.
+    pub latency_ms: f64,
+    pub attempts: u32,
+}
+
+/// A model call that a system or a judge made while it worked on a case.
+#[derive(Clone, Debug)]
+pub struct TranscriptEntry {
+    pub call: Arc<ModelCall>,
+    /// Whether an earlier execution had paid for it.
+    pub from_cache: bool,
+}

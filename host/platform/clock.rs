@@ -1,0 +1,96 @@
+//! Measuring the time that is a call's own.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+/// The clock of one call to a system or a judge, by which its latency and its timeout go. Waiting
+/// for a rate limit or a retry is left out, and the stored time of a reused reply is counted in.
+#[derive(Default)]
+pub struct CallClock(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    /// The pauses in force. A guest may have several requests in line at once.
+    pauses: u32,
+    paused_since: Option<Instant>,
+    left_out: Duration,
+    replayed: Duration,
+}
+
+impl CallClock {
+    /// Stops the clock until the returned value is dropped.
+    pub fn pause(&self) -> Pause<'_> {
+        let mut state = self.state();
+        state.pauses += 1;
+        state.paused_since.get_or_insert_with(Instant::now);
+        Pause(self)
+    }
+
+    /// Takes back time that turned out not to be the call's own.
+    pub fn leave_out(&self, time: Duration) {
+        self.state().left_out += time;
+    }
+
+    /// Counts the time that a reused reply took when it was paid for.
+    pub fn replay(&self, time: Duration) {
+        self.state().replayed += time;
+    }
+
+    pub fn stopwatch(&self) -> Stopwatch<'_> {
+        Stopwatch { clock: self, started: Instant::now(), at_start: self.adjustments() }
+    }
+
+    /// The time that has been left out, and the time that has been replayed.
+    fn adjustments(&self) -> (Duration, Duration) {
+        let state = self.state();
+        let pause = state.paused_since.map_or(Duration::ZERO, |since| since.elapsed());
+        (state.left_out + pause, state.replayed)
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Keeps a [`CallClock`] stopped.
+pub struct Pause<'a>(&'a CallClock);
+
+impl Drop for Pause<'_> {
+    fn drop(&mut self) {
+        let mut state = self.0.state();
+        state.pauses -= 1;
+        if state.pauses == 0 {
+            let pause = state.paused_since.take().map_or(Duration::ZERO, |since| since.elapsed());
+            state.left_out += pause;
+        }
+    }
+}
+
+/// Measures a stretch of a [`CallClock`].
+pub struct Stopwatch<'a> {
+    clock: &'a CallClock,
+    started: Instant,
+    at_start: (Duration, Duration),
+}
+
+impl Stopwatch<'_> {
+    pub fn elapsed(&self) -> Duration {
+        self.elapsed_leaving_out(Duration::MAX)
+    }
+
+    /// The time that has passed, with no more than `most` of the waiting left out.
+    pub fn elapsed_leaving_out(&self, most: Duration) -> Duration {
+        let (left_out, replayed) = self.clock.adjustments();
+        let left_out = left_out.saturating_sub(self.at_start.0).min(most);
+        (self.started.elapsed() + (replayed - self.at_start.1)).saturating_sub(left_out)
+    }
+
+    pub fn has_replayed(&self) -> bool {
+        self.clock.adjustments().1 > self.at_start.1
+    }
+}
+
+/// A duration in milliseconds, to the microsecond.
+pub fn milliseconds(duration: Duration) -> f64 {
+    duration.as_micros() as f64 / 1000.0
+}

@@ -1,0 +1,101 @@
+//! The model calls of one execution, for `inspect --case` and `check`.
+
+use serde_json::{Value, json};
+
+use super::spending;
+use crate::calls::Provider;
+use crate::evidence::{ModelCall, ModelReply, Price, Spending, TranscriptEntry, as_text, count_of};
+
+/// Each call with its messages and its reply. Messages that the call before it also sent are left
+/// out, so that a tool loop reads as one conversation.
+pub fn lines(transcript: &[TranscriptEntry], pricing: &[Price]) -> Vec<String> {
+    let (mut lines, mut earlier) = (Vec::new(), Vec::new());
+    for (number, TranscriptEntry { call, from_cache }) in (1..).zip(transcript) {
+        let spending = Some(Spending::of(&call.usage, pricing)).filter(Spending::is_known);
+        let facts = [
+            call.request["model"].as_str().map(Into::into),
+            Some(format!("{:.1} ms", call.latency_ms)),
+            (call.attempts > 1).then(|| count_of(call.attempts.into(), "attempt")),
+            spending.as_ref().map(spending::in_words),
+            from_cache.then(|| "from the cache".into()),
+        ];
+        lines.push(format!(
+            "model call {number}: {}",
+            Vec::from_iter(facts.into_iter().flatten()).join(", ")
+        ));
+
+        let messages = messages_of(&call.request);
+        let repeated = messages.iter().zip(&earlier).take_while(|(now, then)| now == then).count();
+        if call.request.is_null() {
+            lines.push("  the request was too large to keep".into());
+        } else if repeated > 0 {
+            lines.push(format!("  after {} as above:", count_of(repeated as u64, "message")));
+        }
+        lines.extend(messages[repeated..].iter().flat_map(|(role, text)| quoted(role, text)));
+        lines.extend(match (&call.reply, reply_of(call)) {
+            (Err(failure), _) => quoted("error", &failure.message),
+            (Ok(body), None) => quoted("reply", &body.to_string()),
+            (_, Some(ModelReply { text, tool_calls, .. })) => {
+                let calls =
+                    tool_calls.iter().map(|call| format!("{}({})", call.name, call.arguments));
+                let parts = Some(text).filter(|text| !text.is_empty()).into_iter().chain(calls);
+                quoted("reply", &Vec::from_iter(parts).join("\n"))
+            }
+        });
+        earlier = messages;
+    }
+    lines
+}
+
+pub fn document(transcript: &[TranscriptEntry]) -> Value {
+    let entry = |TranscriptEntry { call, from_cache }: &TranscriptEntry| {
+        let (text, tool_calls) = reply_of(call).map(|reply| (reply.text, reply.tool_calls)).unzip();
+        json!({
+            "provider": call.provider,
+            "from_cache": from_cache,
+            "attempts": call.attempts,
+            "latency_ms": call.latency_ms,
+            "usage": call.usage,
+            "request": call.request,
+            "reply": call.reply.as_ref().ok(),
+            "text": text,
+            "tool_calls": tool_calls,
+            "error": call.reply.as_ref().err(),
+        })
+    };
+    transcript.iter().map(entry).collect()
+}
+
+fn reply_of(call: &ModelCall) -> Option<ModelReply> {
+    Provider::named(&call.provider)?.read_reply(call.reply.as_ref().ok()?)
+}
+
+/// The role and the text of each message of a request's body. What is not text stays JSON.
+fn messages_of(request: &Value) -> Vec<(String, String)> {
+    let block =
+        |block: &Value| block["text"].as_str().map_or_else(|| block.to_string(), Into::into);
+    let message = |message: &Value| {
+        let parts =
+            [&message["content"], &message["tool_calls"]].into_iter().flat_map(|part| match part {
+                Value::Array(blocks) => blocks.iter().map(block).collect(),
+                other => vec![as_text(other).into_owned()],
+            });
+        (
+            as_text(&message["role"]).into(),
+            Vec::from_iter(parts.filter(|part| !part.is_empty())).join("\n"),
+        )
+    };
+    let system = request["system"].as_str().map(|text| ("system".into(), text.into()));
+    system
+        .into_iter()
+        .chain(request["messages"].as_array().into_iter().flatten().map(message))
+        .collect()
+}
+
+/// The bar keeps a model's line from passing for ours, or for a command to a CI runner.
+fn quoted(label: &str, text: &str) -> Vec<String> {
+    [format!("  {label}:")]
+        .into_iter()
+        .chain(text.lines().map(|line| format!("    │ {line}")))
+        .collect()
+}

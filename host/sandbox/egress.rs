@@ -1,0 +1,38 @@
+//! The trait behind a guest's imports that reach outside the sandbox.
+
+use async_trait::async_trait;
+use url::Url;
+
+use crate::evidence::{
+    Halt, HttpRequest, HttpResponse, ModelReply, ModelRequest, TransportError, Usage,
+};
+use crate::platform::CallClock;
+
+/// The way out of the sandbox, for one call to a guest. The sandbox bounds the number and the size
+/// of the requests, and the implementation holds the grants and the secrets.
+#[async_trait]
+pub trait Egress: Send + Sync {
+    /// The clock by which the call's timeout goes.
+    fn clock(&self) -> &CallClock;
+
+    /// Whether the guest is granted the origin of `url`.
+    fn allows(&self, url: &Url) -> bool;
+
+    async fn send(&self, request: HttpRequest) -> Result<HttpResponse, TransportError>;
+
+    /// Calls the model that has this name in the project.
+    async fn complete(&self, model: &str, request: ModelRequest) -> Result<ModelOutcome, Halt>;
+
+    /// Hears of usage that the guest reports itself.
+    fn record_usage(&self, usage: &Usage);
+}
+
+/// What came of a guest's call to a model.
+pub enum ModelOutcome {
+    Reply(ModelReply, Usage),
+    NotGranted,
+    /// The request was refused, for this reason. The guest is told, and may send another.
+    Rejected(String),
+    /// The model cannot be had, and the guest's call ends at once.
+    Outage,
+}
