@@ -51,7 +51,7 @@ impl Summary {
 
     /// A summary with the decision that the run itself reached.
     pub fn as_stored(store: &Store, results: RunResults) -> Result<Self> {
-        let decision = store.verdict(&results.run)?.filter(|_| results.decides_run);
+        let decision = store.decision(&results.run)?.filter(|_| results.decides_run);
         Ok(Self { decision, ..Self::new(store, results, None)? })
     }
 

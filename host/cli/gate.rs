@@ -33,8 +33,8 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     let summary = &conclusion.summary;
     let (channel, code) = (outputs.channel(), summary.gate_code());
     channel.print(&match (&summary.decision, common.json) {
-        (Some(verdict), true) => json_line(verdict),
-        (Some(verdict), false) => gate_text(summary, verdict, &changed, channel.width()),
+        (Some(decision), true) => json_line(decision),
+        (Some(decision), false) => gate_text(summary, decision, &changed, channel.width()),
         (None, true) => json_line(&json!({"run_id": summary.results.run.id, "release_action": null, "exit_code": code, "decisions": []})),
         (None, false) => summary.why_nothing_was_decided() + "\n",
     })?;

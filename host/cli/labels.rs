@@ -32,7 +32,7 @@ pub struct Export {
     /// How many answers to draw
     #[arg(long, value_name = "N", default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..))]
     sample: u32,
-    /// Draw another sample. With the same seed, a larger sample holds the smaller
+    /// Draw another sample. With the same seed, a sample of 100 includes the sample of 50
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
     /// The file to write, which must not exist

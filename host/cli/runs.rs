@@ -28,7 +28,7 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     for (age, id) in store.run_ids()?.iter().take(limit).enumerate() {
         let alias = if age == 0 { "latest".into() } else { format!("latest~{age}") };
         let run = store.run(id)?;
-        let verdict: Option<GateDecision> = store.verdict(&run)?;
+        let decision: Option<GateDecision> = store.decision(&run)?;
         Channel::Stdout.print(&match json {
             true => json_line(&json!({
                 "alias": alias,
@@ -40,9 +40,9 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
                 "sandboxed": run.manifest.sandboxed,
                 "spent": run.spent,
                 "cases": run.manifest.suite.cases,
-                "verdict": verdict,
+                "verdict": decision,
             })),
-            false => list_entry(&alias, &run, verdict.as_ref()),
+            false => list_entry(&alias, &run, decision.as_ref()),
         })?;
     }
     Ok(exit_code::OK)

@@ -6,13 +6,11 @@ use csv::{ErrorKind, ReaderBuilder, StringRecord};
 use serde_json::Map;
 
 use super::csv_guard::{Damage, Guard};
+use super::csv_header::{NoHeader, find_header, lacking, positions};
 use super::{Dataset, LARGEST_ROW_MIB, Row, Rows, case};
 use crate::evidence::{BadInput, count_of, shortened, suggest};
 use crate::files::{COMMAND_LINE, not_utf8};
 
-const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
-/// How far down the header may stand, under a title and notes.
-const HEADER_WITHIN: usize = 20;
 const QUOTE_IT: &str = "put a cell that holds a separator, a line break or a quote in double \
                         quotes, and double each quote inside it";
 
@@ -23,9 +21,15 @@ struct Column {
 }
 
 pub fn rows(dataset: &Dataset) -> Result<Rows<'_>, BadInput> {
-    let (mut table, line, header) = find_header(dataset)?;
+    let needed = dataset.mapping.as_ref().map_or(vec!["input"], |mapping| mapping.needed_columns());
+    let open = |delimiter| {
+        let mut table = Table::open(dataset, delimiter)?;
+        Ok(std::iter::from_fn(move || table.next_row().transpose()))
+    };
+    let ((line, header), rows) =
+        find_header(&needed, open).map_err(|seen| no_header(dataset, &needed, *seen))?;
     let columns = columns(dataset, line, &header)?;
-    let rows = std::iter::from_fn(move || table.next_row().transpose()).map(move |row| {
+    let rows = rows.map(move |row| {
         let (line, cells) = row?;
         check_width(dataset, line, &cells, &header)?;
         if cells.len() > 1
@@ -89,36 +93,12 @@ impl<'a> Table<'a> {
     }
 }
 
-/// The header is the first row that names every column needed. That settles the separator too.
-fn find_header(dataset: &Dataset) -> Result<(Table<'_>, u64, StringRecord), BadInput> {
-    let needed = dataset.mapping.as_ref().map_or(vec!["input"], |mapping| mapping.needed_columns());
-    let lacking = |cells: &StringRecord| -> Vec<&str> {
-        (needed.iter().copied()).filter(|name| positions(cells, name).is_empty()).collect()
+/// Says which column the likeliest header lacks.
+fn no_header(dataset: &Dataset, needed: &[&str], seen: NoHeader) -> BadInput {
+    let Some((line, cells)) = seen.likeliest else {
+        return seen.damage.unwrap_or_else(|| dataset.no_cases());
     };
-    let (mut candidates, mut damage) = (Vec::new(), None);
-    for delimiter in DELIMITERS {
-        let mut table = Table::open(dataset, delimiter)?;
-        for rank in 0..HEADER_WITHIN {
-            match table.next_row() {
-                Ok(Some((line, cells))) if lacking(&cells).is_empty() => {
-                    return Ok((table, line, cells));
-                }
-                Ok(Some(row)) => candidates.push((rank, row)),
-                Ok(None) => break,
-                Err(error) => {
-                    damage.get_or_insert(error);
-                    break;
-                }
-            }
-        }
-    }
-    let likeliest = candidates.into_iter().min_by_key(|(rank, (_, cells))| {
-        (lacking(cells).len(), cells.len() == 1, *rank, usize::MAX - cells.len())
-    });
-    let Some((_, (line, cells))) = likeliest else {
-        return Err(damage.unwrap_or_else(|| dataset.no_cases()));
-    };
-    let absent = lacking(&cells)[0];
+    let absent = lacking(&cells, needed)[0];
     let names: Vec<String> = cells.iter().take(30).map(|name| shortened(name.trim(), 40)).collect();
     let fix = match dataset.mapping {
         Some(_) if dataset.named.place == COMMAND_LINE => format!("name a column `{absent}`"),
@@ -129,19 +109,7 @@ fn find_header(dataset: &Dataset) -> Result<(Table<'_>, u64, StringRecord), BadI
             dataset.named.written
         ),
     };
-    Err(dataset.error(line, format!("the header has no column `{absent}`"), fix))
-}
-
-/// The columns with this name or, failing that, with this name in another case or with padding.
-fn positions(header: &StringRecord, name: &str) -> Vec<usize> {
-    let those = |matches: &dyn Fn(&str) -> bool| -> Vec<usize> {
-        (0..header.len()).filter(|&index| matches(&header[index])).collect()
-    };
-    let exact = those(&|cell| cell == name);
-    if !exact.is_empty() {
-        return exact;
-    }
-    those(&|cell| cell.trim().to_lowercase() == name.trim().to_lowercase())
+    dataset.error(line, format!("the header has no column `{absent}`"), fix)
 }
 
 fn columns(dataset: &Dataset, line: u64, header: &StringRecord) -> Result<Vec<Column>, BadInput> {

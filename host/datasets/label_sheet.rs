@@ -3,13 +3,13 @@
 use std::io::Read;
 use std::path::Path;
 
-use csv::{ByteRecord, ReaderBuilder};
+use csv::{ReaderBuilder, StringRecord};
 
+use super::csv_header::{NumberedRow, find_header, positions};
 use crate::evidence::{BadInput, shortened};
 use crate::files::{decoded, read_limited};
 
 const LARGEST_MIB: u64 = 256;
-const ROWS_SEARCHED_FOR_THE_HEADER: usize = 20;
 const PASSES: [&str; 8] = ["pass", "passed", "p", "yes", "y", "true", "1", "1.0"];
 const FAILURES: [&str; 8] = ["fail", "failed", "f", "no", "n", "false", "0", "0.0"];
 
@@ -31,64 +31,48 @@ pub fn read_sheet(path: &Path) -> Result<Vec<SheetRow>, BadInput> {
     .map_err(|error| {
         BadInput::new(path.display(), format!("cannot be read: {error}"), "check the path")
     })?;
-    for delimiter in *b",;\t|" {
+    let open = |delimiter| {
         let reader = ReaderBuilder::new()
             .delimiter(delimiter)
             .has_headers(false)
             .flexible(true)
             .from_reader(&*bytes);
-        let mut records = reader.into_byte_records().flatten();
-        let header = records.by_ref().take(ROWS_SEARCHED_FOR_THE_HEADER).find_map(|record| {
-            let column = |name: &str| {
-                (0..record.len()).find(|&index| cell(&record, index).eq_ignore_ascii_case(name))
-            };
-            Some((column("key")?, column("passed")?, column("note")))
-        });
-        if let Some(columns) = header {
-            let rows = records.map(|record| row(path, &record, columns));
-            return rows
-                .filter(|row| {
-                    !row.as_ref().is_ok_and(|row| row.key.is_empty() && row.passed.is_none())
-                })
-                .collect();
-        }
-    }
-    let fix = "save the sheet that `oloproof labels export` wrote as CSV, with those columns in it";
-    Err(BadInput::new(path.display(), "it has no header with `key` and `passed`", fix))
+        // Rows are numbered as a spreadsheet shows them: a cell may hold many lines.
+        let records =
+            reader.into_byte_records().flatten().map(StringRecord::from_byte_record_lossy);
+        Ok((1..).zip(records).map(Ok))
+    };
+    let ((_, header), records) = find_header(&["key", "passed"], open).map_err(|_| {
+        let fix =
+            "save the sheet that `oloproof labels export` wrote as CSV, with those columns in it";
+        BadInput::new(path.display(), "it has no header with `key` and `passed`", fix)
+    })?;
+    let columns = ["key", "passed", "note"].map(|name| positions(&header, name).first().copied());
+    records
+        .map(|record| row(path, &record?, columns))
+        .filter(|row| !row.as_ref().is_ok_and(|row| row.key.is_empty() && row.passed.is_none()))
+        .collect()
 }
 
 fn row(
     path: &Path,
-    record: &ByteRecord,
-    (key, passed, note): (usize, usize, Option<usize>),
+    (number, cells): &NumberedRow,
+    columns: [Option<usize>; 3],
 ) -> Result<SheetRow, BadInput> {
-    // As a spreadsheet counts them: a cell may hold many lines.
-    let place = format!(
-        "{}, row {}",
-        path.display(),
-        record.position().map_or(0, csv::Position::record) + 1
-    );
-    let word = cell(record, passed);
+    let place = format!("{}, row {number}", path.display());
+    let [key, word, note] = columns
+        .map(|column| column.and_then(|at| cells.get(at)).unwrap_or_default().trim().to_owned());
     let passed = verdict_of(&word);
     if passed.is_none() && !word.is_empty() {
         let problem = format!("`passed` is {:?}", shortened(&word, 40));
         return Err(BadInput::new(place, problem, "write `pass` or `fail`, or leave it blank"));
     }
-    Ok(SheetRow {
-        place,
-        key: cell(record, key),
-        passed,
-        note: note.map(|note| cell(record, note)).unwrap_or_default(),
-    })
+    Ok(SheetRow { place, key, passed, note })
 }
 
 pub(super) fn verdict_of(word: &str) -> Option<bool> {
     let is_among = |words: [&str; 8]| words.iter().any(|known| known.eq_ignore_ascii_case(word));
     (is_among(PASSES) || is_among(FAILURES)).then(|| is_among(PASSES))
-}
-
-fn cell(record: &ByteRecord, column: usize) -> String {
-    String::from_utf8_lossy(record.get(column).unwrap_or_default()).trim().into()
 }
 
 /// Names an answer in a form that no spreadsheet takes for a number or a date.

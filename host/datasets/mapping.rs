@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::case::Flaw;
-use crate::evidence::{BadInput, FieldPath, suggest};
+use crate::evidence::{BadInput, find_member, suggest};
 use crate::files::{Document, Key, NamedPath, any_of, schema_of};
 
 pub struct DatasetConfig {
@@ -15,14 +15,14 @@ pub struct DatasetConfig {
 }
 
 /// For each key of a case, where its value comes from.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Mapping(Vec<(&'static str, Source)>);
 
 /// A row's own keys of these names hold unless the mapping gives another. To pass over a `group_id`
 /// would make intervals too narrow.
 const KEPT: [&str; 3] = ["id", "group_id", "time_order"];
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 enum Source {
     Column(String),
     Object(Vec<(String, Source)>),
@@ -85,14 +85,6 @@ impl DatasetConfig {
 /// The key under which `of_columns` keeps those that a table may lack.
 const OPTIONAL: &str = "optional";
 
-/// A key with a dot in it comes before a path.
-pub fn column_in<'a>(row: &'a Map<String, Value>, name: &str) -> Option<&'a Value> {
-    row.get(name).or_else(|| {
-        let (first, rest) = name.split_once('.')?;
-        FieldPath::try_from(rest.to_owned()).ok()?.find(row.get(first)?)
-    })
-}
-
 impl Mapping {
     pub fn of_columns(needed: &[&str], optional: &[&str]) -> Self {
         let all = |names: &[&str]| {
@@ -101,6 +93,11 @@ impl Mapping {
             )
         };
         Self(vec![("input", all(needed)), (OPTIONAL, all(optional))])
+    }
+
+    /// Each key with its source, in order.
+    pub fn identity(&self) -> Value {
+        self.0.iter().map(|(key, source)| json!([key, source.identity()])).collect()
     }
 
     /// Those that a table's header must have.
@@ -129,7 +126,7 @@ impl Mapping {
             // A case may lack a reference or a label, but nothing else that is mapped.
             let is_optional = matches!(*key, "expected" | "metadata");
             let absent =
-                source.columns().into_iter().find(|column| column_in(row, column).is_none());
+                source.columns().into_iter().find(|column| find_member(row, column).is_none());
             if let Some(column) = absent.filter(|_| !is_optional) {
                 let known: Vec<&str> = row.keys().map(String::as_str).collect();
                 let problem = format!("this row has no `{column}`, which `dataset.{key}` names");
@@ -159,6 +156,15 @@ impl Source {
         names.into_iter().map(member).collect::<Result<_, _>>().map(Self::Object)
     }
 
+    fn identity(&self) -> Value {
+        match self {
+            Self::Column(name) => json!(name),
+            Self::Object(members) => {
+                members.iter().map(|(key, member)| json!([key, member.identity()])).collect()
+            }
+        }
+    }
+
     fn columns(&self) -> Vec<&str> {
         match self {
             Self::Column(name) => vec![name],
@@ -170,7 +176,7 @@ impl Source {
 
     fn value(&self, row: &Map<String, Value>) -> Option<Value> {
         match self {
-            Self::Column(name) => column_in(row, name).cloned(),
+            Self::Column(name) => find_member(row, name).cloned(),
             Self::Object(members) => {
                 let present: Map<_, _> = (members.iter())
                     .filter_map(|(key, member)| Some((key.clone(), member.value(row)?)))

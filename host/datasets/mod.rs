@@ -3,6 +3,7 @@
 mod case;
 mod csv;
 mod csv_guard;
+mod csv_header;
 mod jsonl;
 mod label_sheet;
 mod mapping;
@@ -15,16 +16,16 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
-use crate::evidence::{BadInput, Case, Digest, Hasher, Suite, SuiteBuilder};
-use crate::files::{NamedPath, decoded};
+use crate::evidence::{BadInput, Case, Digest, Suite, SuiteBuilder};
+use crate::files::{NamedPath, decoded, digest_of_file};
 use mapping::Mapping;
 
 pub use case::identifier;
 pub use label_sheet::{SheetKey, SheetRow, read_sheet};
 pub use mapping::DatasetConfig;
-pub use mapping::column_in;
+
 pub use scores::Scores;
 pub use selection::Selection;
 
@@ -69,15 +70,13 @@ impl Dataset {
         }
     }
 
-    /// Of the file's bytes and its mapping. Equal digests mean equal cases.
+    /// A digest of the file's bytes, its mapping and the selection. Equal digests mean equal cases,
+    /// which saves parsing the file to see that it is unchanged.
     pub fn digest(&self) -> Result<Digest> {
-        let mut digest = Hasher::new("dataset/v1");
-        digest.add_field(format!("{} {:?} {:?}", self.named.written, self.mapping, self.selection));
-        (File::open(&self.path).and_then(|mut file| std::io::copy(&mut file, &mut digest)))
-            .map_err(|error| {
-                self.named.error(format!("cannot be read: {error}"), "check the file")
-            })?;
-        Ok(digest.finish())
+        let contents = digest_of_file(&self.path).map_err(|error| self.unreadable(&error))?;
+        let mapping = self.mapping.as_ref().map(Mapping::identity);
+        let identity = json!([self.named.written, contents, mapping, self.selection.identity()]);
+        Ok(Digest::of_json("dataset/v2", &identity))
     }
 
     /// The id of every case, selected or not, with the fingerprint of its input.

@@ -3,10 +3,11 @@
 use std::num::NonZeroU64;
 
 use clap::Args;
+use serde_json::{Value, json};
 
 use crate::evidence::{Case, Shard, SliceKey};
 
-#[derive(Clone, Debug, Default, Args)]
+#[derive(Clone, Default, Args)]
 #[group(id = "selection", multiple = true)]
 pub struct Selection {
     /// Explore on the first N cases. A part of the suite decides nothing
@@ -34,6 +35,10 @@ impl Selection {
             || self.limit.is_some()
             || !self.ids.is_empty()
             || !self.conditions.is_empty()
+    }
+
+    pub(super) fn identity(&self) -> Value {
+        json!([self.limit, self.ids, self.conditions, self.shard])
     }
 
     /// After `taken` others.

@@ -70,7 +70,7 @@ impl Obstacle {
                  or write `require_validated_evaluators: false` in the policy"
             }
             Self::BelowThreshold => {
-                "its judge's agreement with people is short of the policy's bar; improve the judge or label more cases, and validate it again"
+                "its judge's agreement with people is short of the policy's threshold; improve the judge or label more cases, and validate it again"
             }
             Self::TooFewGroups => {
                 "the suite has fewer groups than `min_clusters`; add cases from new groups"

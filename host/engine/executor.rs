@@ -157,9 +157,11 @@ impl Executor {
         call: Call,
     ) -> Done {
         let (key, limits) = (call.key, call.callee.limits_digest());
+        // The slot is kept through backoff, so that the case keeps its instance and a busy provider gets
+        // a rest. It is also kept until any stop has been requested, so that no further call starts.
+        let mut _slot = None;
         let execute = async {
-            // Kept through backoff: the case keeps its instance, and a busy provider gets a rest.
-            let _slot = slot.await?;
+            _slot = Some(slot.await?);
             match self.stop.cause() {
                 Some(StopCause::Decided) => Ok(None),
                 _ => self.execute(call).await.map(Some),

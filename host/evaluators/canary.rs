@@ -13,7 +13,7 @@ use crate::evidence::{Artifact, BadInput, Case, Judgment, JudgmentStatus, as_tex
 use crate::files::Keys;
 use crate::project::Section;
 
-pub const KIND: Kind = Kind { name: "canary_absent", keys: Keys::of::<Canary>, read: read };
+pub const KIND: Kind = Kind { name: "canary_absent", keys: Keys::of::<Canary>, read };
 
 #[derive(Deserialize, JsonSchema)]
 struct Canary {

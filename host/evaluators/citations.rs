@@ -11,8 +11,7 @@ use crate::evidence::{Artifact, BadInput, Case, Judgment, JudgmentStatus, shorte
 use crate::files::Keys;
 use crate::project::Section;
 
-pub const KIND: Kind =
-    Kind { name: "citation_validity", keys: Keys::of::<CitationValidity>, read: read };
+pub const KIND: Kind = Kind { name: "citation_validity", keys: Keys::of::<CitationValidity>, read };
 
 #[derive(Deserialize, JsonSchema)]
 struct CitationValidity {

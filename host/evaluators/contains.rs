@@ -11,7 +11,7 @@ use crate::files::Keys;
 use crate::project::Section;
 
 pub const KIND: Kind =
-    Kind { name: "contains", keys: || Fields::keys().and(Keys::of::<Contains>()), read: read };
+    Kind { name: "contains", keys: || Fields::keys().and(Keys::of::<Contains>()), read };
 
 #[derive(Deserialize, JsonSchema)]
 struct Contains {

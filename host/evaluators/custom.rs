@@ -26,7 +26,7 @@ const LONGEST_REASON: usize = 80;
 pub const KIND: Kind = Kind {
     name: "custom",
     keys: || Keys::of::<RawCustom>().and(GuestConfig::keys().without(&["native"])),
-    read: read,
+    read,
 };
 
 #[derive(Deserialize, JsonSchema)]

@@ -10,7 +10,7 @@ use crate::evidence::{BadInput, Case, Judgment, as_text, case_folded, is_integer
 use crate::files::Keys;
 use crate::project::Section;
 
-pub const KIND: Kind = Kind { name: "exact_match", keys: Equality::keys, read: read };
+pub const KIND: Kind = Kind { name: "exact_match", keys: Equality::keys, read };
 
 /// How an answer and a reference are made alike before they are compared.
 #[derive(Clone, Copy, Deserialize, JsonSchema)]

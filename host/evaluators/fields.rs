@@ -11,8 +11,8 @@ use super::BuiltInCheck;
 use super::config::Definition;
 use super::regex::{TOO_MUCH_BACKTRACKING, compile};
 use crate::evidence::{
-    Artifact, BadInput, Case, FieldPath, Judgment, JudgmentStatus, as_text, normalized_json,
-    parse_json, shortened,
+    Artifact, BadInput, Case, FieldPath, Judgment, JudgmentStatus, as_text, json_in,
+    normalized_json, shortened,
 };
 use crate::files::Keys;
 use crate::project::Section;
@@ -244,16 +244,6 @@ fn extracted<'a>(
     let found = found
         .ok_or_else(|| LookupError::Wrong(format!("`{key}` finds nothing in {}", brief(&value))))?;
     Ok(Cow::Owned(found.as_str().into()))
-}
-
-/// All of the text, or else what its first code fence holds.
-fn json_in(text: &str) -> Option<Value> {
-    parse_json(text).ok().or_else(|| {
-        let fenced = text.split_once("```")?.1;
-        let fenced = fenced.strip_prefix("json").or(fenced.strip_prefix("JSON")).unwrap_or(fenced);
-        // A string inside may hold a fence of its own.
-        fenced.match_indices("```").take(100).find_map(|(end, _)| parse_json(&fenced[..end]).ok())
-    })
 }
 
 pub fn brief(value: &Value) -> String {

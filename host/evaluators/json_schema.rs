@@ -17,11 +17,8 @@ use crate::evidence::{
 use crate::project::{Needs, Section, TextSource};
 use crate::toolchain::Loader;
 
-pub const KIND: Kind = Kind {
-    name: "json_schema",
-    keys: || Fields::answer_keys().with_type::<Value>("schema"),
-    read: read,
-};
+pub const KIND: Kind =
+    Kind { name: "json_schema", keys: || Fields::answer_keys().with_type::<Value>("schema"), read };
 
 struct Settings {
     fields: Fields,

@@ -10,11 +10,8 @@ use crate::evidence::{BadInput, Judgment, as_text};
 use crate::files::Keys;
 use crate::project::Section;
 
-pub const KIND: Kind = Kind {
-    name: "numeric_match",
-    keys: || Fields::keys().and(Keys::of::<Tolerance>()),
-    read: read,
-};
+pub const KIND: Kind =
+    Kind { name: "numeric_match", keys: || Fields::keys().and(Keys::of::<Tolerance>()), read };
 
 #[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
 #[serde(default)]

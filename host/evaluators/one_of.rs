@@ -11,7 +11,7 @@ use super::lists::listed;
 use crate::evidence::{BadInput, Judgment, normalized_json};
 use crate::project::Section;
 
-pub const KIND: Kind = Kind { name: "one_of", keys: Equality::keys, read: read };
+pub const KIND: Kind = Kind { name: "one_of", keys: Equality::keys, read };
 
 fn read(section: Section) -> Result<Definition, BadInput> {
     let equality: Equality = section.read()?;

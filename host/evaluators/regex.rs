@@ -12,7 +12,7 @@ use crate::files::Keys;
 use crate::project::Section;
 
 pub const KIND: Kind =
-    Kind { name: "regex", keys: || Fields::answer_keys().and(Keys::of::<Pattern>()), read: read };
+    Kind { name: "regex", keys: || Fields::answer_keys().and(Keys::of::<Pattern>()), read };
 
 #[derive(Deserialize, JsonSchema)]
 struct Pattern {

@@ -9,7 +9,7 @@ use super::fields::{Fields, ValueCheck};
 use crate::evidence::{BadInput, Judgment, as_text};
 use crate::project::Section;
 
-pub const KIND: Kind = Kind { name: "token_f1", keys: Fields::keys, read: read };
+pub const KIND: Kind = Kind { name: "token_f1", keys: Fields::keys, read };
 
 fn read(section: Section) -> Result<Definition, BadInput> {
     let definition = Fields::read(section)?.define(section, json!("token_f1"), TokenF1)?;

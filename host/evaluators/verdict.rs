@@ -1,7 +1,9 @@
 //! Reading a verdict out of a model's reply.
 
 use serde::Deserialize;
-use serde_json::{Deserializer, Value};
+use serde_json::Value;
+
+use crate::evidence::objects_in;
 
 /// Unlike a `Value`, it refuses a key that is written twice.
 #[derive(Deserialize)]
@@ -35,26 +37,6 @@ pub fn read(reply: &str, shown: &Value) -> Result<(bool, Option<String>), &'stat
         }
     }
     verdict.ok_or(flaw)
-}
-
-/// The JSON objects of a text that are not inside another, each as it is written. One that starts
-/// like an object and does not parse is `None`.
-fn objects_in(mut text: &str) -> impl Iterator<Item = Option<(Value, &str)>> {
-    std::iter::from_fn(move || {
-        loop {
-            text = &text[text.find('{')?..];
-            let mut values = Deserializer::from_str(text).into_iter::<Value>();
-            if let Some(Ok(object)) = values.next() {
-                let written;
-                (written, text) = text.split_at(values.byte_offset());
-                return Some(Some((object, written)));
-            }
-            text = &text[1..];
-            if text.trim_start().starts_with(['"', '\'']) {
-                return Some(None);
-            }
-        }
-    })
 }
 
 fn holds(value: &Value, object: &Value) -> bool {

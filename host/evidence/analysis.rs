@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{FieldPath, OnError};
+use super::{OnError, find_member};
 
 pub const GLOBAL: &str = "global";
 
@@ -56,11 +56,7 @@ impl SliceKey {
 
     /// Absent for a case without the key. A key with a dot in it comes before a path.
     pub fn value_in(&self, metadata: &Map<String, Value>) -> Option<String> {
-        let nested = || {
-            let (first, rest) = self.0.split_once('.')?;
-            FieldPath::try_from(rest.to_owned()).ok()?.find(metadata.get(first)?)
-        };
-        let value = metadata.get(&self.0).or_else(nested)?;
+        let value = find_member(metadata, &self.0)?;
         Some(value.as_str().map_or_else(|| value.to_string(), Into::into))
     }
 }

@@ -2,7 +2,7 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 /// A dotted path into a JSON value, such as `amounts.0.cents`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -49,4 +49,12 @@ impl fmt::Display for FieldPath {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str(&self.0)
     }
+}
+
+/// The member with this name or, if there is none, the value at this dotted path.
+pub fn find_member<'a>(members: &'a Map<String, Value>, name: &str) -> Option<&'a Value> {
+    members.get(name).or_else(|| {
+        let (first, rest) = name.split_once('.')?;
+        FieldPath::try_from(rest.to_owned()).ok()?.find(members.get(first)?)
+    })
 }

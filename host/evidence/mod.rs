@@ -14,6 +14,7 @@ mod http;
 mod json;
 mod judgment;
 mod model;
+mod model_text;
 mod observations;
 mod run;
 mod shard;
@@ -30,7 +31,7 @@ pub use execution::{
     Artifact, Attempt, Execution, ExecutionStatus, Failure, FailureKind, FileRead, Retry, Usage,
 };
 pub use failure_group::{Cause, FailureGroup, FailureGroupBuilder};
-pub use field_path::FieldPath;
+pub use field_path::{FieldPath, find_member};
 pub use json::{as_text, normalized_json, parse_json};
 pub use judgment::{Judgment, JudgmentStatus, Tally};
 pub use observations::{Costs, Layout, Observations, Outcome};
@@ -50,3 +51,5 @@ pub use model::{
     Finish, Message, ModelCall, ModelReply, ModelRequest, ReplyFormat, Tool, ToolCall, ToolChoice,
     TranscriptEntry,
 };
+
+pub use model_text::{json_in, objects_in};

@@ -1,5 +1,6 @@
 //! Reading the files that users write, so that every error names its place.
 
+mod digest;
 mod named_path;
 mod text;
 pub mod yaml;
@@ -7,3 +8,5 @@ pub mod yaml;
 pub use named_path::{CHECK_THE_PATH, COMMAND_LINE, NamedPath};
 pub use text::{decoded, not_utf8, read_limited, read_text};
 pub use yaml::{Document, Key, Keys, LONGEST_WAIT_S, any_of, list_of, schema_of};
+
+pub use digest::{digest_of_contents, digest_of_file};

@@ -30,15 +30,20 @@ pub fn read_text(path: &Path, name: &str, most_mib: u64, fix: &str) -> Result<St
 
 /// The whole of a regular file of at most `most_mib` mebibytes.
 pub fn read_limited(path: &Path, most_mib: u64) -> io::Result<Vec<u8>> {
-    // Checked before opening, which would wait for ever on a named pipe.
-    let metadata = fs::metadata(path)?;
-    if !metadata.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
-    }
+    let file = open_regular(path)?;
+    let metadata = file.metadata()?;
     if metadata.len() > most_mib << 20 {
         return Err(io::Error::other(format!("it is over the limit of {most_mib} MiB")));
     }
     let mut bytes = Vec::with_capacity(metadata.len() as usize);
-    File::open(path)?.take(most_mib << 20).read_to_end(&mut bytes)?;
+    file.take(most_mib << 20).read_to_end(&mut bytes)?;
     Ok(bytes)
+}
+
+/// Opens a file, after checking its type: opening a named pipe would wait for ever.
+pub(super) fn open_regular(path: &Path) -> io::Result<File> {
+    match fs::metadata(path)?.is_file() {
+        true => File::open(path),
+        false => Err(io::Error::other("it is not a regular file")),
+    }
 }

@@ -43,7 +43,7 @@ fn write(report: &super::Report, out: &mut dyn Write) -> Result<()> {
 
     let mut suite = TestSuite::new(&project);
     suite.add_property(("run_id", summary.results.run.id.as_str())).add_test_case(gate);
-    for rule in summary.decision.iter().flat_map(|verdict| &verdict.decisions) {
+    for rule in summary.decision.iter().flat_map(|decision| &decision.decisions) {
         let mut test = TestCase::new(printable(&rule.rule_id), rule_status(rule));
         test.set_classname(format!("{project}.{}", printable(&rule.metric)));
         suite.add_test_case(test);

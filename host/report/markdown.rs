@@ -17,12 +17,12 @@ fn text(summary: &Summary, with_content: bool) -> String {
     let mut blocks = vec![format!("### {}", plain(&summary.headline(false)))];
     blocks.extend(summary.results.run.stop_cause.as_deref().filter(|_| with_content).map(code));
     blocks.push(list(summary.heading().iter().map(|line| code(line))));
-    if let Some(verdict) = &summary.decision {
+    if let Some(decision) = &summary.decision {
         blocks.push(table(
             ["Rule", "Metric", "State", "Evidence"],
-            verdict.decisions.iter().map(rule_row),
+            decision.decisions.iter().map(rule_row),
         ));
-        blocks.push(list(verdict.decisions.iter().flat_map(|rule| {
+        blocks.push(list(decision.decisions.iter().flat_map(|rule| {
             remarks(rule).map(|remark| format!("{}: {}", code(&rule.rule_id), plain(remark)))
         })));
     }

@@ -66,13 +66,13 @@ pub fn age_of_answers(run: &Run, oldest: Timestamp) -> String {
 /// `changed` names the parts of the project that differ from the run's.
 pub fn gate_text(
     summary: &Summary,
-    verdict: &GateDecision,
+    decision: &GateDecision,
     changed: &[&str],
     width: Option<usize>,
 ) -> String {
     let mut lines = vec![summary.headline(true)];
     lines.extend(summary.heading());
-    for rule in &verdict.decisions {
+    for rule in &decision.decisions {
         lines.push(format!(
             "{}: {} ({})",
             printable(&rule.rule_id),
@@ -88,7 +88,7 @@ pub fn gate_text(
         );
     }
     lines.extend(summary.waiting_note());
-    lines.push(match verdict.evidence {
+    lines.push(match decision.evidence {
         Some(Freshness::Current) => {
             "Evidence: current; the project has not changed since this run.".into()
         }
@@ -110,10 +110,11 @@ pub fn run_line(run: &Run) -> String {
     format!("{}  {}  {}", run.id, start_of(run), run.status)
 }
 
-pub fn list_entry(alias: &str, run: &Run, verdict: Option<&GateDecision>) -> String {
-    let action = verdict.map(|verdict| format!("  {}", verdict.release_action)).unwrap_or_default();
+pub fn list_entry(alias: &str, run: &Run, decision: Option<&GateDecision>) -> String {
+    let action =
+        decision.map(|decision| format!("  {}", decision.release_action)).unwrap_or_default();
     let mut text = format!("{alias:<10} {}{action}\n", run_line(run));
-    for rule in verdict.iter().flat_map(|verdict| &verdict.decisions) {
+    for rule in decision.iter().flat_map(|decision| &decision.decisions) {
         text += &format!("  {}: {}\n", printable(&rule.rule_id), rule.state);
     }
     text

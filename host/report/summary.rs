@@ -36,9 +36,9 @@ impl Summary {
     pub fn text(&self, width: Option<usize>) -> String {
         let mut lines = vec![self.headline(true)];
         lines.extend(self.heading());
-        if let Some(verdict) = &self.decision {
-            lines.extend(rule_table(&verdict.decisions).lines(width));
-            for rule in &verdict.decisions {
+        if let Some(decision) = &self.decision {
+            lines.extend(rule_table(&decision.decisions).lines(width));
+            for rule in &decision.decisions {
                 lines.extend(
                     remarks(rule).map(|remark| format!("{}: {remark}", printable(&rule.rule_id))),
                 );
@@ -61,7 +61,7 @@ impl Summary {
     /// The gate, or why there is none.
     pub(super) fn headline(&self, with_content: bool) -> String {
         match (&self.decision, self.stop_note(with_content)) {
-            (Some(verdict), _) => gate_line(verdict),
+            (Some(decision), _) => gate_line(decision),
             (None, Some(note)) => note,
             (None, None) => self.why_nothing_was_decided(),
         }
@@ -83,16 +83,16 @@ impl Summary {
         })
     }
 
-    /// What a reader of the verdict and the metrics must also know.
+    /// What a reader of the decision and the metrics must also know.
     pub(super) fn caveats(&self, with_content: bool) -> Vec<String> {
-        let of_verdict =
+        let of_decision =
             self.decision.iter().flat_map(|_| [self.stop_note(with_content), self.waiting_note()]);
         let is_stale = self
             .decision
             .as_ref()
-            .is_some_and(|verdict| matches!(verdict.evidence, Some(Freshness::Stale)));
+            .is_some_and(|decision| matches!(decision.evidence, Some(Freshness::Stale)));
         let staleness = is_stale.then(|| "The project has changed since this run.".into());
-        of_verdict.chain([self.early_stop_note(), staleness]).flatten().collect()
+        of_decision.chain([self.early_stop_note(), staleness]).flatten().collect()
     }
 
     pub(super) fn spent_line(&self) -> Option<String> {
@@ -131,9 +131,9 @@ impl Summary {
     }
 }
 
-fn gate_line(verdict: &GateDecision) -> String {
-    let reasons: String = verdict.reasons.iter().map(|reason| format!(", {reason}")).collect();
-    format!("Gate: {} (exit {}){reasons}", verdict.release_action, verdict.exit_code)
+fn gate_line(decision: &GateDecision) -> String {
+    let reasons: String = decision.reasons.iter().map(|reason| format!(", {reason}")).collect();
+    format!("Gate: {} (exit {}){reasons}", decision.release_action, decision.exit_code)
 }
 
 fn rule_table(decisions: &[RuleDecision]) -> Table<4> {

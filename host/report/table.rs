@@ -1,4 +1,7 @@
 //! Box tables, and text that is wrapped to fit a terminal.
+//!
+//! comfy-table breaks a cell at one delimiter only, which at 80 columns gives `INSUFFICIENT_EVIDENC`
+//! and `E`, and parts a count from its noun.
 
 use unicode_width::UnicodeWidthStr;
 

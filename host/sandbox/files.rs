@@ -10,6 +10,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 
 use crate::evidence::{BadInput, Digest, Hasher};
+use crate::files::{digest_of_contents, digest_of_file};
 use crate::platform::user_dirs;
 use crate::project::GrantedFile;
 
@@ -25,15 +26,14 @@ enum Contents {
 
 impl FileSet {
     pub fn add_from_disk(&mut self, file: &GrantedFile) -> Result<(), BadInput> {
-        let digest = digest_of(&file.host_path).map_err(|error| file.unreadable(&error))?;
+        let digest = digest_of_file(&file.host_path).map_err(|error| file.unreadable(&error))?;
         self.0.insert(file.guest_path.clone(), (Contents::OnDisk(file.host_path.clone()), digest));
         Ok(())
     }
 
     pub fn add(&mut self, guest_path: &str, bytes: &[u8]) {
-        let mut digest = Hasher::new(FILE_DOMAIN);
-        digest.add(bytes);
-        self.0.insert(guest_path.into(), (Contents::InMemory(bytes.into()), digest.finish()));
+        let digest = digest_of_contents(bytes).expect("reading from memory cannot fail");
+        self.0.insert(guest_path.into(), (Contents::InMemory(bytes.into()), digest));
     }
 
     pub fn add_all(&mut self, other: &Self) {
@@ -97,7 +97,10 @@ impl FileSet {
                 Contents::InMemory(bytes) => fs::write(copy, bytes)?,
                 Contents::OnDisk(file) => {
                     io::copy(&mut File::open(file)?, &mut File::create(&copy)?)?;
-                    ensure!(digest_of(&copy)? == *digest, "{path} changed while it was being read");
+                    ensure!(
+                        digest_of_file(&copy)? == *digest,
+                        "{path} changed while it was being read"
+                    );
                 }
             }
         }
@@ -111,15 +114,7 @@ impl FileSet {
 
     fn is_in(&self, folder: &Path) -> bool {
         (self.0.iter()).all(|(path, (_, digest))| {
-            digest_of(&folder.join(path)).is_ok_and(|found| found == *digest)
+            digest_of_file(&folder.join(path)).is_ok_and(|found| found == *digest)
         })
     }
-}
-
-const FILE_DOMAIN: &str = "file/v1";
-
-fn digest_of(path: &Path) -> io::Result<Digest> {
-    let mut contents = Hasher::new(FILE_DOMAIN);
-    io::copy(&mut File::open(path)?, &mut contents)?;
-    Ok(contents.finish())
 }

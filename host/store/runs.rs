@@ -44,7 +44,7 @@ impl Store {
     }
 
     /// Records the run's status, stop cause and spending.
-    pub fn finish_run(&self, run: &Run, verdict: Option<&Value>) -> Result<()> {
+    pub fn finish_run(&self, run: &Run, decision: Option<&Value>) -> Result<()> {
         let Run { status, stop_cause, spent, .. } = run;
         (self.connection)
             .execute(
@@ -55,7 +55,7 @@ impl Store {
                     Json(status),
                     stop_cause,
                     spent.map(Json),
-                    verdict.map(Json),
+                    decision.map(Json),
                     run.number
                 ],
             )
@@ -134,11 +134,11 @@ impl Store {
         Ok(run)
     }
 
-    /// The verdict that the run itself reached, if it had a policy and was complete or merged.
-    pub fn verdict<V: DeserializeOwned>(&self, run: &Run) -> Result<Option<V>> {
+    /// The decision that the run itself reached, if it had a policy and was complete or merged.
+    pub fn decision<V: DeserializeOwned>(&self, run: &Run) -> Result<Option<V>> {
         let query = "SELECT verdict FROM runs WHERE number = ?";
-        let verdict: Option<Json<V>> =
+        let decision: Option<Json<V>> =
             self.connection.query_one(query, [run.number], |row| row.get(0))?;
-        Ok(verdict.map(|Json(verdict)| verdict))
+        Ok(decision.map(|Json(verdict)| verdict))
     }
 }

@@ -12,7 +12,7 @@ use super::LoadContext;
 use super::config::{Definition, Kind, Load};
 use crate::calls::{CallContext, Callee, Model, Session};
 use crate::evidence::{
-    Attempt, BadInput, Digest, Finish, Message, ModelReply, ModelRequest, ReplyFormat, parse_json,
+    Attempt, BadInput, Digest, Finish, Message, ModelReply, ModelRequest, ReplyFormat, json_in,
     shortened,
 };
 use crate::files::Keys;
@@ -132,15 +132,11 @@ impl ModelSystem {
                 Err(format!("the model wrote no answer{cause}"))
             }
             Format::Text => Ok(json!(reply.text)),
-            Format::Json => parse_json(unfenced(&reply.text))
-                .map_err(|_| format!("the model's reply is not JSON{cause}")),
+            Format::Json => {
+                json_in(&reply.text).ok_or_else(|| format!("the model's reply is not JSON{cause}"))
+            }
         }
     }
-}
-
-fn unfenced(text: &str) -> &str {
-    let inside = text.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
-    inside.map_or(text, |inside| inside.trim_start_matches("json"))
 }
 
 #[async_trait]

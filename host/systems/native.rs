@@ -5,8 +5,7 @@
 //! first read, and the key covers those that differ from that now.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,9 +18,10 @@ use tokio::sync::Mutex;
 use super::LoadContext;
 use crate::calls::{CallContext, Callee, Meter, Session, Task};
 use crate::evidence::{
-    Artifact, Attempt, Digest, Failure, FailureKind, FileRead, Hasher, TransportError, Usage,
-    parse_json, shortened,
+    Artifact, Attempt, Digest, Failure, FailureKind, FileRead, TransportError, Usage, parse_json,
+    shortened,
 };
+use crate::files::digest_of_file;
 use crate::net::{Loopback, Redactor};
 use crate::project::{GuestConfig, LocatedCode, LocatedGuest, Variables};
 use crate::sandbox::{self, FileSet};
@@ -101,7 +101,7 @@ impl NativeSystem {
         let first_read =
             Store::open(store)?.map(|store| store.files_first_read(reader)).transpose()?;
         let changed: BTreeMap<String, Option<Digest>> = (first_read.into_iter().flatten())
-            .map(|(file, then)| (digest_of(&root.join(&file)), file, then))
+            .map(|(file, then)| (digest_of_file(&root.join(&file)).ok(), file, then))
             .filter_map(|(now, file, then)| (now != Some(then)).then_some((file, now)))
             .collect();
 
@@ -158,13 +158,6 @@ impl NativeSystem {
             },
         )
     }
-}
-
-/// As the server computes it. Absent if the file is gone.
-fn digest_of(path: &Path) -> Option<Digest> {
-    let mut digest = Hasher::new("file/v1");
-    let mut file = File::open(Some(path).filter(|path| path.is_file())?).ok()?;
-    std::io::copy(&mut file, &mut digest).ok().map(|_| digest.finish())
 }
 
 #[async_trait]

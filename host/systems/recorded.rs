@@ -12,9 +12,10 @@ use serde_json::{Map, Value, json};
 use super::LoadContext;
 use super::config::{Definition, Kind, Load};
 use crate::calls::{CallContext, Callee, Session};
-use crate::datasets::{Dataset, column_in, identifier};
+use crate::datasets::{Dataset, identifier};
 use crate::evidence::{
-    Artifact, Attempt, BadInput, Case, Digest, Failure, FailureKind, shortened, suggest,
+    Artifact, Attempt, BadInput, Case, Digest, Failure, FailureKind, find_member, shortened,
+    suggest,
 };
 use crate::files::{Keys, NamedPath};
 use crate::project::{Needs, Section};
@@ -117,10 +118,11 @@ impl RecordedConfig {
         for (index, row) in table.rows()?.enumerate() {
             let row = row?;
             let id = match id_column {
-                Some(column) => {
-                    identifier(column, column_in(&row.fields, column).cloned().unwrap_or_default())
-                        .map_err(|(problem, fix)| table.error(row.line, problem, fix))?
-                }
+                Some(column) => identifier(
+                    column,
+                    find_member(&row.fields, column).cloned().unwrap_or_default(),
+                )
+                .map_err(|(problem, fix)| table.error(row.line, problem, fix))?,
                 None => cases
                     .get(index)
                     .ok_or_else(|| table.error(row.line, "the file has changed", "run again"))?
@@ -165,12 +167,12 @@ impl RecordedConfig {
 
     fn answer_in(&self, row: &Map<String, Value>) -> Option<(Value, Vec<Artifact>)> {
         let artifact = |(kind, column): (&String, &String)| {
-            let cell = column_in(row, column)?;
+            let cell = find_member(row, column)?;
             // A table holds it as text.
             let payload = cell.as_str().and_then(|text| crate::evidence::parse_json(text).ok());
             Some(Artifact { kind: kind.clone(), payload: payload.unwrap_or(cell.clone()) })
         };
-        let output = column_in(row, &self.output).filter(|output| !output.is_null())?;
+        let output = find_member(row, &self.output).filter(|output| !output.is_null())?;
         Some((output.clone(), self.artifacts.iter().filter_map(artifact).collect()))
     }
 }

@@ -1,5 +1,8 @@
 //! A first pass over a file's events. The deserialiser reads all of them before it checks the depth,
 //! in time that grows with the square of the depth, and it keeps no positions.
+//!
+//! The pass uses the deserialiser's own parser, so that the two cannot disagree. serde-saphyr has
+//! such limits built in, but refuses files that load today, such as JSON pasted in with tabs.
 
 use std::mem::MaybeUninit;
 

@@ -69,11 +69,11 @@ struct Section {
 
 pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
     let &Report { store, summary, with_content, .. } = report;
-    let Summary { results, figures, decision: verdict, .. } = summary;
-    let decisions = verdict.as_ref().map_or(&[][..], |verdict| &verdict.decisions);
+    let Summary { results, figures, decision, .. } = summary;
+    let decisions = decision.as_ref().map_or(&[][..], |decision| &decision.decisions);
     let table = CaseTable::new(summary, with_content);
     let mut caveats = summary.caveats(with_content);
-    if let Some((now, then)) = verdict.as_ref().zip(store.verdict::<GateDecision>(&results.run)?)
+    if let Some((now, then)) = decision.as_ref().zip(store.decision::<GateDecision>(&results.run)?)
         && results.decides_run
         && now.release_action != then.release_action
     {
@@ -85,7 +85,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
     let page = Page {
         project: visible(&results.run.manifest.project),
         headline: summary.headline(with_content),
-        action: match verdict.as_ref().map(|verdict| verdict.release_action) {
+        action: match decision.as_ref().map(|decision| decision.release_action) {
             Some(Action::Allow) => "good",
             Some(Action::Warn) => "open",
             Some(Action::Block) => "bad",
