@@ -121,6 +121,12 @@ fn yaml_past_the_limits_is_refused() {
 }
 
 #[test]
+fn yaml_is_read_as_leniently_as_people_write_it() {
+    let project = Project::scoring(10, 0, 0);
+    project.system("config: {\n\t\"pasted\": [-, \"json\"]#with tabs\n}").run("run").exits(0);
+}
+
+#[test]
 fn components_that_cannot_be_a_system() {
     let project = Project::scoring(3, 0, 0);
     let whole = fs::read(project.path("system.wasm")).unwrap();

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use crate::support::{Output, Project, checkout, passing};
+use crate::support::{Output, Project, passing};
 
 const STORE: &str = ".oloproof/evidence.db";
 
@@ -30,7 +30,11 @@ fn a_run_that_is_killed_at_any_moment_loses_nothing_that_it_announced() {
     let (mut length, mut chance, mut cut_midway) =
         (started.elapsed(), fastrand::Rng::with_seed(8), 0);
 
-    for _ in 0..100 {
+    // On a busy machine fewer kills land among the cases, so it goes on until enough have.
+    for round in 0..1000 {
+        if round >= 100 && cut_midway >= 10 {
+            break;
+        }
         let (mut run, _) = start();
         std::thread::sleep(length.mul_f64(chance.f64()));
         run.kill().and_then(|()| run.wait()).unwrap();
@@ -119,22 +123,6 @@ fn damaged_compiled_code_is_never_run() {
         project.run("run --no-cache").exits(0).says("10 / 10 observed");
         assert!(fs::read(&file).unwrap() == whole);
     }
-}
-
-#[test]
-fn the_stored_sample_of_format_one_opens_whole() {
-    let project = Project::copy_of("tests/stores/format-1");
-    project.write(STORE, fs::read(checkout("tests/stores/format-1/sample.db")).unwrap());
-    let runs = project.run("runs --json").exits(0).lines();
-    assert_eq!(runs.iter().map(|run| &run["verdict"]["exit_code"]).collect::<Vec<_>>(), [3, 0]);
-    project.run("gate latest").exits(3).says("Evidence: current");
-    project.run("inspect latest").says("1 case broke: b").says("2 / 3 observed · 1 missing");
-    project.run("inspect sha256:").exits(0).says("3 paired");
-    assert_eq!(project.case("a")["execution"]["artifacts"][0]["payload"], json!({"ids": ["d1"]}));
-    assert_eq!(project.output("b"), "wrong é");
-    // Its labels keep the older run.
-    project.run("clean --keep 0").says("1 run,").never_says(runs[1]["run_id"].as_str().unwrap());
-    assert_eq!(project.run("run --json").calls(), 1);
 }
 
 #[test]

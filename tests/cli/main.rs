@@ -1,6 +1,6 @@
 //! The real binary, driven as a user drives it, on real components and a real store.
 //!
-//! Tests that need more than Rust are ignored. CI runs them with `--include-ignored`.
+//! They need Python. Those that need another toolchain are ignored. CI runs them with `--include-ignored`.
 #![cfg(unix)]
 
 mod artifacts;
@@ -8,6 +8,7 @@ mod bad_input;
 mod behaviours;
 mod build;
 mod cache;
+mod cache_keys;
 mod check;
 mod ci_reports;
 mod clean;
@@ -15,6 +16,7 @@ mod compare;
 mod concurrency;
 mod consent;
 mod datasets;
+mod diagnostics;
 mod durability;
 mod early_stopping;
 mod events;
@@ -34,6 +36,8 @@ mod labels;
 mod live_view;
 mod manual;
 mod metrics;
+mod migrations;
+mod model_calls;
 mod models;
 mod native;
 mod plan;
@@ -47,6 +51,7 @@ mod retries;
 mod rubric;
 mod schemas;
 mod shards;
+mod snapshots;
 mod spending;
 mod stored_runs;
 mod strangers;

@@ -3,22 +3,22 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::http_system::project;
-use crate::support::server::{completion, yes};
-use crate::support::{Reply, Server, passing};
+use crate::support::server::{Request, completion, yes};
+use crate::support::{Reply, Server, assert_at_some_pace, passing};
 
 /// A request that was admitted just before a refusal came back may arrive this much later.
 const IN_FLIGHT: Duration = Duration::from_millis(400);
 
-/// Allows 20 requests in each second. It also gives the times at which it refused one.
-fn limited(says_when: bool) -> (Server, Arc<Mutex<Vec<Instant>>>) {
+/// Allows 20 requests in each period of `seconds`. It also gives the times at which it refused one.
+fn limited(says_when: bool, seconds: u32) -> (Server, Arc<Mutex<Vec<Instant>>>) {
     let (window, refusals) = (Mutex::new((Instant::now(), 0)), Arc::<Mutex<Vec<_>>>::default());
     let noted = refusals.clone();
     let server = Server::start(move |_| {
         let mut window = window.lock().unwrap();
-        if window.0.elapsed() >= Duration::from_secs(1) {
+        if window.0.elapsed() >= Duration::from_secs(seconds.into()) {
             *window = (Instant::now(), 0);
         }
         window.1 += 1;
@@ -27,7 +27,7 @@ fn limited(says_when: bool) -> (Server, Arc<Mutex<Vec<Instant>>>) {
         }
         noted.lock().unwrap().push(Instant::now());
         if says_when {
-            Reply::text(429, "").header("retry-after", "1")
+            Reply::text(429, "").header("retry-after", &seconds.to_string())
         } else {
             Reply::text(429, "")
         }
@@ -37,26 +37,25 @@ fn limited(says_when: bool) -> (Server, Arc<Mutex<Vec<Instant>>>) {
 
 #[test]
 fn three_hundred_cases_get_through_a_limit_and_none_starts_inside_a_wait() {
-    let (server, refusals) = limited(true);
-    let project = project(&server, "", &passing(300, json!({})));
-    project
-        .setting("concurrency: {system: 32}")
-        .run("run")
-        .exits(0)
-        .says("300 / 300 observed · 0 missing");
-    let refusals = refusals.lock().unwrap();
-    assert!(!refusals.is_empty());
-    for request in server.requests() {
-        let is_inside = |&refused: &Instant| {
-            (refused + IN_FLIGHT..refused + Duration::from_secs(1)).contains(&request.at)
+    assert_at_some_pace((true, 0), |slowdown| {
+        let (server, refusals) = limited(true, slowdown);
+        let project = project(&server, "", &passing(300, json!({})));
+        let run = project.setting("concurrency: {system: 32}").run("run").exits(0);
+        assert!(run.stdout.contains("300 / 300 observed · 0 missing"), "{run:?}");
+        let refusals = refusals.lock().unwrap();
+        let is_inside_a_wait = |request: &&Request| {
+            let wait = |&refused: &Instant| {
+                refused + IN_FLIGHT * slowdown..refused + Duration::from_secs(slowdown.into())
+            };
+            refusals.iter().any(|refused| wait(refused).contains(&request.at))
         };
-        assert!(!refusals.iter().any(is_inside));
-    }
+        (!refusals.is_empty(), server.requests().iter().filter(is_inside_a_wait).count())
+    });
 }
 
 #[test]
 fn a_limit_that_names_no_wait_is_got_through_too() {
-    let project = project(&limited(false).0, "", &passing(150, json!({})));
+    let project = project(&limited(false, 1).0, "", &passing(150, json!({})));
     project.setting("concurrency: {system: 64}").run("run").says("150 / 150 observed · 0 missing");
 }
 
@@ -98,36 +97,41 @@ fn a_retry_is_never_early_however_the_wait_is_written() {
 
 #[test]
 fn a_wait_asked_of_the_judge_holds_the_system_back_and_is_no_part_of_latency() {
-    let told = Arc::new(Mutex::new(None));
-    let noted = told.clone();
-    let server = Server::start(move |request| {
-        let mut told = noted.lock().unwrap();
-        match request.path.as_str() {
-            "/ask" => {
-                drop(told);
-                std::thread::sleep(Duration::from_millis(50));
-                yes()
+    assert_at_some_pace((0, 0), |slowdown| {
+        let wait = Duration::from_secs(3) * slowdown;
+        let told = Arc::new(Mutex::new(None));
+        let noted = told.clone();
+        let server = Server::start(move |request| {
+            let mut told = noted.lock().unwrap();
+            match request.path.as_str() {
+                "/ask" => {
+                    drop(told);
+                    std::thread::sleep(Duration::from_millis(50));
+                    yes()
+                }
+                _ if told.is_none() => {
+                    *told = Some(Instant::now());
+                    Reply::text(429, "").header("retry-after", &wait.as_secs().to_string())
+                }
+                _ => completion("{\"pass\": true}"),
             }
-            _ if told.is_none() => {
-                *told = Some(Instant::now());
-                Reply::text(429, "").header("retry-after", "3")
-            }
-            _ => completion("{\"pass\": true}"),
-        }
+        });
+        let project = project(&server, "", &passing(30, json!({})));
+        project
+            .first_evaluator(&crate::rubric::keys(&server))
+            .setting("concurrency: {system: 1, judge: 1}");
+        let run = project.run("run --json").exits(0);
+        let told = told.lock().unwrap().unwrap();
+        let held = told + IN_FLIGHT * slowdown..told + wait;
+        let executed = run.events("case_executed");
+        assert_eq!(executed.len(), 30);
+        let is_slow =
+            |case: &&Value| case["latency_ms"].as_f64().unwrap() >= 2500.0 * f64::from(slowdown);
+        (
+            server.requests().iter().filter(|request| held.contains(&request.at)).count(),
+            executed.iter().filter(is_slow).count(),
+        )
     });
-    let project = project(&server, "", &passing(30, json!({})));
-    project
-        .first_evaluator(&crate::rubric::keys(&server))
-        .setting("concurrency: {system: 1, judge: 1}");
-    let run = project.run("run --json").exits(0);
-    let told = told.lock().unwrap().unwrap();
-    let wait = told + IN_FLIGHT..told + Duration::from_secs(3);
-    assert!(!server.requests().iter().any(|request| wait.contains(&request.at)));
-    assert!(
-        run.events("case_executed")
-            .iter()
-            .all(|case| case["latency_ms"].as_f64().unwrap() < 2500.0)
-    );
 }
 
 #[test]

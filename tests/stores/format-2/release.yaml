@@ -1,0 +1,1 @@
+rules: [{id: floor, metric: kind, min: 0.5}]
