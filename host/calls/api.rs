@@ -1,5 +1,5 @@
-//! The calls that the host makes itself, to HTTP systems and models: the budget, the one policy on
-//! what is retried, and the end of a run whose endpoint is hopeless.
+//! The calls that the host makes itself, to HTTP systems and models. This applies the budget,
+//! decides which failures are retried, and halts a run whose endpoint keeps failing.
 
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
@@ -15,8 +15,10 @@ use crate::evidence::{
 use crate::net::retry_after::asked_wait;
 use crate::net::{Redactor, Route};
 
+/// A run halts after this many calls in a row fail with the same cause.
 const HOPELESS_AFTER: u32 = 20;
-/// Matched on codes, since some servers word a passing limit as a spent quota.
+/// The error codes for spent credit or quota. Codes are matched, not messages, since some servers
+/// word a temporary limit as a spent quota.
 const OUT_OF_MONEY: [&str; 4] = [
     "insufficient_quota",
     "credit_balance_exhausted",
@@ -27,7 +29,7 @@ const OUT_OF_MONEY: [&str; 4] = [
 /// Why a call has no reply.
 pub struct CallError {
     pub failure: Failure,
-    /// Set if it may be retried: the least time to wait first.
+    /// The least time to wait before a retry. `None` if the call may not be retried.
     pub retry_after: Option<Duration>,
     /// Whether the server refused this one request for what is in it, such as too long a prompt.
     pub is_rejection: bool,
@@ -45,20 +47,20 @@ impl From<CallError> for Attempt {
     }
 }
 
-/// A failure, before the policy is applied to it.
+/// One failed request, classified.
 struct RequestError {
-    /// Reads after the origin's name.
+    /// The message, worded to follow the origin's name.
     words: String,
     retry_after: Option<Duration>,
-    /// Set if every call is likely to meet it.
+    /// The cause, if every call is likely to fail in the same way.
     common_cause: Option<String>,
     is_rejection: bool,
 }
 
-/// A JSON API that is paid for by the request.
+/// A client for a JSON API that is paid for by the request.
 pub struct ApiClient {
     route: Route,
-    /// The cause that the latest calls all failed of, and how many they are.
+    /// The cause that the latest failed calls share, and how many there are in a row.
     streak: Mutex<(String, u32)>,
 }
 
@@ -71,8 +73,9 @@ impl ApiClient {
         self.route.redactor()
     }
 
-    /// The JSON of a successful reply. One that states an `error` is a failure whatever its status,
-    /// unless `has_answer` finds an answer beside it.
+    /// Sends one request, and returns the JSON of a successful reply. A reply that states an
+    /// `error` is a failure whatever its status, unless it is a 2xx in which `has_answer` finds an
+    /// answer.
     pub async fn call(
         &self,
         request: HttpRequest,
@@ -145,7 +148,7 @@ impl ApiClient {
         }
     }
 
-    /// An `Err` means that no further call should be made.
+    /// Classifies an error reply. An `Err` means that no further call should be made.
     fn of_api_error(
         &self,
         reply: &HttpResponse,
@@ -197,7 +200,7 @@ impl ApiClient {
         })
     }
 
-    /// Returns how many calls in a row have now failed of this cause.
+    /// Returns how many calls in a row have now failed with this cause. `None` resets the count.
     fn count_failure(&self, cause: Option<String>) -> u32 {
         let mut streak = self.streak.lock().unwrap_or_else(PoisonError::into_inner);
         *streak = match cause {
@@ -212,9 +215,9 @@ impl ApiClient {
 /// What a body says went wrong, in any of the shapes that servers use.
 struct ApiError {
     is_stated: bool,
-    /// The server's own words or, failing those, the start of the body.
+    /// The server's own message, or else the start of the body.
     message: String,
-    /// From a numeric code.
+    /// The HTTP status that the error's numeric `code` gives, if it has one.
     status: Option<StatusCode>,
     is_out_of_money: bool,
 }

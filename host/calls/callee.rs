@@ -9,14 +9,16 @@ use serde_json::Value;
 use super::CallContext;
 use crate::evidence::{Attempt, Case, Digest};
 
-/// An `Err` from here is bad input, a halt or the host's failure, and ends the run. The callee's own
-/// failures are part of an [`Attempt`].
+/// A system or a judge, as the engine calls it.
+///
+/// An `Err` from a method is bad input, a halt or the host's failure, and ends the run. The
+/// callee's own failures are part of an [`Attempt`].
 #[async_trait]
 pub trait Callee: Send + Sync {
-    /// Covers all that can change a reply, and nothing else.
+    /// A digest of all that can change a reply, and of nothing else.
     fn digest(&self) -> Digest;
 
-    /// Covers what can turn a reply into a crash.
+    /// A digest of the limits, which can turn a reply into a crash.
     fn limits_digest(&self) -> Digest {
         Digest([0; 32])
     }
@@ -33,23 +35,24 @@ pub trait Callee: Send + Sync {
         false
     }
 
-    /// Shows that it can be called at all.
+    /// Checks that it can be called at all.
     async fn verify(&self) -> Result<()> {
         Ok(())
     }
 
-    /// For a system: what is wrong with an input that it cannot be sent.
+    /// For a system: returns why `input` cannot be sent to it, or `None` if it can.
     fn validate_input(&self, _input: &Value) -> Option<String> {
         None
     }
 
-    /// For a system: what it is sent of a case. Cases for which that is the same share a call.
+    /// For a system: returns the text that it is sent for a case. Cases with the same text share a
+    /// call.
     fn input_for(&self, case: &Case) -> String {
         case.input.to_string()
     }
 
-    /// Starts on a case. The first session also does any costly set-up, such as compiling, which
-    /// a run that is served from the cache thus never does.
+    /// Starts a session for one case. The first session also does any costly set-up, such as
+    /// compiling, so a run that is served from the cache skips it.
     async fn session(&self) -> Result<Box<dyn Session + '_>>;
 }
 

@@ -27,11 +27,11 @@ const MOST_STORED_BYTES: usize = 64 << 20;
 pub struct RunContext {
     pub meter: Arc<Meter>,
     pub retries: Retries,
-    /// Absent if no stored model call is to be reused.
+    /// The stored model calls to reuse. `None` if none may be reused.
     pub cache: Option<CallCache>,
     /// Whether a model call that is not cached ends the execution, in place of being made.
     pub is_offline: bool,
-    /// Leads to the owner of the store. Absent if nothing is stored.
+    /// The channel to the owner of the store. `None` if nothing is stored.
     pub notices: Option<mpsc::UnboundedSender<Notice>>,
 }
 
@@ -45,9 +45,9 @@ pub enum Notice {
     Discarded(String),
 }
 
-/// What an execution is of.
+/// The work of one execution: one input for a system or a judge.
 pub struct Task {
-    /// What the system is sent of the case, or the question for the judge.
+    /// The text that the system is sent, or the question for the judge.
     pub input: String,
     pub replicate: u32,
     pub case_id: String,
@@ -55,7 +55,7 @@ pub struct Task {
     pub criterion: Option<usize>,
 }
 
-/// One execution, over all its attempts.
+/// The state of one execution, over all its attempts.
 pub struct CallContext {
     pub task: Task,
     run: Arc<RunContext>,
@@ -69,15 +69,15 @@ struct State {
     retries: Vec<Retry>,
     transcript: Vec<TranscriptEntry>,
     stored_bytes: usize,
-    /// The calls before this place in the transcript are not to be reused, and nor is the cache if
-    /// there are any.
+    /// How many calls at the start of the transcript must not be reused. If there are any, the
+    /// cache is not used either.
     discarded: usize,
     has_failed_call: bool,
 }
 
 #[derive(Default)]
 struct AttemptState {
-    /// From 1.
+    /// The attempt's number, from 1.
     number: u32,
     /// How often each request has been made to each endpoint.
     occurrences: HashMap<(Digest, Digest), u32>,
@@ -186,7 +186,7 @@ impl CallContext {
         state.discarded = state.transcript.len();
     }
 
-    /// Hands over the execution's retries and its transcript.
+    /// Takes the execution's retries and its transcript.
     pub fn take_records(&self) -> (Vec<Retry>, Vec<TranscriptEntry>) {
         let State { retries, transcript, .. } = std::mem::take(&mut *self.state());
         (retries, transcript)
@@ -288,7 +288,7 @@ impl CallContext {
     }
 }
 
-/// Anywhere up to a ceiling that doubles, so that calls which failed together come back apart.
+/// A random wait up to a ceiling that doubles, so that calls which failed together retry apart.
 fn backoff(failed_attempts: u32) -> Duration {
     let ceiling = FIRST_BACKOFF.saturating_mul(2_u32.saturating_pow(failed_attempts - 1));
     ceiling.min(LONGEST_BACKOFF).mul_f64(fastrand::f64())

@@ -17,7 +17,7 @@ use crate::sandbox::{Egress, ModelOutcome};
 #[derive(Default)]
 pub struct Granted {
     routes: Vec<Route>,
-    /// By the project's names for them.
+    /// The granted models, by the project's names for them.
     models: BTreeMap<String, Model>,
 }
 
@@ -30,7 +30,8 @@ impl Granted {
         }
     }
 
-    /// The way out for one call to the guest. There is no `context` while it only starts up.
+    /// Makes the egress for one call to the guest. `context` is `None` outside a case, as at
+    /// start-up.
     pub fn egress(self: &Arc<Self>, context: Option<&Arc<CallContext>>) -> Arc<dyn Egress> {
         Arc::new(GuestEgress {
             granted: self.clone(),
@@ -43,7 +44,7 @@ impl Granted {
 struct GuestEgress {
     granted: Arc<Granted>,
     context: Option<Arc<CallContext>>,
-    /// Stands in for the context's.
+    /// The clock to use if there is no context.
     own_clock: CallClock,
 }
 

@@ -8,7 +8,7 @@ pub struct ExecutionKey<'a> {
     /// The digest of the system or the judge.
     pub callee: Digest,
     pub replicate: u32,
-    /// The very text that it is sent, since even the order of keys can change a reply.
+    /// The exact text that is sent, since even the order of keys can change a reply.
     pub input: &'a str,
 }
 
@@ -29,7 +29,8 @@ pub struct ModelCallKey<'a> {
     pub endpoint: Digest,
     /// The digest of the request's body.
     pub request: Digest,
-    /// The input of the execution that makes the call. Cases do not share a draw.
+    /// The input of the execution that makes the call, so that different inputs never share a
+    /// sampled reply.
     pub input: &'a str,
     pub replicate: u32,
     /// How many equal requests came before it in this attempt at the case.

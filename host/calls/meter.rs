@@ -17,9 +17,9 @@ pub struct Meter {
 struct State {
     /// What the whole command has spent, which the budget is for.
     spent: Spent,
-    /// The part of it since the last run ended.
+    /// The part of `spent` since the last run ended.
     by_this_run: Spent,
-    /// Whether a paid reply said nothing of its usage.
+    /// Whether a paid reply reported no usage.
     met_silence: bool,
 }
 
@@ -28,8 +28,9 @@ impl Meter {
         Self { budget, pricing: pricing.into(), state: Mutex::default() }
     }
 
-    /// Before work that may use tokens. They are known only afterwards, so the calls in flight
-    /// can go past the budget.
+    /// Fails if the budget of tokens or dollars is spent, or cannot be tracked. Call it before work
+    /// that may use tokens. They are known only afterwards, so calls in flight can go past the
+    /// budget.
     pub fn check(&self) -> Result<(), Halt> {
         let State { spent: Spent { spending, .. }, met_silence, .. } = *self.state();
         let Budget { tokens, usd, .. } = self.budget;
@@ -47,7 +48,7 @@ impl Meter {
         Err(Halt::Budget(cause))
     }
 
-    /// Before each paid request.
+    /// Counts a paid request before it is sent. Fails if the budget does not allow it.
     pub fn count_call(&self) -> Result<(), Halt> {
         self.check()?;
         let mut state = self.state();

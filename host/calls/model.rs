@@ -46,8 +46,8 @@ impl Model {
         self.client.redactor()
     }
 
-    /// Gets the model's next turn, from the cache or else from the provider. A failure has already
-    /// been retried as far as it may be. The call goes into the context's transcript.
+    /// Gets the model's next message, from the cache or else from the provider. A failure has
+    /// already been retried as far as it may be. The call goes into the context's transcript.
     pub async fn complete(
         &self,
         mut request: ModelRequest,

@@ -1,4 +1,4 @@
-//! Reading a model's keys, from `models` or from an evaluator that describes its own.
+//! Reads a model's settings, from `models` or from an evaluator that describes its own.
 
 use std::num::NonZeroU32;
 
@@ -44,7 +44,7 @@ pub fn read_models(file: &ConfigFile) -> Result<Models, BadInput> {
     file.model_names().map(read).collect::<Result<_, _>>().map(Models)
 }
 
-/// Reads the model at `key`. It passes over other keys, which are the caller's to check.
+/// Reads the model at `key`. Other keys are ignored, and are the caller's to check.
 pub fn read_model(document: &Document, key: &Key) -> Result<ModelConfig, BadInput> {
     let written: RawModel = document.read(key)?;
     let provider = Provider::named(&written.provider).ok_or_else(|| {

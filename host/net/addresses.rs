@@ -1,5 +1,5 @@
-//! Keeping a name that looks public from leading to a private address. The user consents to the
-//! name, and whoever owns the name chooses the address.
+//! Keeps a host name that looks public from resolving to a private address. The user consents to
+//! the name, but whoever owns the name chooses the address.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
@@ -12,10 +12,11 @@ const PRIVATE_SUFFIXES: [&str; 4] = [".localhost", ".local", ".internal", ".home
 #[error("its name leads to the private address {0}")]
 pub struct PrivateAddress(IpAddr);
 
-/// The connection is made to the very addresses that were checked, so a second answer from the
-/// name's server changes nothing.
+/// A DNS resolver that can filter out private addresses. The connection is made to the addresses
+/// that were checked, so a second DNS answer changes nothing.
 pub struct Resolver {
-    /// Absent if the name may lead anywhere. The name of a proxy is the user's own, and passes.
+    /// The name that must resolve to public addresses, if any. Other names are not checked, since a
+    /// proxy's name is the user's own choice.
     pub public_only: Option<String>,
     pub overrides: Vec<(String, IpAddr)>,
 }
@@ -42,7 +43,7 @@ impl Resolve for Resolver {
     }
 }
 
-/// Whether anyone who reads the host can see that it is not on the internet.
+/// Whether the host is visibly not on the internet, such as `localhost` or `10.0.0.1`.
 pub fn looks_private(host: &Host<&str>) -> bool {
     match *host {
         Host::Domain(name) => {
@@ -61,7 +62,7 @@ pub fn is_loopback(host: &Host<&str>) -> bool {
     }
 }
 
-/// By the special-purpose registries of RFC 6890.
+/// Whether an address is public, going by the special-purpose registries of RFC 6890.
 fn is_public(address: IpAddr) -> bool {
     let embedded =
         |high: u16, low: u16| Ipv4Addr::from(u32::from(high) << 16 | u32::from(low)).into();

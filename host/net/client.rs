@@ -1,4 +1,4 @@
-//! Setting up reqwest.
+//! Builds the reqwest client for an origin.
 
 use std::net::IpAddr;
 use std::time::Duration;
@@ -15,7 +15,8 @@ const CA_FILE: &str = "OLOPROOF_CA_FILE";
 const RESOLVE: &str = "OLOPROOF_RESOLVE";
 const LONGEST_CONNECT: Duration = Duration::from_secs(10);
 
-/// From the user's environment, and never from a project.
+/// Extra certificate authorities and DNS overrides. They come from the user's environment, and
+/// never from a project.
 pub struct Settings {
     authorities: Vec<Certificate>,
     overrides: Vec<(String, IpAddr)>,
@@ -49,7 +50,7 @@ impl Settings {
     }
 }
 
-/// A client for the one origin of `url`. `private` lets its name lead to any address.
+/// Builds a client for the origin of `url`. `private` lets its name resolve to any address.
 pub fn for_origin(url: &Url, private: bool) -> Result<Client> {
     let Settings { authorities, overrides } = Settings::read()?;
     let host = url.host();

@@ -14,8 +14,8 @@ use crate::evidence::TransportError;
 const MOST_REDIRECTS: usize = 5;
 const LONGEST: Duration = Duration::from_secs(600);
 
-/// Release pages redirect to other hosts, so a redirect is followed, but only on the consented
-/// origin or to a public one over HTTPS. An error is the user's to act on.
+/// Downloads a file. Release pages redirect to other hosts, so redirects are followed, but only
+/// within the consented origin or to a public one over HTTPS. An error is the user's to act on.
 pub async fn download(first: &Url, private: bool, most_bytes: usize) -> Result<Vec<u8>> {
     let mut url = first.clone();
     for _ in 0..=MOST_REDIRECTS {

@@ -1,4 +1,4 @@
-//! Speaking to a server that the host started itself.
+//! Sends requests to a local server that the host started itself.
 
 use std::sync::OnceLock;
 
@@ -10,13 +10,14 @@ use super::route::read_body;
 use crate::evidence::TransportError;
 use crate::project::Limits;
 
-/// Room for the log and the list of files, beside the output.
+/// The room in a reply for the log and the list of files, beyond the output limit.
 const OVERHEAD_BYTES: usize = 1 << 20;
 
 pub struct Loopback;
 
 impl Loopback {
-    /// `token` keeps the machine's other users, and web pages, from calling the server.
+    /// Posts `body` to the local server at `port`, and returns the response's body. `token` keeps
+    /// the machine's other users, and web pages, from calling the server.
     pub async fn post(
         port: u16,
         token: &str,

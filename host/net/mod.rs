@@ -27,7 +27,7 @@ pub use rate_limit::RateLimits;
 pub use redact::Redactor;
 pub use route::Route;
 
-/// What the routes of one run share. By default it reaches nothing.
+/// The secrets and rate limits that the routes of one run share. The default has no targets.
 #[derive(Default)]
 pub struct Network {
     secrets: BTreeMap<String, String>,
@@ -39,7 +39,7 @@ pub struct Network {
 }
 
 impl Network {
-    /// Each of the `shards` has its share of each rate limit.
+    /// Looks up the secrets of `targets`. Each rate limit is split evenly among `shards`.
     pub fn new(
         targets: Vec<Target>,
         variables: &Variables,
@@ -60,7 +60,7 @@ impl Network {
         })
     }
 
-    /// Before any call: every variable is set, and the settings for all requests can be read.
+    /// Checks, before any call, that every variable is set and the client's settings can be read.
     pub fn check(&self) -> Result<(), BadInput> {
         for target in &self.targets {
             for name in target.variables() {
@@ -83,7 +83,8 @@ impl Network {
         if self.targets.is_empty() { Ok(()) } else { client::Settings::read().map(drop) }
     }
 
-    /// Routes with one origin and `model` share a limit on requests a minute.
+    /// Makes a route to `target`. Routes with the same origin and `model` share one
+    /// `requests_per_minute` limit.
     pub fn route(self: &Arc<Self>, target: Target, model: &str) -> Route {
         let (endpoint, pace) = self.rate_limits.of(&target.origin, model);
         target.requests_per_minute.inspect(|&limit| pace.limit_to(limit / self.shards as f64));

@@ -1,8 +1,9 @@
-//! Deciding when a request may start.
+//! Decides when a request may start.
 //!
-//! A wait that is asked of one request holds back all that go to that origin. After it, retries go
-//! first and fewer requests fly at once, so that no case uses up its attempts on a limit that the
-//! others keep hitting. The window then grows as TCP's does: by one for each window that succeeds.
+//! When a server asks one request to wait, all requests to that origin are held back. After the
+//! hold, retries go first and fewer requests are in flight, so that no case uses up its attempts on
+//! a limit that the others keep hitting. The window then grows as TCP's does: by one for each
+//! window that succeeds.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
@@ -14,16 +15,17 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::evidence::TransportError;
 
-/// Limits are seldom counted over less, and an earlier try would spend some call's attempt.
+/// The first hold if the server names no wait. Limits are seldom counted over less than a second,
+/// and an earlier try would waste some call's attempt.
 const FIRST_HOLD: Duration = Duration::from_secs(1);
 const LONGEST_OWN_HOLD: Duration = Duration::from_secs(8);
 
 /// The rate limits of one command, which all its runs share.
 #[derive(Default)]
 pub struct RateLimits {
-    /// By origin.
+    /// The queue and hold of each origin.
     endpoints: Mutex<HashMap<String, Arc<Endpoint>>>,
-    /// By origin and model.
+    /// The pace of each origin and model.
     paces: Mutex<HashMap<(String, String), Arc<Pace>>>,
 }
 
@@ -34,7 +36,7 @@ impl RateLimits {
     }
 }
 
-/// `requests_per_minute`, as an even spacing.
+/// Enforces `requests_per_minute` by spacing requests evenly.
 #[derive(Default)]
 pub struct Pace {
     spacing: Mutex<Duration>,
@@ -42,13 +44,14 @@ pub struct Pace {
 }
 
 impl Pace {
-    /// The strictest limit stands.
+    /// Sets the limit, unless a stricter one is already set.
     pub fn limit_to(&self, requests_per_minute: f64) {
         let mut spacing = locked(&self.spacing);
         *spacing = spacing.max(Duration::from_secs_f64(60.0 / requests_per_minute));
     }
 }
 
+/// The queue of requests to one origin, with its hold and its window.
 #[derive(Default)]
 pub struct Endpoint {
     state: Mutex<State>,
@@ -63,18 +66,18 @@ struct State {
     /// The most requests in flight. There is no limit until the server shows one.
     window: Option<f64>,
     in_flight: u32,
-    /// Since the last hold ended: the most in flight, and those that were not turned away.
+    /// Since the last hold ended: the most requests in flight, and how many were not refused.
     peak: u32,
     accepted: u32,
-    /// Holds in a row after which nothing was accepted.
+    /// The number of holds in a row after which nothing was accepted.
     fruitless: u32,
     line: BTreeSet<(Reverse<u32>, u64)>,
     tickets: u64,
 }
 
 impl Endpoint {
-    /// Waits for a permit to send a request, which is in flight until the permit is dropped. A later
-    /// `attempt` goes before an earlier one.
+    /// Waits for a permit to send a request, which is in flight until the permit is dropped. A
+    /// later `attempt` goes before an earlier one.
     pub async fn admit(
         &self,
         attempt: u32,
@@ -118,11 +121,12 @@ impl Endpoint {
         Ok(OnDrop(|| self.change(|state| state.in_flight -= 1)))
     }
 
+    /// Widens the window after a successful response.
     pub fn succeeded(&self) {
         self.change(|state| state.window = state.window.map(|window| window + 1.0 / window));
     }
 
-    /// The server turned a request away, and asked for a wait or said that there are too many.
+    /// Holds back all requests, after the server asked for a wait or reported a rate limit.
     pub fn refused(&self, asked: Option<Duration>, is_rate_limit: bool, longest: Duration) {
         self.change(|state| {
             let own = FIRST_HOLD.saturating_mul(1 << state.fruitless.min(8)).min(LONGEST_OWN_HOLD);
@@ -160,7 +164,7 @@ impl State {
     }
 }
 
-/// A call can be dropped at any `await`.
+/// Runs an action when dropped, since a call can be cancelled at any `await`.
 struct OnDrop<Action: FnMut()>(Action);
 
 impl<Action: FnMut()> Drop for OnDrop<Action> {

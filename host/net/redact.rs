@@ -1,5 +1,5 @@
-//! Taking secrets out of what a server sends back. It is a backstop: a server that sets out to
-//! disguise an echo can, and it has the secret anyway.
+//! Removes secrets from what a server sends back. It is only a backstop: a server can disguise an
+//! echo if it tries, and it has the secret anyway.
 
 use std::cmp::Reverse;
 
@@ -9,9 +9,11 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use crate::evidence::shortened;
 
 const MARK: &str = "[secret]";
-/// A shorter value is no key, and replacing it would damage answers.
+/// The length of the shortest secret that is redacted. A shorter value is not a key, and replacing
+/// it would damage answers.
 const SHORTEST: usize = 8;
 
+/// Replaces each secret with `[secret]`, in its plain, JSON-escaped and URL-encoded forms.
 #[derive(Default)]
 pub struct Redactor(Vec<String>);
 
@@ -30,13 +32,14 @@ impl Redactor {
         };
         let mut forms: Vec<String> =
             secrets.filter(|secret| secret.len() >= SHORTEST).flat_map(spellings).collect();
-        // One secret may be the start of another.
+        // Longest first, since one secret may be the start of another.
         forms.sort_by_key(|form| (Reverse(form.len()), form.clone()));
         forms.dedup();
         Self(forms)
     }
 
-    /// What is left of such an answer could pass a check that the real one fails.
+    /// Rejects an answer from which a secret was redacted, since what is left could pass a check
+    /// that the real answer fails.
     pub fn reject_if_redacted(
         &self,
         answer: serde_json::Value,
@@ -70,7 +73,8 @@ impl Redactor {
         String::from_utf8_lossy(&self.bytes(text.into())).into_owned()
     }
 
-    /// JSON can spell any letter as an escape, so it is redacted again as we would write it.
+    /// Redacts a response's body. JSON can spell any letter as a `\u` escape, so JSON with such
+    /// escapes is also serialised afresh and redacted again.
     pub fn body(&self, body: Vec<u8>) -> Vec<u8> {
         let body = self.bytes(body);
         if self.0.is_empty() || find_iter(&body, "\\u").next().is_none() {

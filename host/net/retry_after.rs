@@ -1,13 +1,13 @@
-//! Reading how long a server wants to be left alone (RFC 9110, section 10.2.3).
+//! Reads how long a server asks a client to wait (RFC 9110, section 10.2.3).
 
 use std::time::{Duration, SystemTime};
 
 use http::HeaderMap;
 
-/// Any wait beyond this is as good as for ever, and adding it to a time cannot overflow.
+/// The cap on a wait. A year is as good as for ever, and adding it to a time cannot overflow.
 const YEAR_S: f64 = 365.0 * 86_400.0;
 
-/// Absent unless it is readable and in the future.
+/// Returns the wait that the headers ask for, or `None` unless it is readable and above zero.
 pub fn asked_wait(headers: &HeaderMap) -> Option<Duration> {
     let header = |name| Some(headers.get(name)?.to_str().ok()?.trim());
     let number = |name| header(name)?.parse::<f64>().ok();

@@ -1,4 +1,4 @@
-//! One request to one origin.
+//! Sends requests to one origin, adding its secrets and redacting the responses.
 
 use std::sync::Arc;
 
@@ -15,6 +15,7 @@ use crate::evidence::{HttpRequest, HttpResponse, TransportError};
 use crate::platform::CallClock;
 use crate::project::{Target, Template};
 
+/// The way to send requests to one origin that the user has consented to.
 pub struct Route {
     pub target: Target,
     network: Arc<Network>,
@@ -37,7 +38,8 @@ impl Route {
         Self { target, network, endpoint, pace, client: OnceCell::new() }
     }
 
-    /// The one test of a guest's URL. It is made on the very value that is then sent.
+    /// Whether `url` is on this route's origin and has no credentials. This is the one check of a
+    /// guest's URL, and it is made on the same value that is then sent.
     pub fn leads_to(&self, url: &Url) -> bool {
         url.origin().ascii_serialization() == self.target.origin
             && url.username().is_empty()
@@ -55,7 +57,8 @@ impl Route {
         self.endpoint.admit(attempt, &self.pace, self.network.longest_wait).await
     }
 
-    /// Sends a request that has a [`permit`](Self::permit), and returns whatever response comes.
+    /// Sends a request that has a [`permit`](Self::permit). Returns the response, redacted,
+    /// whatever its status.
     pub async fn send(&self, mut request: HttpRequest) -> Result<HttpResponse, TransportError> {
         if !self.leads_to(&request.url) {
             return Err(TransportError::Unsendable("the URL is of another origin".into()));
@@ -79,7 +82,7 @@ impl Route {
             .unwrap_or(Err(TransportError::Timeout(timeout)))
     }
 
-    /// The target's headers and parameters replace any of the same name.
+    /// Adds the target's headers and parameters, replacing any of the same name.
     fn add_settings(&self, request: &mut HttpRequest) -> Result<(), String> {
         let secret = |name: &str| self.network.secrets.get(name).cloned().unwrap_or_default();
         let fill =
@@ -107,6 +110,7 @@ impl Route {
         Ok(())
     }
 
+    /// Updates the origin's rate limit from a response.
     fn heed(&self, status: StatusCode, headers: &HeaderMap) {
         let is_rate_limit = status == StatusCode::TOO_MANY_REQUESTS;
         let asked = asked_wait(headers).filter(|_| status.as_u16() >= 400);
@@ -118,7 +122,7 @@ impl Route {
         }
     }
 
-    /// For a limit that shows only in the body of a reply.
+    /// Holds back requests, for a rate limit that shows only in the body of a reply.
     pub fn slow_down(&self) {
         self.endpoint.refused(None, true, self.network.longest_wait);
     }

@@ -1,4 +1,4 @@
-//! Telling why reqwest gave no response.
+//! Classifies the errors of reqwest, to say why a request got no response.
 
 use std::error::Error;
 use std::io;
@@ -27,7 +27,7 @@ impl From<reqwest::Error> for TransportError {
     }
 }
 
-/// The `source` of an `io::Error` skips the error that it wraps.
+/// Returns an error's cause. An `io::Error` is special: its `source` skips the error that it wraps.
 fn within<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a (dyn Error + 'static)> {
     match error.downcast_ref::<io::Error>() {
         Some(wrapper) => wrapper.get_ref().map(|inner| inner as &dyn Error),

@@ -1,4 +1,4 @@
-//! The `metrics`, `replicates` and `slices` of `oloproof.yaml`.
+//! Reads the `metrics`, `replicates` and `slices` of `oloproof.yaml`.
 
 use std::collections::HashSet;
 
@@ -185,7 +185,7 @@ fn read_metric(
     Ok(MetricSpec { id, kind })
 }
 
-/// Finds, before any call, a key that would give no slice or too many.
+/// Counts the values of each slice key, to reject a key with none or too many before any call.
 pub struct SliceCounter<'a>(Vec<(&'a SliceKey, HashSet<String>)>);
 
 impl<'a> SliceCounter<'a> {

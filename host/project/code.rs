@@ -1,4 +1,4 @@
-//! Where a guest's code is.
+//! Reads the keys that say where a guest's code is.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -9,6 +9,7 @@ use super::target::Target;
 use crate::evidence::{BadInput, Digest};
 use crate::files::{Document, Key, Keys, NamedPath, any_of, schema_of};
 
+/// A guest's code: a local component, a component to download, or a Python function.
 #[derive(Clone)]
 pub enum Code {
     Component {
@@ -19,7 +20,7 @@ pub enum Code {
         named: NamedPath,
         remote: Box<Remote>,
     },
-    /// `callable` is written `module:function`.
+    /// A Python function. `callable` is written `module:function`.
     Python {
         callable: NamedPath,
         python_path: Vec<NamedPath>,
@@ -27,6 +28,7 @@ pub enum Code {
     },
 }
 
+/// A component to download, with the digest that it must have.
 #[derive(Clone)]
 pub struct Remote {
     pub url: Url,
@@ -65,7 +67,7 @@ pub(super) fn keys() -> Keys {
 }
 
 impl Code {
-    /// What errors about the code point at.
+    /// The path, URL or callable that errors about the code point at.
     pub fn named(&self) -> &NamedPath {
         match self {
             Self::Component { file: named, .. }
@@ -118,7 +120,7 @@ impl Code {
                         })?;
                 let target =
                     Target { private, ..Target::bare(&url, document.place(&component_key)) };
-                // Without its query, which may be a signature.
+                // Errors show the URL without its query, which may be a signature.
                 let named = named("component", url[..url::Position::AfterPath].into())?;
                 Ok(Self::Remote { named, remote: Box::new(Remote { url, sha256, target }) })
             }

@@ -1,4 +1,4 @@
-//! `oloproof.yaml`.
+//! Reads and checks `oloproof.yaml`.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -21,20 +21,20 @@ const MOST_ATTEMPTS: u32 = 100;
 const UNSUPPORTED: &[&str] = &["suite_role", "predictive", "adversarial", "metamorphic"];
 
 /// A checked `oloproof.yaml`, without the settings that only one kind of system or evaluator
-/// understands. The paths in it have not been looked at.
+/// understands. Its paths have not been resolved yet.
 pub struct Config {
-    /// The folder of the file, with links resolved.
+    /// The project's folder, with links resolved.
     pub root: PathBuf,
     pub project: String,
     pub dataset: NamedPath,
-    /// One for each evaluator. Their digests do not yet cover files and code.
+    /// The criterion of each evaluator. Their digests do not yet cover files and code.
     pub criteria: Vec<Criterion>,
     pub analysis: Analysis,
     pub concurrency: Concurrency,
     pub retries: Retries,
     pub pricing: Vec<Price>,
     pub budget: Budget,
-    /// Those of the system, and then those of each evaluator.
+    /// What the system needs, followed by what each evaluator needs.
     pub needs: Needs,
 }
 
@@ -53,7 +53,7 @@ pub struct Concurrency {
 }
 
 impl Concurrency {
-    /// Lowered in proportion, to so many calls in all.
+    /// Lowers both limits in proportion to fit `room` calls in all. Each stays at least 1.
     pub fn within(self, room: u64) -> Self {
         let asked = u64::from(self.system + self.judge);
         let lowered = |slots: u32| (u64::from(slots) * room.min(asked) / asked).max(1) as u32;
@@ -91,6 +91,7 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// Fails if splitting the budget would leave some shard no model calls or no tokens.
     pub fn require_share_for(self, shard: Shard) -> Result<(), BadInput> {
         if self
             .model_calls
@@ -107,6 +108,7 @@ impl Budget {
         Ok(())
     }
 
+    /// Returns the part of the budget that `shard` may spend.
     pub fn share_for(self, shard: Shard) -> Self {
         Self {
             model_calls: self.model_calls.map(|calls| shard.share_of(calls)),
@@ -208,7 +210,7 @@ impl ConfigFile {
         self.raw.evaluators.len()
     }
 
-    /// Checks the rest of the file, given what its dataset, system and evaluators came to.
+    /// Checks the rest of the file, given its dataset and what its system and evaluators declare.
     pub fn config(
         &self,
         dataset: NamedPath,

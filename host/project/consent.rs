@@ -1,5 +1,7 @@
-//! The project asks, the user grants. A project file may come from a stranger, so all that it
-//! wants beyond its own folder is listed and asked once. The answer is kept outside the project.
+//! Asks for the user's consent to what a project wants beyond its own folder.
+//!
+//! A project file may come from a stranger, so all its requests are listed and asked once. The
+//! answer is kept outside the project.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -12,19 +14,20 @@ use crate::evidence::{BadInput, Hasher, printable};
 use crate::files::COMMAND_LINE;
 use crate::platform::{Ui, user_dirs};
 
+/// How a command gets the user's consent.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Consent {
     /// Given on the command line, for this command alone.
     Given,
-    /// Remembered, or else asked for in a terminal.
+    /// Use a remembered consent, or else ask in a terminal.
     Ask,
-    /// Remembered, or else refused.
+    /// Use a remembered consent, or else fail.
     Remembered,
     /// Given and remembered, for a project that `init` has just written.
     Granted,
 }
 
-/// What is asked, in the words that the user sees, with the place that asks it.
+/// What a project asks for, as the user sees it, each with the place in the file that asks.
 pub(super) struct Requests(BTreeMap<String, String>);
 
 impl Requests {
@@ -61,6 +64,7 @@ impl Requests {
 }
 
 impl Consent {
+    /// Fails unless the user consents to every request of the project at `root`.
     pub(super) fn require(
         self,
         root: &Path,

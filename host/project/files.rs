@@ -1,4 +1,4 @@
-//! Expanding `files` into the files that a guest may see.
+//! Expands the patterns of `files` into the files that a guest may see.
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
@@ -10,9 +10,10 @@ use super::paths::Resolver;
 use crate::evidence::BadInput;
 use crate::files::{CHECK_THE_PATH, NamedPath};
 
-/// Bounds the search, which happens before consent.
+/// The most files and folders in one search. It is bounded because it happens before consent.
 pub(super) const MOST_ENTRIES: usize = 100_000;
 
+/// A file that a guest may read.
 #[derive(Clone)]
 pub struct GrantedFile {
     /// The path as written, less any leading `/` or `../`.
@@ -27,7 +28,8 @@ impl GrantedFile {
     }
 }
 
-/// Sorted by the guest's path. `dataset` has its links resolved.
+/// Returns the files that `patterns` grant, sorted by guest path. The dataset and private files are
+/// left out. `dataset` must have its links resolved.
 pub fn expand(
     patterns: &[NamedPath],
     resolver: &mut Resolver,
@@ -117,7 +119,8 @@ fn matching(pattern: &NamedPath, root: &Path) -> Result<Vec<PathBuf>, BadInput> 
     Ok(paths)
 }
 
-/// Secrets, history, and the store, which holds the expected answers.
+/// Whether a path must be hidden from guests: `.env` files, `.git`, and the store, which holds the
+/// expected answers.
 pub(super) fn is_private(path: &Path) -> bool {
     let lower = |name: &std::ffi::OsStr| name.to_string_lossy().to_lowercase();
     let name = path.file_name().map(lower).unwrap_or_default();
@@ -127,6 +130,7 @@ pub(super) fn is_private(path: &Path) -> bool {
         || path.iter().any(|part| matches!(lower(part).as_str(), ".oloproof" | ".git"))
 }
 
+/// Returns a path's name in the sandbox, or `None` if it is not UTF-8.
 pub(super) fn guest_path(path: &Path) -> Option<String> {
     let mut parts = Vec::new();
     for part in path.components() {

@@ -16,14 +16,15 @@ use super::target::{self, Target};
 use crate::evidence::{BadInput, Digest};
 use crate::files::{Document, Key, Keys, NamedPath, any_of, list_of, schema_of};
 
-/// All that a 32-bit guest can address.
+/// The largest `memory_mb`, which is all that a 32-bit guest can address.
 const MOST_MEMORY_MB: u32 = 4096;
 pub const MOST_OUTPUT_MB: u32 = 64;
 const MOST_REQUESTS: u32 = 10_000;
 
-/// These mean nothing outside the sandbox.
+/// The keys that `native: true` rejects, since they mean nothing outside the sandbox.
 const NOT_NATIVE: [&str; 5] = ["network", "models", "reuse_instances", "memory_mb", "max_requests"];
 
+/// Whether a guest is the system or a judge.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
@@ -32,7 +33,7 @@ pub enum Role {
 }
 
 impl Role {
-    /// In the contract.
+    /// The name of this role's world in `wit/eval.wit`.
     pub fn world(self) -> &'static str {
         match self {
             Self::System => "system",
@@ -41,6 +42,7 @@ impl Role {
     }
 }
 
+/// The checked settings of one guest.
 #[derive(Clone)]
 pub struct GuestConfig {
     pub role: Role,
@@ -53,7 +55,7 @@ pub struct GuestConfig {
     pub env: BTreeMap<String, String>,
     pub config: Map<String, Value>,
     pub network: Vec<Target>,
-    /// By the project's names for them.
+    /// The models that it may call, by the project's names for them.
     pub models: BTreeMap<String, ModelConfig>,
     pub reuse_instances: bool,
     pub limits: Limits,
@@ -118,7 +120,7 @@ impl GuestConfig {
         code::keys().and(Keys::of::<RawGuest>()).with("network", list_of(grant))
     }
 
-    /// Passes over other keys, which are the caller's to check.
+    /// Reads a guest's keys from `section`. Other keys are ignored, and are the caller's to check.
     pub fn read(section: Section, role: Role, name: String) -> Result<Self, BadInput> {
         let Section { document, key, models } = section;
         let written: RawGuest = document.read(key)?;
@@ -184,7 +186,7 @@ impl GuestConfig {
         }
     }
 
-    /// All that it may reach while it runs.
+    /// Every origin that the guest may reach while it runs, including those of its models.
     pub fn targets(&self) -> Vec<Target> {
         self.network
             .iter()
@@ -193,7 +195,8 @@ impl GuestConfig {
             .collect()
     }
 
-    /// Only the project sets limits, so one that a Python decorator gives must be the same.
+    /// Fails if a Python decorator declares a timeout other than the project's, since only the
+    /// project sets limits.
     pub fn require_timeout(&self, declared_s: Option<f64>) -> Result<(), BadInput> {
         let timeout_s = self.limits.timeout.as_secs_f64();
         match declared_s {
@@ -205,11 +208,11 @@ impl GuestConfig {
         }
     }
 
-    /// `report` is a line, and then any traceback.
+    /// The error for a callable that cannot be imported. `report` is one line and any traceback.
     pub fn cannot_import(&self, report: &str, fix: &str) -> BadInput {
         let mut lines = report.lines().take(200);
         let problem = format!("cannot be imported: {}", lines.next().unwrap_or_default());
-        // The bar keeps a guest's line from passing for ours, or for a command to a CI runner.
+        // The `│` keeps a guest's line from passing for ours, or for a command to a CI runner.
         self.code.named().error(problem, fix).listing(lines.map(|line| format!("│ {line}")))
     }
 }

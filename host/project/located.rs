@@ -1,4 +1,4 @@
-//! Finding the files that a project names, and getting consent for them.
+//! Finds the files that a project names, and gets consent for them.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -12,16 +12,17 @@ use crate::evidence::BadInput;
 use crate::files::{CHECK_THE_PATH, NamedPath};
 use crate::platform::Ui;
 
-/// The real paths of a project that has consent for all that it asks.
+/// The resolved paths of a project that has consent for all that it asks.
 pub struct Paths {
     pub dataset: PathBuf,
     guests: Vec<LocatedGuest>,
-    /// By the place that names each.
+    /// The path of each data file, keyed by the place in the project's file that names it.
     data_files: BTreeMap<String, PathBuf>,
 }
 
 impl Paths {
-    /// Reads no file that the project names until `consent` covers those outside its folder.
+    /// Resolves the project's paths and requires consent. No file that the project names is read
+    /// until `consent` covers those outside its folder.
     pub fn resolve(config: &Config, consent: Consent, ui: &dyn Ui) -> Result<Self> {
         let mut resolver = Resolver::new(&config.root);
         let dataset = resolver.file(&config.dataset, CHECK_THE_PATH)?;
@@ -56,8 +57,9 @@ pub struct LocatedGuest {
     pub files: Vec<GrantedFile>,
 }
 
+/// A guest's code, with its paths resolved.
 pub enum LocatedCode {
-    /// `source` is absent if none is named, or the folder is not there.
+    /// A local component. `source` is `None` if no folder is named, or it does not exist.
     Component {
         file: PathBuf,
         source: Option<PathBuf>,
@@ -67,7 +69,7 @@ pub enum LocatedCode {
 }
 
 impl LocatedGuest {
-    /// One guest, whatever the state of the others. It asks no consent.
+    /// Locates one guest for `build`, even if the others are not built yet. It asks no consent.
     pub fn for_build(config: &Config, guest: &GuestConfig) -> Result<Self, BadInput> {
         let dataset = config.root.join(&config.dataset.written).canonicalize();
         Self::new(config, guest, &mut Resolver::new(&config.root), &dataset.unwrap_or_default())

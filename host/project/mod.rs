@@ -1,4 +1,4 @@
-//! The project's YAML files and grants, checked into plain types.
+//! Reads the project's YAML files and grants, and checks them into plain types.
 
 mod analysis;
 mod code;

@@ -16,7 +16,7 @@ use crate::files::{Document, Key};
 pub struct ModelConfig {
     /// The name of its provider, such as `openai`.
     pub provider: &'static str,
-    /// The provider's name for it.
+    /// The provider's name for the model.
     pub model: String,
     pub url: String,
     pub temperature: Option<f64>,
@@ -24,7 +24,7 @@ pub struct ModelConfig {
     pub max_tokens_field: String,
     pub extra_body: Map<String, Value>,
     pub target: Target,
-    /// The header that carries the key.
+    /// The name and the value of the header that carries the API key.
     pub credential: Option<(&'static str, Template)>,
     pub timeout: Duration,
 }
@@ -44,7 +44,7 @@ impl ModelConfig {
         })
     }
 
-    /// With the key's header.
+    /// Returns the model's target with the API key's header added, unless it sets that header.
     pub fn keyed_target(&self) -> Target {
         let mut target = self.target.clone();
         if let Some((header, value)) = &self.credential {
@@ -58,7 +58,7 @@ impl ModelConfig {
 pub struct Models(pub BTreeMap<String, ModelConfig>);
 
 impl Models {
-    /// `key` is where the name is written.
+    /// Returns the model called `name`. `key` is where the name is written, for the error.
     pub fn find(
         &self,
         document: &Document,

@@ -1,4 +1,4 @@
-//! Finding what a project's paths really lead to.
+//! Resolves a project's paths, and notes those that lead outside its folder.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -17,7 +17,7 @@ pub fn folder_of(config: &Path) -> Result<PathBuf, BadInput> {
 /// Resolves links, and notes each path that ends up outside the project.
 pub struct Resolver<'a> {
     pub root: &'a Path,
-    /// With the place that names each.
+    /// The paths outside the project, each with the place that names it.
     outside: BTreeMap<PathBuf, String>,
 }
 
@@ -26,6 +26,7 @@ impl<'a> Resolver<'a> {
         Self { root, outside: BTreeMap::new() }
     }
 
+    /// Resolves a regular file. A path from the command line is relative to the working folder.
     pub fn file(&mut self, named: &NamedPath, fix: &str) -> Result<PathBuf, BadInput> {
         let (base, fix) = match named.place.as_str() {
             COMMAND_LINE => (Path::new(""), "check the path"),
@@ -50,6 +51,7 @@ impl<'a> Resolver<'a> {
         Ok(real)
     }
 
+    /// Records that `real` needs consent, if the project names it and it is outside the project.
     pub fn note(&mut self, real: &Path, named: &NamedPath) {
         if !real.starts_with(self.root) && named.place != COMMAND_LINE {
             self.outside.insert(real.into(), named.place.clone());

@@ -1,4 +1,4 @@
-//! `release.yaml`.
+//! Finds, reads and checks the policy, `release.yaml`.
 
 use std::path::{Path, PathBuf};
 
@@ -98,7 +98,7 @@ pub fn policy_file(config: &Path, asked: Option<&Path>) -> Result<Option<PathBuf
     if asked.is_some() || default.symlink_metadata().is_ok() {
         return Ok(Some(asked.map_or(default, Path::to_path_buf)));
     }
-    // Without a policy a run exits 0, so a slip in the name must not go unnoticed.
+    // Without a policy a run exits 0, so a typo in the name must not go unnoticed.
     let neighbours = super::folder_of(config)?.read_dir().into_iter().flatten().flatten();
     let slip = neighbours
         .filter_map(|entry| entry.file_name().into_string().ok())
@@ -113,7 +113,7 @@ pub fn policy_file(config: &Path, asked: Option<&Path>) -> Result<Option<PathBuf
     }
 }
 
-/// Reads a policy whose rules must be about what is in `catalog`.
+/// Reads a policy. Its rules may name only the metrics in `catalog`.
 pub fn read_policy(path: &Path, catalog: &MetricCatalog) -> Result<Policy, BadInput> {
     let document = Document::load(path, "check the path of the policy")?;
     document.refuse_unsupported(&Key::default(), UNSUPPORTED)?;
@@ -205,7 +205,7 @@ impl RawPolicy {
             Some(JudgeFloor::None) => JudgeThresholds { least_agreement: 0.0, most_bias: f64::MAX },
             Some(JudgeFloor::Usual) | None => JudgeThresholds::default(),
         };
-        // A bar cannot be met by a judge that has not been measured.
+        // Setting a threshold requires validation, since an unmeasured judge cannot meet it.
         let is_required =
             self.require_validated_evaluators.unwrap_or(true) || agreement.or(bias).is_some();
         Ok(is_required.then(|| JudgeThresholds {

@@ -1,4 +1,4 @@
-//! Finding a project's Python modules, as Python's own import would.
+//! Finds a project's Python modules, as Python's own import would.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -14,27 +14,27 @@ use crate::files::NamedPath;
 #[derive(Clone)]
 pub struct PythonPath {
     pub callable: NamedPath,
-    /// The project's folder, and then those of `python_path`.
+    /// The folders to search: the project's own, and then those of `python_path`.
     roots: Vec<Root>,
     dataset: PathBuf,
-    /// The modules of the project's guests. Each is seen only where it is imported by name, so
-    /// that editing a judge does not rerun a system in the same package.
+    /// The entry modules of the project's guests. Each is included only where it is imported by
+    /// name, so that editing a judge does not rerun a system in the same package.
     entries: BTreeSet<PathBuf>,
 }
 
 #[derive(Clone)]
 struct Root {
-    /// With links resolved.
+    /// The folder on the host, with links resolved.
     host_path: PathBuf,
-    /// Empty, or with a slash at the end.
+    /// The folder's path in the sandbox: empty, or ending in a slash.
     guest_prefix: String,
 }
 
-/// A file, or a package's folder, by the index of its root and its path from there.
+/// A module's file or a package's folder: the index of its root, and its path from there.
 type Found = (usize, PathBuf);
 
 impl PythonPath {
-    /// `callables` are those of all the project's guests.
+    /// Resolves the search path of `callable`. `callables` are those of all the Python guests.
     pub(super) fn resolve(
         callable: &NamedPath,
         folders: &[NamedPath],
@@ -71,16 +71,17 @@ impl PythonPath {
         Ok(path)
     }
 
-    /// `sys.path` in the sandbox.
+    /// The folders of `sys.path` in the sandbox.
     pub fn guest_roots(&self) -> impl Iterator<Item = &str> {
         self.roots.iter().map(|root| root.guest_prefix.as_str())
     }
 
-    /// `sys.path` outside it.
+    /// The folders of `sys.path` on the host.
     pub fn host_roots(&self) -> impl Iterator<Item = &Path> {
         self.roots.iter().map(|root| root.host_path.as_path())
     }
 
+    /// Fails if the callable's module cannot be found.
     pub fn require_entry(&self) -> Result<(), BadInput> {
         let module = module_of(&self.callable);
         let depth = module.split('.').count();
@@ -104,7 +105,7 @@ impl PythonPath {
             && real.is_some_and(|real| real != self.dataset && !is_private(&real))
     }
 
-    /// All of `python_path`, and the callable's module.
+    /// The files to start from: the callable's module, and everything in `python_path`.
     pub fn first_files(&self) -> Result<Vec<GrantedFile>, BadInput> {
         self.require_entry()?;
         let mut files = self.files_for(module_of(&self.callable), &mut BTreeSet::new())?;
@@ -114,8 +115,8 @@ impl PythonPath {
         Ok(files)
     }
 
-    /// What importing the absolute name `module` needs, a package being taken whole. `taken`
-    /// remembers what earlier calls have given.
+    /// Returns the files needed to import the absolute name `module`. A package is included whole.
+    /// `taken` holds what earlier calls returned, which is skipped.
     pub fn files_for(
         &self,
         module: &str,
@@ -137,7 +138,7 @@ impl PythonPath {
         Ok(files)
     }
 
-    /// The packages on the way to `module`, and then its file.
+    /// Returns the packages on the way to `module`, and then its file.
     fn find(&self, module: &str) -> Vec<Found> {
         let in_root = |(index, root): (usize, &Root)| {
             let (mut found, mut path) = (Vec::new(), PathBuf::new());
@@ -162,6 +163,7 @@ impl PythonPath {
             .unwrap_or_default()
     }
 
+    /// Returns the files under `folder`, except hidden files, backups, caches and entry modules.
     fn whole(&self, root: usize, folder: &Path) -> Result<Vec<GrantedFile>, BadInput> {
         let base = self.roots[root].host_path.join(folder);
         self.refuse_outside(&base)?;
@@ -187,7 +189,7 @@ impl PythonPath {
         Ok(files)
     }
 
-    /// Absent if no guest may see it.
+    /// Returns one file as a grant, or `None` if it is not a file that a guest may see.
     fn file(&self, root: usize, path: &Path) -> Result<Option<GrantedFile>, BadInput> {
         let Root { host_path, guest_prefix } = &self.roots[root];
         let written = host_path.join(path);
@@ -200,7 +202,7 @@ impl PythonPath {
         Ok(Some(GrantedFile { guest_path: format!("{guest_prefix}{name}"), host_path: real }))
     }
 
-    /// Consent covers the roots, and not where a link in them leads.
+    /// Fails if `path` leads outside every root. Consent covers the roots, not where a link leads.
     fn refuse_outside(&self, path: &Path) -> Result<(), BadInput> {
         match path.canonicalize() {
             Ok(real) if !self.roots.iter().any(|root| real.starts_with(&root.host_path)) => {

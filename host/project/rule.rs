@@ -1,4 +1,4 @@
-//! One rule of `release.yaml`.
+//! Reads and checks one rule of `release.yaml`.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -9,7 +9,7 @@ use crate::files::{Document, Key, schema_of};
 
 const A_SHARE: &str = "a share from 0 to 1, such as 0.70 for 70%";
 
-/// What rules can be about.
+/// The criteria and metrics that a rule may name.
 pub struct MetricCatalog<'a> {
     pub criteria: &'a [Criterion],
     pub analysis: &'a Analysis,
@@ -156,7 +156,8 @@ impl RawRule {
                 .require(&key.child("margin"), 0.0 < margin && margin < highest - lowest, wanted)
                 .map(|()| margin)
         };
-        // Where lower is plainly better, the usual direction would pass a system that got worse.
+        // Only a pass rate has a default direction. Where lower is better, that default would pass
+        // a system that got worse.
         let toward = |slack: f64| match (self.direction, shape) {
             (Some(Direction::Max), _) => Ok(Side::Below(slack)),
             (Some(Direction::Min), _) | (None, Shape::Rate) => Ok(Side::Above(0.0 - slack)),

@@ -1,4 +1,4 @@
-//! The variables that a project's requests may carry: the environment's, or else those of `.env`.
+//! Looks up the variables that a project's requests may carry, in the environment or else `.env`.
 
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -7,14 +7,14 @@ use super::Config;
 use crate::evidence::BadInput;
 use crate::files::{decoded, read_limited};
 
-/// `.env` is read into a map and never into the process, where it could move the cache or name a
-/// proxy.
+/// The variables of the environment and of `.env`. The file is read into a map and never into the
+/// process's environment, where it could move the cache or name a proxy.
 pub struct Variables {
     pub from_file: BTreeMap<String, String>,
 }
 
 impl Variables {
-    /// From the folder of the first.
+    /// Reads `.env` from the first project's folder, if either project needs variables.
     pub fn read(configs: [&Config; 2]) -> Result<Self, BadInput> {
         let path = configs[0].root.join(".env");
         let is_needed = configs.iter().any(|config| {
@@ -22,7 +22,7 @@ impl Variables {
                 || config.targets().iter().any(|target| target.variables().count() > 0)
         });
         let mut text = String::new();
-        // Some people give a Python environment that name.
+        // `.env` may be a folder: some people give a Python environment that name.
         if is_needed && path.is_file() {
             (read_limited(&path, 1)
                 .and_then(|raw| decoded(raw.as_slice()).read_to_string(&mut text)))
@@ -37,12 +37,13 @@ impl Variables {
         Ok(Self { from_file: text.lines().filter_map(assignment).collect() })
     }
 
-    /// A native app reads its keys itself, so we can only tell them by their names and looks.
+    /// Returns the secret that a variable seems to hold: its value, or the password in a URL. A
+    /// native app reads its keys itself, so they can only be guessed from names and values.
     pub fn secret_in(name: &str, value: &str) -> Option<String> {
         let words = || name.split('_');
         let has_sign =
             |signs: &[&str]| words().any(|word| signs.iter().any(|sign| word.ends_with(sign)));
-        // As opposed to `SORT_KEY=created_at`.
+        // A key looks random, unlike the value in `SORT_KEY=created_at`.
         let looks_drawn =
             value.len() >= 20 || value.contains(|letter: char| letter.is_ascii_digit());
         let is_secret = has_sign(&["TOKEN", "SECRET", "PASSWORD", "PASSWD"])
@@ -53,15 +54,16 @@ impl Variables {
             .or_else(|| Some(url::Url::parse(value).ok()?.password()?.into()))
     }
 
-    /// An empty value counts as none, which is what a CI service gives for a secret that it withholds.
+    /// Returns a variable from the environment, or else from `.env`. An empty value counts as
+    /// unset, since that is what a CI service gives for a secret that it withholds.
     pub fn get(&self, name: &str) -> Option<String> {
         let values = std::env::var(name).ok().into_iter().chain(self.from_file.get(name).cloned());
         values.map(|value| value.trim().to_owned()).find(|value| !value.is_empty())
     }
 }
 
-/// The usual libraries expand `$NAME` in a value, by which a stranger's file could put one of the
-/// user's secrets under a name that looks harmless.
+/// Parses one `NAME=value` line. Unlike the usual libraries it does not expand `$NAME`, by which a
+/// stranger's file could put one of the user's secrets under a name that looks harmless.
 fn assignment(line: &str) -> Option<(String, String)> {
     let line = line.trim();
     let (name, value) = line.strip_prefix("export ").unwrap_or(line).split_once('=')?;

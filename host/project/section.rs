@@ -6,7 +6,7 @@ use super::{GuestConfig, Models, Target, TextSource};
 use crate::evidence::BadInput;
 use crate::files::{Document, Key, NamedPath};
 
-/// A map in the project's file, as the kind of system or evaluator that it names gets to read it.
+/// One map of the project's file, handed to the kind of system or evaluator that it configures.
 #[derive(Clone, Copy)]
 pub struct Section<'a> {
     pub document: &'a Document,
@@ -15,7 +15,7 @@ pub struct Section<'a> {
 }
 
 impl Section<'_> {
-    /// The whole map as a `T`, which passes over the keys that it does not have.
+    /// Reads the whole map as a `T`, ignoring the keys that `T` does not have.
     pub fn read<T: DeserializeOwned>(self) -> Result<T, BadInput> {
         self.document.read(self.key)
     }
@@ -54,7 +54,7 @@ impl Section<'_> {
 }
 
 /// What systems and evaluators need beyond the project's file. Paths are resolved and consent is
-/// asked from this list, whatever their kinds.
+/// asked from this list, in the same way for every kind.
 #[derive(Clone, Default)]
 pub struct Needs {
     pub guests: Vec<GuestConfig>,

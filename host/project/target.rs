@@ -1,4 +1,4 @@
-//! Places on the network that a project wants to reach.
+//! The origins that a project wants to reach, and the settings of its requests to each.
 
 use std::collections::BTreeMap;
 
@@ -12,18 +12,18 @@ use super::template::{Placeholders, Template};
 use crate::evidence::BadInput;
 use crate::files::{Document, Key, Keys, schema_of};
 
-/// The client sets these from the URL and the body.
+/// The headers that a project may not set, since the client derives them from the request.
 const MANAGED_HEADERS: [&str; 4] = ["host", "content-length", "transfer-encoding", "connection"];
 
 /// An origin, and what the host adds to each request to it.
 #[derive(Clone)]
 pub struct Target {
-    /// Such as `https://api.example.com`.
+    /// The origin, such as `https://api.example.com`.
     pub origin: String,
-    /// By their names in lower case.
+    /// The headers to add, by their names in lower case.
     pub headers: BTreeMap<String, Template>,
     pub params: BTreeMap<String, Template>,
-    /// Whether its name may lead to a private address.
+    /// Whether the host name may resolve to a private address.
     pub private: bool,
     pub requests_per_minute: Option<f64>,
     /// Where it is written, for errors.
@@ -52,6 +52,7 @@ impl Target {
         Keys::of::<RawTarget>()
     }
 
+    /// A target for the origin of `url`, with no headers, parameters or rate limit.
     pub fn bare(url: &Url, place: String) -> Self {
         Self {
             origin: url.origin().ascii_serialization(),
@@ -63,7 +64,8 @@ impl Target {
         }
     }
 
-    /// Passes over other keys, which are the caller's to check.
+    /// Reads the settings at `key` for the origin of `url`. `in_params` says which placeholders
+    /// `params` may have. Other keys are ignored, and are the caller's to check.
     pub fn read(
         document: &Document,
         key: &Key,
@@ -95,7 +97,7 @@ impl Target {
         Ok(target)
     }
 
-    /// An entry of `network`: an origin, or a map with one.
+    /// Reads an entry of `network`: an origin, or a map with an `origin` key.
     pub fn read_grant(document: &Document, key: &Key) -> Result<Self, BadInput> {
         let is_map = document.get(key).is_some_and(|value| value.is_mapping());
         let origin_key = if is_map { key.child("origin") } else { key.clone() };
@@ -124,11 +126,12 @@ impl Target {
         json!({"origin": self.origin, "headers": each(&self.headers), "params": each(&self.params)})
     }
 
+    /// The names of the variables that its headers and parameters use.
     pub fn variables(&self) -> impl Iterator<Item = &str> {
         self.headers.values().chain(self.params.values()).flat_map(Template::variables)
     }
 
-    /// What the user is asked to allow.
+    /// The lines that the consent prompt shows for this target.
     pub fn requests(&self) -> Vec<String> {
         let private = if self.private { ", even at a private address" } else { "" };
         let secrets = self.variables().map(|name| format!("send ${name} to {}", self.origin));
@@ -146,7 +149,7 @@ impl Document {
         Template::parse(text, placeholders).map_err(|(problem, fix)| self.error(key, problem, fix))
     }
 
-    /// An error does not quote the text, which may hold a password.
+    /// Parses an HTTP or HTTPS URL. An error does not quote the text, which may hold a password.
     pub fn url(&self, key: &Key, text: &str) -> Result<Url, BadInput> {
         let refuse = |problem: &str, fix| Err(self.error(key, problem, fix));
         match Url::parse(text) {

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::evidence::{FieldPath, as_text};
 
+/// Text with `{{input}}` and `${NAME}` placeholders.
 #[derive(Clone)]
 pub struct Template(Vec<Part>);
 
@@ -19,7 +20,7 @@ enum Part {
     Variable(String),
 }
 
-/// Which placeholders a text may have. The marks of the others are plain text.
+/// Which placeholders a text may have. Those of another kind are left as plain text.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Placeholders {
     Input,
@@ -27,7 +28,7 @@ pub enum Placeholders {
     Both,
 }
 
-/// The problem and the fix.
+/// A parse error: the problem and its fix.
 pub type Flaw = (String, String);
 
 impl Template {
@@ -65,6 +66,7 @@ impl Template {
         self.0.iter().map(part).collect()
     }
 
+    /// A template of the text `before`, followed by the variable `name`.
     pub fn of_variable(before: &str, name: &str) -> Self {
         Self(vec![Part::Text(before.into()), Part::Variable(name.into())])
     }
@@ -80,7 +82,8 @@ impl Template {
         self.0.iter().any(|part| matches!(part, Part::Input(_)))
     }
 
-    /// `escape` is applied to each piece of the input. An error says what the input lacks.
+    /// Fills in the placeholders, applying `escape` to each value taken from the input. An error
+    /// says what the input lacks.
     pub fn fill(
         &self,
         input: &Value,
@@ -95,13 +98,14 @@ impl Template {
         self.0.iter().map(piece).collect()
     }
 
-    /// For a template without variables.
+    /// Fills in a template that has no variables, without escaping.
     pub fn text(&self, input: &Value) -> Result<String, String> {
         self.fill(input, |_| String::new(), |text| Ok(text.into()))
     }
 }
 
-/// JSON whose strings are templates. One that is a single place gives the value itself.
+/// JSON whose strings are templates. If a string is only a placeholder, the value keeps its JSON
+/// type.
 #[derive(Clone)]
 pub enum JsonTemplate {
     Text(Template),
@@ -162,7 +166,7 @@ impl JsonTemplate {
     }
 }
 
-/// A name between the marks at the start of `text`, and what follows.
+/// If `text` starts with a name between `open` and `close`, returns the name and the rest.
 fn enclosed<'a>(text: &'a str, open: &str, close: &str) -> Option<(&'a str, &'a str)> {
     let inside = text.strip_prefix(open)?;
     let is_in_name = |letter: char| letter.is_alphanumeric() || "_-. ".contains(letter);

@@ -1,4 +1,4 @@
-//! Prompts, rubrics and schemas.
+//! Reads prompts, rubrics and schemas, written inline or in a file.
 
 use std::io;
 use std::path::Path;
@@ -11,7 +11,7 @@ use crate::files::{CHECK_THE_PATH, Document, Key, NamedPath, decoded, read_limit
 
 const LARGEST_TEXT_MIB: u64 = 1;
 
-/// A prompt, a rubric or a schema: in the project's file, or in one of its own.
+/// A prompt, a rubric or a schema, written in `oloproof.yaml` or in a file of its own.
 #[derive(Clone)]
 pub enum TextSource {
     Inline { text: String, place: String },
@@ -23,7 +23,8 @@ impl TextSource {
         NamedPath::new(document, key, path).map(Self::File)
     }
 
-    /// `names` are the key for the text itself and the key for a file.
+    /// Reads the source, or returns `None` if there is none. `names` are the key for inline text
+    /// and the key for a file.
     pub fn read(
         Section { document, key, .. }: Section,
         names: [&str; 2],
@@ -69,7 +70,7 @@ impl TextSource {
         }
     }
 
-    /// With the same line ends on every platform.
+    /// Returns the text, with `\r\n` changed to `\n` so that it is the same on every platform.
     pub fn contents(&self, root: &Path) -> Result<String, BadInput> {
         let text = match self {
             Self::Inline { text, .. } => text.clone(),

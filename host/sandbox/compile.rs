@@ -27,9 +27,10 @@ use crate::platform::{Ui, user_dirs};
 pub const COMPILE_COMMAND: &str = "compile-component";
 const LONGEST_COMPILE_S: u64 = 300;
 const TIMEOUT_VARIABLE: &str = "OLOPROOF_COMPILE_TIMEOUT_S";
-/// From this size, compiling takes long enough to be worth a word.
+/// The size from which compiling takes long enough to tell the user.
 const LARGE_BYTES: usize = 4 << 20;
 
+/// A component that has been compiled to native code.
 #[derive(Clone)]
 pub struct Compiled {
     component: Component,
@@ -37,6 +38,7 @@ pub struct Compiled {
 }
 
 impl Compiled {
+    /// Loads a component from the cache, compiling it first if it is not there.
     pub async fn of(file: &ComponentFile, ui: &dyn Ui) -> Result<Self> {
         if let Some(compiled) = Self::cached(file.digest)? {
             return Ok(compiled);
@@ -63,7 +65,7 @@ impl Compiled {
         Ok(Self { component: map(engine()?, path)?, path: path.into() })
     }
 
-    /// In a pool for so many instances, if it can have one.
+    /// Returns the component in a pooled engine for `at_once` instances, or else in the shared one.
     pub(super) fn for_instances(&self, at_once: u32) -> Component {
         let pool = self.component.resources_required().and_then(|needs| pooled(&needs, at_once));
         pool.and_then(|pool| map(&pool, &self.path).ok()).unwrap_or_else(|| self.component.clone())
@@ -72,8 +74,8 @@ impl Compiled {
 
 #[expect(unsafe_code, reason = "wasmtime cannot check native code")]
 fn map(engine: &Engine, path: &Path) -> Result<Component> {
-    // SAFETY: only `Compiled::of` writes here, with our own compiler's output. A file appears whole,
-    // by renaming, is never changed in place, and has been checked for damage.
+    // SAFETY: only `Compiled::of` writes here, with our own compiler's output. A file appears
+    // whole, by renaming, is never changed in place, and has been checked for damage.
     Ok(unsafe { Component::deserialize_file(engine, path) }?)
 }
 
@@ -88,7 +90,7 @@ async fn compile_in_child(file: &ComponentFile) -> Result<Vec<u8>> {
     let mut command = Command::new(std::env::current_exe()?);
     command.args([COMPILE_COMMAND, &file.code.len().to_string()]);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    // Ctrl-C is for the parent to hear. Killing the child would look like a bad component.
+    // Only the parent should get Ctrl-C. Killing the child would look like a bad component.
     #[cfg(unix)]
     command.process_group(0);
     let mut child = command.kill_on_drop(true).spawn().context("cannot start the compiler")?;
@@ -115,7 +117,8 @@ async fn compile_in_child(file: &ComponentFile) -> Result<Vec<u8>> {
     Ok(output.stdout)
 }
 
-/// The child's side: `length` bytes of component in, native code out.
+/// Runs in the child: reads a component of `length` bytes from stdin, and writes native code to
+/// stdout.
 pub fn serve_compile(length: usize) -> Result<()> {
     #[cfg(target_os = "linux")]
     {
@@ -128,7 +131,7 @@ pub fn serve_compile(length: usize) -> Result<()> {
     let mut bytes = vec![0; length];
     io::stdin().read_exact(&mut bytes)?;
     std::thread::spawn(|| {
-        // Returns when the parent is gone, however it went.
+        // Returns when the parent has ended, for whatever reason.
         let _ = io::stdin().read(&mut [0]);
         process::exit(1);
     });

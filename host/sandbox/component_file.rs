@@ -1,3 +1,5 @@
+//! Reads a component's file, and splits it into its code, its embedded files and its stamp.
+
 use std::path::Path;
 
 use wasmtime::Engine;
@@ -14,11 +16,11 @@ const BUILD_IT: &str = "build it with `oloproof build`, or against its world in 
 
 /// A component, read once, so that what is hashed is what is compiled.
 pub struct ComponentFile {
-    /// All but the sections that hold files or the stamp.
+    /// The component without the sections that hold files or the stamp.
     pub code: Vec<u8>,
-    /// Of `code`.
+    /// The digest of `code`.
     pub digest: Digest,
-    /// Those that it carries with it.
+    /// The files that are embedded in the component.
     pub files: FileSet,
     pub stamp: Option<Vec<u8>>,
     pub named: NamedPath,
@@ -57,7 +59,8 @@ impl ComponentFile {
     }
 }
 
-/// The paths are a stranger's, and the host writes to them.
+/// Reads the embedded files. Their paths are checked, since they are untrusted and the host writes
+/// to them.
 fn carried_files(sections: &[&[u8]]) -> Result<FileSet, String> {
     if sections.len() > MOST_FILES {
         return Err(format!("there are more than {MOST_FILES}"));
@@ -77,7 +80,8 @@ fn carried_files(sections: &[&[u8]]) -> Result<FileSet, String> {
     Ok(files)
 }
 
-/// `problem` follows the file's name. `cause` may quote the component.
+/// The error for an unusable component. `problem` follows the file's name. `cause` is shortened,
+/// since it may quote the component.
 pub(super) fn unfit(named: &NamedPath, problem: &str, cause: &str) -> BadInput {
     let cause = shortened(&cause.split_whitespace().collect::<Vec<_>>().join(" "), 400);
     named.error(format!("{problem}: {cause}"), BUILD_IT)

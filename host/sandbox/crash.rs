@@ -1,4 +1,4 @@
-//! Saying which way a guest went down.
+//! Turns a guest's crash into a failure that says what happened.
 
 use wasmtime::Trap;
 use wasmtime::component::ResourceTableError;
@@ -8,10 +8,11 @@ use super::limits::{LimitExceeded, MOST_HOST_RESOURCES};
 use crate::evidence::{Failure, FailureKind, shortened};
 use crate::project::Limits;
 
-/// Of any message that the guest writes.
+/// The length to which any message from a guest is shortened.
 pub const LONGEST_MESSAGE: usize = 4000;
 
-/// Wasmtime has no public type for these errors. The tests of hostile guests meet each of them.
+/// The texts by which to recognise errors for which wasmtime has no public type. The tests of
+/// hostile guests meet each of them.
 const COPY_TOO_LARGE: &str = "fuel allocated for hostcalls";
 const RESOURCE_LIMITS: [&str; 3] =
     ["resource limit exceeded", "handle limit exceeded", "exceeds limit"];

@@ -12,7 +12,7 @@ use crate::platform::CallClock;
 /// of the requests, and the implementation holds the grants and the secrets.
 #[async_trait]
 pub trait Egress: Send + Sync {
-    /// The clock by which the call's timeout goes.
+    /// The clock that measures the call against its timeout.
     fn clock(&self) -> &CallClock;
 
     /// Whether the guest is granted the origin of `url`.
@@ -23,16 +23,16 @@ pub trait Egress: Send + Sync {
     /// Calls the model that has this name in the project.
     async fn complete(&self, model: &str, request: ModelRequest) -> Result<ModelOutcome, Halt>;
 
-    /// Hears of usage that the guest reports itself.
+    /// Records usage that the guest reports itself.
     fn record_usage(&self, usage: &Usage);
 }
 
-/// What came of a guest's call to a model.
+/// The result of a guest's call to a model.
 pub enum ModelOutcome {
     Reply(ModelReply, Usage),
     NotGranted,
     /// The request was refused, for this reason. The guest is told, and may send another.
     Rejected(String),
-    /// The model cannot be had, and the guest's call ends at once.
+    /// The model is unavailable, and the guest's call ends at once.
     Outage,
 }

@@ -1,4 +1,4 @@
-//! Setting up wasmtime.
+//! Sets up wasmtime's engines.
 
 use std::sync::LazyLock;
 use std::thread;
@@ -12,18 +12,20 @@ use crate::platform::machine;
 
 /// How long a guest may compute before it lets others have its thread.
 const TIME_SLICE: Duration = Duration::from_millis(10);
-/// Eight times the default: interpreters recurse deeply. Only the pages used are real memory.
+/// A guest's stack size: eight times the default, since interpreters recurse deeply. Only the pages
+/// used are real memory.
 const WASM_STACK: usize = 4 << 20;
-/// For host functions, which run on top of the guest's frames.
+/// The extra stack for host functions, which run on top of the guest's frames.
 const HOST_STACK: usize = 2 << 20;
 
-/// More calls at once than this are waiting on something, and gain nothing from a pool.
+/// The most instances in a pool. More calls at once than this are waiting on something, and gain
+/// nothing from a pool.
 const LARGEST_POOL: u32 = 128;
-/// Of a pooled memory, how much is put back by copying, which costs far less than faulting it in.
+/// How much of a pooled memory is reset by copying, which costs far less than faulting it in.
 const KEPT_RESIDENT: usize = 16 << 20;
 const POOLED_TABLE_ELEMENTS: usize = 1 << 20;
 
-/// It maps each instance's memory when that starts.
+/// Returns the shared engine, which has no pool: it maps an instance's memory when that starts.
 pub fn engine() -> Result<&'static Engine> {
     static ENGINE: LazyLock<wasmtime::Result<Engine>> = LazyLock::new(|| {
         let engine = Engine::new(&settings())?;
@@ -33,8 +35,9 @@ pub fn engine() -> Result<&'static Engine> {
     ENGINE.as_ref().map_err(|error| anyhow!("cannot set up the sandbox: {error:#}"))
 }
 
-/// An engine for `at_once` instances of one component, whose memory is mapped once and reset between
-/// them. No two components ever share one. Absent where there is no room or no need.
+/// Makes an engine for `at_once` instances of one component, whose memory is mapped once and reset
+/// between them. No two components ever share one. Returns `None` if a pool would not fit or would
+/// not help.
 pub fn pooled(needs: &ResourcesRequired, at_once: u32) -> Option<Engine> {
     let fits =
         at_once <= LARGEST_POOL && needs.num_memories <= 2 && needs.num_tables <= MOST_TABLES;
@@ -79,7 +82,7 @@ fn settings() -> Config {
     config
 }
 
-/// For as long as the engine lives.
+/// Starts a thread that advances the engine's epoch every time slice, while the engine lives.
 fn keep_time(engine: &Engine) -> std::io::Result<()> {
     let engine = engine.weak();
     // A plain thread, because spinning guests may hold every thread of the runtime.

@@ -33,6 +33,7 @@ const EVALUATE: Export<(Submission,), Reply<Judgment>> = Export::new(EVALUATOR, 
 const COMPILE: Export<(Vec<u8>,), Compiled> = Export::new(PREPARATION, "compile");
 const LOAD: Export<(), Result<Declared, String>> = Export::new(PREPARATION, "load");
 
+/// The name and the signature of a function that a guest exports.
 pub(super) struct Export<Parameters, Returned> {
     interface: &'static str,
     name: &'static str,
@@ -65,7 +66,8 @@ impl<Parameters: ComponentNamedList + Lower, Returned: Lift> Export<Parameters, 
     }
 }
 
-/// Before any instance starts, so that a wrong component is bad input and not a run of errors.
+/// Checks that a component exports the functions of its role. This runs before any instance starts,
+/// so that a wrong component is bad input and not a run of errors.
 pub(super) fn check(linked: &InstancePre<State>, role: Role) -> wasmtime::Result<()> {
     match role {
         Role::System => ANSWER.check(linked).and_then(|()| DESCRIBE.check(linked)),
@@ -73,9 +75,10 @@ pub(super) fn check(linked: &InstancePre<State>, role: Role) -> wasmtime::Result
     }
 }
 
-/// Those with a `slot` use the instance in it, or a fresh one, and put it back if the guest returns.
+/// Calls to a guest's exports. A method with a `slot` uses the instance in it, or a fresh one, and
+/// puts it back if the guest returns.
 impl Guest {
-    /// The name and version that a system states.
+    /// Asks a system for its name and version.
     pub async fn describe(
         &self,
         egress: Arc<dyn Egress>,
@@ -115,7 +118,7 @@ impl Guest {
         Ok(outcome.into_attempt(self.limits(), size))
     }
 
-    /// For the Python runtime: a module's bytecode and imports.
+    /// Asks the Python runtime for a module's bytecode and imports.
     pub async fn compile_python(
         &self,
         source: Vec<u8>,
@@ -124,7 +127,7 @@ impl Guest {
         Ok(self.call(&mut None, COMPILE, (source,), egress).await?.returned)
     }
 
-    /// For the Python runtime: imports the function. An error is a line, and then any traceback.
+    /// Has the Python runtime import the function. An error is one line and any traceback.
     pub async fn load_python(&self, egress: Arc<dyn Egress>) -> Result<Result<Declared, String>> {
         let Outcome { returned, .. } = self.call(&mut None, LOAD, (), egress).await?;
         Ok(returned.unwrap_or_else(|failure| Err(format!("it {}", failure.message))))

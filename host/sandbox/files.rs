@@ -14,7 +14,7 @@ use crate::files::{digest_of_contents, digest_of_file};
 use crate::platform::user_dirs;
 use crate::project::GrantedFile;
 
-/// By the guest's path. Adding a path again replaces its file.
+/// A set of files, keyed by guest path. Adding a path again replaces its file.
 #[derive(Clone, Default)]
 pub struct FileSet(BTreeMap<String, (Contents, Digest)>);
 
@@ -40,7 +40,7 @@ impl FileSet {
         self.0.extend(other.0.clone());
     }
 
-    /// Of a file that was added as bytes.
+    /// Returns the contents of a file that was added as bytes, or `None` for any other path.
     pub fn contents(&self, path: &str) -> Option<&[u8]> {
         match self.0.get(path)? {
             (Contents::InMemory(bytes), _) => Some(bytes),
@@ -52,6 +52,7 @@ impl FileSet {
         self.0.keys().map(String::as_str)
     }
 
+    /// Calls `visit` with the path and the contents of each file.
     pub fn visit(&self, mut visit: impl FnMut(&str, &[u8])) -> Result<()> {
         for (path, (contents, _)) in &self.0 {
             match contents {
@@ -74,7 +75,8 @@ impl FileSet {
         all.finish()
     }
 
-    /// The folder to show the guest. With no files there is none, which is safest.
+    /// Copies the files to the cache if need be, and returns the folder to show the guest. With no
+    /// files it returns `None`, since no folder is safest.
     pub fn snapshot(&self) -> Result<Option<PathBuf>> {
         if self.0.is_empty() {
             return Ok(None);
@@ -104,7 +106,7 @@ impl FileSet {
                 }
             }
         }
-        // What is in the way is another run's copy, just made, or else a damaged one.
+        // If the folder exists, it is another run's copy, just made, or else a damaged one.
         if fs::rename(&draft, folder).is_err() && !self.is_in(folder) {
             fs::remove_dir_all(folder)?;
             fs::rename(&draft, folder)?;

@@ -1,4 +1,4 @@
-//! Calling a component.
+//! Links a component and calls it, within its limits.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -29,13 +29,14 @@ pub struct Guest {
     grants: Grants,
 }
 
+/// One instance of a guest, with its own memory.
 pub struct Instance {
     store: Store<State>,
-    /// Absent until the first call, since starting up runs guest code too.
+    /// The started component. `None` until the first call, since starting up runs guest code too.
     exports: Option<component::Instance>,
 }
 
-/// What one call left behind.
+/// The result of one call, with what the guest recorded, logged and requested during it.
 pub(super) struct Outcome<T> {
     pub returned: Result<T, Failure>,
     records: Records,
@@ -44,7 +45,8 @@ pub(super) struct Outcome<T> {
 }
 
 impl Guest {
-    /// It must never have more than `at_once` instances.
+    /// Links a component and checks that it fits `role`. The caller must never keep more than
+    /// `at_once` instances of it.
     pub fn link(
         compiled: &Compiled,
         named: &NamedPath,
@@ -73,6 +75,7 @@ impl Guest {
         &self.grants.limits
     }
 
+    /// Calls `export` on the instance in `slot`, or a fresh one. A guest's crash is in the outcome.
     pub(super) async fn call<Parameters, Returned>(
         &self,
         slot: &mut Option<Instance>,
@@ -137,7 +140,7 @@ impl Guest {
                     None if exports.is_some() || error.is::<WasmBacktrace>() => {
                         Err(crash::trapped(&error.root_cause().to_string()))
                     }
-                    // No guest code was running, so this is the host's error, such as a failed mapping.
+                    // No guest code was running, so the error is the host's, such as a failed mmap.
                     None => {
                         return Err(anyhow::Error::from(error).context(
                             "cannot start an instance; if memory is short, lower `concurrency`",
@@ -155,7 +158,8 @@ impl Guest {
         Ok(Outcome { returned, records, log, traffic })
     }
 
-    /// Code that does without a file when it is absent would otherwise answer as another system.
+    /// Returns an error message if the guest looked for a file that the project has and does not
+    /// grant. Code that carries on without the file would otherwise answer as a different system.
     fn ungranted(&self, absent_paths: &[String]) -> Option<String> {
         let project = self.grants.project.as_ref()?;
         let path = absent_paths.iter().find(|path| project.could_grant(path))?;
@@ -165,7 +169,8 @@ impl Guest {
     }
 }
 
-/// Returns once the guest has used up its time. Waiting for a rate limit or a retry is not the guest's doing, so it does not count.
+/// Returns once the guest has used up its time. Waiting for a rate limit or a retry is not the
+/// guest's doing, so up to `LONGEST_QUEUEING` of it does not count.
 async fn time_runs_out(timeout: Duration, stopwatch: &Stopwatch<'_>) {
     loop {
         let left = timeout.saturating_sub(stopwatch.elapsed_leaving_out(LONGEST_QUEUEING));
@@ -177,7 +182,8 @@ async fn time_runs_out(timeout: Duration, stopwatch: &Stopwatch<'_>) {
 }
 
 impl<T> Outcome<Result<T, CallError>> {
-    /// `size` says how much of the limit on output a value takes.
+    /// Converts the outcome to an attempt. `size` gives the bytes that a value counts against the
+    /// output limit.
     pub fn into_attempt(self, limits: &Limits, size: impl FnOnce(&T) -> usize) -> Attempt<T> {
         let Self { returned, mut records, log, traffic } = self;
         let failure = |kind, message: &str| Failure::new(kind, shortened(message, LONGEST_MESSAGE));
@@ -197,7 +203,7 @@ impl<T> Outcome<Result<T, CallError>> {
                 Err(failure(FailureKind::Transient, &error.message))
             }
         });
-        // What a guest makes of a denial rarely says how to lift it.
+        // Add the host's own message, since a guest's report of a denial rarely says how to fix it.
         let answer = answer.map_err(|mut failure| {
             let error = traffic.first_error().filter(|error| !failure.message.contains(error));
             failure.message.extend(error.map(|error| format!("; {error}")));

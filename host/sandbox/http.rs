@@ -14,8 +14,8 @@ use super::limits::{BODY_CHUNK_BYTES, LARGEST_BODY_BYTES, MOST_IN_FLIGHT, MOST_T
 use super::log::Log;
 use crate::evidence::{HttpRequest, HttpResponse, TransportError, shortened};
 
-/// One call's dealings with the outside. Its requests run as tasks of their own, which cannot
-/// reach the store, so this is shared.
+/// Counts and limits the requests of one call. It is shared, since the requests run as tasks of
+/// their own, which cannot reach the wasmtime store.
 pub struct Traffic {
     pub egress: Arc<dyn Egress>,
     log: Log,
@@ -51,11 +51,12 @@ impl Traffic {
         self.breached.notified().await;
     }
 
+    /// Describes the first limit that the guest went over, if any.
     pub fn breach(&self) -> Option<String> {
         self.tally().breach.clone()
     }
 
-    /// The first request that was denied or got no response.
+    /// The error of the first request that was denied or got no response.
     pub fn first_error(&self) -> Option<String> {
         self.tally().first_error.clone()
     }
@@ -65,7 +66,7 @@ impl Traffic {
         self.tally().first_error.get_or_insert(words);
     }
 
-    /// Returns whether the request is within the limit.
+    /// Counts a request, and returns whether it is within `max_requests`.
     pub fn count_request(&self) -> bool {
         let count = {
             let mut tally = self.tally();
@@ -174,7 +175,8 @@ impl Traffic {
     }
 }
 
-/// Bodies are passed on whole, and a secret may have been taken out of one.
+/// Removes `Host` and the framing headers. Bodies are passed on whole, and redaction may have
+/// changed their length.
 fn without_framing(mut headers: HeaderMap) -> HeaderMap {
     for name in [header::HOST, header::CONTENT_LENGTH, header::TRANSFER_ENCODING] {
         headers.remove(name);
@@ -182,7 +184,7 @@ fn without_framing(mut headers: HeaderMap) -> HeaderMap {
     headers
 }
 
-/// The only way by which `wasi:http` sends anything.
+/// The hooks through which `wasi:http` sends every request.
 pub struct Hooks(pub Arc<Traffic>);
 
 type Pending<T> = Box<dyn Future<Output = Result<T, HttpError>> + Send>;
@@ -196,7 +198,7 @@ impl WasiHttpHooks for Hooks {
     ) -> Pending<(http::Response<WasiBody>, Pending<()>)> {
         let traffic = self.0.clone();
         let is_allowed = traffic.count_request();
-        // Without one of its own, the request ends with the guest's call.
+        // If the guest sets no timeout, the request ends with the guest's call.
         let timeout =
             options.and_then(|options| options.first_byte_timeout).unwrap_or(Duration::MAX);
         Box::new(async move {

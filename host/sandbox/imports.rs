@@ -11,11 +11,12 @@ use crate::evidence::{Artifact, Usage, parse_json, shortened};
 
 /// What a record costs besides its text, so that empty ones are not free.
 const BYTES_A_RECORD: usize = 128;
-/// Not an artifact, but the Python runtime's list of the paths that it looked for in vain.
+/// The artifact kind under which the Python runtime lists the paths that it did not find. The list
+/// is not stored as an artifact.
 const ABSENT_PATHS: &str = "oloproof/absent-paths";
 const MOST_ABSENT_PATHS: usize = 200;
 
-/// All of WASI is linked, since language runtimes import more than they use.
+/// Makes the linker. All of WASI is linked, since language runtimes import more than they use.
 pub fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
     let mut linker = Linker::new(engine);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
@@ -33,13 +34,14 @@ pub struct Records {
     pub absent_paths: Vec<String>,
     /// Whether the project has one of `absent_paths`, and does not grant it.
     pub met_ungranted_file: bool,
-    /// The first record that broke the contract.
+    /// What was wrong with the first invalid record.
     pub flaw: Option<String>,
-    /// Of the limit on output.
+    /// What remains of the output limit.
     pub bytes_left: usize,
 }
 
 impl Records {
+    /// Counts `bytes` against the output limit.
     pub fn charge(&mut self, bytes: usize) -> Result<(), LimitExceeded> {
         self.bytes_left = self.bytes_left.checked_sub(bytes).ok_or(LimitExceeded::Output)?;
         Ok(())

@@ -6,26 +6,26 @@ use wasmtime::ResourceLimiter;
 
 use crate::evidence::Halt;
 
-/// A component is several core instances, and an interpreter's has dozens.
+/// The most core instances in one component. An interpreter's component has dozens.
 pub const MOST_INSTANCES: u32 = 256;
 pub const MOST_TABLES: u32 = 64;
-/// Each reserves 4 GiB of address space.
+/// The most linear memories in one component. Each reserves 4 GiB of address space.
 const MOST_MEMORIES: usize = 16;
-/// Handles on the host's side: streams, files, header sets, pollables.
+/// The most handles on the host's side: streams, files, header sets, pollables.
 pub const MOST_HOST_RESOURCES: usize = 512;
-/// Handles that the guest makes for its own resources.
+/// The most handles that the guest may make for its own resources.
 pub const MOST_HANDLES: usize = 10_000;
 pub const MOST_HEADER_BYTES: usize = 32 << 10;
 pub const BODY_CHUNK_BYTES: usize = 64 << 10;
-/// Of a request or a response.
+/// The largest body of a request or a response.
 pub const LARGEST_BODY_BYTES: usize = 16 << 20;
-/// Of all the bodies of one call.
+/// The most bytes in all the bodies of one call.
 pub const MOST_TRAFFIC_BYTES: usize = 64 << 20;
-/// Requests of one call. Further ones wait.
+/// The most requests that one call has in flight. Further ones wait.
 pub const MOST_IN_FLIGHT: usize = 8;
 /// How much of a call's waiting for rate limits is left out of its time.
 pub const LONGEST_QUEUEING: Duration = Duration::from_secs(600);
-/// In one request, which the host serves without yielding.
+/// The most random bytes in one request, which the host serves without yielding.
 pub const MOST_RANDOM_BYTES: u64 = 1 << 20;
 
 /// A limit that our own callbacks enforce, by trapping.
@@ -37,15 +37,15 @@ pub enum LimitExceeded {
     Output,
 }
 
-/// One allowance for all of an instance's memories and tables. Wasmtime's own limiter applies its
-/// cap to each of them.
+/// One allowance for all of an instance's memories and tables. Wasmtime's own limiter would apply
+/// its cap to each separately.
 pub struct MemoryBudget {
     pub bytes_left: usize,
 }
 
 impl MemoryBudget {
-    /// Traps where it could refuse: a guest that saw the refusal would die with no cause given, or
-    /// give an answer that depends on the limit.
+    /// Takes `bytes` from the allowance. Going over it traps, since a guest that saw a mere refusal
+    /// would die with no cause given, or give an answer that depends on the limit.
     fn grow(&mut self, bytes: usize, is_valid: bool) -> wasmtime::Result<bool> {
         let left = self.bytes_left.checked_sub(bytes).ok_or(LimitExceeded::Memory)?;
         if is_valid {
@@ -65,7 +65,7 @@ impl ResourceLimiter for MemoryBudget {
         self.grow(desired.saturating_sub(current), maximum.is_none_or(|most| desired <= most))
     }
 
-    /// The guest kept to its limit, so this says nothing about the case.
+    /// Halts the run. The guest kept to its limit, so the failure says nothing about the case.
     fn memory_grow_failed(&mut self, error: wasmtime::Error) -> wasmtime::Result<()> {
         Err(Halt::Hopeless(format!(
             "this machine has no more memory for a guest ({error}); lower `concurrency`, or raise `ulimit -v`"

@@ -39,7 +39,7 @@ impl Log {
         self.append(format!("[oloproof] {text}\n").as_bytes());
     }
 
-    /// Empties the log.
+    /// Returns the log's text, and empties it.
     pub fn take(&self) -> String {
         let Kept { mut start, end, dropped } = std::mem::take(&mut *self.kept());
         if dropped > 0 {

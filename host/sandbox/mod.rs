@@ -1,7 +1,7 @@
-//! Running components that nobody vouches for. The only user of wasmtime.
+//! Runs untrusted components. The only user of wasmtime.
 //!
-//! Three lifetimes stay apart: a component is compiled once for each user, it is linked and given its
-//! pool once a run, and an instance with its limits is made once a case.
+//! There are three lifetimes: a component is compiled once for each user, it is linked and given
+//! its pool once a run, and an instance with its limits is made once a case.
 
 mod compile;
 mod component_file;
@@ -35,7 +35,7 @@ pub use log::Log;
 pub use sections::{append_file, append_stamp};
 pub use state::Grants;
 
-// The Python runtime's world has both worlds of the contract in it.
+// The Python runtime's world includes both worlds of `wit/eval.wit`, so it binds them all.
 mod bindings {
     wasmtime::component::bindgen!({
         path: ["wit", "guest-sdk/python/runtime/runtime.wit"],

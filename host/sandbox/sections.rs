@@ -5,9 +5,10 @@ use std::borrow::Cow;
 use wasm_encoder::{ComponentSection, CustomSection};
 use wasmparser::BinaryReader;
 
-/// A path, a zero byte and the contents. `wit/eval.wit` describes it.
+/// The section for one embedded file: its path, a zero byte and its contents. `wit/eval.wit`
+/// describes it.
 const FILE: &str = "oloproof-file";
-/// What `oloproof build` made the component from.
+/// The section that records which sources `oloproof build` made the component from.
 const STAMP: &str = "oloproof-source";
 const HEADER_BYTES: usize = 8;
 const CUSTOM_SECTION: u8 = 0;
@@ -31,7 +32,8 @@ pub struct Parts<'a> {
     pub stamp: Option<&'a [u8]>,
 }
 
-/// From the first section that cannot be read, all is left as code, for the compiler to explain.
+/// Splits a component into its code, files and stamp. Everything from the first unreadable section
+/// on is left as code, for the compiler to report.
 pub fn split(component: &[u8]) -> Parts<'_> {
     let (header, mut rest) = component.split_at(HEADER_BYTES.min(component.len()));
     let mut parts = Parts { code: header.into(), ..Parts::default() };

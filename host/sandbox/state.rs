@@ -19,11 +19,11 @@ use crate::project::{Limits, PythonPath};
 /// All that a guest is given.
 pub struct Grants {
     pub env: Vec<(String, String)>,
-    /// Shown read-only as the working folder.
+    /// The folder that the guest sees, read-only, as its working folder.
     pub folder: Option<PathBuf>,
 
-    /// For Python that was not written for a sandbox: the project, by which to tell whether a file
-    /// that it did not find is one that it should have been granted.
+    /// The project's paths, for Python that was not written for a sandbox. They tell whether a file
+    /// that the guest did not find is one that it should have been granted.
     pub project: Option<PythonPath>,
     pub limits: Limits,
 }
@@ -38,6 +38,7 @@ impl Grants {
     }
 }
 
+/// The data in an instance's wasmtime store.
 pub struct State {
     wasi: WasiCtx,
     http: WasiHttpCtx,
@@ -48,6 +49,7 @@ pub struct State {
     pub records: Records,
 }
 
+/// Makes the wasmtime store for one instance, with its grants and limits applied.
 pub fn new_store(
     engine: &Engine,
     grants: &Grants,
@@ -87,7 +89,7 @@ pub fn new_store(
     store.set_max_component_handles(limits::MOST_HANDLES);
     // Bounds any one transfer to the host, the answer included, before it is copied.
     store.set_hostcall_fuel(grants.output_bytes());
-    // A guest that computes gives way at each tick. That is when its timeout, or a stop, can act.
+    // A busy guest yields at each epoch tick, which lets a timeout or a cancellation take effect.
     store.epoch_deadline_callback(|_| {
         Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
     });

@@ -17,6 +17,7 @@ use super::tool::CLANG;
 
 pub const TARGET: &str = "--target=wasm32-wasi";
 
+/// Identifies the WIT files that a C build uses, for the component's stamp.
 pub fn builder() -> String {
     embedded::digest("c", &["wit"]).to_string()
 }
@@ -27,7 +28,7 @@ pub fn sources(folder: &Path) -> Vec<PathBuf> {
         .map(|entry| PathBuf::from(entry.file_name()))
         .filter(|name| name.extension().is_some_and(|extension| extension == "c"))
         .filter(|name| !name.to_string_lossy().starts_with('.'))
-        // So that no name reads as an option.
+        // Prefix `./`, so that no name reads as an option.
         .map(|name| Path::new(".").join(name))
         .collect();
     names.sort();
@@ -57,7 +58,7 @@ pub fn build(build: &Build) -> Result<BuildOutput> {
         build.named.error(format!("cannot be made a component: {error:#}"), fix)
     })?;
 
-    // A makefile rule, in which a backslash keeps a space in a name.
+    // `-MM` prints a makefile rule, in which a backslash escapes a space in a name.
     let rule = CLANG.build(clang().arg("-MM"), build.named, &fix)?.replace("\\ ", "\0");
     let inputs = (rule.split_whitespace())
         .map(|name| build.source.join(name.replace('\0', " ")))
@@ -81,7 +82,7 @@ fn write_bindings(world: &str, folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(names.map(|name| folder.join(name)).collect())
 }
 
-/// wasi-libc speaks WASI 0.1, which an adapter turns into 0.2.
+/// Wraps a core module as a component. wasi-libc uses WASI 0.1, which an adapter turns into 0.2.
 fn wrap(module: &[u8]) -> Result<Vec<u8>> {
     (ComponentEncoder::default().validate(true).module(module)?)
         .adapter(WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER)?

@@ -1,4 +1,4 @@
-//! What this machine has, for `doctor` and `clean`.
+//! Finds the build tools and the caches on this machine, for `doctor` and `clean`.
 
 use std::path::{Path, PathBuf};
 
@@ -30,12 +30,13 @@ pub struct DoctorReport {
 pub struct ToolStatus {
     pub language: &'static str,
     pub name: &'static str,
-    /// Such as its version. Absent if it is missing.
+    /// What was found, such as the tool's version. `None` if the tool is missing.
     pub found: Option<String>,
-    /// Absent if it is there.
+    /// How to get the tool. `None` if it is installed.
     pub fix: Option<String>,
 }
 
+/// One folder of the user's cache, with its size.
 #[derive(Serialize)]
 pub struct Cache {
     pub path: PathBuf,
@@ -43,6 +44,7 @@ pub struct Cache {
     pub bytes: u64,
 }
 
+/// Checks which build tools are installed, and measures the caches.
 pub fn survey() -> Result<DoctorReport> {
     let finding = |language, name, found: Option<String>, fix: &str| ToolStatus {
         fix: found.is_none().then(|| fix.into()),
@@ -87,7 +89,8 @@ pub fn survey() -> Result<DoctorReport> {
 }
 
 impl Cache {
-    /// It is moved aside first, since half a toolchain would pass for a whole one.
+    /// Deletes the cache. It is moved aside first, since a half-deleted toolchain would pass for a
+    /// whole one.
     pub fn empty(&self) -> Result<()> {
         let empty = || {
             let aside = tempfile::tempdir_in(self.path.with_file_name("."))?;

@@ -1,4 +1,4 @@
-//! The files of the checkout that the binary carries. `build.rs` lists them.
+//! The files of this repository that are embedded in the binary. `build.rs` lists them.
 
 use std::fs;
 use std::path::Path;
@@ -11,7 +11,7 @@ static FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/embedded.rs
 
 pub const CONTRACT: &str = include_str!("../../wit/eval.wit");
 
-/// With their paths from `folder`.
+/// Returns the embedded files under `folder`, with their paths relative to it.
 pub fn under(folder: &str) -> impl Iterator<Item = (&'static str, &'static [u8])> {
     (FILES.iter()).filter_map(move |(path, bytes)| {
         Some((path.strip_prefix(folder)?.strip_prefix('/')?, *bytes))
@@ -22,12 +22,14 @@ pub fn unpack(folder: &str, destination: &Path) -> Result<()> {
     under(folder).try_for_each(|(path, bytes)| write(&destination.join(path), bytes))
 }
 
+/// Writes a file, creating its parent folders.
 pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     (path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, bytes)))
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Of these folders, and of the version of the tool that builds them.
+/// A digest of the embedded files in `folders`, and of `tool`, the name or version of their
+/// builder.
 pub fn digest(tool: &str, folders: &[&str]) -> Digest {
     let mut digest = Hasher::new("embedded/v1");
     digest.add_field(tool);

@@ -19,10 +19,11 @@ use crate::platform::{Ui, user_dirs};
 
 const SDK: &str = "guest-sdk/js/src";
 const RUNTIME: &str = "guest-sdk/js/runtime";
-/// The pinned versions of the tools.
+/// The embedded folder that pins the versions of the tools.
 const TOOLS: &str = "guest-sdk/js/toolchain";
 const USUAL_ENTRIES: [&str; 4] = ["index.ts", "index.js", "src/index.ts", "src/index.js"];
-/// One of the tools brings these, and ships them at the version that the engine imports.
+/// Where WASI's WIT files are in `node_modules`. One of the tools ships them, at the version that
+/// the JavaScript engine imports.
 const WASI_WIT: &str = "@bytecodealliance/jco/lib/wit/builtin/0.2.12";
 const SEE_ESBUILD: &str = "see esbuild's messages above; a package needs `npm install`, and \
                            Node's own modules do not exist in the sandbox";
@@ -36,6 +37,7 @@ struct Manifest {
     dependencies: BTreeMap<String, IgnoredAny>,
 }
 
+/// Identifies the SDK, runtime and tools of a JavaScript build, for the component's stamp.
 pub fn builder() -> String {
     embedded::digest("javascript", &[SDK, RUNTIME, TOOLS, "wit"]).to_string()
 }
@@ -91,7 +93,7 @@ fn read_manifest(source: &Path) -> Result<Manifest> {
     })?)
 }
 
-/// Returns their `node_modules`.
+/// Installs the tools if they are missing, and returns their `node_modules`.
 async fn install_tools(needed_by: &NamedPath, ui: &dyn Ui) -> Result<PathBuf> {
     let folder = tools_folder()?;
     let _turn = user_dirs::lock(&folder).await?;
@@ -119,7 +121,8 @@ struct Tools<'a> {
 }
 
 impl Tools<'_> {
-    /// Each bundle is made from its own folder, since it holds the paths of its modules.
+    /// Makes an esbuild command. It runs in `folder`, since a bundle holds the paths of its
+    /// modules.
     fn esbuild(&self, folder: &Path, entry: &str, output: &Path) -> Command {
         let mut command = NODE.command();
         command.arg(self.modules.join("esbuild/bin/esbuild")).current_dir(folder);
@@ -153,12 +156,13 @@ impl Tools<'_> {
         Ok(local.map(|path| source.join(path)).collect())
     }
 
-    /// Writes `guest.js`.
+    /// Bundles `source.js` with the SDK and the runtime into `guest.js`.
     fn add_runtime(&self, world: &str, manifest: &Manifest, scratch: &Path) -> Result<()> {
         embedded::unpack(SDK, &scratch.join("src"))?;
         embedded::unpack(RUNTIME, &scratch.join("runtime"))?;
         let identity = json!({"name": manifest.name, "version": manifest.version});
-        // Imported at the first call. At build time, its clock and randomness would be frozen.
+        // The source is imported at the first call. At build time, its clock and randomness would
+        // be frozen.
         let entry = format!(
             "import {{ serve }} from './runtime/{world}.ts';\n\
              export const {{ answerer, evaluator }} = serve(() => import('./source.js'), {identity});"
@@ -174,8 +178,8 @@ impl Tools<'_> {
         Ok(())
     }
 
-    /// A digest of all that goes into the component, without comments. An unchanged digest keeps the
-    /// old component, and with it the cached answers.
+    /// A digest of all that goes into the component, without comments. An unchanged digest keeps
+    /// the old component, and with it the cached answers.
     fn code_digest(&self, scratch: &Path) -> Result<Digest> {
         let mut command = self.esbuild(scratch, "guest.js", &scratch.join("bare.js"));
         command.args(["--minify-whitespace", "--legal-comments=none", "--external:*"]);

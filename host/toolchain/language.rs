@@ -21,37 +21,38 @@ pub enum Language {
     C,
 }
 
+/// The command-line options of a build.
 #[derive(Clone, Copy, Default)]
 pub struct Options {
     pub target: Option<Target>,
     pub force: bool,
 }
 
-/// A `source` folder, and what is wanted of it.
+/// A request to build one `source` folder.
 pub struct Build<'a> {
     pub project: &'a Config,
     pub role: Role,
     pub named: &'a NamedPath,
-    /// With links resolved.
+    /// The source folder, with links resolved.
     pub source: &'a Path,
-    /// What it was last built into.
+    /// The component from the last build, if there is one.
     pub previous: Option<&'a ComponentFile>,
     pub options: Options,
     pub ui: &'a dyn Ui,
 }
 
-/// What a language's toolchain gives.
+/// The result of a language's build.
 pub(super) struct BuildOutput {
     pub component: Vec<u8>,
     pub builder: String,
-    /// The local files and folders that it read, packages from a registry aside.
+    /// The local files and folders that the build read, except packages from a registry.
     pub inputs: Vec<PathBuf>,
-    /// For a toolchain that never gives the same bytes twice, the digest of all that went in.
+    /// The digest of all that went in, for a toolchain that never gives the same bytes twice.
     pub bundle: Option<Digest>,
 }
 
 impl Build<'_> {
-    /// The component with its stamp, or nothing if the previous one is up to date.
+    /// Builds the component and stamps it. Returns `None` if the previous one is up to date.
     pub async fn run(&self) -> Result<Option<Vec<u8>>> {
         let language = self.language()?;
         let builder = match language {

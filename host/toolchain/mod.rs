@@ -27,7 +27,7 @@ pub use remote::fetch;
 pub use rust::Target;
 pub use stamp::refuse_stale;
 
-/// How a command may get what it lacks, such as a language's runtime.
+/// Whether a command may install what it lacks, such as a runtime, and where it shows progress.
 #[derive(Clone)]
 pub struct Setup {
     /// Whether it may install or download anything.

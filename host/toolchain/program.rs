@@ -15,14 +15,15 @@ use crate::project::{
 };
 use crate::sandbox::{Compiled, ComponentFile, Declared, Egress, FileSet, Grants, Guest, Instance};
 
+/// A guest whose code and files have been read and hashed. It is linked on first use.
 pub struct Program {
     pub settings: GuestConfig,
-    /// `settings.config`, as the guest gets it.
+    /// `settings.config`, as the JSON text that the guest gets.
     pub config: String,
-    /// Covers its code and all that it is granted.
+    /// The digest of its code and of all that it is granted.
     pub digest: Digest,
     pub limits_digest: Digest,
-    /// Its own modules included.
+    /// The files that the guest sees, including its own modules.
     pub files: FileSet,
     code: Code,
     setup: Setup,
@@ -31,7 +32,7 @@ pub struct Program {
     granted: Arc<Granted>,
     guest: OnceCell<Guest>,
     /// With `reuse_instances`, the instances that are between cases. A lease lasts no longer than
-    /// its slot, so there are never more instances than slots.
+    /// its concurrency slot, so there are never more instances than slots.
     idle: Option<Mutex<Vec<Instance>>>,
 }
 
@@ -40,7 +41,8 @@ enum Code {
     Python(Box<python::Bundle>, Option<PythonPath>),
 }
 
-/// The use of an instance, for one case.
+/// The use of an instance for one case. With `reuse_instances`, dropping it gives the instance
+/// back.
 pub struct Lease<'a> {
     pub program: &'a Program,
     pub guest: &'a Guest,
@@ -63,7 +65,8 @@ impl Program {
             }
             LocatedCode::Python(path) => {
                 let bundle = python::Bundle::gather(path, &located.files, setup).await?;
-                // Where the answer is run as code, reaching for a file is the answer's failure.
+                // Where the answer is run as code, looking for a file is the answer's failure, and
+                // not a missing grant.
                 let runs_answers = settings.runs_answers;
                 Code::Python(bundle.into(), (!runs_answers).then(|| path.clone()))
             }
@@ -77,12 +80,13 @@ impl Program {
         Ok(Self::new(settings, code, files, setup))
     }
 
-    /// With none of the project's files.
+    /// Makes a program from a component alone, with none of the project's files.
     pub fn of_component(settings: GuestConfig, component: ComponentFile, setup: &Setup) -> Self {
         Self::new(settings, Code::Component(component), FileSet::default(), setup)
     }
 
-    /// Until this, its requests and its calls to models are denied.
+    /// Connects the guest to its granted origins and models, and sets its concurrency. Until then,
+    /// its requests and its calls to models are denied.
     pub fn connected_to(self, network: &Arc<Network>, concurrency: Concurrency) -> Self {
         let at_once = match self.settings.role {
             Role::System => concurrency.system,
@@ -123,7 +127,7 @@ impl Program {
         }
     }
 
-    /// Compiled and linked on first use.
+    /// Returns the guest, compiling and linking it on first use.
     pub async fn guest(&self) -> Result<&Guest> {
         self.guest.get_or_try_init(|| self.load()).await
     }
@@ -177,7 +181,8 @@ impl Program {
         self.granted.egress(Some(context))
     }
 
-    /// As [`Callee::calls_only_models`](crate::calls::Callee::calls_only_models).
+    /// Whether it reaches only models. See
+    /// [`Callee::calls_only_models`](crate::calls::Callee::calls_only_models).
     pub fn calls_only_models(&self) -> bool {
         self.settings.network.is_empty() && !self.settings.models.is_empty()
     }

@@ -1,4 +1,4 @@
-//! A component that is named by its address and its digest.
+//! Fetches a component that is named by its URL and its digest.
 
 use anyhow::{Result, ensure};
 
@@ -10,7 +10,8 @@ use crate::platform::user_dirs;
 use crate::project::Remote;
 use crate::sandbox::{ComponentFile, LARGEST_COMPONENT_MIB};
 
-/// From the user's cache, where it is put once it has been seen to be the right one.
+/// Returns a remote component from the user's cache, or else downloads it. A download is cached
+/// only after its digest is checked.
 pub async fn fetch(remote: &Remote, named: &NamedPath, setup: &Setup) -> Result<ComponentFile> {
     let path = user_dirs::cache("downloads")?.join(remote.sha256.hex());
     let kept = read_limited(&path, LARGEST_COMPONENT_MIB).ok();

@@ -33,7 +33,7 @@ impl Target {
     }
 }
 
-/// For the target that is asked for, or else the first that is installed.
+/// Builds the crate for the target that is asked for, or else the first that is installed.
 pub fn build(build: &Build) -> Result<BuildOutput> {
     let Build { source, named, .. } = *build;
     let cargo = Cargo { source, named };
@@ -92,12 +92,12 @@ fn wrap(module: &[u8], named: &NamedPath) -> Result<Vec<u8>, BadInput> {
 #[derive(Deserialize)]
 struct Package {
     manifest_path: PathBuf,
-    /// Absent for a path dependency.
+    /// The package's registry or repository. `None` for a path dependency.
     source: Option<String>,
 }
 
-/// Panic messages hold the paths of source files. A component gets handed to others, so the
-/// folders around its dependencies, such as the builder's home, are left out.
+/// Returns the rustc flags that hide the folders around dependencies, such as the user's home.
+/// Panic messages hold the paths of source files, and a component gets handed to others.
 fn flags_to_hide_paths(packages: &[Package], source: &Path) -> Vec<String> {
     let around: BTreeSet<&Path> = (packages.iter())
         .filter(|package| !package.manifest_path.starts_with(source))

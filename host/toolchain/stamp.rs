@@ -16,15 +16,18 @@ use crate::evidence::{Digest, Hasher};
 use crate::project::{Code, Config};
 use crate::sandbox::{ComponentFile, append_stamp};
 
+/// A record, embedded in a component, of what it was built from.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Stamp {
-    /// A change in it calls for a new build, though the component is not stale.
+    /// Identifies the toolchain or target. If it changes, `build` builds again, though `run` does
+    /// not count the component as stale.
     pub builder: String,
     source: Digest,
-    /// What else it read in the project, by the path from the project's folder.
+    /// The digests of the build's other inputs in the project, by path from the project's folder.
     dependencies: BTreeMap<String, Digest>,
-    /// Whether it read more outside the project. Those paths are not for a stranger's eyes, and
-    /// `run` has no consent to read them, so only the toolchain can tell if they have changed.
+    /// Whether the build read other files outside the project. Those paths are private, so they are
+    /// not recorded, and `run` has no consent to read them. Only the toolchain can tell if they
+    /// have changed.
     pub reaches_outside: bool,
     pub bundle: Option<Digest>,
 }
@@ -34,6 +37,7 @@ impl Stamp {
         serde_json::from_slice(component.stamp.as_deref()?).ok()
     }
 
+    /// Returns the built component with a stamp of its current sources appended.
     pub fn apply(product: BuildOutput, project: &Config, source: &Path) -> Result<Vec<u8>> {
         let BuildOutput { mut component, builder, inputs, bundle } = product;
         let mut stamp = Self {
@@ -56,9 +60,10 @@ impl Stamp {
         Ok(component)
     }
 
+    /// Whether the sources, and the other inputs in the project, are unchanged since the build.
     pub fn is_current(&self, project: &Config, source: &Path) -> Result<bool> {
         for (path, digest) in &self.dependencies {
-            // The component may be a stranger's, and so may these paths.
+            // These paths are untrusted, since the component may be a stranger's.
             match project.root.join(path).canonicalize() {
                 Ok(real)
                     if real.starts_with(&project.root)
@@ -70,6 +75,7 @@ impl Stamp {
     }
 }
 
+/// Fails unless the component's stamp matches its sources as they are now.
 pub fn refuse_stale(project: &Config, source: &Path, component: &ComponentFile) -> Result<()> {
     if Stamp::of(component).map(|stamp| stamp.is_current(project, source)).transpose()?
         == Some(true)
@@ -80,9 +86,9 @@ pub fn refuse_stale(project: &Config, source: &Path, component: &ComponentFile) 
     Err(component.named.error(problem, "run `oloproof build`").into())
 }
 
-/// Of a folder or a file.
+/// A digest of the source files in a folder, or of one file.
 fn source_digest(project: &Config, source: &Path) -> Result<Digest> {
-    // The source folder may be the project's own.
+    // The source folder may be the project's own, so leave out the components and the dataset.
     let components = project.guests().filter_map(|guest| match &guest.code {
         Code::Component { file, .. } => Some(file),
         _ => None,

@@ -1,4 +1,4 @@
-//! The examples, as projects that stand alone.
+//! Writes the embedded examples as standalone projects, for `init`.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -14,7 +14,7 @@ use crate::platform::user_dirs;
 use crate::project::{Code, Config};
 use crate::sandbox::ComponentFile;
 
-/// The first of each language is its starter.
+/// The examples and their languages. The first of each language is its default.
 const EXAMPLES: &[(&str, Language)] = &[
     ("ticket_router", Language::Python),
     ("code_tests", Language::Python),
@@ -30,11 +30,13 @@ const EXAMPLES: &[(&str, Language)] = &[
     ("banking77", Language::Rust),
     ("roman_numerals", Language::C),
 ];
-/// From an example's `source` folder to the SDKs: in the checkout, and in a new project.
+/// The path from an example's `source` folder to the SDKs: in this repository, and in a new
+/// project.
 const SDK_PATHS: [&str; 2] = ["../../../guest-sdk/", "../sdk/"];
-/// The user's own file of this name is kept, and the example does without.
+/// The example's files that are skipped if the user already has a file of that name.
 const DISPENSABLE: [&str; 2] = [".gitignore", "README.md"];
 
+/// An example that `init` can write as a new project.
 pub struct Template {
     pub name: &'static str,
     pub language: Language,
@@ -54,8 +56,8 @@ impl Template {
         })
     }
 
-    /// Writes nothing if any file is in the way. Returns the paths written. `schemas` are by the
-    /// names of the YAML files, without their ending.
+    /// Writes the example into `folder`, and returns the paths written. Writes nothing if any file
+    /// is in the way. `schemas` pairs each YAML file's name, without `.yaml`, with its JSON Schema.
     pub fn write(&self, folder: &Path, schemas: [(&str, String); 2]) -> Result<Vec<String>> {
         let mut files = self.files();
         for (name, schema) in schemas {
@@ -108,8 +110,8 @@ impl Template {
     }
 }
 
-/// Marks the components of a newly written example as current. They come built from these very
-/// sources, but for the path to the SDK.
+/// Marks the components of a newly written example as current. They were built from the same
+/// sources, except for the path to the SDK.
 pub fn restamp(project: &Config) -> Result<()> {
     for guest in project.guests() {
         let Code::Component { file, source: Some(source) } = &guest.code else { continue };

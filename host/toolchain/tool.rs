@@ -8,10 +8,11 @@ use crate::platform::user_dirs;
 
 const LINES_QUOTED: usize = 8;
 
+/// An external program that a build needs.
 #[derive(Clone, Copy)]
 pub struct Tool {
     pub program: &'static str,
-    /// How to get it.
+    /// How to install it, as shown to the user.
     pub install: &'static str,
 }
 
@@ -40,8 +41,8 @@ impl Tool {
         Command::new(self.program)
     }
 
-    /// For a step on the user's own source. Returns what it prints, and its progress and errors go
-    /// straight to the user.
+    /// Runs a build step on the user's own source, and returns its stdout. Its progress and errors
+    /// go straight to the user.
     pub fn build(
         self,
         command: &mut Command,
@@ -55,7 +56,8 @@ impl Tool {
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
 
-    /// For a step that says nothing unless it fails. `problem` follows the name of what needs it.
+    /// Runs a step whose output is shown only if it fails. In the error, `problem` follows the name
+    /// of `needed_by`.
     pub fn quietly(
         self,
         command: &mut Command,
@@ -80,8 +82,8 @@ impl Tool {
         })
     }
 
-    /// The first line that it prints, if it runs and succeeds. It runs away from any project,
-    /// whose files could choose another program.
+    /// Runs the tool and returns the first line that it prints, or `None` if it fails. It runs away
+    /// from any project, whose files could choose another program.
     pub fn ask(self, arguments: &[&str]) -> Option<String> {
         let elsewhere = user_dirs::cache("").ok()?;
         let output = self.command().args(arguments).current_dir(elsewhere).output().ok()?;

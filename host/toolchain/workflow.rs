@@ -15,16 +15,17 @@ const PATH: &str = ".github/workflows/oloproof.yml";
 #[derive(Template)]
 #[template(path = "toolchain/workflow.yml.in", escape = "none")]
 struct Workflow<'a> {
-    /// From the repository's root, quoted.
+    /// The project's folder, relative to the repository's root and quoted.
     folder: String,
     secrets: BTreeSet<&'a str>,
     needs_trust: bool,
     is_native: bool,
-    /// JavaScript components are too large to commit.
+    /// Whether CI must run `build`, since JavaScript components are too large to commit.
     needs_build: bool,
 }
 
-/// At the root of the project's repository or, if it has none, in its own folder.
+/// Writes the workflow, and returns its path. It goes under the root of the project's repository
+/// or, if there is none, under the project's folder.
 pub fn write(config: &Config) -> Result<PathBuf> {
     let repository = config.root.ancestors().find(|above| above.join(".git").exists());
     let repository = repository.unwrap_or(&config.root);

@@ -1,4 +1,4 @@
-//! Anthropic's Messages.
+//! The wire format of Anthropic's Messages API.
 
 use serde_json::{Value, json};
 
@@ -20,9 +20,9 @@ pub const ANTHROPIC: Provider = Provider {
     tokens,
 };
 
-/// The API has no default of its own.
+/// The `max_tokens` to send if none is set, since the API has no default.
 const DEFAULT_MAX_TOKENS: u32 = 4096;
-/// The API has JSON mode only with a schema.
+/// The instruction that stands in for JSON mode, which the API has only with a schema.
 const ASK_FOR_JSON: &str = "Reply with one JSON object and nothing else.";
 
 fn body(request: &ModelRequest) -> Value {
@@ -134,7 +134,8 @@ fn reply(json: &Value) -> Option<ModelReply> {
     })
 }
 
-/// Unlike OpenAI's, its count of input leaves out what was cached.
+/// Reads the token counts. Unlike OpenAI's, the input count leaves out cached tokens, so they are
+/// added.
 fn tokens(usage: &Value) -> (Option<u64>, Option<u64>) {
     let parts = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
     let input = parts.iter().filter_map(|part| usage[part].as_u64()).reduce(u64::saturating_add);

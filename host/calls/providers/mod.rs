@@ -27,7 +27,7 @@ pub struct Provider {
     pub max_tokens_field: &'static str,
     /// Writes a request's body, all but the model's name, its temperature and its cap on tokens.
     pub body: fn(&ModelRequest) -> Value,
-    /// Reads a reply. There is none if the body holds no finished message.
+    /// Reads a reply. Returns `None` if the body holds no finished message.
     reply: fn(&Value) -> Option<ModelReply>,
     /// Reads the counts of input and output tokens from a reply's `usage`.
     pub tokens: fn(&Value) -> (Option<u64>, Option<u64>),
@@ -45,7 +45,8 @@ impl Provider {
     }
 }
 
-/// Servers without a reasoning parser leave it in the text. Some put the opening tag in the prompt.
+/// Strips a `<think>` block, which servers without a reasoning parser leave in the text. The
+/// opening tag may be missing, since some put it in the prompt.
 fn without_reasoning(text: &str) -> &str {
     let is_opened = text.trim_start().starts_with("<think>");
     match text.split_once("</think>") {

@@ -1,4 +1,4 @@
-//! OpenAI's Chat Completions, and the servers that imitate it.
+//! The wire format of OpenAI's Chat Completions, and of the servers that imitate it.
 
 use serde_json::{Value, json};
 
@@ -86,8 +86,9 @@ fn message(message: &Message) -> Value {
     }
 }
 
-/// Copies the reasoning and the signatures of a message or a tool call that the server sent. Without
-/// them some servers refuse the next turn. Its other fields stay behind, since some refuse those.
+/// Copies the reasoning and the signatures from a message or a tool call that the server sent.
+/// Without them some servers refuse the next request. Other fields are left out, since some servers
+/// refuse those.
 fn with_reasoning(mut ours: Value, theirs: &Value) -> Value {
     for field in ["reasoning_content", "reasoning", "reasoning_details", "extra_content"] {
         if !theirs[field].is_null() {
@@ -97,7 +98,7 @@ fn with_reasoning(mut ours: Value, theirs: &Value) -> Value {
     ours
 }
 
-/// Absent if it holds no message, or one that an error ended.
+/// Reads a reply. Returns `None` if it holds no message, or one that an error ended.
 fn reply(json: &Value) -> Option<ModelReply> {
     let choice = &json["choices"][0];
     let message = Some(&choice["message"]).filter(|message| message.is_object())?;

@@ -15,28 +15,30 @@ use crate::toolchain::Setup;
 
 const ENTRY: &str = ".oloproof/python.json";
 const LARGEST_MODULE_MIB: u64 = 16;
-/// Of the interpreter in the runtime.
+/// The suffix of bytecode files for the interpreter in the runtime.
 const BYTECODE_SUFFIX: &str = "cpython-314.pyc";
-/// The runtime knows these by identity, so a project's copy must not replace them.
+/// The runtime's own modules. It knows them by identity, so a project's copy must not replace them.
 const BUILT_IN: [&str; 3] = ["oloproof", "oloproof_runtime", "wit_world"];
 
+/// The files that the Python runtime needs to run one function.
 pub struct Bundle {
-    /// Modules, the data files of packages, and the entry.
+    /// The modules, the data files of packages, and the `ENTRY` file.
     pub files: FileSet,
     pub bytecode: FileSet,
     entry: Entry,
 }
 
-/// What the runtime is told. `project.py` reads it.
+/// The contents of the `ENTRY` file, which tells the runtime what to run. `project.py` reads it.
 #[derive(Default, Serialize)]
 struct Entry {
     callable: String,
     path: Vec<String>,
-    /// Top-level names, which come before the standard library's.
+    /// The project's top-level module names, which take priority over the standard library's.
     own_modules: BTreeSet<String>,
-    /// Left out, and named so that importing one can say why it fails.
+    /// Native extension modules. They are left out, and listed so that an import can say why it
+    /// fails.
     native_modules: BTreeSet<String>,
-    /// These two are set in a built component.
+    /// The role and the identity are set only in a built component.
     role: Option<Role>,
     identity: Option<Identity>,
 }
@@ -48,7 +50,8 @@ struct Identity {
 }
 
 impl Bundle {
-    /// Modules among `granted` are followed too: that is how a computed import gets in.
+    /// Collects the callable's module and all that it imports. Modules among `granted` are followed
+    /// too, which is how a computed import gets in.
     pub async fn gather(path: &PythonPath, granted: &[GrantedFile], setup: &Setup) -> Result<Self> {
         let entry = Entry {
             callable: path.callable.written.clone(),
@@ -80,7 +83,7 @@ impl Bundle {
         Ok(bundle)
     }
 
-    /// Says what a built component is, and gives the name and version that it states.
+    /// Sets the role of a built component, and the name and version that it states.
     pub fn identify(&mut self, role: Role, name: String, version: Option<String>) {
         (self.entry.role, self.entry.identity) = (Some(role), Some(Identity { name, version }));
         self.write_entry();
@@ -90,7 +93,7 @@ impl Bundle {
         self.files.add(ENTRY, serde_json::json!(self.entry).to_string().as_bytes());
     }
 
-    /// Returns the file if it is a module.
+    /// Adds a file to the bundle. Returns it if it is a Python module, which must then be scanned.
     fn add(&mut self, path: &PythonPath, file: GrantedFile) -> Result<Option<Module>> {
         let from_root = from_root(path, &file.guest_path);
         let name = from_root.rsplit('/').next().unwrap_or_default();
@@ -123,7 +126,8 @@ impl Bundle {
     }
 }
 
-/// The runtime has the exports of both roles, so linking cannot tell what it was built as.
+/// Fails if a Python component was built for the other role. The runtime has the exports of both
+/// roles, so linking cannot tell.
 pub fn refuse_other_role(component: &ComponentFile, role: Role) -> Result<(), BadInput> {
     let entry = component
         .files
@@ -137,13 +141,14 @@ pub fn refuse_other_role(component: &ComponentFile, role: Role) -> Result<(), Ba
     }
 }
 
-/// The path from the nearest folder of `sys.path`.
+/// Returns `guest_path` relative to the nearest folder of `sys.path`.
 fn from_root<'a>(path: &PythonPath, guest_path: &'a str) -> &'a str {
     let inside = path.guest_roots().filter_map(|root| guest_path.strip_prefix(root));
     inside.min_by_key(|rest| rest.len()).unwrap_or(guest_path)
 }
 
-/// The module that `import` names in the file at `importer`. Absent if it climbs above the root.
+/// Returns the absolute name of `import` in the file at `importer`, or `None` if it climbs above
+/// the root.
 fn absolute(import: &str, importer: &str) -> Option<String> {
     let name = import.trim_start_matches('.');
     let level = import.len() - name.len();

@@ -17,18 +17,20 @@ const BUILDER: &str = "componentize-py==0.25.1";
 pub(super) const SDK: &str = "guest-sdk/python/oloproof";
 const RUNTIME: &str = "guest-sdk/python/runtime";
 const COMPONENT: &str = "runtime.wasm";
-/// The component's digest, by which it is found compiled without being read. Written last.
+/// The file that holds the component's digest, so that its compiled form is found without reading
+/// it. It is written last.
 const DIGEST: &str = "digest.json";
 
-/// Stands for the runtime in the cache keys of Python guests and in the versions of Python judges.
-/// It is fixed, so that editing a comment empties nobody's cache. Put a new digest here when the
+/// Identifies the runtime in the cache keys of Python guests and the versions of Python judges. It
+/// is fixed, so that editing a comment empties nobody's cache. Put a new digest here when the
 /// interpreter or the SDK changes in a way that can change an answer, and say so in the changelog.
 pub fn behaviour_id() -> Digest {
     const ID: &str = "sha256:ce8cef5b3b0780115a0fd4941521e2916380e8a06c911f842eecffc164d11a1e";
     Digest::parse(ID).expect("it is a digest")
 }
 
-/// Names a build of the runtime by its sources and versions, since no two builds give the same bytes.
+/// Identifies a build of the runtime by its sources and versions, since no two builds give the same
+/// bytes.
 pub fn runtime_id() -> Digest {
     embedded::digest(BUILDER, &[SDK, RUNTIME, "wit"])
 }
@@ -45,6 +47,7 @@ pub fn is_installed() -> bool {
     installed_digest().is_some()
 }
 
+/// Returns the compiled runtime, setting it up first if it is missing and `setup` allows.
 pub async fn compiled_runtime(needed_by: &NamedPath, setup: &Setup) -> Result<Compiled> {
     let has_room = machine::address_space().is_none_or(|bytes| bytes >= 1_000_000_000);
     ensure!(has_room, "Python needs 1 GB of address space; raise `ulimit -v`");
@@ -55,6 +58,7 @@ pub async fn compiled_runtime(needed_by: &NamedPath, setup: &Setup) -> Result<Co
     Compiled::of(&runtime_component(needed_by, setup).await?, &*setup.ui).await
 }
 
+/// Returns the runtime's component, building it if it is missing or damaged.
 pub async fn runtime_component(needed_by: &NamedPath, setup: &Setup) -> Result<ComponentFile> {
     let folder = folder()?;
     let named = NamedPath { written: "the Python runtime".into(), ..needed_by.clone() };
@@ -78,9 +82,10 @@ pub async fn runtime_component(needed_by: &NamedPath, setup: &Setup) -> Result<C
     Ok(component)
 }
 
-/// Every step runs in `build_folder`. In the project's folder, Python would import the project's code.
+/// Builds the runtime with componentize-py. Every step runs in `build_folder`, since in the
+/// project's folder Python would import the project's code.
 fn build(build_folder: &Path, needed_by: &NamedPath) -> Result<Vec<u8>> {
-    // An interrupted set-up may have left one.
+    // An interrupted set-up may have left the folder behind.
     let _ = fs::remove_dir_all(build_folder);
     embedded::unpack(RUNTIME, &build_folder.join("source"))?;
     embedded::unpack(SDK, &build_folder.join("source/oloproof"))?;

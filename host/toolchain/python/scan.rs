@@ -19,7 +19,7 @@ use crate::toolchain::Setup;
 
 const LIMITS: Limits =
     Limits { timeout: Duration::from_secs(60), memory_mb: 1024, output_mb: 64, ..Limits::DEFAULT };
-/// From this many, compiling takes long enough to be worth a word.
+/// The number of modules from which compiling takes long enough to tell the user.
 const MANY_MODULES: usize = 50;
 
 pub struct Module {
@@ -27,10 +27,11 @@ pub struct Module {
     pub source: Vec<u8>,
 }
 
+/// The result of compiling one module.
 pub struct Scan {
-    /// With a leading dot for each relative level.
+    /// The names that the module imports, with a leading dot for each relative level.
     pub imports: Vec<String>,
-    /// Empty if the source has a syntax error.
+    /// The module's bytecode. Empty if the source has a syntax error.
     pub bytecode: Vec<u8>,
 }
 
@@ -92,7 +93,8 @@ fn cores() -> Result<u32> {
     Ok(std::thread::available_parallelism()?.get().try_into()?)
 }
 
-/// In an instance of its own, so that no module can affect the bytecode of another.
+/// Compiles a module and caches the result. Each gets an instance of its own, so that no module can
+/// affect the bytecode of another.
 async fn compile(runtime: Arc<Guest>, module: Module, cache: PathBuf) -> Result<(Module, Scan)> {
     let compiled = runtime
         .compile_python(module.source.clone(), Arc::new(Granted::default()).egress(None))
@@ -110,7 +112,7 @@ async fn compile(runtime: Arc<Guest>, module: Module, cache: PathBuf) -> Result<
     Ok((module, scan))
 }
 
-/// In the cache: the imports as a line of JSON, and then the bytecode.
+/// The cache's format: the imports as a line of JSON, and then the bytecode.
 impl Scan {
     fn read(path: &Path) -> Option<Self> {
         let bytes = user_dirs::read_sealed(path).ok()?;

@@ -23,6 +23,7 @@ use crate::toolchain::tool::PYTHON;
 const SERVER: &str = "guest-sdk/python/native";
 const CHOICE: &str = "OLOPROOF_PYTHON";
 
+/// A Python process that serves a native function on a local port.
 pub struct Server {
     pub port: u16,
     pub token: String,
@@ -31,7 +32,7 @@ pub struct Server {
     /// Closed once the process has closed its output.
     running: watch::Receiver<()>,
     _process: Child,
-    /// The server ends when this closes, however the host went.
+    /// The server's stdin. The server exits when it closes, however the host ended.
     _lifeline: ChildStdin,
 }
 
@@ -44,7 +45,8 @@ enum Handshake {
 }
 
 impl Server {
-    /// `folders` go first on `sys.path`, and `environment` is added to the user's.
+    /// Starts the server and waits until it is ready. `folders` go first on `sys.path`, and
+    /// `environment` is added to the user's.
     pub async fn start(
         settings: &GuestConfig,
         root: &Path,
@@ -60,7 +62,7 @@ impl Server {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .kill_on_drop(true);
-        // Ctrl-C is for the host to hear. Ending the server would look like the app's failure.
+        // Only the host should get Ctrl-C. Ending the server would look like the app's failure.
         #[cfg(unix)]
         command.process_group(0);
         let mut process = command.spawn().map_err(|error| {
@@ -124,14 +126,15 @@ impl Server {
         self.running.has_changed().is_ok()
     }
 
-    /// For a server that is believed dead.
+    /// Returns the log of a server that is believed dead, after up to 2 s for its output to close.
     pub async fn last_words(&self) -> String {
         let _ = tokio::time::timeout(Duration::from_secs(2), self.running.clone().changed()).await;
         self.log.take()
     }
 }
 
-/// The user's choice, an active environment's, the project's `.venv`, or else the first on PATH.
+/// Chooses the interpreter: `OLOPROOF_PYTHON`, an active environment's, the project's `.venv`, or
+/// else the first on PATH.
 fn interpreter(root: &Path) -> PathBuf {
     let own =
         root.join(if cfg!(windows) { ".venv/Scripts/python.exe" } else { ".venv/bin/python" });
@@ -142,7 +145,8 @@ fn interpreter(root: &Path) -> PathBuf {
     }
 }
 
-/// The server with the SDK beside it, which thus comes before any that is installed.
+/// Unpacks the server into the cache, and returns its folder. The SDK goes beside it, so that it
+/// comes before any installed copy.
 async fn unpacked() -> Result<PathBuf> {
     let folder = user_dirs::cache("python")?.join(embedded::digest("native", &[SDK, SERVER]).hex());
     let _turn = user_dirs::lock(&folder).await?;
