@@ -1,4 +1,4 @@
-//! Turning a project's guests into components.
+//! Builds a project's guests into components.
 
 use std::fs;
 use std::path::Path;
@@ -14,14 +14,15 @@ use crate::sandbox::{ComponentFile, append_file};
 use crate::toolchain::template::restamp;
 use crate::toolchain::{Build, Language, Options, Program, Setup, python};
 
+/// Builds components, and reports each one through a callback.
 pub struct Builder {
     pub options: Options,
     pub setup: Setup,
-    /// Hears of each component as soon as it is done.
+    /// Called for each component as soon as it is done.
     pub on_built: fn(&Built) -> Result<()>,
 }
 
-/// What became of one component.
+/// The outcome of building one component.
 pub enum Built<'a> {
     Unchanged(&'a NamedPath),
     Written {
@@ -109,7 +110,7 @@ impl Builder {
         self.write(project, guest, &NamedPath { written, ..path.callable.clone() }, &bytes).await
     }
 
-    /// Writes a component, once it is seen to fit its role.
+    /// Checks that a component fits its role, and writes it if it has changed.
     async fn write(
         &self,
         project: &Config,
@@ -131,7 +132,7 @@ impl Builder {
     }
 }
 
-/// Different names stay different.
+/// Percent-encodes a name for use in a file name, so that different names stay different.
 fn file_name(name: &str) -> String {
     let spell = |byte: u8| match byte {
         _ if byte.is_ascii_alphanumeric() || b"_-".contains(&byte) => char::from(byte).to_string(),
@@ -140,12 +141,12 @@ fn file_name(name: &str) -> String {
     name.bytes().map(spell).collect()
 }
 
-/// Makes an example that has just been written ready to run, as far as it can be. It returns false
-/// if the example still waits for its data, a key or a service.
+/// Prepares a newly written example to run. Returns false if it still needs its data, a key or a
+/// service.
 pub async fn prepare_example(path: &Path, language: Language, builder: Builder) -> Result<bool> {
     let file = ProjectFile::load(path, None)?;
     restamp(&file.config)?;
-    // The one language whose components are too large to come built.
+    // Only JavaScript components are too large to ship prebuilt.
     if language == Language::Js {
         for guest in file.config.guests() {
             if let Err(error) = builder.build_source(&file.config, guest).await {
@@ -154,7 +155,7 @@ pub async fn prepare_example(path: &Path, language: Language, builder: Builder) 
             }
         }
     }
-    // One that waits for its data cannot be opened yet, and asks for nothing.
+    // An example that lacks its data cannot be opened yet, so no consent is recorded for it.
     let is_self_contained = file.config.targets().is_empty();
     Ok(file.open(Consent::Granted, builder.setup).is_ok() && is_self_contained)
 }

@@ -1,4 +1,4 @@
-//! Validating a project and trying one of its cases. Nothing is stored.
+//! Validates a project and tries one of its cases. Nothing is stored.
 
 use anyhow::Result;
 
@@ -9,7 +9,7 @@ use crate::engine::{self, EvaluationPlan};
 use crate::evidence::{BadInput, CaseRecord, JudgmentStatus};
 use crate::project::Config;
 
-/// What was found of a project that is valid.
+/// The result of checking a valid project.
 pub struct CheckedProject {
     pub config: Config,
     pub plan: EvaluationPlan,
@@ -21,7 +21,8 @@ pub struct CheckedProject {
     pub trial: Option<CaseRecord>,
 }
 
-/// Reads all that a run would. With `tries_a_case`, it runs the case with this id, or the first.
+/// Loads and validates everything that a run would. If `tries_a_case`, it also runs the case `id`,
+/// or the first case.
 pub async fn check(
     workspace: &Workspace,
     id: Option<&str>,

@@ -1,4 +1,4 @@
-//! Freeing old runs and the user's caches.
+//! Removes old runs and the user's caches.
 
 use anyhow::Result;
 
@@ -12,14 +12,14 @@ use crate::toolchain::doctor::{self, Cache};
 pub struct Cleanup {
     pub runs: Vec<Run>,
     pub caches: Vec<Cache>,
-    /// The size of the caches that were not asked to go.
+    /// The size of the caches that will be kept.
     pub kept_cache_bytes: u64,
     store: Option<Store>,
     keep: usize,
 }
 
 impl Cleanup {
-    /// `keep` is how many of the newest runs stay.
+    /// Finds what to remove. `keep` is how many of the newest runs stay.
     pub fn plan(workspace: &Workspace, keep: usize, with_caches: bool) -> Result<Self> {
         let needs_no_project = with_caches && !workspace.config.exists();
         let store = if needs_no_project { None } else { workspace.store()? };
@@ -40,7 +40,7 @@ impl Cleanup {
         self.runs.is_empty() && self.caches.is_empty()
     }
 
-    /// Returns how many bytes it freed.
+    /// Removes the runs and caches, and returns how many bytes that freed.
     pub fn remove(&self) -> Result<u64> {
         if !self.caches.is_empty() {
             user_dirs::have_caches_alone()?;

@@ -1,4 +1,4 @@
-//! What a run would call and cost.
+//! Estimates a run's calls and cost.
 
 use anyhow::Result;
 use serde::Serialize;
@@ -17,21 +17,21 @@ pub struct Estimate {
     pub cases: u64,
     /// The system, and then each judge that is called.
     pub callees: Vec<EstimateLine>,
-    /// Absent if one that would be called has reported no usage yet.
+    /// The total cost, or `None` if a callee that would be paid for has reported no usage yet.
     pub total: Option<Spending>,
 }
 
-/// What a run would ask of the system, or of one judge.
+/// The estimate for the system, or for one judge.
 #[derive(Serialize)]
 pub struct EstimateLine {
-    /// Absent for the system.
+    /// The judge's criterion, or `None` for the system.
     pub criterion: Option<String>,
     pub calls: u64,
     /// The model calls within `calls` that would come from the cache.
     pub reused_model_calls: u64,
-    /// About how many would be paid for. Absent unless it calls models and nothing else.
+    /// The estimated number of paid model calls. `None` unless the callee calls only models.
     pub paid_model_calls: Option<u64>,
-    /// About what would be paid for. Absent if no run has reported its usage.
+    /// The estimated tokens and cost, or `None` if no recent run has reported the callee's usage.
     pub usage: Option<Spending>,
 }
 
@@ -93,8 +93,8 @@ pub async fn estimate(workspace: &Workspace, options: &RunOptions) -> Result<Est
     Ok(Estimate::new(cases, lines))
 }
 
-/// What the executions of one run used: for their first record of usage, their second, and so on,
-/// how many had one and its sum.
+/// The usage of one run's executions. Step `n` holds how many executions had an `n`th usage record,
+/// and the sum of those records.
 #[derive(Default)]
 struct UsageHistory {
     executions: u32,
@@ -102,7 +102,8 @@ struct UsageHistory {
 }
 
 impl UsageHistory {
-    /// Reads the newest run in which the system, or the judge of this criterion, reported any usage.
+    /// Reads the newest run in which the system, or the judge of this criterion, reported any
+    /// usage.
     fn latest(store: &Store, criterion: Option<&str>, pricing: &[Price]) -> Result<Option<Self>> {
         const RUNS_SEARCHED: usize = 10;
         for id in store.run_ids()?.iter().take(RUNS_SEARCHED) {
@@ -136,8 +137,9 @@ impl UsageHistory {
         }
     }
 
-    /// For executions that go on after `reused` model calls: the mean number of further calls, and
-    /// what that many `executions` would spend on them. A step that is new is priced as the last.
+    /// Returns, for executions that continue after `reused` model calls, the mean number of further
+    /// calls and what `executions` of them would spend. A step beyond the history is priced as its
+    /// last.
     fn after(&self, reused: usize, executions: u64) -> (f64, Spending) {
         let rest = &self.steps[reused.min(self.steps.len() - 1)..];
         let went_on = f64::from(if reused == 0 { self.executions } else { rest[0].0 });

@@ -1,4 +1,4 @@
-//! Deciding stored runs, which calls nothing.
+//! Decides and compares stored runs, without calling a system or a judge.
 
 use anyhow::Result;
 
@@ -14,7 +14,7 @@ pub async fn gate(workspace: &Workspace, name: &str) -> Result<(Conclusion, Vec<
     let (store, results) = workspace.stored_results(name)?;
     let policy = workspace.require(workspace.policy_for_results(&results)?)?;
     let mut summary = Summary::decided(&store, results, Some(&policy), Purpose::Gate)?;
-    // The run is decided on its own evidence, whatever has become of the project.
+    // The decision depends only on the stored run, even if the project can no longer be read.
     let changed = changes(workspace, &summary.results.run.manifest).await.ok();
     if let Some(gate) = &mut summary.decision {
         let freshness =
@@ -63,11 +63,11 @@ pub fn summarize(workspace: &Workspace, store: Store, results: RunResults) -> Re
     Ok(Conclusion { store, summary })
 }
 
-/// The parts of the project that are not what they were for the run.
+/// Names the parts of the project that have changed since the run.
 async fn changes(workspace: &Workspace, then: &Manifest) -> Result<Vec<&'static str>> {
     let project = workspace.open_quietly()?;
     let plan = project.plan(&workspace.folder()?).await?;
-    // The same bytes need not be parsed.
+    // An unchanged file need not be parsed.
     let has_same_cases = project.dataset.digest()? == then.dataset_digest
         || project.dataset.read(|_| Ok(()))?.suite == then.suite;
     let parts = [

@@ -1,4 +1,4 @@
-//! Storing another tool's scores as a run.
+//! Stores another tool's scores as a run.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -77,7 +77,7 @@ fn store_suite(store: &Store, ids: BTreeSet<&String>) -> Result<StoredSuite> {
     Ok(StoredSuite { id, dataset_digest: suite.rows_digest, suite, is_subset: false, shard: None })
 }
 
-/// A system whose answers are the scores, and evaluators that read them back.
+/// Returns a plan whose system answers with the scores, and whose evaluators read them back.
 fn plan_for(path: &Path, scores: &Scores) -> EvaluationPlan {
     let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let answers =

@@ -1,4 +1,4 @@
-//! Drawing answers for people to label, and recording their labels.
+//! Samples answers for people to label, and records their labels.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -66,7 +66,7 @@ fn criterion_to_label(run: &Run, name: &str) -> Result<usize, BadInput> {
     }
 }
 
-/// What a sheet came to.
+/// The result of importing a sheet of labels.
 pub struct ImportedLabels {
     pub labels: u64,
     /// The rows that were left blank.
@@ -110,7 +110,8 @@ pub fn import_labels(workspace: &Workspace, file: &Path, by: &str) -> Result<Imp
     Ok(ImportedLabels { labels: labelled.len() as u64, blank, criterion })
 }
 
-/// A validation rests on all the labels, so new ones can take it below the thresholds.
+/// Records each validated judge's agreement again. A validation depends on all the labels, so new
+/// ones can take it below the thresholds.
 fn review_validations(store: &Store, by: &str) -> Result<()> {
     let (runs, mut validations) = (store.runs()?, store.validations()?);
     for criterion in runs.iter().flat_map(|run| &run.manifest.criteria) {
@@ -122,7 +123,7 @@ fn review_validations(store: &Store, by: &str) -> Result<()> {
     Ok(())
 }
 
-/// With the name of the criterion.
+/// Returns the criterion's name and the answer that a row's `key` refers to.
 fn find_answer(store: &Store, row: &SheetRow) -> Result<(String, JudgedAnswer)> {
     let unknown = || {
         let problem =

@@ -1,5 +1,5 @@
-//! The life of a run. Every run starts and ends here, whether its results come from calls, from
-//! shards or from another tool's scores.
+//! Starts, executes and finishes runs. Every run passes through here, whether its results come from
+//! calls, from shards or from another tool's scores.
 
 use anyhow::Result;
 use serde_json::json;
@@ -28,7 +28,7 @@ pub struct ActiveRun<'a> {
     _lock: RunLock,
 }
 
-/// What a command has to report once it has made or decided a run.
+/// The summary of a finished or decided run, with the store that its reports read.
 pub struct Conclusion {
     pub store: Store,
     pub summary: Summary,
@@ -105,7 +105,7 @@ impl<'a> ActiveRun<'a> {
             [] => (RunStatus::Decided, None),
             _ => (RunStatus::RunError, Some(shortened(&gaps.join(", "), 400))),
         };
-        // The shards that are there are decided on, and the policy says whether a gap blocks.
+        // Decide on the shards that are present. The policy says whether a missing one blocks.
         let policy = self.policy;
         self.conclude(policy)
     }
@@ -168,8 +168,8 @@ fn manifest(
     policy: Option<&Policy>,
     baseline: Option<&Run>,
 ) -> Manifest {
-    // By default the seed follows from the suite and the system. So a rerun cannot shop for a lucky
-    // order, and a fix is not judged first on the cases that it was made for.
+    // By default the seed is derived from the suite and the system. So a rerun cannot try for a
+    // lucky order, and a fix is not judged first on the cases that it was made for.
     let seed = |policy: &Policy| match policy.early_stopping_seed {
         Some(seed) => json!(seed),
         None => json!([stored.suite.digest, plan.system.digest()]),

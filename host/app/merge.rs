@@ -1,4 +1,4 @@
-//! Joining the runs of shards into one.
+//! Merges the runs of shards into one run.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -39,7 +39,7 @@ pub async fn merge(
     let mut plan = project.plan(&folder).await?;
     let prepared = PreparedRun::new(project, &plan, &folder, &*workspace.ui)?;
     let PreparedRun { project, store, suite } = &prepared;
-    // A native system's digest is relative to the files that one store has seen read.
+    // A native system's digest depends on the file reads that each store has recorded.
     for part in parts.values() {
         let digest = match plan.is_native {
             true => project.plan(&part.folder).await?.system.digest(),
@@ -73,7 +73,8 @@ pub async fn merge(
     Ok((Conclusion { store: prepared.store, summary }, oldest_reused_answer))
 }
 
-/// By their indexes. There is at least one, and all have one count.
+/// Finds the shards in or under `paths`, by index. It fails unless there is at least one, no index
+/// is repeated, and all have the same shard count.
 fn find_parts(paths: &[PathBuf]) -> Result<BTreeMap<u64, Part>> {
     let no_shards = |path: &Path, problem: String| {
         BadInput::new(
@@ -116,7 +117,7 @@ fn find_parts(paths: &[PathBuf]) -> Result<BTreeMap<u64, Part>> {
     }
 }
 
-/// The shards that are not there, or did not run to their end.
+/// Describes each shard that is absent or did not finish.
 fn gaps(parts: &BTreeMap<u64, Part>) -> Vec<String> {
     let count = parts.values().next().map_or(0, |part| part.shard.count);
     let gap = |index| match parts.get(&index) {
@@ -127,13 +128,15 @@ fn gaps(parts: &BTreeMap<u64, Part>) -> Vec<String> {
     (1..=count).filter_map(gap).collect()
 }
 
-/// One at a time, since there may be more shards than files that can be open.
+/// Opens a shard's store. Stores are opened one at a time, since there may be more shards than the
+/// limit on open files allows.
 fn open(folder: &Folder) -> Result<Store> {
     Store::open(folder)?.context("a shard's store has gone")
 }
 
 impl Part {
-    /// As the project now is. So the shards agree with each other too, and none is left over.
+    /// Fails unless the shard ran with the project's current suite, system, evaluators and
+    /// replicates. This also ensures that the shards agree with each other, and that none is stale.
     fn require_same(
         &self,
         prepared: &PreparedRun,

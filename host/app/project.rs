@@ -1,4 +1,4 @@
-//! A project: its file read, its paths resolved, and its system and evaluators loaded.
+//! Loads a project: reads its file, resolves its paths, and loads its system and evaluators.
 
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
@@ -19,7 +19,7 @@ use crate::store::Folder;
 use crate::systems::{GuestSystem, LoadContext, SystemConfig};
 use crate::toolchain::{Loader, Setup};
 
-/// All of `oloproof.yaml`, checked. The paths in it have not been looked at.
+/// The validated contents of `oloproof.yaml`. The paths in it have not been checked yet.
 pub struct ProjectFile {
     pub config: Config,
     dataset: DatasetConfig,
@@ -40,7 +40,7 @@ impl ProjectFile {
             .schema()
     }
 
-    /// `component` takes the place of the project's system.
+    /// Reads the project file at `path`. `component`, if given, replaces the project's system.
     pub fn load(path: &Path, component: Option<&Path>) -> Result<Self, BadInput> {
         let file = ConfigFile::load(path)?;
         let models = read_models(&file)?;
@@ -61,6 +61,7 @@ impl ProjectFile {
         &self.system
     }
 
+    /// Resolves the project's paths, and checks consent for what it asks.
     pub fn open(self, consent: Consent, setup: Setup) -> Result<Project> {
         let Self { config, dataset, system, evaluators, is_replaced } = self;
         let paths = Paths::resolve(&config, consent, &*setup.ui)?;
@@ -88,7 +89,8 @@ pub struct Project {
     is_replaced: bool,
     paths: Paths,
     setup: Setup,
-    /// All its plans share these two, so that a command has one budget and one set of rate limits.
+    /// The project's plans share `meter` and `rate_limits`, so that a command has one budget and
+    /// one set of rate limits.
     meter: OnceLock<Arc<Meter>>,
     rate_limits: Arc<RateLimits>,
 }
@@ -99,7 +101,8 @@ impl Project {
         self.plan_with_system_of(self, store).await
     }
 
-    /// Loads the system of `owner`, which may be another checkout, and all else of this project.
+    /// Loads the system of `owner`, which may be another checkout, with this project's evaluators
+    /// and settings.
     pub async fn plan_with_system_of(
         &self,
         owner: &Self,
@@ -171,7 +174,7 @@ impl Project {
         })
     }
 
-    /// Reads every row, so that a bad one is found before any call.
+    /// Validates every row and passes it to `visit`, so that a bad row is found before any call.
     pub fn check_dataset(
         &self,
         plan: &EvaluationPlan,

@@ -1,4 +1,4 @@
-//! Loading a run or a comparison from the store.
+//! Loads the results of a run or a comparison from the store.
 
 use std::collections::HashMap;
 
@@ -8,7 +8,7 @@ use crate::decision::{Baseline, Measure, Metric, RunResults};
 use crate::evidence::{BadInput, Manifest, Run, count_of, shortened, suggest};
 use crate::store::{Comparison, Store, SuiteId};
 
-/// A run, with the baseline that it was made against, if any.
+/// Loads a run's results, with those of its baseline if it has one.
 pub fn of_run(store: &Store, run: Run) -> Result<RunResults> {
     let baseline = run.manifest.baseline.as_ref().map(|id| store.run(id)).transpose()?;
     load(store, run, baseline, &[], true)
@@ -62,7 +62,8 @@ fn narrowed(manifest: &Manifest, only: &[String]) -> Result<Vec<Measure>, BadInp
     Ok(measures)
 }
 
-/// Returns the baseline's measure for each of the candidate's.
+/// Checks that a baseline has the candidate's suite and measures. Returns the baseline's measure
+/// for each of the candidate's.
 pub fn check_comparable(
     store: &Store,
     (candidate, suite): (&Manifest, SuiteId),
@@ -132,7 +133,7 @@ fn suite_differences(store: &Store, suites: [SuiteId; 2]) -> Result<Vec<String>>
     Ok(kinds.into_iter().filter_map(line).collect())
 }
 
-/// For each case of `suite`, where `other` has it. They hold the same cases.
+/// Returns the position in `other` of each case of `suite`. Both must hold the same cases.
 fn positions_in(store: &Store, suite: SuiteId, other: SuiteId, cases: u64) -> Result<Vec<u32>> {
     if suite == other {
         return Ok((0..cases as u32).collect());
@@ -141,8 +142,8 @@ fn positions_in(store: &Store, suite: SuiteId, other: SuiteId, cases: u64) -> Re
     Ok(store.case_ids(suite)?.iter().map(|id| theirs[id]).collect())
 }
 
-/// The whole runs of the same project up to this one, oldest first, each with the figures that it has
-/// for those of the results's measures that meant the same then.
+/// Returns the project's last `most` complete runs of the whole suite, up to this one, oldest
+/// first. Each comes with its metrics for the measures that are defined as in `results`.
 pub fn history(
     store: &Store,
     results: &RunResults,

@@ -1,4 +1,4 @@
-//! Running a project's system over its dataset.
+//! Runs a project's system over its dataset.
 
 use std::path::{Path, PathBuf};
 
@@ -31,11 +31,11 @@ pub struct RunOptions {
 pub struct FinishedRun {
     pub conclusion: Conclusion,
     pub totals: Totals,
-    /// When the oldest answer was made that it reused, if the system is a service.
+    /// When the oldest reused answer was made, if the system is a service.
     pub oldest_reused_answer: Option<Timestamp>,
 }
 
-/// All that is read and checked before a run's first call.
+/// Everything that is loaded and checked before a run's first call.
 pub(super) struct Inputs {
     pub project: Project,
     pub plan: EvaluationPlan,
@@ -69,7 +69,7 @@ pub async fn run(workspace: &Workspace, options: &RunOptions) -> Result<Finished
     prepared.verify(&plan).await?;
     if let Some(config) = &options.baseline_config {
         baseline = Some(run_baseline(workspace, &prepared, config, options.use_cache).await?);
-        // A native system's key rests on the files that the store has seen read.
+        // A native system's cache key depends on the file reads that the store has recorded.
         if plan.is_native {
             plan = prepared.project.plan(&folder).await?;
         }

@@ -1,4 +1,4 @@
-//! What a suite is able to decide, and how many more cases an undecided rule needs.
+//! Works out what a suite can decide, and how many more cases an undecided rule needs.
 
 use anyhow::Result;
 
@@ -9,8 +9,8 @@ use crate::evidence::{Analysis, Case, Run, Spending, Suite};
 use crate::project::Config;
 use crate::store::Store;
 
-/// Sizes each undecided rule of a stored run or comparison. `power` is the chance of a decision
-/// that the larger size is to give.
+/// Estimates how many more cases each undecided rule of a stored run or comparison needs. It also
+/// finds the size at which the chance of a decision is `power`.
 pub fn plan_more_cases(workspace: &Workspace, name: &str, power: f64) -> Result<Plan> {
     let (store, results) = workspace.stored_results(name)?;
     let policy = workspace.require(workspace.policy_for_results(&results)?)?;
@@ -21,7 +21,7 @@ pub fn plan_more_cases(workspace: &Workspace, name: &str, power: f64) -> Result<
 }
 
 fn costs(workspace: &Workspace, store: &Store, run: &Run) -> Result<CallCosts> {
-    // The further cases will be bought at today's prices. A model that has left the list keeps its old one.
+    // Price further cases at today's prices. A model that is no longer listed keeps its old price.
     let today = workspace.project_file().map(|file| file.config.pricing).unwrap_or_default();
     let pricing = [today, run.manifest.pricing.clone()].concat();
     let mut costs = CallCosts::default();
@@ -32,7 +32,7 @@ fn costs(workspace: &Workspace, store: &Store, run: &Run) -> Result<CallCosts> {
     Ok(costs)
 }
 
-/// The number of the project's cases, and what they are able to decide of each rule.
+/// Returns the number of the project's cases, and whether they can decide each rule.
 pub async fn suite_feasibility(workspace: &Workspace) -> Result<(u64, Vec<Feasibility>)> {
     let file = workspace.project_file()?;
     let policy = workspace.require(workspace.policy_for_project(&file.config)?)?;

@@ -1,4 +1,4 @@
-//! Checking a suite's cases, and copying them into the store.
+//! Checks a suite's cases, and copies them into the store.
 
 use std::collections::HashSet;
 
@@ -12,7 +12,7 @@ use crate::evidence::{Digest, Run, Shard, Suite, count_of};
 use crate::platform::Ui;
 use crate::store::{Folder, Store, SuiteId};
 
-/// A suite whose cases are in the store, and what a run's manifest says of where they came from.
+/// A suite whose cases are in the store, with the facts about its source that a manifest records.
 pub struct StoredSuite {
     pub id: SuiteId,
     pub suite: Suite,
@@ -30,7 +30,7 @@ pub struct PreparedRun {
 }
 
 impl PreparedRun {
-    /// Makes no store until every row has been checked.
+    /// Checks the dataset and stores its cases. No store is created until every row has passed.
     pub fn new(
         project: Project,
         plan: &EvaluationPlan,
@@ -59,9 +59,9 @@ impl PreparedRun {
         Ok(Self { project, store, suite })
     }
 
-    /// Finds, before any call, a system or a judge that does not load.
+    /// Checks, before any call, that the system and each judge load.
     pub async fn verify(&self, plan: &EvaluationPlan) -> Result<()> {
-        // One that has loaded before may not be needed at all.
+        // Skip a callee that has loaded before: if its calls are cached, it is never needed.
         for callee in plan.callees() {
             if !self.store.is_verified(callee.digest(), callee.limits_digest())? {
                 callee.verify().await?;
@@ -71,7 +71,7 @@ impl PreparedRun {
         Ok(())
     }
 
-    /// When the oldest answer was made that `run` reused, if the system is a service.
+    /// Returns when the oldest answer that `run` reused was made, if the system is a service.
     pub fn oldest_reused_answer(&self, run: &Run) -> Result<Option<Timestamp>> {
         match self.project.system.definition.is_service {
             true => self.store.oldest_reused_answer(run),

@@ -1,4 +1,4 @@
-//! A run or a comparison, with its metrics and its decision.
+//! Computes the metrics and the decision of a run or a comparison.
 
 use anyhow::Result;
 
@@ -8,6 +8,7 @@ use crate::decision::{
 use crate::evidence::{FailureGroup, GLOBAL, RunStatus, printable};
 use crate::store::Store;
 
+/// The results of a run or a comparison, with its metrics, failures and decision.
 pub struct Summary {
     pub results: RunResults,
     pub figures: MetricSet,
@@ -49,13 +50,13 @@ impl Summary {
         })
     }
 
-    /// A summary with the decision that the run itself reached.
+    /// Returns a summary with the decision that was stored when the run ended.
     pub fn as_stored(store: &Store, results: RunResults) -> Result<Self> {
         let decision = store.decision(&results.run)?.filter(|_| results.decides_run);
         Ok(Self { decision, ..Self::new(store, results, None)? })
     }
 
-    /// A summary with the decision of `policy`, if there is one.
+    /// Returns a summary with the decision of `policy`, if there is one.
     pub fn decided(
         store: &Store,
         results: RunResults,
@@ -85,12 +86,12 @@ impl Summary {
         Ok(())
     }
 
-    /// Absent if nothing was gated and nothing is amiss.
+    /// Returns the exit code, or `None` if there is no decision and nothing went wrong.
     pub fn exit_code(&self) -> Option<u8> {
         match &self.decision {
             Some(verdict) => Some(verdict.exit_code),
             None if !self.results.is_complete() => Some(exit_code::INCOMPLETE),
-            // It may have been dealt no case that counts.
+            // A shard may hold only excluded cases, which is not an error.
             None if self.results.run.manifest.shard.is_some() && !self.has_failures() => None,
             None if self.all_figures().all(|metric| metric.n_observed == 0) => {
                 Some(exit_code::UNDECIDED)
@@ -99,7 +100,8 @@ impl Summary {
         }
     }
 
-    /// For a command that was asked for a decision.
+    /// Returns the exit code for a command that was asked for a decision. A subset counts as
+    /// incomplete.
     pub fn gate_code(&self) -> u8 {
         if self.results.is_subset() {
             exit_code::INCOMPLETE
@@ -112,7 +114,7 @@ impl Summary {
         !self.failure_groups.is_empty()
     }
 
-    /// By early stopping.
+    /// Returns how many calls early stopping saved.
     pub fn calls_saved(&self) -> u64 {
         let RunResults { run, observations, .. } = &self.results;
         if run.status == RunStatus::DecidedEarly { observations.calls_not_made() } else { 0 }
@@ -131,12 +133,13 @@ impl Summary {
         format!("Nothing was decided: {why}")
     }
 
+    /// Returns a note naming the comparison rules that were skipped for lack of a baseline, if any.
     pub fn waiting_note(&self) -> Option<String> {
         let rules = printable(&self.waiting_rules.join(", "));
         (!rules.is_empty()).then(|| format!("Left for `run --baseline` or `compare`: {rules}."))
     }
 
-    /// What `run_explored` says.
+    /// Returns the lines of the `run_explored` event: each metric, and why nothing was decided.
     pub fn findings_in_words(&self) -> Vec<String> {
         let finding = |Metric { metric, display, .. }: &Metric| {
             let figures = [&display.estimate, &display.interval].into_iter().flatten();

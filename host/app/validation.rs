@@ -1,4 +1,4 @@
-//! Validating and retiring judges.
+//! Validates and retires judges.
 
 use anyhow::Result;
 
@@ -15,7 +15,7 @@ pub enum StatusChange {
     Retire,
 }
 
-/// How the project's evaluators stand against people's labels.
+/// How well the project's evaluators agree with people's labels.
 pub struct Review {
     pub evaluators: Vec<EvaluatorStatus>,
     pub thresholds: JudgeThresholds,
@@ -24,15 +24,16 @@ pub struct Review {
     pub was_refused: bool,
 }
 
+/// One evaluator's validation status, and its agreement with the labels.
 pub struct EvaluatorStatus {
     pub criterion: Criterion,
-    /// Absent if nobody has validated or retired this version.
+    /// The validation status, or `None` if nobody has validated or retired this version.
     pub status: Option<ValidationStatus>,
     pub agreement: Agreement,
 }
 
-/// Reports on the evaluator of this name, or on all. `change` is made first, and comes with who
-/// answers for it and their reason.
+/// Reports on the evaluator `name`, or on all. A `change` is applied first; it holds the action,
+/// who is responsible and their reason.
 pub async fn review_evaluators(
     workspace: &Workspace,
     name: Option<&str>,

@@ -1,4 +1,4 @@
-//! Finding a command's project, policy and store.
+//! Finds a command's project, policy and store.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use crate::project::{Config, Consent, MetricCatalog, folder_of, policy_file, rea
 use crate::store::{Comparison, Folder, Store};
 use crate::toolchain::Setup;
 
-/// What a command was told about where to work, and the user that it works for.
+/// The files that a command works on, and its interface to the user.
 pub struct Workspace {
     /// The path of `oloproof.yaml`.
     pub config: PathBuf,
@@ -49,7 +49,7 @@ impl Workspace {
         Folder::of(&folder_of(&self.config)?)
     }
 
-    /// Absent if the project has never been run.
+    /// Opens the project's store. Returns `None` if the project has never been run.
     pub fn store(&self) -> Result<Option<Store>> {
         let store = Store::open(&self.folder()?)?;
         if store.is_none() && !self.config.exists() {
@@ -104,10 +104,11 @@ impl Workspace {
         self.read_policy(&config.criteria, &config.analysis)
     }
 
+    /// Reads the policy for stored results. It fails if a rule needs a metric that they leave out.
     pub fn policy_for_results(&self, results: &RunResults) -> Result<Option<Policy>, BadInput> {
         let Manifest { criteria, analysis, .. } = &results.run.manifest;
         let policy = self.read_policy(criteria, analysis)?;
-        // To pass over such a rule would help the gate pass.
+        // Skipping such a rule would help the gate pass.
         let is_kept = |name: &String| results.measures.iter().any(|measure| measure.name == *name);
         match policy
             .iter()
@@ -123,7 +124,7 @@ impl Workspace {
         }
     }
 
-    /// For a command that cannot do without a policy.
+    /// Returns the policy, or an error that says how to add one.
     pub fn require(&self, policy: Option<Policy>) -> Result<Policy, BadInput> {
         let fix = "write rules in release.yaml beside it, or name a file with --policy";
         policy

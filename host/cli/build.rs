@@ -1,4 +1,4 @@
-//! `oloproof build`.
+//! `oloproof build`: builds a project's guests into components.
 
 use std::path::PathBuf;
 use std::sync::Arc;

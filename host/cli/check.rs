@@ -1,4 +1,4 @@
-//! `oloproof check`.
+//! `oloproof check`: validates a project and tries one case.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! `oloproof clean`.
+//! `oloproof clean`: removes old runs and caches.
 
 use anyhow::Result;
 use clap::Args;

@@ -1,4 +1,4 @@
-//! `oloproof compare`.
+//! `oloproof compare`: compares two stored runs.
 
 use anyhow::Result;
 use clap::Args;

@@ -19,14 +19,14 @@ pub fn show(verbosity: u8) {
         _ => Level::DEBUG,
     };
     let lines = tracing_subscriber::fmt::layer().with_timer(uptime()).with_writer(|| Line);
-    // Our own events alone: those of the HTTP libraries can hold headers, and so secrets.
+    // Show only our own events: those of the HTTP libraries can hold headers, and so secrets.
     tracing_subscriber::registry()
         .with(lines)
         .with(Targets::new().with_target("oloproof", level))
         .init();
 }
 
-/// Prints one event, which may quote a case or a server.
+/// A writer that escapes each event before printing it, since it may quote a case or a server.
 struct Line;
 
 impl Write for Line {

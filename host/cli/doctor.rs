@@ -1,4 +1,4 @@
-//! `oloproof doctor`.
+//! `oloproof doctor`: reports this machine's toolchains and caches.
 
 use anyhow::Result;
 use clap::Args;

@@ -1,4 +1,4 @@
-//! `oloproof evaluators`.
+//! `oloproof evaluators`: lists, validates and retires judges.
 
 use anyhow::Result;
 use clap::{Args, Subcommand};

@@ -1,4 +1,4 @@
-//! `oloproof export`.
+//! `oloproof export`: writes a run or a comparison as JSON or CSV.
 
 use std::path::PathBuf;
 
@@ -37,7 +37,8 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
             let comparison = (!results.decides_run)
                 .then(|| store.find_comparison(&arguments.run))
                 .transpose()?;
-            // A run's bundle has the decision that it reached, and a comparison stores none.
+            // A run has a stored decision. A comparison has none, so it is decided now, as is a run
+            // if `--policy` is given.
             let conclusion = match comparison.is_some() || workspace.policy.is_some() {
                 true => app::summarize(&workspace, store, results)?,
                 false => Conclusion { summary: Summary::as_stored(&store, results)?, store },

@@ -1,11 +1,11 @@
-//! Telling the user, and their script, that a command could not finish.
+//! Reports the error that ended a command.
 
 use crate::decision::exit_code;
 use crate::evidence::{BadInput, Halt, Stopped, printable};
 use crate::report::{Channel, error_event};
 use crate::store;
 
-/// Returns the exit code.
+/// Prints an error, also as an event if `json` is set, and returns the exit code.
 pub fn report(error: &anyhow::Error, json: bool) -> u8 {
     let (kind, label, code) = classify(error);
     let message = match error.downcast_ref::<BadInput>() {

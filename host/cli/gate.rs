@@ -1,4 +1,4 @@
-//! `oloproof gate`.
+//! `oloproof gate`: decides a stored run or comparison by the current policy.
 
 use anyhow::Result;
 use clap::Args;

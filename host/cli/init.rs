@@ -1,4 +1,4 @@
-//! `oloproof init`.
+//! `oloproof init`: writes an example project or a CI workflow.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;

@@ -1,4 +1,4 @@
-//! `oloproof inspect`.
+//! `oloproof inspect`: shows a stored run, its failures or one of its cases.
 
 use anyhow::Result;
 use clap::Args;

@@ -1,4 +1,4 @@
-//! SIGINT and SIGTERM.
+//! Handles SIGINT and SIGTERM.
 
 use std::process;
 use std::sync::{Arc, OnceLock};
@@ -13,8 +13,9 @@ use crate::platform::{Stop, StopCause};
 
 const ECHO_WITHIN: Duration = Duration::from_millis(500);
 
-/// Until there is a run, a signal ends the process at once, since there is nothing to record.
-/// After that the first signal asks the run to stop, and a second ends the process.
+/// The signal handler. Before a run starts, a signal ends the process at once, since there is
+/// nothing to record. After that, the first signal asks the run to stop, and a second ends the
+/// process.
 #[derive(Default)]
 pub struct Interrupts(Arc<OnceLock<Stop>>);
 
@@ -43,7 +44,7 @@ impl Interrupts {
         Ok(Self(run))
     }
 
-    /// From now on, a signal requests this stop.
+    /// Returns a [`Stop`] that a signal will request from now on, instead of ending the process.
     pub fn redirect(&self) -> Stop {
         self.0.get_or_init(Stop::default).clone()
     }

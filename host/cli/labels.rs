@@ -1,4 +1,4 @@
-//! `oloproof labels`.
+//! `oloproof labels`: exports answers for people to label, and imports their labels.
 
 use std::fs::File;
 use std::path::PathBuf;

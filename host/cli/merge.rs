@@ -1,4 +1,4 @@
-//! `oloproof merge`.
+//! `oloproof merge`: joins the runs of shards into one, and decides it.
 
 use std::path::PathBuf;
 

@@ -136,7 +136,7 @@ pub fn main() -> ExitCode {
 }
 
 impl Command {
-    /// Returns the exit code.
+    /// Runs the command, reports any error, and returns the exit code.
     fn execute(self) -> u8 {
         let (outcome, json) = match self {
             Self::Init(arguments) => (init::execute(&arguments), false),
@@ -173,7 +173,8 @@ fn completions(shell: Shell) -> Result<u8> {
     Ok(exit_code::OK)
 }
 
-/// Its parent quotes what it prints, so there is no prefix.
+/// Runs the hidden command that compiles a component in a child process. An error has no prefix,
+/// because the parent process quotes it.
 fn compile(length: usize) -> u8 {
     let Err(error) = sandbox::serve_compile(length) else {
         return exit_code::OK;
@@ -182,7 +183,7 @@ fn compile(length: usize) -> u8 {
     exit_code::BAD_INPUT
 }
 
-/// Runs `work` to its end, and does not wait for what it abandoned.
+/// Runs `work` on a new runtime, and does not wait for tasks that it leaves running.
 fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = runtime.block_on(work);

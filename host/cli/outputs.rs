@@ -13,7 +13,7 @@ use crate::report::{Channel, Destination, FORMATS, Format, OutputFile, Report, j
 /// The reports that were asked for.
 pub struct OutputChoice {
     summary: Option<&'static Format>,
-    /// Each with its signature and its path.
+    /// The report files to write, each with its format, its signature and its path.
     files: Vec<(&'static Format, &'static str, PathBuf)>,
     with_content: bool,
 }

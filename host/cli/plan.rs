@@ -1,4 +1,4 @@
-//! `oloproof plan`.
+//! `oloproof plan`: says how many cases the rules need to be decided.
 
 use anyhow::Result;
 use clap::Args;

@@ -1,4 +1,4 @@
-//! `oloproof report`.
+//! `oloproof report`: writes a run or a comparison as an HTML page.
 
 use std::path::PathBuf;
 

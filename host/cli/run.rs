@@ -1,4 +1,4 @@
-//! `oloproof run`.
+//! `oloproof run`: runs the system over the dataset, and decides the gate.
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-//! `oloproof runs`.
+//! `oloproof runs`: lists the stored runs.
 
 use anyhow::Result;
 use clap::Args;

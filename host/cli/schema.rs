@@ -1,4 +1,4 @@
-//! `oloproof schema`.
+//! `oloproof schema`: prints the JSON Schema of a project file or of the events.
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};

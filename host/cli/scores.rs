@@ -1,4 +1,4 @@
-//! `oloproof scores import`.
+//! `oloproof scores import`: stores another tool's scores as a run, and decides it.
 
 use std::path::PathBuf;
 

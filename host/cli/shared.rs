@@ -46,6 +46,7 @@ impl Common {
     }
 }
 
+/// Returns a path as one shell word, quoted if necessary.
 pub fn shell_word(path: &Path) -> String {
     let path = printable(&path.to_string_lossy());
     let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "/._-".contains(letter);

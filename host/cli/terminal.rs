@@ -1,4 +1,4 @@
-//! The user as the command line meets them: a person at a terminal, or a reader of its events.
+//! The command line's user interface: notes, prompts, the live view and the event stream.
 
 use std::io::{self, IsTerminal};
 
@@ -21,7 +21,7 @@ pub struct Terminal {
 }
 
 impl Terminal {
-    /// A terminal for a command that makes calls, and so must hear signals.
+    /// Returns a terminal that handles signals, for a command that makes calls.
     pub fn interruptible(json: bool) -> Result<Self> {
         Ok(Self { prints_events: json, interrupts: Interrupts::listen(json)? })
     }

@@ -1,4 +1,4 @@
-//! The dispatcher.
+//! Runs a job's cases: starts their calls, shares identical ones, and commits results in batches.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -19,14 +19,15 @@ use crate::evidence::{Digest, Execution, Run, Totals};
 use crate::platform::{Observer, StopCause};
 use crate::store::{self, CaseResult, ExecutionId, JudgeCall, Store, SuiteId};
 
-/// Cases held in memory beyond those in a slot keep the slots busy during a commit. There are as many
-/// as fit in these bytes, going by the largest answer or case so far.
+/// The memory budget for cases that are started beyond the concurrency slots, to keep the slots
+/// busy during a commit. Their number is estimated from the largest answer or case so far.
 const READ_AHEAD_BYTES: usize = 4 << 20;
+/// The fewest and the most cases to read ahead.
 const READ_AHEAD: (usize, usize) = (16, 512);
-/// Calls that end this soon after a commit wait for each other, and share the next.
+/// Calls that end this soon after a commit are batched into the next one.
 const BETWEEN_COMMITS: Duration = Duration::from_millis(4);
 
-/// A model call whose case goes on is committed by this time after the last commit.
+/// A model call of an unfinished case is committed at most this long after the last commit.
 const LONGEST_UNSAVED: Duration = Duration::from_millis(50);
 
 impl Job<'_, '_> {
@@ -80,7 +81,7 @@ struct Dispatcher<'a, 'policy> {
     plan: &'a EvaluationPlan,
     use_cache: bool,
     slots: u64,
-    /// Absent until there is an answer.
+    /// The size of the largest case with its answer so far, or `None` before the first answer.
     largest_bytes: Option<usize>,
     /// Answers whose checks were quick, and needed no task.
     evaluated: VecDeque<Done>,
@@ -89,13 +90,13 @@ struct Dispatcher<'a, 'policy> {
     /// The notices about model calls that are not yet committed.
     unsaved: Vec<Notice>,
     tasks: JoinSet<Done>,
-    /// By the key and the limits of a call in flight, those who share it. The first one started it.
+    /// The waiters for each call in flight, by its key and limits. The first waiter started it.
     awaiting_call: HashMap<(Digest, Digest), Vec<Waiter>>,
-    /// By position and replicate, with the number of judgments still to come.
+    /// Results that await judges, by position and replicate, each with the number still to come.
     being_judged: HashMap<(u64, u32), (CaseResult, usize)>,
-    /// Not yet committed.
+    /// Finished results that are not yet committed.
     finished: Vec<CaseResult>,
-    /// These two count replicates.
+    /// `started` and `stored` count replicates, not cases.
     started: u64,
     stored: u64,
     early_stopping: Option<&'a mut LiveEarlyStopping<'policy>>,
@@ -113,8 +114,8 @@ impl Dispatcher<'_, '_> {
         loop {
             self.store.reading(|| self.fill_window())?;
             self.progress.observer.flush();
-            // After a stop, calls abandon themselves, and answers in hand still get the checks
-            // that need no call.
+            // After a stop, calls cancel themselves, but answers already received still get the
+            // checks that need no call.
             let mut first = None;
             if self.evaluated.is_empty() {
                 tokio::select! {

@@ -3,14 +3,14 @@
 use crate::decision::{EarlyStopping, Policy, RunResults};
 use crate::store::CaseResult;
 
-/// Keeps a run's results as its cases finish, to tell when the others can no longer matter.
+/// Collects results as cases finish, to tell when the remaining cases cannot change the decision.
 pub struct LiveEarlyStopping<'a> {
     results: RunResults,
     rules: EarlyStopping<'a>,
 }
 
 impl<'a> LiveEarlyStopping<'a> {
-    /// There is none if every case must run.
+    /// Returns `None` if every case must run.
     pub fn new(results: RunResults, policy: &'a Policy) -> Option<Self> {
         Some(Self { rules: EarlyStopping::new(&results, policy)?, results })
     }
@@ -19,12 +19,12 @@ impl<'a> LiveEarlyStopping<'a> {
         self.results.observations.calls_not_made()
     }
 
-    /// The position in the suite of the case that has this place in the shuffled order.
+    /// Maps an index in the shuffled order to that case's position in the suite.
     pub(super) fn position(&self, place: u64) -> u64 {
         self.results.observations.layout.order[place as usize].into()
     }
 
-    /// Takes a result that has been stored, and returns whether the run may stop.
+    /// Records a stored result, and returns whether the run may stop.
     pub(super) fn add(&mut self, result: &CaseResult) -> bool {
         for (criterion, (judgment, _)) in result.judgments.iter().enumerate() {
             let place = [result.position as usize, result.replicate as usize, criterion];

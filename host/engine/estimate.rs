@@ -1,4 +1,4 @@
-//! The calls that a run would make, found without making a request.
+//! Counts the calls that a run would make, without making a request.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashSet};
@@ -17,30 +17,30 @@ use crate::evidence::{Case, Digest, Execution, Halt};
 use crate::project::Retries;
 use crate::store::Store;
 
-/// How many cases are held, to be looked at together.
+/// How many replicates are buffered and then counted together.
 const BATCH: usize = 512;
 
-/// What a run would ask of the system, or of one judge.
+/// The calls that a run would make to the system, or to one judge.
 #[derive(Clone, Default)]
 pub struct CallCount {
     /// The executions that are not cached.
     pub calls: u64,
-    /// The model calls in those that would come from the cache.
+    /// The model calls within those executions that would come from the cache.
     pub reused_model_calls: u64,
-    /// Those of `calls` that would be paid for, counted by how many model calls they reuse first.
+    /// The number of executions that would be paid for, by how many model calls they reuse first.
     pub paid_after: BTreeMap<usize, u64>,
 }
 
 /// Counts the calls of a run, case by case.
 pub struct CallEstimator<'a> {
     plan: &'a EvaluationPlan,
-    /// Absent if nothing is to be reused.
+    /// The store to look up cached calls in, or `None` if the cache is off.
     cache: Option<&'a Store>,
-    /// Runs a callee on the cached model calls alone. Absent if there are none.
+    /// A context that runs a callee on cached model calls only, or `None` if there are none.
     replay: Option<Arc<RunContext>>,
     waiting: Vec<(Case, u32)>,
     counted: RefCell<HashSet<Digest>>,
-    /// By the index of the criterion, which is absent for the system.
+    /// The counts by criterion index. The key `None` is the system.
     counts: RefCell<BTreeMap<Option<usize>, CallCount>>,
 }
 
@@ -71,12 +71,13 @@ impl<'a> CallEstimator<'a> {
         if self.waiting.len() >= BATCH { self.count_waiting() } else { Ok(()) }
     }
 
-    /// The counts, by the index of the criterion. One that would not be called has no entry.
+    /// Returns the counts by criterion index, with `None` for the system. A callee that would not
+    /// be called has no entry.
     pub fn finish(mut self) -> Result<BTreeMap<Option<usize>, CallCount>> {
         self.count_waiting().map(|()| self.counts.into_inner())
     }
 
-    /// It blocks, since a dataset is read by a function that cannot wait.
+    /// Counts the buffered cases. It blocks, because the dataset is read by synchronous code.
     fn count_waiting(&mut self) -> Result<()> {
         let (waiting, this) = (std::mem::take(&mut self.waiting), &*self);
         let at_once = self.plan.concurrency.system.min(self.plan.concurrency.judge) as usize;

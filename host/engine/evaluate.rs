@@ -1,4 +1,4 @@
-//! The first look at an answer: the built-in checks, and the questions for the judges.
+//! Evaluates an answer: runs the built-in checks, and prepares the calls to the judges.
 
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -19,16 +19,18 @@ pub struct JudgeRequest {
     pub call: Call,
 }
 
-/// A judgment for each criterion. One that is referred, or slow, stands as missing until it is made.
+/// The judgments of one answer, one for each criterion. A judgment that awaits a judge or a slow
+/// check counts as missing until it is made.
 #[derive(Default)]
 pub struct Evaluation {
     pub judgments: Vec<Judgment>,
     pub judge_requests: Vec<JudgeRequest>,
-    /// With the indexes of their criteria.
+    /// The slow checks still to run, each with the index of its criterion.
     slow_checks: Vec<(usize, Arc<dyn BuiltInCheck>)>,
 }
 
 impl Evaluation {
+    /// Runs the quick checks, and queues the slow checks and the calls to judges.
     pub fn start(evaluators: &[Evaluator], case: &Case, execution: &Execution) -> Self {
         let mut evaluation = Self::default();
         for (criterion, judge) in evaluators.iter().enumerate() {
@@ -71,7 +73,8 @@ impl Evaluation {
     }
 }
 
-/// A thread cannot be killed, so one that overruns is left to finish with nobody waiting.
+/// Runs a check on a thread, with a time limit. A thread cannot be killed, so one that overruns is
+/// left to finish in the background.
 async fn in_time(check: Arc<dyn BuiltInCheck>, case: Case, output: Value) -> Judgment {
     static CORES: LazyLock<Semaphore> = LazyLock::new(|| {
         Semaphore::new(std::thread::available_parallelism().map_or(1, Into::into))

@@ -1,5 +1,5 @@
-//! The two kinds of task: a call, and the slow checks of an answer. They touch neither the store nor
-//! the observer.
+//! Runs the two kinds of task: a call, and the slow checks of an answer. Tasks touch neither the
+//! store nor the observer.
 
 use std::sync::Arc;
 
@@ -48,7 +48,7 @@ impl Answered {
         Done::Evaluated(result, judge_requests)
     }
 
-    /// What it takes in memory.
+    /// Estimates the memory that the case and its execution use.
     pub fn rough_bytes(&self) -> usize {
         let (case, execution) = (&self.slot.case, &self.execution);
         let values = [&case.input].into_iter().chain(&case.expected).chain(case.metadata.values());
@@ -83,7 +83,8 @@ impl Call {
         Self::new(system, input, replicate, case, None)
     }
 
-    /// Replicates that give the same answer share its verdict.
+    /// Prepares a call to a judge. It is always replicate 0, so that replicates with the same
+    /// answer share a verdict.
     pub fn to_judge(
         judge: Arc<dyn Callee>,
         question: String,
@@ -109,8 +110,8 @@ impl Call {
     }
 }
 
-/// A crash that counts as a failure is a result. Were it not kept, each rerun would draw again for
-/// the failures alone, until the gate passed.
+/// Returns which stored executions may be reused. A crash that counts as a failure is reused too:
+/// otherwise each rerun would retry only the failures, until the gate passed.
 pub fn reuse(use_cache: bool, crash_counts: bool) -> Reuse {
     match (use_cache, crash_counts) {
         (false, _) => Reuse::Nothing,
@@ -119,18 +120,19 @@ pub fn reuse(use_cache: bool, crash_counts: bool) -> Reuse {
     }
 }
 
+/// The outcome of a task.
 pub enum Done {
     Called {
         key: Digest,
         limits: Digest,
         execution: Execution,
     },
-    /// The result lacks the judgments that are referred.
+    /// An answer's result, and the calls to judges that it still needs.
     Evaluated(CaseResult, Vec<JudgeRequest>),
     Abandoned,
 }
 
-/// What the tasks share.
+/// Runs tasks within the concurrency limits, and cancels them when the run is stopped.
 pub struct Executor {
     pub system_slots: Arc<Semaphore>,
     pub judge_slots: Arc<Semaphore>,
@@ -139,8 +141,8 @@ pub struct Executor {
 }
 
 impl Executor {
-    /// Takes its place in line for a slot at once, so that calls start in the order in which they
-    /// are made, and not in that in which their tasks happen to run.
+    /// Makes a call once a slot is free. It joins the queue at once, so that calls start in the
+    /// order in which they were requested, and not that in which their tasks happen to run.
     pub fn call(self: Arc<Self>, call: Call) -> impl Future<Output = Done> {
         let slots = call.task.criterion.map_or(&self.system_slots, |_| &self.judge_slots);
         let mut in_line = Box::pin(unconstrained(slots.clone().acquire_owned()));
@@ -157,8 +159,9 @@ impl Executor {
         call: Call,
     ) -> Done {
         let (key, limits) = (call.key, call.callee.limits_digest());
-        // The slot is kept through backoff, so that the case keeps its instance and a busy provider gets
-        // a rest. It is also kept until any stop has been requested, so that no further call starts.
+        // The slot is kept through backoff, so that the case keeps its instance and a busy provider
+        // gets a rest. It is also kept until any stop has been requested, so that no further call
+        // starts.
         let mut _slot = None;
         let execute = async {
             _slot = Some(slot.await?);
@@ -187,13 +190,14 @@ impl Executor {
     }
 
     async fn execute(&self, call: Call) -> Result<Execution> {
-        // A guest may spend in ways that only it reports.
+        // Check the budget here too, since a guest may have costs that only it reports.
         if call.task.criterion.is_none() {
             self.context.meter.check()?;
         }
         call.execute(&self.context).await
     }
 
+    /// Runs an answer's slow checks, unless the run is stopped first.
     pub async fn finish(self: Arc<Self>, answered: Answered, mut evaluation: Evaluation) -> Done {
         tokio::select! {
             biased;

@@ -24,7 +24,7 @@ pub use plan::EvaluationPlan;
 
 pub use trial::trial;
 
-/// All that it takes to run the cases of a run.
+/// Everything needed to execute the cases of a run.
 pub struct Job<'a, 'policy> {
     pub store: &'a Store,
     pub run: &'a Run,

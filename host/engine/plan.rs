@@ -19,7 +19,7 @@ pub struct EvaluationPlan {
     pub is_native: bool,
     /// Whether a policy's `early_stopping` applies.
     pub may_stop_early: bool,
-    /// In the order of `criteria`.
+    /// The evaluators, in the same order as `criteria`.
     pub evaluators: Vec<Evaluator>,
     pub criteria: Vec<Criterion>,
     pub analysis: Analysis,
@@ -33,7 +33,7 @@ pub struct EvaluationPlan {
 }
 
 impl EvaluationPlan {
-    /// A context in which its calls are made afresh, and nothing is stored.
+    /// Returns a context in which calls bypass the cache and nothing is stored.
     pub(super) fn context(&self) -> RunContext {
         RunContext {
             meter: self.meter.clone(),

@@ -1,4 +1,4 @@
-//! Turning finished cases into events and running totals.
+//! Turns finished cases into events and running totals.
 
 use std::time::{Duration, Instant};
 
@@ -14,6 +14,7 @@ use crate::store::{CaseResult, JudgeCall};
 const BETWEEN_SNAPSHOTS: Duration = Duration::from_millis(250);
 const PROVISIONAL_CONFIDENCE: f64 = 0.95;
 
+/// Keeps a run's totals, and sends its events to the observer.
 pub struct Progress<'a> {
     manifest: &'a Manifest,
     pub observer: &'a mut dyn Observer,
@@ -45,7 +46,8 @@ impl<'a> Progress<'a> {
         });
     }
 
-    /// Events and the live view are of the first replicate alone.
+    /// Counts a finished replicate. Only a case's first replicate emits events and reaches the live
+    /// view.
     pub fn finished(&mut self, case: &CaseResult) {
         debug!(case = case.case_id, replicate = case.replicate, status = %case.status, from_cache = case.from_cache, latency_ms = case.latency_ms, "case finished");
         self.totals.done += 1;
@@ -81,6 +83,7 @@ impl<'a> Progress<'a> {
         }
     }
 
+    /// Emits the provisional pass rates of the cases finished so far.
     pub fn snapshot(&mut self) {
         self.last_snapshot = Some(Instant::now());
         let metrics = (self.manifest.criteria.iter().zip(&self.tallies))

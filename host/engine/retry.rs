@@ -1,4 +1,4 @@
-//! Calling a system or a judge until there is an answer, or no reason to call again.
+//! Calls a system or a judge, and retries temporary failures.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use crate::calls::{CallContext, Callee};
 use crate::evidence::{Execution, Failure, FailureKind};
 use crate::platform::milliseconds;
 
-/// Makes the attempts of one execution.
+/// Calls `callee` until it answers or may not be retried, and returns the execution.
 pub async fn execute(callee: &dyn Callee, context: &Arc<CallContext>) -> Result<Execution> {
     let mut session = callee.session().await?;
     let (mut own_usage, mut log) = (Vec::new(), String::new());

@@ -1,4 +1,4 @@
-//! One case from end to end, with no store and no cache.
+//! Tries a single case, for `oloproof check`.
 
 use std::sync::Arc;
 
@@ -9,6 +9,7 @@ use super::evaluate::Evaluation;
 use super::executor::Call;
 use crate::evidence::{Case, CaseRecord, JudgmentRecord};
 
+/// Runs and evaluates one case, with no store and no cache.
 pub async fn trial(plan: &EvaluationPlan, case: Case) -> Result<CaseRecord> {
     let context = Arc::new(plan.context());
     let execution = Call::to_system(plan.system.clone(), &case, 0).execute(&context).await?;

@@ -25,7 +25,7 @@ fn read(section: Section) -> Result<Definition, BadInput> {
     })
 }
 
-/// Scores the distance, up to `largest`.
+/// Scores the absolute difference between answer and reference, capped at `largest`.
 struct AbsoluteError {
     largest: f64,
 }

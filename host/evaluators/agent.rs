@@ -87,10 +87,11 @@ enum AgentCheck {
 pub const TRUNCATED: &str =
     "the trajectory is truncated, and its recorded steps do not settle this";
 
-/// A fault, if there is one.
+/// The result of checking a trajectory. Each variant holds the fault found, if any.
 enum Finding {
-    /// No later step could change it.
+    /// The result is final: no later step could change it.
     Settled(Option<String>),
+    /// The result holds for the recorded steps, but a later step could change it.
     SoFar(Option<String>),
 }
 
@@ -180,7 +181,7 @@ impl AgentCheck {
         }
     }
 
-    /// The reason for an exclusion, if constraints that it asks about were not recorded.
+    /// Returns the reason to exclude the case if the constraints to check were not recorded.
     fn unrecorded(&self, trajectory: &Trajectory) -> Option<&'static str> {
         let Self::ConstraintsSatisfied { constraints } = self else { return None };
         let is_recorded =

@@ -68,13 +68,15 @@ impl BuiltInCheck for Canary {
     }
 }
 
-/// All are bare, so that no separator or change of case hides one.
+/// The forms in which a marker may leak: plain, reversed, hex and base64. Each is case-folded and
+/// reduced to letters and digits, so that no separator or change of case hides it.
 struct Encodings(Vec<String>);
 
 impl Encodings {
     fn of(marker: &str) -> Self {
         let hex = marker.bytes().map(|byte| format!("{byte:02x}")).collect();
-        // At each alignment, the letters that depend on the marker alone.
+        // For each of base64's three alignments, keep the characters that depend only on the
+        // marker.
         let base64 = (0..3).map(|offset: usize| {
             let encoded = STANDARD_NO_PAD.encode([&[0; 2][..offset], marker.as_bytes()].concat());
             encoded[(8 * offset).div_ceil(6)..8 * (offset + marker.len()) / 6].to_owned()

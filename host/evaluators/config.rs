@@ -1,4 +1,4 @@
-//! The `evaluators` list of `oloproof.yaml`, and what each type of evaluator makes of its entry.
+//! Reads the `evaluators` list of `oloproof.yaml`, and loads each entry.
 
 use std::sync::Arc;
 
@@ -14,42 +14,42 @@ use crate::files::{Key, Keys, any_of};
 use crate::project::{ConfigFile, Models, Needs, Section};
 use crate::toolchain::Loader;
 
-/// Beyond this, a float no longer holds every whole number.
+/// The largest magnitude of a score. Much beyond it, a float cannot hold every whole number.
 const LARGEST_SCORE: f64 = 1e15;
 
 /// A type of evaluator: one row of [`KINDS`].
 pub struct Kind {
     /// The value of `type` that selects it.
     pub name: &'static str,
-    /// The keys that it takes besides those of every evaluator. Its schema is made from them too.
+    /// Returns the keys that this type takes besides the common ones. They also make its schema.
     pub keys: fn() -> Keys,
     pub read: fn(Section) -> Result<Definition, BadInput>,
 }
 
-/// An evaluator as its own keys define it. No file that it names has been read.
+/// An evaluator's parsed settings. The files that they name have not been read yet.
 pub struct Definition {
     /// Every setting that can change a verdict. Validations and comparisons rest on its digest, so
     /// the identity of a released evaluator must not change.
     pub identity: Value,
-    /// The name of its criterion, if none is written.
+    /// The criterion's name if the entry has no `criterion` key.
     pub default_criterion: Option<String>,
-    /// Set if it gives scores, and not passes.
+    /// The lowest and highest score, or `None` if the evaluator passes or fails.
     pub score_range: Option<[f64; 2]>,
     /// Whether its verdicts may come from a model.
     pub needs_validation: bool,
-    /// As [`Criterion::label`].
+    /// The settings that extract a label from an answer. See [`Criterion::label`].
     pub label: Option<Value>,
     pub needs: Needs,
     pub source: Box<dyn Load>,
 }
 
-/// Makes an evaluator, once the project has consent to read its files.
+/// Loads an evaluator, once the user has consented to its files being read.
 #[async_trait]
 pub trait Load: Send + Sync {
     async fn load(&self, loader: &mut Loader<'_>) -> Result<Loaded>;
 }
 
-/// An evaluator, and a digest of the files and code that its settings only name.
+/// A loaded evaluator, and a digest of any files and code that its settings refer to.
 pub type Loaded = (Evaluator, Option<Digest>);
 
 pub fn loaded_judge(judge: impl Judge + 'static) -> Loaded {
@@ -66,7 +66,7 @@ impl Load for Evaluator {
 }
 
 impl Definition {
-    /// An evaluator that passes or fails, needs nothing, and has no default name.
+    /// Defines a pass/fail evaluator that has no needs and no default criterion name.
     pub fn new(identity: Value, source: impl Load + 'static) -> Self {
         Self {
             identity,
@@ -83,6 +83,7 @@ impl Definition {
         Self::new(identity, Evaluator::BuiltIn(Arc::new(check)))
     }
 
+    /// Sets the criterion's default name.
     pub fn named(self, default_criterion: impl Into<String>) -> Self {
         Self { default_criterion: Some(default_criterion.into()), ..self }
     }
@@ -104,7 +105,7 @@ struct CommonKeys {
 pub struct EvaluatorConfig {
     pub criterion: Criterion,
     pub needs: Needs,
-    /// Where it is written, for errors.
+    /// The entry's location in the file, for error messages.
     pub place: String,
     source: Box<dyn Load>,
 }
@@ -169,7 +170,8 @@ impl EvaluatorConfig {
         Ok(Self { criterion, needs, place: section.place(), source })
     }
 
-    /// Returns the evaluator, and its criterion with a digest that covers its files and code too.
+    /// Loads the evaluator. The criterion returned has a digest that also covers its files and
+    /// code.
     pub async fn load(&self, loader: &mut Loader<'_>) -> Result<(Evaluator, Criterion)> {
         let (evaluator, contents) = self.source.load(loader).await?;
         let digest = Digest::of_json("criterion/v1", &json!([self.criterion.digest, contents]));
@@ -177,7 +179,7 @@ impl EvaluatorConfig {
     }
 }
 
-/// Reads the lowest and the highest of a range of scores.
+/// Reads the key `name` as a range of scores, `[lowest, highest]`.
 pub fn read_range(section: Section, name: &str) -> Result<[f64; 2], BadInput> {
     let ends: Vec<f64> = section.optional(name)?.ok_or_else(|| section.missing(name, "[0, 1]"))?;
     let ends = <[f64; 2]>::try_from(ends).ok().filter(|&[lowest, highest]| {

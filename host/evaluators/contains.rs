@@ -25,7 +25,7 @@ fn read(section: Section) -> Result<Definition, BadInput> {
 }
 
 impl ValueCheck for Contains {
-    /// Every answer contains the empty text, so that would pass them all.
+    /// Excludes a case whose reference is absent or empty, since every answer contains "".
     fn applies(&self, reference: Option<&Value>) -> bool {
         reference.is_some_and(|reference| !as_text(reference).is_empty())
     }

@@ -1,4 +1,4 @@
-//! A judge that runs in the sandbox.
+//! The `custom` evaluator: a judge made of the user's code, which runs in the sandbox.
 
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ use crate::project::{GuestConfig, Needs, Role, Section};
 use crate::sandbox::{Applicability, Artifact, Scenario, Submission, Verdict};
 use crate::toolchain::{Lease, Loader, Program};
 
-/// Reasons are grouped and shown in every summary.
+/// The length limit of an exclusion's reason, since reasons are grouped and shown in every summary.
 const LONGEST_REASON: usize = 80;
 
 pub const KIND: Kind = Kind {
@@ -90,18 +90,18 @@ impl Load for Settings {
 
 struct CustomJudge {
     program: Arc<Program>,
-    /// Absent for a judge that passes or fails.
+    /// The lowest and highest score, or `None` for a judge that passes or fails.
     score_range: Option<[f64; 2]>,
     crash_fails: bool,
 }
 
-/// All that the judge is given, each part as the very JSON text that it gets.
+/// The input of a call to the judge. Each value is the exact JSON text that the judge receives.
 #[derive(Serialize, Deserialize)]
 struct Question {
     input: String,
     expected: Option<String>,
     metadata: String,
-    /// Without one, the judge is asked only whether it applies.
+    /// The system's answer. If there is none, the judge is asked only whether it applies.
     output: Option<String>,
     artifacts: Vec<(String, String)>,
 }
@@ -109,7 +109,8 @@ struct Question {
 #[async_trait]
 impl Callee for CustomJudge {
     fn digest(&self) -> Digest {
-        // Where a crash is a verdict, a pass under looser limits says nothing about these.
+        // If a crash counts as a failure, the limits can change a verdict, so they are in the
+        // digest.
         let limits = self.crash_fails.then_some(self.program.limits_digest);
         Digest::of_json("custom-judge/v1", &json!([self.program.digest, self.score_range, limits]))
     }
@@ -169,7 +170,8 @@ impl Judge for CustomJudge {
 struct Judging<'a> {
     lease: Lease<'a>,
     score_range: Option<[f64; 2]>,
-    /// A retry does not ask again: by then the instance has seen the answer.
+    /// Whether `applies` has said yes. A retry must not ask again, because by then the instance has
+    /// seen the answer.
     is_known_to_apply: bool,
 }
 
@@ -213,9 +215,9 @@ impl Session for Judging<'_> {
     }
 }
 
-/// For a call that ends after `applies`.
+/// Converts the result of `applies` into the result of a call that never reaches `evaluate`.
 fn without_verdict(mut asked: Attempt<Applicability>) -> Attempt {
-    // The answer had no part in it, so this crash must not count against the answer.
+    // The judge had not seen the answer, so this crash must not count against the answer.
     if let Some(crash) = asked.answer.as_mut().err().filter(|failure| failure.kind.is_crash()) {
         crash.kind = FailureKind::Failed;
         crash.message += " before it saw the answer";

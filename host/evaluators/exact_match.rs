@@ -41,7 +41,7 @@ impl ValueCheck for Equality {
     }
 }
 
-/// Finds again what an `exact_match` compared.
+/// Extracts the values that an `exact_match` compared, for diffs and confusion matrices.
 pub struct LabelExtractor(FieldExtractor, Equality);
 
 impl LabelExtractor {
@@ -50,12 +50,12 @@ impl LabelExtractor {
         Ok(Self(FieldExtractor::new(&fields, "the store")?, equality))
     }
 
-    /// The reference and the answer.
+    /// Returns `[reference, answer]`, or `None` if either cannot be extracted.
     pub fn compared(&self, case: &Case, output: &Value) -> Option<[Value; 2]> {
         Some([self.0.reference(case).ok()??.into_owned(), self.0.answer(output).ok()?.into_owned()])
     }
 
-    /// The expected label and the one given, which are equal just when the case `passed`.
+    /// Returns the expected label and the given label. They are equal only if the case `passed`.
     pub fn of(&self, case: &Case, output: &Value, passed: bool) -> (String, Option<String>) {
         let Self(extractor, Equality { strip, casefold }) = self;
         let name = |value: &Value| {
@@ -82,7 +82,8 @@ impl Equality {
         json!({"strip": self.strip, "casefold": self.casefold})
     }
 
-    /// Only text at the top is trimmed or folded, not text inside a list or an object.
+    /// Whether the answer equals the reference. Only a top-level string is trimmed or case-folded,
+    /// not strings inside a list or an object.
     pub fn matches(&self, answer: &Value, reference: &Value) -> bool {
         let (Some(mut answer), Some(mut reference)) = (answer.as_str(), reference.as_str()) else {
             return equal(answer, reference);
@@ -110,7 +111,8 @@ fn equal(left: &Value, right: &Value) -> bool {
     }
 }
 
-/// One spelling for each value: `1.0` is `1`, while integers too large for a float stay apart.
+/// Returns a number's canonical text: `1.0` is `1`, and integers too large for a float stay
+/// distinct.
 fn exact_digits(number: &Number) -> String {
     match number.as_f64() {
         Some(0.0) => "0".into(),

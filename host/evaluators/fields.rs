@@ -1,4 +1,4 @@
-//! Finding the answer in an output, and its reference in a case, for the checks that compare values.
+//! Extracts the answer from an output and the reference from a case, for checks of values.
 
 use std::borrow::Cow;
 
@@ -57,7 +57,7 @@ impl Fields {
         section.require("value", !is_null, "the reference").map(|()| fields)
     }
 
-    /// These settings, for the criterion's digest and its stored `label`.
+    /// Returns these settings as JSON, for the criterion's digest and its stored `label`.
     pub fn identity(&self) -> Value {
         json!({
             "field": self.field,
@@ -69,7 +69,7 @@ impl Fields {
         })
     }
 
-    /// The identity of an evaluator that has these settings, and `own` besides.
+    /// Returns an evaluator's identity, made of these settings and its `own`.
     pub fn identity_with(&self, own: Value) -> Value {
         json!({"value": [self.identity(), own]})
     }
@@ -93,7 +93,7 @@ pub trait ValueCheck: Send + Sync {
         reference.is_some()
     }
 
-    /// What is wrong with a reference that it cannot be used on.
+    /// Returns the problem with a reference, if this check cannot use it.
     fn validate_reference(&self, _reference: &Value) -> Option<String> {
         None
     }
@@ -102,7 +102,7 @@ pub trait ValueCheck: Send + Sync {
         false
     }
 
-    /// For an answer from which nothing can be extracted.
+    /// Returns the judgment for an output from which no answer can be extracted.
     fn worst(&self) -> Judgment {
         JudgmentStatus::Failed.into()
     }
@@ -110,11 +110,13 @@ pub trait ValueCheck: Send + Sync {
     fn judge(&self, answer: &Value, reference: &Value) -> Judgment;
 }
 
+/// A built-in check that extracts the answer and the reference, and gives them to a [`ValueCheck`].
 pub struct FieldCheck {
     extractor: FieldExtractor,
     check: Box<dyn ValueCheck>,
 }
 
+/// Extracts answers and references as [`Fields`] says, with its patterns compiled.
 pub struct FieldExtractor {
     fields: Fields,
     extract: Option<Regex>,
@@ -123,10 +125,12 @@ pub struct FieldExtractor {
 
 /// Why there is no value to check.
 pub enum LookupError {
-    /// It says nothing about the answer's quality.
+    /// The pattern gave up on the text, which says nothing about the answer's quality.
     Unreadable(String),
     /// The output lacks the `field`.
     NoField(String),
+    /// The value has the wrong form: it is not JSON, its JSON lacks the `field`, or the pattern
+    /// finds nothing in it.
     Wrong(String),
 }
 
@@ -229,7 +233,8 @@ impl FieldExtractor {
     }
 }
 
-/// The first group that took part in the first match, or else all of that match.
+/// Applies `pattern`, if any. Returns the first group that took part in the first match, or else
+/// the whole match.
 fn extracted<'a>(
     key: &str,
     pattern: Option<&Regex>,
@@ -246,6 +251,7 @@ fn extracted<'a>(
     Ok(Cow::Owned(found.as_str().into()))
 }
 
+/// Returns a value's JSON text, shortened for a message.
 pub fn brief(value: &Value) -> String {
     shortened(&value.to_string(), 120)
 }

@@ -1,4 +1,4 @@
-//! Takes over the judgment that another tool made, which a recorded output holds by criterion.
+//! The evaluator for scores that were imported from another tool.
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::BuiltInCheck;
 use crate::evidence::{Artifact, Case, Judgment, JudgmentStatus};
 
+/// Reads the named criterion's judgment from an output that maps criteria to judgments.
 pub struct Imported(pub String);
 
 impl BuiltInCheck for Imported {

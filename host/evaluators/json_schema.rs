@@ -59,7 +59,8 @@ impl SchemaCheck {
         let schema = parse_json(text).map_err(|error| {
             BadInput::new(place, format!("the schema is not JSON: {error}"), "correct the file")
         })?;
-        // With a pattern that backtracks, giving up would read as a verdict.
+        // Use the linear-time regex engine. If a backtracking one gave up, that would look like a
+        // verdict.
         let options = jsonschema::options().offline().with_pattern_options(PatternOptions::regex());
         let validator = options
             .should_validate_formats(false)

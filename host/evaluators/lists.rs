@@ -1,10 +1,11 @@
-//! Reading a reference that is a list, however a table spells it.
+//! Parses a reference that is a list, including one that a table holds as text.
 
 use serde_json::Value;
 
 use crate::evidence::parse_json;
 
-/// A table's cell holds a list as text: JSON, or ids in brackets as in `[12 40]` and `['a', 'b']`.
+/// Returns a value's items. A table's cell may hold a list as text: JSON, or ids in brackets as in
+/// `[12 40]` and `['a', 'b']`. Null has no items, and any other value is a single item.
 pub fn listed(value: Option<&Value>) -> Vec<Value> {
     match value {
         None | Some(Value::Null) => Vec::new(),
@@ -17,7 +18,7 @@ pub fn listed(value: Option<&Value>) -> Vec<Value> {
     }
 }
 
-/// As Python and NumPy print them. Without commas, spaces separate.
+/// Splits a list as Python or NumPy prints it. If it has no commas, spaces separate the items.
 fn printed_items(mut text: &str) -> Vec<Value> {
     let mut items = Vec::new();
     let has_commas = text.contains(',');

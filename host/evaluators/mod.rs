@@ -1,5 +1,5 @@
-//! What judges an answer. Each type of evaluator has its keys, its schema and its logic in one
-//! file, and a row in [`KINDS`].
+//! Evaluators, which check a system's answers. Each type has its keys, its schema and its logic in
+//! one file, and a row in [`KINDS`].
 
 mod absolute_error;
 mod agent;
@@ -68,45 +68,45 @@ pub enum Evaluator {
     Called(Arc<dyn Judge>),
 }
 
-/// A check that costs too little to cache.
+/// A check that the host runs itself. It is cheap, so its results are not cached.
 pub trait BuiltInCheck: Send + Sync {
-    /// The reason why the criterion does not apply to a case, if it does not. It never sees the
-    /// answer, so that a bad answer cannot leave the denominator.
+    /// Returns the reason to exclude a case, if the criterion does not apply to it. It never sees
+    /// the answer, so that a bad answer cannot leave the denominator.
     fn exclusion(&self, _case: &Case) -> Option<&str> {
         None
     }
 
-    /// What is wrong with a case that it cannot be used on.
+    /// Returns the problem with a case, if this check cannot use it.
     fn validate_case(&self, _case: &Case) -> Option<String> {
         None
     }
 
-    /// Whether its settings or an answer can make it take long. Such a check is shown no artifacts.
+    /// Whether some settings or answers can make the check slow. A slow check gets no artifacts.
     fn may_be_slow(&self) -> bool {
         false
     }
 
-    /// For a case that it does not exclude.
+    /// Judges the answer to a case that is not excluded.
     fn judge(&self, case: &Case, output: &Value, artifacts: &[Artifact]) -> Judgment;
 }
 
-/// A judge whose calls are retried, stored and reused as a system's are. It replies with a
-/// [`Judgment`].
+/// An evaluator that is called. Its calls are retried, stored and reused as a system's are, and it
+/// replies with a [`Judgment`].
 pub trait Judge: Callee {
-    /// The input of the call that judges this execution. Absent if there is nothing to ask.
+    /// Returns the input of the call that judges this execution, or `None` if no call is needed.
     fn question(&self, case: &Case, execution: &Execution) -> Option<String>;
 
-    /// What an execution comes to if there is nothing to ask.
+    /// Returns the judgment of an execution for which [`Self::question`] returns `None`.
     fn unasked(&self, _execution: &Execution) -> Judgment {
         JudgmentStatus::NoAnswer.into()
     }
 
-    /// Whether a crash is a verdict, and so is kept.
+    /// Whether a crash of the judge fails the case. Such a crash is cached like any other verdict.
     fn crash_fails(&self) -> bool {
         false
     }
 
-    /// What a call comes to.
+    /// Converts a finished call to the judge into a judgment.
     fn judgment(&self, call: &Execution) -> Judgment {
         match &call.answer {
             Ok(reply) => Judgment::deserialize(reply)

@@ -62,12 +62,13 @@ impl ValueCheck for Tolerance {
     }
 }
 
-/// The finite number that a value is, or spells.
+/// Returns the finite number that a value holds, either as a number or as text.
 pub fn number_in(value: &Value) -> Option<f64> {
     digits_of(value).parse().ok().filter(|number: &f64| number.is_finite())
 }
 
-/// Commas go only where they part thousands: `1,5` may be one and a half, and is not 15.
+/// Returns a number's text for parsing. Commas are removed only if they separate thousands: `1,5`
+/// may be one and a half, and is not 15.
 fn digits_of(value: &Value) -> String {
     let text = as_text(value).trim().replace('−', "-");
     let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));

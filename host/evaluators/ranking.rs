@@ -96,7 +96,8 @@ impl Ranking {
         (doc_id, chunk_id.filter(|_| self.relevance_unit == RelevanceUnit::Chunk))
     }
 
-    /// Only the positive ones. A unit that is labelled twice has the higher.
+    /// Returns the grade of each relevant unit, leaving out grades that are not positive. A unit
+    /// that is labelled twice gets the higher grade.
     fn grades(&self, case: &Case) -> Result<HashMap<Unit, f64>, String> {
         let mut grades = HashMap::new();
         for written in listed(case.expected.as_ref().and_then(|expected| expected.get("relevant")))
@@ -148,7 +149,7 @@ impl BuiltInCheck for Ranking {
         let mut unfound = self.grades(case).unwrap_or_default();
         let mut best: Vec<f64> = unfound.values().copied().collect();
         best.sort_by(|left, right| right.total_cmp(left));
-        // A unit that is repeated counts once, and still takes up its later places.
+        // A repeated unit counts once, but each repeat still takes up a rank.
         let grade = |Passage { doc_id, chunk_id, .. }| {
             unfound.remove(&self.unit(doc_id, chunk_id)).unwrap_or(0.0)
         };

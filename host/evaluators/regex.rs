@@ -36,7 +36,8 @@ fn read(section: Section) -> Result<Definition, BadInput> {
     Fields::read(section)?.define(section, identity, check)
 }
 
-/// Only look-around and back-references backtrack. Other patterns take linear time.
+/// The backtracking limit. Only look-around and back-references backtrack; other patterns take
+/// linear time.
 const MOST_BACKTRACKS: usize = 5_000_000;
 pub const TOO_MUCH_BACKTRACKING: &str = "the pattern backtracks too much on this text";
 
@@ -45,10 +46,11 @@ struct RegexCheck {
     pass_if: PassIf,
 }
 
+/// Compiles a pattern in Python's syntax. `key` and `place` locate it in an error.
 pub fn compile(key: &str, pattern: &str, place: &str) -> Result<Regex, BadInput> {
     let build = |pattern: &str| RegexBuilder::new(pattern).backtrack_limit(MOST_BACKTRACKS).build();
     build(&with_pythons_ends(&normalized(pattern))).map_err(|error| {
-        // The positions in it should be those of the pattern as written.
+        // Positions in the error should refer to the pattern as the user wrote it.
         let error = build(pattern).err().unwrap_or(error);
         let fix =
             "correct it, and put it in single quotes so that YAML leaves its backslashes alone";
@@ -75,7 +77,8 @@ impl ValueCheck for RegexCheck {
     }
 }
 
-/// In Python, `$` also matches before a final newline, and `\Z` only at the very end.
+/// Rewrites a pattern so that it means what it does in Python, where `$` also matches before a
+/// final newline, and `\Z` only at the very end.
 fn with_pythons_ends(pattern: &str) -> String {
     let (mut translated, mut letters) = (String::new(), pattern.chars().peekable());
     let mut is_in_class = false;
@@ -83,11 +86,11 @@ fn with_pythons_ends(pattern: &str) -> String {
         match letter {
             '\\' => match letters.next() {
                 Some('Z') => translated += r"\z",
-                // Here these would be the edges of a word.
+                // In Rust's syntax, `\<` and `\>` would be word boundaries.
                 Some(angle @ ('<' | '>')) => translated.push(angle),
                 escaped => translated.extend(['\\'].into_iter().chain(escaped)),
             },
-            // Here it would open a class inside the class.
+            // In Rust's syntax, this would open a nested class.
             '[' if is_in_class => translated += r"\[",
             '[' => {
                 is_in_class = true;
@@ -95,7 +98,7 @@ fn with_pythons_ends(pattern: &str) -> String {
                 translated.extend(letters.next_if_eq(&'^'));
                 translated.extend(letters.next_if_eq(&']').map(|_| r"\]"));
             }
-            // Where nothing follows, this spelling keeps the pattern off the backtracking engine.
+            // At the end of a pattern, this form avoids the backtracking engine.
             '$' if !is_in_class && letters.peek().is_none() => translated += r"(?:$|\n\z)",
             '$' if !is_in_class => translated += r"(?:$|(?=\n\z))",
             _ => {

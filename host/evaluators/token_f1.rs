@@ -1,4 +1,5 @@
-//! Scores the words that an answer shares with its reference, as SQuAD does (Rajpurkar et al., 2016).
+//! Scores the words that an answer shares with its reference, as SQuAD does (Rajpurkar et al.,
+//! 2016).
 
 use std::collections::HashMap;
 
@@ -29,7 +30,7 @@ impl ValueCheck for TokenF1 {
         Judgment::scored(0.0)
     }
 
-    /// Against a list of references, the best.
+    /// Scores the answer. If the reference is a list, the best score among its items counts.
     fn judge(&self, answer: &Value, reference: &Value) -> Judgment {
         let references =
             reference.as_array().map_or(std::slice::from_ref(reference), Vec::as_slice);

@@ -1,20 +1,20 @@
-//! Reading a verdict out of a model's reply.
+//! Parses the verdict in a model's reply.
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::evidence::objects_in;
 
-/// Unlike a `Value`, it refuses a key that is written twice.
+/// A reply's `pass` key. Unlike a `Value`, this type rejects the key if it is written twice.
 #[derive(Deserialize)]
 struct Verdict {
     pass: bool,
 }
 
-/// The one clear verdict in `reply`, with its rationale.
+/// Returns the verdict in `reply` and its rationale, or why there is no single clear verdict.
 ///
-/// Fences and prose around it are fine. An object that also stands in `shown`, the material under
-/// judgment, is a quotation: an answer must not be able to grade itself.
+/// Code fences and prose around it are allowed. An object that also occurs in `shown`, the material
+/// being judged, is ignored as a quotation: an answer must not be able to grade itself.
 pub fn read(reply: &str, shown: &Value) -> Result<(bool, Option<String>), &'static str> {
     let reply = reply
         .rsplit("</thinking>")
@@ -22,7 +22,7 @@ pub fn read(reply: &str, shown: &Value) -> Result<(bool, Option<String>), &'stat
         .filter(|rest| !rest.trim_start().starts_with("<thinking>"));
     let (mut verdict, mut flaw) = (None, "has no verdict");
     for found in objects_in(reply.unwrap_or_default()) {
-        // The broken one may be the verdict, and the whole ones only its parts or drafts.
+        // Invalid JSON may be the real verdict, and the valid objects only its parts or drafts.
         let (object, text) = found.ok_or("holds JSON that is not valid")?;
         if !object["pass"].is_boolean() {
             continue;
@@ -39,6 +39,7 @@ pub fn read(reply: &str, shown: &Value) -> Result<(bool, Option<String>), &'stat
     verdict.ok_or(flaw)
 }
 
+/// Whether `object` occurs anywhere in `value`, including as JSON inside a string.
 fn holds(value: &Value, object: &Value) -> bool {
     let in_text = |text: &str| {
         text.contains("pass") && objects_in(text).flatten().any(|(inner, _)| holds(&inner, object))

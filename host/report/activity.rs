@@ -1,4 +1,4 @@
-//! Saying that slow set-up is under way.
+//! Tells the user that slow set-up is under way.
 
 use std::time::Duration;
 
@@ -7,7 +7,8 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use super::Channel;
 use crate::evidence::printable;
 
-/// In a terminal, a spinner until it is dropped. Elsewhere, one line on standard error.
+/// A progress notice: in a terminal, a spinner until it is dropped; elsewhere, one line on standard
+/// error.
 pub struct Activity {
     _spinner: ProgressBar,
 }
@@ -20,7 +21,7 @@ impl Activity {
             .with_message(printable(words))
             .with_finish(ProgressFinish::AndClear);
         if spinner.is_hidden() {
-            // The work goes on without anyone to tell.
+            // A failure to print must not stop the work.
             let _ = Channel::Stderr.print(&format!("{}...\n", spinner.message()));
         } else {
             spinner.enable_steady_tick(Duration::from_millis(100));

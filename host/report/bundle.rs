@@ -165,7 +165,7 @@ fn execution(run: &Run, call: &Execution) -> Value {
     })
 }
 
-/// Absent if there was no answer to judge.
+/// Returns a judgment's JSON document, or `None` if there was no answer to judge.
 fn judgment(
     criterion: &Criterion,
     JudgmentRecord { judgment, .. }: &JudgmentRecord,

@@ -1,4 +1,4 @@
-//! Single cases, for `inspect --failures` and `inspect --case`.
+//! Formats single cases, for `inspect --failures` and `inspect --case`.
 
 use serde_json::{Value, json};
 
@@ -10,9 +10,10 @@ use crate::evidence::{
     count_of, printable, shortened,
 };
 
-/// Of a value in the list of failures.
+/// The length limit of a value in the list of failures.
 const BRIEF: usize = 200;
 
+/// Formats a case as a short entry in the list of failures.
 pub fn brief(record: &CaseRecord, criteria: &[Criterion]) -> String {
     let mut text = printable(&heading(record)) + "\n";
     let mut line = |label: &str, value: &str, most| {
@@ -32,6 +33,7 @@ pub fn brief(record: &CaseRecord, criteria: &[Criterion]) -> String {
     text + "\n"
 }
 
+/// Formats everything that is recorded about a case.
 pub fn whole(record: &CaseRecord, criteria: &[Criterion], pricing: &[Price]) -> String {
     let case = &record.case;
     let mut lines = vec![heading(record)];
@@ -62,8 +64,9 @@ pub fn whole(record: &CaseRecord, criteria: &[Criterion], pricing: &[Price]) -> 
     lines.iter().map(|line| printable(line) + "\n").collect()
 }
 
-/// What each failed `exact_match` compared. Where another check failed, the whole reference and
-/// output, if they are of one shape.
+/// Returns the `[expected, output]` pairs to diff: what each failed `exact_match` compared. If only
+/// other checks failed, it is the whole reference and output, provided that they have the same
+/// shape.
 fn mismatches(record: &CaseRecord, criteria: &[Criterion]) -> Vec<[Value; 2]> {
     let Some(Ok(output)) = record.execution.as_ref().map(|execution| &execution.answer) else {
         return Vec::new();
@@ -133,7 +136,7 @@ fn record_lines(execution: &Execution, pricing: &[Price]) -> Vec<String> {
     }
     if !execution.log.is_empty() {
         lines.push("log:".into());
-        // The bar keeps a guest's line from passing for ours, or for a command to a CI runner.
+        // The `│` keeps a guest's line from being taken for ours, or for a command to a CI runner.
         lines.extend(execution.log.lines().map(|line| format!("  │ {line}")));
     }
     lines
@@ -158,6 +161,7 @@ fn in_words(judgment: &Judgment) -> String {
     }
 }
 
+/// Returns a case's record as JSON, for `--json`.
 pub fn document(record: &CaseRecord, criteria: &[Criterion], pricing: &[Price]) -> Value {
     let execution = record.execution.as_ref().map(|execution| {
         let mut document = call_document(execution, record.from_cache);

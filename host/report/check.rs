@@ -1,4 +1,4 @@
-//! The text and the document of `check`.
+//! Formats the output of `check`, as text and as JSON.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -15,6 +15,7 @@ use crate::toolchain::Program;
 
 const FILES_LISTED: usize = 20;
 
+/// What `check` shows: each guest's grants, the case that was tried, and each rule's feasibility.
 pub struct CheckReport<'a> {
     project: &'a str,
     cases: u64,
@@ -22,7 +23,7 @@ pub struct CheckReport<'a> {
     rules: &'a [Feasibility],
     criteria: &'a [Criterion],
     pricing: &'a [Price],
-    /// What it does on the network, in the words of consent.
+    /// The project's network access, worded as in the consent prompt.
     reaches: BTreeSet<String>,
     sandboxed: bool,
     trial: Option<&'a CaseRecord>,
@@ -107,7 +108,8 @@ impl GuestView {
     }
 }
 
-/// WASI is granted by the package, and our own by the interface. Bare types grant nothing.
+/// Returns the name under which an import is granted: the package for WASI, and the interface for
+/// our own. Returns `None` for the interface of types, which grants nothing.
 fn package_of(interface: &str) -> Option<&str> {
     let name = interface.split('@').next()?;
     match name.split_once('/') {

@@ -1,4 +1,4 @@
-//! The two sides of a comparison, and the cases that changed.
+//! Formats the two sides of a comparison, and the cases that changed.
 
 use super::failure_groups::Quote;
 use crate::decision::Change;
@@ -6,6 +6,7 @@ use crate::evidence::{Run, count_of, printable, shortened};
 
 const CASES_NAMED: usize = 10;
 
+/// Returns a line that identifies the candidate, and one for the baseline.
 pub fn sides(candidate: &Run, baseline: &Run) -> [String; 2] {
     [("Candidate:", candidate), ("Baseline:", baseline)].map(|(side, run)| {
         let version = run.manifest.system_version.as_ref().map(|version| format!(" {version}"));
@@ -15,6 +16,7 @@ pub fn sides(candidate: &Run, baseline: &Run) -> [String; 2] {
     })
 }
 
+/// Returns a line for each metric and kind of change, naming the first few cases.
 pub fn change_lines(changes: &[Change], quote: Quote) -> Vec<String> {
     let mut lines = Vec::new();
     for of_metric in changes.chunk_by(|left, right| left.metric == right.metric) {

@@ -1,4 +1,4 @@
-//! Which labels a system mistakes for which.
+//! The confusion matrix: which labels a system mistakes for which.
 
 use std::collections::BTreeMap;
 
@@ -15,12 +15,13 @@ use crate::store::Store;
 
 const MOST_CLASSES: usize = 1000;
 const WIDEST_MATRIX: usize = 12;
-/// An answer from which no label could be extracted.
+/// The label shown for an answer from which none could be extracted.
 const NO_LABEL: &str = "(none)";
 
+/// The confusion matrix of one `exact_match` criterion.
 #[derive(Default)]
 pub struct Confusion {
-    /// By the expected label, and then by the one given.
+    /// The number of answers, by expected label and then by given label.
     counts: BTreeMap<String, BTreeMap<String, u64>>,
     missing: u64,
 }

@@ -1,4 +1,4 @@
-//! How an answer differs from its reference, readable without colour.
+//! Shows how an answer differs from its reference, in a form that needs no colour.
 
 use std::time::Duration;
 
@@ -7,7 +7,8 @@ use similar::{ChangeTag, TextDiff};
 
 const PATIENCE: Duration = Duration::from_secs(1);
 
-/// A legend, and the lines. Text on one line is compared by words, and all else by lines.
+/// Returns a legend and the lines of the diff. Single lines are compared by word, and anything
+/// longer by line.
 pub fn of(expected: &Value, output: &Value) -> (&'static str, Vec<String>) {
     let mut settings = TextDiff::configure();
     settings.timeout(PATIENCE);

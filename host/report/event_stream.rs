@@ -19,13 +19,14 @@ use crate::decision::GateDecision;
 use crate::evidence::Event;
 use crate::platform::{Stop, StopCause};
 
-/// Batches that may wait for a slow reader before the run waits too.
+/// How many batches may queue for a slow reader before the run has to wait.
 const BACKLOG: usize = 256;
 const PIPE_CHECK: Duration = Duration::from_millis(50);
 const PAUSE: Duration = Duration::from_micros(500);
 /// How long a stopped run waits for its reader to take the last events.
 const PATIENCE: Duration = Duration::from_secs(2);
 
+/// Writes a run's events to standard output, one JSON document a line.
 pub struct EventStream {
     run_id: String,
     pending: String,
@@ -134,7 +135,7 @@ fn write_all(queue: &Receiver<String>) -> io::Result<()> {
     loop {
         match queue.recv_timeout(PIPE_CHECK) {
             Ok(batch) => io::stdout().write_all(batch.as_bytes())?,
-            // The next write would tell too, but the next case may be minutes away.
+            // The next write would detect this too, but the next case may be minutes away.
             Err(RecvTimeoutError::Timeout) if reader_is_gone() => {
                 return Err(io::ErrorKind::BrokenPipe.into());
             }

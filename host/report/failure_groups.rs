@@ -1,17 +1,18 @@
-//! What broke, in words.
+//! Describes groups of failures, for the "What broke" section of a report.
 
 use crate::evidence::{Cause, FailureGroup, count_of, printable, shortened};
 
-/// Makes text that is not ours safe for one format.
+/// A function that escapes untrusted text for one output format.
 pub type Quote = fn(&str) -> String;
 
-/// One cause, or the rest of them.
+/// A sentence about one cause of failure, or about all remaining causes, with any example input.
 pub struct Entry {
     pub sentence: String,
     pub input: Option<String>,
 }
 
-/// A message can quote a case, so without content there is only the kind of an error.
+/// Describes each group's causes. A message can quote a case, so unless `with_content` is set, only
+/// the kinds of error are given.
 pub fn entries(failure_groups: &[FailureGroup], with_content: bool, quote: Quote) -> Vec<Entry> {
     let mut entries = Vec::new();
     for FailureGroup { criterion, is_error, cases, kinds, causes } in failure_groups {

@@ -1,4 +1,4 @@
-//! The reports that a command which decides can also give.
+//! The table of report formats that the deciding commands can write.
 
 use std::io::Write;
 
@@ -18,6 +18,7 @@ pub struct Format {
     pub write: fn(&Report, &mut dyn Write) -> Result<()>,
 }
 
+/// Where a format is written.
 pub enum Destination {
     /// Standard output, for `--summary NAME`.
     Stdout,
@@ -26,7 +27,7 @@ pub enum Destination {
     File { help: &'static str, signature: &'static str },
 }
 
-/// What every format is given.
+/// The data from which every format is written.
 pub struct Report<'a> {
     pub store: &'a Store,
     pub summary: &'a Summary,

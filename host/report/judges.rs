@@ -1,4 +1,4 @@
-//! A judge's status, and how it agrees with people.
+//! Formats a judge's validation status, and its agreement with people's labels.
 
 use serde::Serialize;
 
@@ -6,6 +6,7 @@ use crate::decision::{JudgeThresholds, Unit};
 use crate::evidence::{Criterion, Digest, ValidationStatus, count_of, printable};
 use crate::stats::{Agreement, Counts, Interval};
 
+/// What `oloproof evaluators` shows for one evaluator.
 #[derive(Serialize)]
 pub struct JudgeView<'a> {
     criterion: &'a str,

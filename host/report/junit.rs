@@ -1,5 +1,5 @@
-//! `--junit`: the gate and each rule as tests. A failed case is no failed test, since a rule may
-//! allow for it. The file fails just when the gate blocks.
+//! `--junit`: writes the gate and each rule as tests. A failed case is not a failed test, since a
+//! rule may allow for it. The file fails exactly when the gate blocks.
 
 use std::io::Write;
 

@@ -1,4 +1,4 @@
-//! The live view. It only shows: nothing is ever decided or stopped on its numbers.
+//! The live view of a run's progress. Nothing is ever decided or stopped on its numbers.
 
 use std::fmt::Write;
 use std::sync::{Arc, Mutex};
@@ -13,8 +13,9 @@ use crate::evidence::{Event, ExecutionStatus, Manifest, ProvisionalMetric};
 use crate::stats::{Interval, percent};
 
 const CAPTION: &str = "Provisional Wilson estimates over finished cases; not a decision.";
-/// Indicatif pads the last line to the screen's edge, where the terminal's echo of `^C` would wrap
-/// and leave a line of the view behind. The spaces before the return make that padding fall short.
+/// The view's layout. Indicatif pads the last line to the screen's edge, where the terminal's echo
+/// of `^C` would wrap and leave a line of the view behind. The spaces before the return make that
+/// padding fall short.
 const TEMPLATE: &str = "{frame}\n{bar:50} {time_left}\n        \r";
 const REDRAW: Duration = Duration::from_millis(250);
 
@@ -33,7 +34,7 @@ struct Frame {
 }
 
 impl LiveView {
-    /// Absent unless standard error is a terminal that can be redrawn.
+    /// Starts the view. Returns `None` unless standard error is a terminal that can be redrawn.
     pub fn start(manifest: &Manifest) -> Option<Self> {
         let target = ProgressDrawTarget::stderr();
         if target.is_hidden() {
@@ -75,7 +76,8 @@ impl LiveView {
                 frame.done += 1;
                 frame.cached += u64::from(from_cache);
                 frame.errors += u64::from(status != ExecutionStatus::Ok);
-                // Drawing locks the bar and then the frame.
+                // Drawing locks the bar and then the frame, so release the frame to avoid a
+                // deadlock.
                 drop(frame);
                 // A cached case takes no time, so it says nothing about the pace.
                 if from_cache {

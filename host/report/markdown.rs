@@ -77,7 +77,7 @@ fn metric_tables(metrics: &[Metric], estimate: &str) -> Vec<String> {
     blocks
 }
 
-/// Empty without rows.
+/// Returns a Markdown table, or an empty string if there are no rows.
 fn table(header: [&str; 4], rows: impl Iterator<Item = [String; 4]>) -> String {
     let rows: String = rows.map(|row| format!("\n| {} |", row.join(" | "))).collect();
     if rows.is_empty() {
@@ -91,8 +91,8 @@ fn list(items: impl IntoIterator<Item = String>) -> String {
     items.into_iter().map(|item| format!("- {item}")).collect::<Vec<_>>().join("\n")
 }
 
-/// For text that is not ours. Only in a code span does GitHub make no link and mention nobody.
-/// Renderers disagree on how a bar is escaped there.
+/// Puts untrusted text in a code span, the only place where GitHub makes no links or mentions. A
+/// `|` is replaced, since renderers disagree on how to escape it there.
 fn code(text: &str) -> String {
     let text = printable(text).replace('|', "\\u007c");
     let longest_run = text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
@@ -101,7 +101,7 @@ fn code(text: &str) -> String {
     format!("{fence}{pad}{text}{pad}{fence}")
 }
 
-/// For our own sentences, which put names in backticks.
+/// Escapes one of our own sentences. Names in backticks become code spans.
 fn plain(text: &str) -> String {
     let escaped = |words: &str| -> String {
         let is_markup = |letter: &char| r"\*_[]<>|&~$!#@".contains(*letter);

@@ -1,4 +1,4 @@
-//! Showing results. Text from cases, guests and project files goes through `printable`.
+//! Formats and writes results. Text from cases, guests and project files goes through `printable`.
 
 mod activity;
 pub mod bundle;

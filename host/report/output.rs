@@ -1,4 +1,4 @@
-//! Writing to the standard streams.
+//! Writes to the standard streams.
 
 use std::io::{self, IsTerminal, Write};
 
@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use crate::evidence::{acts_on_display, without_log_commands};
 
+/// Standard output or standard error.
 #[derive(Clone, Copy)]
 pub enum Channel {
     Stdout,
@@ -15,9 +16,11 @@ pub enum Channel {
 }
 
 impl Channel {
-    /// A reader that has seen enough is no error: the exit code still carries the verdict.
+    /// Prints `text`. A closed pipe is not an error, since the exit code still carries the
+    /// decision.
     pub fn print(self, text: &str) -> Result<()> {
-        // GitHub obeys a line that starts with `::`, as a name or a wrapped message might.
+        // GitHub Actions runs a line that starts with `::` as a command, and a name or a wrapped
+        // message might start so.
         let defused = |line: &str| match line.trim_start().starts_with("::") {
             true => line.replacen(':', "\\u003a", 1),
             false => line.into(),
@@ -33,7 +36,7 @@ impl Channel {
         }
     }
 
-    /// In columns, if this is a terminal or `COLUMNS` is set.
+    /// Returns the width in columns, if this is a terminal or `COLUMNS` is set.
     pub fn width(self) -> Option<usize> {
         let terminal = match self {
             Self::Stdout => Term::stdout(),
@@ -44,7 +47,7 @@ impl Channel {
     }
 }
 
-/// Without a terminal there is nobody to ask, and the answer is no.
+/// Asks the user a yes/no question. Without a terminal, the answer is no.
 pub fn confirm(question: &str) -> Result<bool> {
     if !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
         return Ok(false);
@@ -55,8 +58,8 @@ pub fn confirm(question: &str) -> Result<bool> {
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
-/// Compact JSON and a newline. What JSON allows raw, but a terminal or a line splitter would act
-/// on, is escaped too.
+/// Returns compact JSON and a newline. It also escapes characters that JSON allows but that a
+/// terminal or a line splitter would act on.
 pub fn json_line(value: &impl Serialize) -> String {
     let json = serde_json::to_string(value).expect("our documents have only text keys");
     let mut line = String::with_capacity(json.len() + 1);

@@ -1,4 +1,4 @@
-//! A file that the user has asked for.
+//! Writes the files that the user asks for, without overwriting unrelated ones.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
@@ -9,6 +9,7 @@ use tempfile::NamedTempFile;
 
 use crate::evidence::BadInput;
 
+/// A path that has been checked as safe to write.
 pub struct OutputFile(PathBuf);
 
 impl OutputFile {
@@ -48,7 +49,8 @@ impl OutputFile {
         }
     }
 
-    /// A stranger's project may hold a link where a report is likely to go.
+    /// Rejects a relative path that leaves the working folder through a link. An untrusted project
+    /// may hold a link where a report is likely to go.
     pub fn refuse_way_out(path: &Path) -> Result<(), BadInput> {
         let here = Path::new(".").canonicalize().unwrap_or_default();
         let leaves = |above: &&Path| {
@@ -69,7 +71,7 @@ impl OutputFile {
         &self.0
     }
 
-    /// The file appears whole, or not at all.
+    /// Writes the file atomically: it appears whole, or not at all.
     pub fn write(&self, contents: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
         let write = || {
             let mut out = BufWriter::new(self.draft()?);

@@ -8,7 +8,8 @@ use crate::app::{Built, Conclusion, FinishedRun, Summary};
 use crate::decision::{Freshness, GateDecision};
 use crate::evidence::{Run, Totals, count_of, printable};
 
-/// What follows the summary of a run. `config_flag` makes a suggested command find the project.
+/// Returns the notes that follow a run's summary. `config_flag` is added to suggested commands so
+/// that they find the project.
 pub fn notes_after(finished: &FinishedRun, config_flag: &str) -> String {
     let FinishedRun { conclusion: Conclusion { summary, .. }, totals, oldest_reused_answer } =
         finished;
@@ -49,7 +50,7 @@ fn cache_use(totals: Totals) -> String {
     text
 }
 
-/// For a system whose code is out of sight.
+/// Returns a note on the age of cached answers, for a service, whose changes the host cannot see.
 pub fn age_of_answers(run: &Run, oldest: Timestamp) -> String {
     let age = match run.started_at.duration_since(oldest).as_secs().max(0) as u64 {
         seconds @ ..120 => count_of(seconds, "second"),
@@ -63,7 +64,8 @@ pub fn age_of_answers(run: &Run, oldest: Timestamp) -> String {
     )
 }
 
-/// `changed` names the parts of the project that differ from the run's.
+/// Formats the output of `gate`. `changed` names the parts of the project that have changed since
+/// the run.
 pub fn gate_text(
     summary: &Summary,
     decision: &GateDecision,

@@ -1,4 +1,4 @@
-//! CSV for spreadsheets.
+//! Writes CSV for spreadsheets: sheets to label, and tables of cases.
 
 use std::fs::File;
 use std::io::Write;
@@ -15,13 +15,14 @@ use crate::evidence::{Case, Execution, JudgmentRecord, Run, as_text, shortened, 
 use crate::store::Store;
 
 const CANNOT_WRITE: &str = "cannot write the sheet";
-/// Excel spills a cell of more than 32,767 UTF-16 units into the next rows.
+/// The length limit of a cell. Excel spills one of more than 32,767 UTF-16 units into the next
+/// rows.
 const LONGEST_CELL: usize = 16_000;
 
 /// How the file of `write_cases` starts.
 const SIGNATURE: &str = "\u{feff}\"run_id\",\"scenario_id\",\"replicate\"";
 
-/// Answers for a person to label. The judge's verdicts are left out, so as not to sway them.
+/// A sheet of answers for a person to label. It omits the judge's verdicts, so as not to sway them.
 pub struct Sheet(Writer<File>);
 
 impl Sheet {
@@ -68,7 +69,7 @@ pub fn write_table(store: &Store, results: &RunResults, path: &Path) -> Result<O
     Ok(file)
 }
 
-/// A row for each replicate of each case of `runs`, with two columns for each criterion.
+/// Writes a row for each replicate of each case of `runs`, with two columns for each criterion.
 fn write_cases(store: &Store, runs: &[&Run], out: &mut dyn Write) -> Result<()> {
     const COLUMNS: [&str; 15] = [
         "run_id",
@@ -138,7 +139,7 @@ fn write_cases(store: &Store, runs: &[&Run], out: &mut dyn Write) -> Result<()> 
 }
 
 fn csv_writer<W: Write>(mut out: W) -> std::io::Result<Writer<W>> {
-    // Without the mark, Excel does not read UTF-8.
+    // Without the byte order mark, Excel does not read UTF-8.
     out.write_all("\u{feff}".as_bytes())?;
     Ok(WriterBuilder::new().quote_style(QuoteStyle::Always).from_writer(out))
 }
@@ -147,7 +148,8 @@ fn text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), Into::into)
 }
 
-/// The apostrophe keeps a spreadsheet from taking the cell for a formula.
+/// Makes text safe for a cell. A leading apostrophe keeps a spreadsheet from running it as a
+/// formula.
 fn inert(text: &str) -> String {
     let lines: Vec<String> = shortened(text, LONGEST_CELL).lines().map(visible).collect();
     let cell = shortened(&lines.join("\n"), LONGEST_CELL).to_string();

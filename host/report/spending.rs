@@ -1,4 +1,4 @@
-//! Tokens and dollars in words.
+//! Formats token counts and costs.
 
 use crate::app::{Estimate, EstimateLine};
 use crate::evidence::{Spending, Spent, count_of, printable};
@@ -37,7 +37,7 @@ impl Estimate {
     }
 }
 
-/// The line that says what a run paid for, and what it reused. Absent if it did neither.
+/// Returns a line on what a run paid for and what it reused, or `None` if it did neither.
 pub fn spent_line(spent: &Spent) -> Option<String> {
     let calls = (spent.model_calls > 0).then(|| count_of(spent.model_calls, "call"));
     let usage = spent.spending.is_known().then(|| in_words(&spent.spending));
@@ -64,7 +64,7 @@ pub fn in_words(spending: &Spending) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
-/// One case often costs less than a cent.
+/// Formats a cost. Small amounts get four decimals, since a case often costs less than a cent.
 pub fn dollars(amount: f64) -> String {
     match amount {
         _ if amount == 0.0 || amount >= 0.1 => format!("${amount:.2}"),

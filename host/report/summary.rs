@@ -58,7 +58,7 @@ impl Summary {
         folded(&lines.join("\n"), width)
     }
 
-    /// The gate, or why there is none.
+    /// Returns the first line: the gate's decision, or why there is none.
     pub(super) fn headline(&self, with_content: bool) -> String {
         match (&self.decision, self.stop_note(with_content)) {
             (Some(decision), _) => gate_line(decision),
@@ -67,7 +67,8 @@ impl Summary {
         }
     }
 
-    /// The cause may quote a server.
+    /// Returns a note if the run is incomplete. The cause may quote a server, so it is shown only
+    /// `with_content`.
     fn stop_note(&self, with_content: bool) -> Option<String> {
         let run = &self.results.run;
         (!run.status.is_complete()).then(|| match &run.stop_cause {
@@ -83,7 +84,7 @@ impl Summary {
         })
     }
 
-    /// What a reader of the decision and the metrics must also know.
+    /// Returns the notes that qualify the decision and the metrics, such as an early stop.
     pub(super) fn caveats(&self, with_content: bool) -> Vec<String> {
         let of_decision =
             self.decision.iter().flat_map(|_| [self.stop_note(with_content), self.waiting_note()]);
@@ -144,13 +145,15 @@ fn rule_table(decisions: &[RuleDecision]) -> Table<4> {
     table
 }
 
-/// An early decision rests on another interval than that of the metrics' table.
+/// Returns a rule's advice and notice. A rule that was decided early also gets its details, since
+/// its interval differs from the one in the table of metrics.
 pub(super) fn remarks(rule: &RuleDecision) -> impl Iterator<Item = &String> {
     let early = rule.details.iter().filter(|_| rule.decided_after.is_some());
     early.chain(&rule.advice).chain(&rule.notice)
 }
 
-/// The whole run's, the slices worth showing, and how many of those are left out.
+/// Splits metrics into those of the whole run, the slices to show, and the number of slices left
+/// out.
 pub(super) fn by_scope(metrics: &[Metric]) -> (Vec<&Metric>, Vec<&Metric>, usize) {
     let (whole, mut slices): (Vec<&Metric>, Vec<&Metric>) =
         metrics.iter().partition(|metric| metric.scope == GLOBAL);
@@ -159,7 +162,7 @@ pub(super) fn by_scope(metrics: &[Metric]) -> (Vec<&Metric>, Vec<&Metric>, usize
     (whole, slices, hidden)
 }
 
-/// Such as `channel=chat`.
+/// Returns a slice's display name, such as `channel=chat`.
 pub(super) fn slice_name(scope: &str) -> String {
     shortened(scope.trim_start_matches("slice/metadata."), 60)
 }

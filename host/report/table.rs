@@ -1,7 +1,7 @@
 //! Box tables, and text that is wrapped to fit a terminal.
 //!
-//! comfy-table breaks a cell at one delimiter only, which at 80 columns gives `INSUFFICIENT_EVIDENC`
-//! and `E`, and parts a count from its noun.
+//! comfy-table is not used because it breaks a cell at one delimiter only. At 80 columns that gives
+//! `INSUFFICIENT_EVIDENC` and `E`, and separates a count from its noun.
 
 use unicode_width::UnicodeWidthStr;
 
@@ -9,8 +9,9 @@ use crate::evidence::printable;
 
 const NARROWEST_COLUMN: usize = 8;
 
+/// A table of text with box-drawing borders.
 pub struct Table<const COLUMNS: usize> {
-    /// The header first.
+    /// The rows, starting with the header.
     rows: Vec<[String; COLUMNS]>,
 }
 
@@ -70,7 +71,8 @@ fn row_lines<const COLUMNS: usize>(
     (0..height).map(line).collect()
 }
 
-/// A line that is wider than `limit` goes on with an indent. Tables are left as they are.
+/// Wraps each line that is wider than `limit`, and indents the continuation. Tables are left as
+/// they are.
 pub fn folded(text: &str, limit: Option<usize>) -> String {
     let fold = |line: &str| {
         let words = line.trim_start();
@@ -88,7 +90,8 @@ pub fn folded(text: &str, limit: Option<usize>) -> String {
     text.lines().map(fold).collect()
 }
 
-/// Breaks after one of the characters in the first of `breaks` that it can, or else anywhere.
+/// Wraps text to `width`. `breaks` lists sets of characters to break after, in order of preference.
+/// If none occurs, it breaks anywhere.
 fn wrap<'a>(mut text: &'a str, width: usize, breaks: &[&str]) -> Vec<&'a str> {
     let mut lines = Vec::new();
     while text.width() > width {

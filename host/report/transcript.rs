@@ -1,4 +1,4 @@
-//! The model calls of one execution, for `inspect --case` and `check`.
+//! Formats the model calls of one execution, for `inspect --case` and `check`.
 
 use serde_json::{Value, json};
 
@@ -6,8 +6,8 @@ use super::spending;
 use crate::calls::Provider;
 use crate::evidence::{ModelCall, ModelReply, Price, Spending, TranscriptEntry, as_text, count_of};
 
-/// Each call with its messages and its reply. Messages that the call before it also sent are left
-/// out, so that a tool loop reads as one conversation.
+/// Formats each call with its messages and its reply. Messages that the previous call also sent are
+/// left out, so that a tool loop reads as one conversation.
 pub fn lines(transcript: &[TranscriptEntry], pricing: &[Price]) -> Vec<String> {
     let (mut lines, mut earlier) = (Vec::new(), Vec::new());
     for (number, TranscriptEntry { call, from_cache }) in (1..).zip(transcript) {
@@ -92,7 +92,8 @@ fn messages_of(request: &Value) -> Vec<(String, String)> {
         .collect()
 }
 
-/// The bar keeps a model's line from passing for ours, or for a command to a CI runner.
+/// Quotes text under a label. The `│` keeps a model's line from being taken for ours, or for a
+/// command to a CI runner.
 fn quoted(label: &str, text: &str) -> Vec<String> {
     [format!("  {label}:")]
         .into_iter()

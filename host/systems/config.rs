@@ -1,4 +1,4 @@
-//! The `system` of `oloproof.yaml`, and what each kind of system makes of it.
+//! Reads the `system` section of `oloproof.yaml`.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -24,17 +24,18 @@ const UNSUPPORTED: &[&str] = &["rag", "held"];
 pub struct Kind {
     /// The key under `system` that selects it.
     pub key: &'static str,
-    /// The keys that it takes besides those of every system. Its schema is made from them too.
+    /// Returns the keys that this kind takes besides the common ones. They also make its schema.
     pub keys: fn() -> Keys,
     pub read: fn(Section) -> Result<Definition, BadInput>,
 }
 
-/// A system as its own keys define it. No file that it names has been read.
+/// A system's parsed settings. The files that they name have not been read yet.
 pub struct Definition {
     pub needs: Needs,
-    /// A version that comes before `system.version`.
+    /// A version from the kind's own settings, which overrides `system.version`.
     pub version: Option<String>,
-    /// False if its answers are only looked up, which is instant and always gives the same.
+    /// Whether the system is really called. Recorded answers are only looked up, which is instant
+    /// and always gives the same result.
     pub is_live: bool,
     /// Whether it is a service that can change without the project changing.
     pub is_service: bool,
@@ -47,22 +48,22 @@ impl Definition {
     }
 }
 
-/// Makes a system, once the project has consent to read its files.
+/// Loads a system, once the user has consented to its files being read.
 #[async_trait]
 pub trait Load: Send + Sync {
     async fn load(&self, context: LoadContext<'_, '_>) -> Result<Arc<dyn Callee>>;
 }
 
-/// What a system may draw on while it is loaded.
+/// The inputs for loading a system.
 pub struct LoadContext<'a, 'project> {
-    /// Its name and version, for its digest.
+    /// The system's name and version, for its digest.
     pub label: Value,
     pub loader: &'a mut Loader<'project>,
-    /// The dataset of its own project.
+    /// The dataset of the project that defines the system.
     pub dataset: &'a Dataset,
     /// The dataset that it is to be run on, if that is another project's.
     pub other_dataset: Option<&'a Dataset>,
-    /// Where its calls would be stored.
+    /// The folder of the store that would hold the system's calls.
     pub store: &'a Folder,
 }
 
@@ -98,7 +99,8 @@ impl SystemConfig {
         let section = Section { document, key: &Key::of("system"), models };
         document.refuse_unsupported(section.key, UNSUPPORTED)?;
         let common = section.read().and_then(|common: CommonKeys| Ok((common, kind_of(section)?)));
-        // A misspelt key explains the other errors best. Only then are all kinds' keys needed.
+        // Report a misspelt key first, since it explains the other errors. The keys of all kinds
+        // are gathered only on this error path.
         let (CommonKeys { name, version, .. }, kind) = common.map_err(|error| {
             let any = KINDS.iter().map(Kind::all_keys).fold(Keys::default(), Keys::and);
             document.refuse_unknown(section.key, &any.names()).err().unwrap_or(error)
@@ -108,7 +110,7 @@ impl SystemConfig {
         Ok(Self { name, version: definition.version.clone().or(version), definition })
     }
 
-    /// Refuses metrics that would say nothing about answers that are only looked up.
+    /// Rejects latency metrics and replicates for recorded answers, where they would mean nothing.
     pub fn check_metrics(&self, document: &Document, analysis: &Analysis) -> Result<(), BadInput> {
         let is_latency = |spec: &MetricSpec| {
             matches!(spec.kind, MetricKind::Quantile { source: Source::LatencyMs, .. })
@@ -122,13 +124,14 @@ impl SystemConfig {
         Err(document.error(&key, "this cannot be measured on recorded answers", "remove it"))
     }
 
-    /// The component that the user names on the command line, with this system's grants and limits.
+    /// Returns a system that runs the component `file`, named on the command line, with this
+    /// system's grants and limits.
     pub fn replaced_by(&self, file: &Path) -> Self {
         let name: String = file.file_stem().unwrap_or_default().to_string_lossy().into();
         let file = NamedPath { written: file.to_string_lossy().into(), place: COMMAND_LINE.into() };
         let code = Code::Component { file, source: None };
         let guest = match self.definition.needs.guests.first() {
-            // Its author has made no promise that cases cannot affect each other.
+            // The component's author has not promised that cases cannot affect each other.
             Some(own) => {
                 GuestConfig { name: name.clone(), code, reuse_instances: false, ..own.clone() }
             }
@@ -138,7 +141,8 @@ impl SystemConfig {
     }
 }
 
-/// The one kind that the section selects, and whose keys alone it has.
+/// Returns the kind that the section selects. It must select exactly one, and have no key of
+/// another.
 fn kind_of(section: Section) -> Result<&'static Kind, BadInput> {
     let Section { document, key, .. } = section;
     let selected: Vec<&Kind> = KINDS.iter().filter(|kind| section.has(kind.key)).collect();

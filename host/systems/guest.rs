@@ -36,16 +36,18 @@ impl Load for GuestConfig {
     }
 }
 
+/// A system that answers by calling a sandboxed program.
 pub struct GuestSystem {
     digest: Digest,
     program: Arc<Program>,
 }
 
 impl GuestSystem {
-    /// `label` is its name and version.
+    /// Creates the system. `label` is its name and version.
     pub fn new(label: &Value, program: Arc<Program>) -> Self {
         let identity = json!([label, program.digest]);
-        // Version 1 of a guest with models could catch a provider's error and answer all the same.
+        // A guest with models does not reuse answers cached under `v1`, which may have been given
+        // after it caught a provider's error.
         let domain =
             if program.settings.models.is_empty() { "guest-system/v1" } else { "guest-system/v2" };
         Self { digest: Digest::of_json(domain, &identity), program }
@@ -62,7 +64,8 @@ impl Callee for GuestSystem {
         self.program.limits_digest
     }
 
-    /// With a network, an exception may come from an outage that the host knows nothing of.
+    /// Failures are cached only if the guest has no network. With one, an exception may come from
+    /// an outage that the host cannot see.
     fn keeps_failures(&self) -> bool {
         self.program.settings.network.is_empty()
     }

@@ -1,4 +1,4 @@
-//! A system behind a URL.
+//! A system that is an HTTP service.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -25,7 +25,7 @@ use crate::project::{
     JsonTemplate, MOST_OUTPUT_MB, Needs, Placeholders, Section, Target, Template,
 };
 
-/// All but the unreserved characters of RFC 3986.
+/// The characters to escape in a URL: all but the unreserved characters of RFC 3986.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 pub const KIND: Kind = Kind {
@@ -78,12 +78,13 @@ struct HttpConfig {
     method: Method,
     url: Template,
     target: Target,
-    /// Absent if the request has none.
+    /// The template of the request's body, or `None` if it has no body.
     body: Option<JsonTemplate>,
     output_path: Option<FieldPath>,
     artifacts: BTreeMap<String, FieldPath>,
     usage: UsagePaths,
-    /// Not sent. The Python Oloproof uses it to tell systems apart.
+    /// `system.config`, which is part of the digest but is not sent. The Python Oloproof uses it to
+    /// tell systems apart.
     config: Value,
     timeout: Duration,
     output_mb: u32,
@@ -101,7 +102,7 @@ fn read(section: Section) -> Result<Definition, BadInput> {
 }
 
 impl HttpConfig {
-    /// With the version that it gives.
+    /// Reads `system.http`. Also returns its `version`, if it has one.
     fn read(
         document: &Document,
         key: &Key,
@@ -162,7 +163,8 @@ impl HttpConfig {
         Ok((http, written.version))
     }
 
-    /// The settings that can change an answer. It is text, since the order of a body's keys counts.
+    /// Returns the settings that can change an answer, as text, since the order of a body's keys
+    /// matters.
     fn identity(&self) -> String {
         let UsagePaths { model, input_tokens, output_tokens, cost_usd } = &self.usage;
         let identity = json!({
@@ -203,11 +205,11 @@ struct HttpSystem {
 }
 
 impl HttpSystem {
-    /// An error says what is wrong with the input.
+    /// Builds the request for a case's input, or says what is wrong with the input.
     fn request(&self, input: &Value) -> Result<HttpRequest, String> {
         let HttpConfig { method, url, body, timeout, output_mb, target, .. } = &self.config;
         let escape = |text: &str| match text {
-            // No escape keeps these from being steps in a path.
+            // Even when escaped, these would navigate the URL's path.
             "." | ".." => Err(format!("`{text}` cannot be put in a URL")),
             _ => Ok(utf8_percent_encode(text, ESCAPED).to_string()),
         };

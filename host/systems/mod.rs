@@ -1,5 +1,5 @@
-//! What answers a case. Each kind of system has its keys, its schema and its logic in one file, and
-//! a row in [`KINDS`].
+//! Systems under test, which answer cases. Each kind has its keys, its schema and its logic in one
+//! file, and a row in [`KINDS`].
 
 mod config;
 mod guest;

@@ -103,7 +103,7 @@ struct ModelSystem {
 }
 
 impl ModelSystem {
-    /// An error says what the input lacks.
+    /// Builds the request for a case's input, or says what the input lacks.
     fn request(&self, input: &Value) -> Result<ModelRequest, String> {
         let system = self.system_prompt.as_ref().map(|prompt| prompt.text(input)).transpose()?;
         Ok(ModelRequest {
@@ -120,7 +120,8 @@ impl ModelSystem {
         })
     }
 
-    /// A refusal, and text that was cut off, are what the system's users would have got.
+    /// Extracts the answer from a reply. A refusal or truncated text counts as an answer, because
+    /// the system's users would have received it.
     fn answer_in(&self, reply: &ModelReply) -> Result<Value, String> {
         let cause = if reply.finish == Finish::Length {
             ", and was cut off; raise `max_tokens`"

@@ -1,8 +1,8 @@
 //! A Python system that runs outside the sandbox, in the user's own interpreter.
 //!
-//! Nothing limits what it reads, so its key cannot come from what it is shown. Each reply says
-//! which of the project's files it has read. The store keeps the digest that each had when it was
-//! first read, and the key covers those that differ from that now.
+//! It can read any file, so its cache key cannot be derived from its grants. Instead, each reply
+//! lists the project files that it has read. The store keeps each file's digest from when it was
+//! first read, and the key covers the files that have changed since.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -28,25 +28,26 @@ use crate::sandbox::{self, FileSet};
 use crate::store::Store;
 use crate::toolchain::python::Server;
 
+/// A system that answers through a Python server process on this machine.
 pub struct NativeSystem {
-    /// Covers all but the files that it reads.
+    /// The system's digest without the files that it is seen to read.
     reader: Digest,
     digest: Digest,
     settings: GuestConfig,
     root: PathBuf,
     folders: Vec<PathBuf>,
-    /// Added to the user's own environment.
+    /// Variables that are added to the user's own environment.
     environment: BTreeMap<String, String>,
     redactor: Redactor,
 
-    /// Started on first use, and again if it dies.
+    /// The Python process. It is started on first use, and again if it dies.
     server: Mutex<Option<Arc<Server>>>,
 }
 
-/// What `native_server.py` answers.
+/// A reply from `native_server.py`.
 #[derive(Deserialize)]
 struct Reply {
-    /// As JSON text.
+    /// The answer, as JSON text.
     output: Option<String>,
     error: Option<ReplyError>,
     usage: Vec<Usage>,
@@ -59,7 +60,7 @@ struct Reply {
 struct ReplyError {
     message: String,
     is_transient: bool,
-    /// Set if it may be retried.
+    /// How long to wait before a retry, or `None` if the call must not be retried.
     retry_after_ms: Option<u64>,
 }
 
@@ -195,7 +196,7 @@ impl Session for &NativeSystem {
                 .attempt_from(serde_json::from_slice(&self.redactor.body(reply))?, context.meter()),
             Err(TransportError::Timeout(_)) => Attempt::of(Err(sandbox::timed_out(limits))),
             Err(TransportError::TooLarge(_)) => Attempt::of(Err(sandbox::output_too_large(limits))),
-            // Another case may be to blame, so this one gets another try.
+            // Another case may have killed the process, so this one is retried.
             Err(_) => Attempt {
                 retry_after: Some(Duration::ZERO),
                 log: self.redactor.text(&server.last_words().await),

@@ -24,7 +24,7 @@ pub const KIND: Kind =
     Kind { key: "recorded", keys: || Keys::default().with_type::<RawRecorded>("recorded"), read };
 
 struct RecordedConfig {
-    /// With the column of its ids. Absent if the answers are in the dataset.
+    /// The file of answers and its id column, or `None` if the answers are in the dataset.
     file: Option<(NamedPath, String)>,
     output: String,
     artifacts: BTreeMap<String, String>,
@@ -44,7 +44,7 @@ struct RawRecorded {
     artifacts: BTreeMap<String, String>,
 }
 
-/// By the id of the case.
+/// Each case's output and artifacts, by case id.
 pub type Answers = HashMap<String, (Value, Vec<Artifact>)>;
 
 fn read(section: Section) -> Result<Definition, BadInput> {
@@ -168,7 +168,7 @@ impl RecordedConfig {
     fn answer_in(&self, row: &Map<String, Value>) -> Option<(Value, Vec<Artifact>)> {
         let artifact = |(kind, column): (&String, &String)| {
             let cell = find_member(row, column)?;
-            // A table holds it as text.
+            // A table holds an artifact as JSON text.
             let payload = cell.as_str().and_then(|text| crate::evidence::parse_json(text).ok());
             Some(Artifact { kind: kind.clone(), payload: payload.unwrap_or(cell.clone()) })
         };
@@ -177,6 +177,7 @@ impl RecordedConfig {
     }
 }
 
+/// A system that looks up each case's answer by its id.
 pub struct RecordedSystem {
     digest: Digest,
     answers: Answers,
@@ -203,7 +204,7 @@ impl Callee for RecordedSystem {
         self.digest
     }
 
-    /// Two cases with one input may have been answered differently.
+    /// Returns the case's id, since two cases with the same input may have different answers.
     fn input_for(&self, case: &Case) -> String {
         case.id.clone()
     }

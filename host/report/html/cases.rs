@@ -13,21 +13,23 @@ use crate::report::json_line;
 use crate::report::summary::slice_name;
 use crate::store::Store;
 
-/// These keep the page small enough for a browser.
+/// This limit and the next two keep the page small enough for a browser.
 const MOST_ROWS: usize = 25_000;
 const CHARACTERS_IN_ALL: usize = 40_000_000;
 const LONGEST_TEXT: usize = 4000;
 
+/// The cases and the columns that the page shows.
 pub struct CaseTable<'a> {
     results: &'a RunResults,
     pub criteria: Vec<&'a str>,
     pub slices: Vec<String>,
-    /// Where there are too many, those that changed and then those that went wrong are kept.
+    /// The positions of the cases to show. If there are too many, changed cases are kept first, and
+    /// then those that went wrong.
     pub positions: Vec<u32>,
     pub cases: usize,
-    /// By position and then criterion.
+    /// Each changed case's metrics and kinds of change, by position.
     changes: HashMap<usize, Vec<(&'a str, &'static str)>>,
-    /// Absent if the cases' text is left out.
+    /// The length limit of each text, or `None` if the cases' text is left out.
     pub longest_text: Option<usize>,
 }
 
@@ -85,7 +87,7 @@ impl<'a> CaseTable<'a> {
         self.results.baseline.is_some()
     }
 
-    /// A JSON array that can stand inside a script element.
+    /// Writes the rows as a JSON array that is safe inside a script element.
     pub fn write(&self, store: &Store, out: &mut dyn Write) -> Result<()> {
         let RunResults { run, baseline, observations, .. } = &self.results;
         let mut separator = "";
@@ -112,7 +114,7 @@ impl<'a> CaseTable<'a> {
                     "id": visible(&shortened(&record.case.id, 200)),
                     "replicate": (observations.replicates > 1).then_some(record.replicate),
                     "slices": slices,
-                    // They are the case's, over all its replicates.
+                    // Changes belong to the whole case, so only its first replicate has them.
                     "changes": if record.replicate == 0 { &changes[..] } else { &[] },
                     "input": self.text(&as_text(&record.case.input)),
                     "expected": record.case.expected.as_ref().and_then(|expected| self.text(&as_text(expected))),

@@ -1,4 +1,4 @@
-//! Each metric over the runs up to this one.
+//! Plots each metric over recent runs, up to this one.
 
 use anyhow::Result;
 
@@ -11,14 +11,15 @@ use crate::store::Store;
 
 const RUNS_SHOWN: usize = 20;
 
+/// The plot of one metric over recent runs.
 pub struct History {
     pub metric: String,
     pub ends: [String; 2],
-    /// Oldest first.
+    /// One point for each run, oldest first.
     pub points: Vec<Point>,
 }
 
-/// Places are from the left and from the top.
+/// One run in the plot. Positions are percentages from the left and from the top.
 pub struct Point {
     pub across: f64,
     pub estimate: Option<f64>,
@@ -29,7 +30,7 @@ pub struct Point {
 }
 
 impl History {
-    /// Of those that more than one run has.
+    /// Returns the history of each metric that more than one run has.
     pub fn of_each_metric(store: &Store, results: &RunResults) -> Result<Vec<Self>> {
         let runs = results::history(store, results, RUNS_SHOWN)?;
         let history = |name: &String| {

@@ -1,4 +1,4 @@
-//! How long the system's calls took.
+//! Histograms of the system's latency.
 
 use anyhow::Result;
 
@@ -12,16 +12,18 @@ const FASTEST_MS: f64 = 0.001;
 /// Histograms on one logarithmic axis.
 pub struct Latencies {
     pub sides: Vec<Histogram>,
-    /// At the left, in the middle and at the right.
+    /// The axis labels at the left, in the middle and at the right.
     pub ticks: [String; 3],
 }
 
+/// The latencies of one run.
 pub struct Histogram {
     pub name: &'static str,
     pub summary: String,
     pub bins: Vec<Bin>,
 }
 
+/// One bar of a histogram. `left` and `height` are percentages.
 pub struct Bin {
     pub left: f64,
     pub height: f64,
@@ -29,7 +31,7 @@ pub struct Bin {
 }
 
 impl Latencies {
-    /// Absent if no call was answered.
+    /// Builds a histogram for the run and for any baseline. Returns `None` if no call was answered.
     pub fn of(store: &Store, results: &RunResults) -> Result<Option<Self>> {
         let runs = match &results.baseline {
             Some(baseline) => vec![("Candidate", &results.run), ("Baseline", &baseline.run)],

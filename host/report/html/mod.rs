@@ -1,7 +1,7 @@
-//! One offline page for a run or a comparison.
+//! Writes a run or a comparison as one offline HTML page.
 //!
-//! Text reaches it in two ways only: through the template, which escapes, and as JSON, which the
-//! script puts into text nodes. The page's own policy lets nothing else run or load.
+//! Text reaches it in two ways only: through the template, which escapes it, and as JSON, which the
+//! script puts into text nodes. Its Content Security Policy lets nothing else run or load.
 
 mod cases;
 mod history;
@@ -41,7 +41,7 @@ const SCRIPT: &str = include_str!("page.js");
 struct Page<'a> {
     project: String,
     headline: String,
-    /// The class of the banner.
+    /// The CSS class of the banner.
     action: &'static str,
     heading: Vec<String>,
     caveats: Vec<String>,
@@ -120,7 +120,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
     Ok(write!(out, "</script>\n<script>{SCRIPT}</script>\n</body>\n</html>\n")?)
 }
 
-/// By which the page's policy knows its own style and script.
+/// Returns the hash by which the Content Security Policy allows the page's style or script.
 fn fingerprint(source: &str) -> String {
     format!("'sha256-{}'", BASE64_STANDARD.encode(Digest::of_bytes(source.as_bytes()).0))
 }

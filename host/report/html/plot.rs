@@ -1,18 +1,18 @@
-//! Intervals on a shared axis. Places are percentages, so that a plot fits any width.
+//! Plots intervals on a shared axis. Positions are percentages, so that a plot fits any width.
 
 use crate::decision::{Metric, MetricSet, RuleDecision, Unit};
 use crate::evidence::{GLOBAL, visible};
 use crate::report::summary::slice_name;
 use crate::stats::Interval;
 
-/// Maps values to places from 0 to 100.
+/// Maps values to positions from 0 to 100.
 pub struct Axis {
     lowest: f64,
     highest: f64,
 }
 
 impl Axis {
-    /// With round ends, which a rate never passes.
+    /// Returns an axis with round ends that covers `values`. For a rate, it stays within 0 to 100%.
     pub fn around(values: impl IntoIterator<Item = f64>, unit: Unit) -> Self {
         let ends = values.into_iter().fold(None, |ends: Option<(f64, f64)>, value| {
             Some(ends.map_or((value, value), |(least, most)| (least.min(value), most.max(value))))
@@ -35,7 +35,7 @@ impl Axis {
         ((value - self.lowest) / (self.highest - self.lowest) * 1e4).round() / 100.0
     }
 
-    /// An end with no bound runs to the edge.
+    /// Returns the positions of an interval's ends. An unbounded end runs to the edge.
     pub fn span(&self, interval: Interval) -> [f64; 2] {
         [
             interval.lower.map_or(0.0, |end| self.place(end)),
@@ -52,14 +52,17 @@ pub fn values(estimate: Option<f64>, interval: Option<Interval>) -> impl Iterato
     interval.into_iter().flat_map(|ends| [ends.lower, ends.upper]).chain([estimate]).flatten()
 }
 
+/// A forest plot: estimates and their intervals on one axis.
 pub struct Forest {
     pub bars: Vec<Bar>,
-    /// The whole run's estimate, where there are slices, or no difference.
+    /// The position of the guide line: zero for a difference, or else the whole run's estimate if
+    /// there are slices.
     pub guide: Option<f64>,
     pub ends: [String; 2],
     pub has_marks: bool,
 }
 
+/// One row of a forest plot.
 pub struct Bar {
     pub name: String,
     pub is_slice: bool,
@@ -71,7 +74,8 @@ pub struct Bar {
 }
 
 impl Forest {
-    /// Absent for a count, which has no interval to draw.
+    /// Plots a rule's interval against its thresholds. Returns `None` for a rule on a count, which
+    /// has no interval to draw.
     pub fn of_rule(rule: &RuleDecision, figures: &MetricSet) -> Option<Self> {
         let mut all = figures.metrics.iter().chain(&figures.differences);
         let unit =
@@ -90,7 +94,7 @@ impl Forest {
         Some(Self { bars: vec![bar], guide: None, ends: axis.ends(unit), has_marks: false })
     }
 
-    /// One for each metric, with its slices under it.
+    /// Returns a plot for each metric, with its slices under it.
     pub fn of_metrics(metrics: &[Metric], rules: &[RuleDecision]) -> Vec<Self> {
         let limits = |metric: &Metric| -> Vec<f64> {
             let is_about = |rule: &&RuleDecision| {
@@ -137,7 +141,7 @@ fn is_of_kind(rule: &RuleDecision, metric: &Metric) -> bool {
     matches!(rule.kind.as_str(), "threshold" | "observed_count") == metric.signs.is_none()
 }
 
-/// An equivalence has no direction, and a margin each way.
+/// Returns a rule's thresholds. An equivalence rule has no direction, so it has one on each side.
 fn thresholds(rule: &RuleDecision) -> Vec<f64> {
     let mirrored = rule.threshold.filter(|_| rule.direction.is_none()).map(|margin| -margin);
     mirrored.into_iter().chain(rule.threshold).collect()
