@@ -1,4 +1,4 @@
-//! From a row's fields to a case.
+//! Converting a row's fields to a case.
 
 use serde_json::{Map, Value};
 
@@ -9,7 +9,7 @@ pub const KEYS: [&str; 6] = ["id", "input", "expected", "metadata", "group_id", 
 /// A problem with a row, and its fix.
 pub type Flaw = (String, String);
 
-/// The case, and whether the row gave its id.
+/// Builds a case from a row's fields. Also returns whether the row gave an id.
 pub fn from_fields(mut fields: Map<String, Value>) -> Result<(Case, bool), Flaw> {
     refuse_slips(fields.keys().map(String::as_str), |key| fields.contains_key(key))?;
     let mut take = |key: &str| fields.remove(key).filter(|value| !value.is_null());
@@ -45,7 +45,8 @@ pub fn from_fields(mut fields: Map<String, Value>) -> Result<(Case, bool), Flaw>
     Ok((case, is_named))
 }
 
-/// Other keys are allowed, but a misspelt `expected` would quietly drop the row from the counts.
+/// Refuses a key that looks like a typo for one that is absent. Other keys are allowed, but a
+/// misspelt `expected` would quietly drop the row from the counts.
 pub fn refuse_slips<'a>(
     written: impl Iterator<Item = &'a str>,
     is_present: impl Fn(&str) -> bool,
@@ -59,6 +60,7 @@ pub fn refuse_slips<'a>(
     Ok(())
 }
 
+/// Reads the value of `key` as an id: a whole number, or text that is not blank.
 pub fn identifier(key: &str, value: Value) -> Result<String, Flaw> {
     match value {
         Value::String(text) if !text.trim().is_empty() => Ok(text),

@@ -1,4 +1,4 @@
-//! Delimited text with a header row. Every cell is text, exactly as written.
+//! Reading CSV and other delimited text with a header row. Every cell is text, exactly as written.
 
 use std::io::Read;
 
@@ -93,7 +93,7 @@ impl<'a> Table<'a> {
     }
 }
 
-/// Says which column the likeliest header lacks.
+/// The error for a file with no usable header. It says which column the likeliest header lacks.
 fn no_header(dataset: &Dataset, needed: &[&str], seen: NoHeader) -> BadInput {
     let Some((line, cells)) = seen.likeliest else {
         return seen.damage.unwrap_or_else(|| dataset.no_cases());
@@ -138,7 +138,8 @@ fn columns(dataset: &Dataset, line: u64, header: &StringRecord) -> Result<Vec<Co
     Ok(columns)
 }
 
-/// A row of another width has most likely been split or joined by a separator or a line break.
+/// Refuses a row whose width differs from the header's. It has most likely been split or joined by
+/// a separator or a line break.
 fn check_width(
     dataset: &Dataset,
     line: u64,

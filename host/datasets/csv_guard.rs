@@ -1,4 +1,4 @@
-//! Watches a CSV file's bytes on their way to the parser.
+//! Checks a CSV file's bytes on their way to the parser.
 //!
 //! The parser accepts any quoting, so a stray quote would silently swallow the rows after it. Nor
 //! does it bound a row, or count lines reliably across CRLF and blank lines.
@@ -25,6 +25,7 @@ enum State {
     QuoteSeen,
 }
 
+/// A reader that checks quoting and row sizes, and records the line on which each row starts.
 pub struct Guard<R> {
     source: R,
     delimiter: u8,
@@ -34,7 +35,7 @@ pub struct Guard<R> {
     row_bytes: usize,
     /// The first line of each row that the parser has been given and has not yet returned.
     pub row_lines: VecDeque<u64>,
-    /// Once set, reading fails, after the sound bytes before it.
+    /// The first problem found. Reading returns the valid bytes before it, and then fails.
     pub damage: Option<Damage>,
 }
 

@@ -5,15 +5,15 @@ use csv::StringRecord;
 use crate::evidence::BadInput;
 
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
-/// How far down the header may stand, under a title and notes.
+/// How many rows are searched for the header, which may come after a title and notes.
 const HEADER_WITHIN: usize = 20;
 
 /// A row's number, for errors, and its cells.
 pub type NumberedRow = (u64, StringRecord);
 
-/// What was seen of a file that has no such header.
+/// What was found in a file that has no header with the needed columns.
 pub struct NoHeader {
-    /// The row that comes nearest to being one.
+    /// The row that comes nearest to being the header.
     pub likeliest: Option<NumberedRow>,
     /// The first error that reading met.
     pub damage: Option<BadInput>,

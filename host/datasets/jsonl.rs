@@ -1,4 +1,4 @@
-//! One JSON object a line.
+//! Reading JSONL, which has one JSON object on each line.
 
 use std::io::{BufRead, BufReader, Read};
 
@@ -26,7 +26,7 @@ pub fn rows(dataset: &Dataset) -> Result<Rows<'_>, BadInput> {
     Ok(Box::new(lines.filter_map(Result::transpose)))
 }
 
-/// A blank line is no row.
+/// Parses one line as a row. Returns `None` for a blank line.
 fn parse(dataset: &Dataset, line: u64, bytes: &[u8]) -> Result<Option<Row>, BadInput> {
     if bytes.len() > LARGEST_ROW_MIB << 20 {
         let problem = format!("this line is over the limit of {LARGEST_ROW_MIB} MiB");

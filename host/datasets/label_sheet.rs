@@ -1,4 +1,4 @@
-//! A sheet of labels, as a spreadsheet has saved it.
+//! Reading a sheet of people's labels, as a spreadsheet has saved it.
 
 use std::io::Read;
 use std::path::Path;
@@ -14,16 +14,16 @@ const PASSES: [&str; 8] = ["pass", "passed", "p", "yes", "y", "true", "1", "1.0"
 const FAILURES: [&str; 8] = ["fail", "failed", "f", "no", "n", "false", "0", "0.0"];
 
 pub struct SheetRow {
-    /// Where it is written, for errors.
+    /// Where the row is written, for error messages.
     pub place: String,
     pub key: String,
-    /// Absent if it was left blank.
+    /// The person's verdict, or `None` if it was left blank.
     pub passed: Option<bool>,
     pub note: String,
 }
 
-/// Only `key`, `passed` and `note` are read, so it does not matter what a spreadsheet has made of
-/// the ids, the numbers and the accents in the other columns.
+/// Reads a sheet of labels. Only `key`, `passed` and `note` are read, so it does not matter what a
+/// spreadsheet has made of the ids, the numbers and the accents in the other columns.
 pub fn read_sheet(path: &Path) -> Result<Vec<SheetRow>, BadInput> {
     let mut bytes = Vec::new();
     (read_limited(path, LARGEST_MIB)
@@ -78,7 +78,7 @@ pub(super) fn verdict_of(word: &str) -> Option<bool> {
 /// Names an answer in a form that no spreadsheet takes for a number or a date.
 pub struct SheetKey {
     pub run_id: String,
-    /// Its index in the run.
+    /// The index of the criterion in the run.
     pub criterion: usize,
     pub position: u32,
 }

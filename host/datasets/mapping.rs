@@ -18,8 +18,8 @@ pub struct DatasetConfig {
 #[derive(Clone)]
 pub struct Mapping(Vec<(&'static str, Source)>);
 
-/// A row's own keys of these names hold unless the mapping gives another. To pass over a `group_id`
-/// would make intervals too narrow.
+/// A row's own keys with these names are kept unless the mapping overrides them. Ignoring a
+/// `group_id` would make intervals too narrow.
 const KEPT: [&str; 3] = ["id", "group_id", "time_order"];
 
 #[derive(Clone)]
@@ -82,7 +82,7 @@ impl DatasetConfig {
     }
 }
 
-/// The key under which `of_columns` keeps those that a table may lack.
+/// The key under which `of_columns` keeps the columns that a table may lack.
 const OPTIONAL: &str = "optional";
 
 impl Mapping {
@@ -95,12 +95,12 @@ impl Mapping {
         Self(vec![("input", all(needed)), (OPTIONAL, all(optional))])
     }
 
-    /// Each key with its source, in order.
+    /// The mapping as JSON, for the dataset's digest: each key with its source, in order.
     pub fn identity(&self) -> Value {
         self.0.iter().map(|(key, source)| json!([key, source.identity()])).collect()
     }
 
-    /// Those that a table's header must have.
+    /// The columns that a table's header must have.
     pub fn needed_columns(&self) -> Vec<&str> {
         self.0
             .iter()
@@ -118,12 +118,12 @@ impl Mapping {
             .filter(|name| self.0.iter().all(|(key, _)| key != name && *key != OPTIONAL))
     }
 
-    /// The fields of a case. A row without an `id` gets its `number`.
+    /// Maps a row to the fields of a case. A row without an `id` gets its `number`.
     pub fn apply(&self, row: &Map<String, Value>, number: u64) -> Result<Map<String, Value>, Flaw> {
         let mut fields = Map::from_iter([("id".into(), number.into())]);
         fields.extend(self.kept().filter_map(|key| Some((key.into(), row.get(key)?.clone()))));
         for (key, source) in &self.0 {
-            // A case may lack a reference or a label, but nothing else that is mapped.
+            // A case may lack `expected` or `metadata`, but nothing else that is mapped.
             let is_optional = matches!(*key, "expected" | "metadata");
             let absent =
                 source.columns().into_iter().find(|column| find_member(row, column).is_none());
@@ -137,7 +137,7 @@ impl Mapping {
         Ok(fields)
     }
 
-    /// Whether a blank cell in this column means that the case has no reference.
+    /// Whether only `expected` reads this column, so that a blank cell means no expected answer.
     pub fn is_only_reference(&self, column: &str) -> bool {
         (self.0.iter())
             .all(|(key, source)| (*key == "expected") == source.columns().contains(&column))

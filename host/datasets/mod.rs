@@ -31,7 +31,7 @@ pub use selection::Selection;
 
 const LARGEST_ROW_MIB: usize = 16;
 
-/// A row by its keys or column names, and the line that it starts on.
+/// A row's fields, by key or column name, and the line that it starts on.
 pub struct Row {
     pub line: u64,
     pub fields: Map<String, Value>,
@@ -39,6 +39,7 @@ pub struct Row {
 
 type Rows<'a> = Box<dyn Iterator<Item = Result<Row, BadInput>> + 'a>;
 
+/// A dataset file, with its column mapping and the selection of its cases.
 pub struct Dataset {
     path: PathBuf,
     named: NamedPath,
@@ -49,7 +50,7 @@ pub struct Dataset {
 /// What reading a whole dataset found.
 pub struct DatasetScan {
     pub suite: Suite,
-    /// Cases that had no id, and got one from their content.
+    /// The number of cases that had no id, and got one from their content.
     pub unnamed: u64,
 }
 
@@ -62,7 +63,7 @@ impl Dataset {
         Self { path, named, mapping: None, selection: Selection::default() }
     }
 
-    /// The same file, for reading these columns of its `rows`.
+    /// The same file, set up so that `rows` reads these columns.
     pub fn with_columns(&self, needed: &[&str], optional: &[&str]) -> Self {
         Self {
             mapping: Some(Mapping::of_columns(needed, optional)),
@@ -89,7 +90,7 @@ impl Dataset {
         Ok(cases)
     }
 
-    /// Without the selection.
+    /// The same dataset without its selection.
     pub fn whole(&self) -> Self {
         Self {
             mapping: self.mapping.clone(),
@@ -159,6 +160,7 @@ impl Dataset {
         Ok(DatasetScan { suite, unnamed })
     }
 
+    /// Reads the file's rows, in the format that its extension or its first character indicates.
     pub fn rows(&self) -> Result<Rows<'_>, BadInput> {
         let name = self.named.written.to_lowercase();
         match name.rsplit_once('.').map_or("", |(_, extension)| extension) {

@@ -1,4 +1,4 @@
-//! A file of scores that another tool gave.
+//! Reading a file of scores from another tool.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -15,7 +15,7 @@ use crate::files::{COMMAND_LINE, NamedPath};
 #[derive(Default)]
 pub struct Scores {
     pub criteria: Vec<Criterion>,
-    /// By the id of the case, and then by criterion. A blank score has no entry.
+    /// The judgments, by the id of the case and then by criterion. A blank score has no entry.
     pub cases: BTreeMap<String, BTreeMap<String, Judgment>>,
 }
 

@@ -1,4 +1,4 @@
-//! A part of a dataset, to explore on or for one machine.
+//! Selecting a part of a dataset, for exploring or as a shard.
 
 use std::num::NonZeroU64;
 
@@ -41,7 +41,7 @@ impl Selection {
         json!([self.limit, self.ids, self.conditions, self.shard])
     }
 
-    /// After `taken` others.
+    /// Whether `case` is selected, given that `taken` cases have been selected before it.
     pub(super) fn takes(&self, case: &Case, taken: u64) -> bool {
         self.limit.is_none_or(|limit| taken < limit.get())
             && self.shard.is_none_or(|shard| shard.holds(case))

@@ -1,4 +1,4 @@
-//! Files that are one list of rows, and so are read whole: a JSON array, or YAML.
+//! Reading JSON arrays and YAML lists of rows, which must be loaded whole.
 
 use serde_json::Value;
 use serde_json::value::RawValue;

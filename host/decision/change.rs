@@ -4,11 +4,12 @@ use serde::Serialize;
 
 use super::{CaseValue, RunResults, Shape};
 
+/// A case whose value for one metric differs between the candidate and the baseline.
 #[derive(Serialize)]
 pub struct Change {
     #[serde(skip)]
     pub position: usize,
-    /// Left for the caller to fill.
+    /// The case's id, which the caller fills in.
     pub scenario_id: String,
     pub metric: String,
     pub candidate: f64,
@@ -17,7 +18,8 @@ pub struct Change {
     pub change: &'static str,
 }
 
-/// A case that is missing on either side has not been seen to change.
+/// Lists the changes from the baseline, for every metric but quantiles. A case that is missing on
+/// either side is left out, since it has not been seen to change.
 pub fn changes(results: &RunResults) -> Vec<Change> {
     let mut found = Vec::new();
     for (index, measure) in

@@ -3,13 +3,14 @@
 use super::Side;
 use crate::stats::{Interval, Pairs, Ranked, Sample, Upward};
 
+/// The data that a metric's interval is computed from. The variant selects the method.
 #[derive(Debug)]
 pub enum Evidence {
     /// Independent cases.
     Cases(Sample),
-    /// With the number of groups.
+    /// Independent groups of cases, and the number of groups.
     Groups(Sample, u64),
-    /// These two are for a policy that names one of the Python Oloproof's methods.
+    /// This and `Conditional` are for a policy that names one of the Python Oloproof's methods.
     Betting(Sample),
     Conditional {
         pairs: Pairs,
@@ -33,7 +34,8 @@ impl Evidence {
         }
     }
 
-    /// `side` as the claim that a mean is above a threshold. Absent if its method cannot be sized.
+    /// Restates `side` as the claim that a mean is above a threshold. Returns `None` if no sample
+    /// size can be computed for this method.
     pub fn upward(&self, side: Side) -> Option<Upward> {
         let (sample, threshold) = match (self, side) {
             (Self::Cases(sample), Side::Above(threshold)) => (sample.clone(), threshold),

@@ -9,16 +9,17 @@ use crate::stats::{Counts, Ranked, SampleBuilder, Span, first_true};
 
 const MOST_CASES: u64 = 10_000_000;
 
+/// Which results could decide one rule, on a suite of a given size.
 #[derive(Serialize)]
 pub struct Feasibility {
     pub rule_id: String,
     pub metric: String,
-    /// Those that its metric is not known to exclude.
+    /// The number of cases that the rule's metric is not known to exclude.
     pub cases: u64,
     /// For a pass rate: the least and the most passes that give each state, with no case missing.
     pub pass: Option<[u64; 2]>,
     pub fail: Option<[u64; 2]>,
-    /// For others: the fewest cases on which the most favourable results would pass.
+    /// For other metrics: the fewest cases on which the most favourable results would pass.
     pub fewest_cases: Option<u64>,
     pub words: String,
 }
@@ -85,7 +86,7 @@ impl Feasibility {
 
 type CountRange = Option<[u64; 2]>;
 
-/// The pass counts for PASS, and those for FAIL.
+/// The range of pass counts that gives PASS, and the range that gives FAIL.
 fn deciding_counts(
     requirement: Requirement,
     cases: u64,
@@ -115,7 +116,8 @@ fn deciding_counts(
     }
 }
 
-/// With the results that it assumes.
+/// The fewest cases on which the requirement could pass, and words for the results that this
+/// assumes.
 fn fewest_cases(
     requirement: Requirement,
     shape: Shape,

@@ -1,4 +1,4 @@
-//! From decided rules to one release action and exit code.
+//! The gate, which combines the rules' decisions into one release action and exit code.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -50,7 +50,8 @@ pub enum Freshness {
     Stale,
 }
 
-/// Absent if no rule applies, as none does to a part of a suite.
+/// Decides every rule that applies, and combines them into the gate's decision. Returns `None` if
+/// no rule applies, as when only a part of the dataset was run.
 pub fn gate(results: &RunResults, policy: &Policy, figures: &MetricSet) -> Option<GateDecision> {
     if results.is_subset() {
         return None;
@@ -58,7 +59,7 @@ pub fn gate(results: &RunResults, policy: &Policy, figures: &MetricSet) -> Optio
     let rule_results = rule_results(results, policy, figures);
     let mut decisions: Vec<RuleDecision> =
         rule_results.iter().map(|result| RuleDecision::new(result, results, policy)).collect();
-    // Cases that were skipped for another question might have failed this one.
+    // Cases that early stopping skipped for another decision might have failed these rules.
     let was_cut_short = results.has_stopped_early()
         && decisions.iter().all(|rule| rule.state != State::Fail)
         && decisions.iter().any(|rule| rule.state == State::InsufficientEvidence);

@@ -1,21 +1,22 @@
-//! What each case is worth to a metric.
+//! Computing the value of each case for a metric.
 
 use super::Unit;
 use crate::evidence::{Analysis, Criterion, MetricKind, Observations, OnError, Outcome, Source};
 use crate::stats::Span;
 
-/// A criterion, or an entry of `metrics`.
+/// The definition of a metric: a criterion, or an entry of `metrics`.
 #[derive(Clone, PartialEq)]
 pub struct Measure {
     pub name: String,
     pub shape: Shape,
-    /// Those that it rests on, with their indexes in the run.
+    /// The criteria that it is computed from, with their indexes in the run.
     pub criteria: Vec<(usize, Criterion)>,
     /// What a case without an answer counts as, where a criterion does not say `fail`.
     on_execution_error: OnError,
     over_replicates: Combination,
 }
 
+/// The kind of a metric: a pass rate, a mean of scores in a range, or a quantile.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Shape {
     Rate,
@@ -30,12 +31,13 @@ enum Combination {
     Any,
 }
 
+/// The value of one case for a metric.
 #[derive(Clone, Copy)]
 pub enum CaseValue {
-    /// By the index of its reason.
+    /// The metric does not apply to the case. Holds the index of the reason.
     Excluded(u32),
     Observed(f64),
-    /// With what is known of it all the same.
+    /// The value is unknown, but lies within this span.
     Missing(Span),
 }
 
@@ -58,7 +60,7 @@ impl Shape {
         }
     }
 
-    /// Of one run's value less another's.
+    /// The range of one run's value minus another's.
     pub fn range_of_differences(self) -> [f64; 2] {
         let [lowest, highest] = self.range();
         [lowest - highest, highest - lowest]
@@ -79,7 +81,7 @@ impl Shape {
 }
 
 impl Measure {
-    /// The criteria, and then the further metrics.
+    /// Builds a measure for each criterion, and then for each entry of `metrics`.
     pub fn all(criteria: &[Criterion], analysis: &Analysis) -> Vec<Self> {
         let measure = |name: &str, shape, names: &[String]| Self {
             name: name.into(),
@@ -119,12 +121,14 @@ impl Measure {
         own.chain(further).collect()
     }
 
-    /// Whether a case can be worth something between a pass and a failure.
+    /// Whether a case's value is an average of replicates, and so can lie between a pass and a
+    /// failure.
     pub fn averages(&self, replicates: usize) -> bool {
         replicates > 1 && self.over_replicates == Combination::Average
     }
 
-    /// Whether it means the same as `other`, of a run with `replicates` that are alike or not.
+    /// Whether this measures the same thing as `other`, from another run. `has_same_replicates`
+    /// says whether the two runs have the same number of replicates.
     pub fn matches(&self, other: &Self, has_same_replicates: bool) -> bool {
         let rests_on =
             |criterion: &Criterion| other.criteria.iter().any(|(_, theirs)| theirs == criterion);
@@ -134,6 +138,7 @@ impl Measure {
             && (has_same_replicates || self.over_replicates == Combination::Average)
     }
 
+    /// The value of one case, with its replicates combined.
     pub fn read(&self, observations: &Observations, case: usize) -> CaseValue {
         let range @ [lowest, highest] = self.shape.range();
         if let Shape::Quantile(source, _) = self.shape {
@@ -151,7 +156,7 @@ impl Measure {
         if readings.iter().all(|reading| reading.span().is_none()) {
             return first;
         }
-        // A replicate that is unknown blanks only its own share of the case.
+        // An unknown replicate makes only its own share of the case unknown.
         let combine = |end: fn(Span) -> f64| {
             let ends =
                 readings.iter().map(|reading| end(reading.span().unwrap_or(Span::over(range))));
@@ -169,7 +174,8 @@ impl Measure {
         }
     }
 
-    /// Among several criteria any failure settles it, and one that excludes the case is passed over.
+    /// The value of one replicate. With several criteria, any failure makes it a failure, and a
+    /// criterion that excludes the case is ignored.
     fn of_replicate(
         &self,
         observations: &Observations,

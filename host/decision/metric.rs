@@ -1,4 +1,4 @@
-//! From what each case is worth to an estimate and an interval.
+//! Computing a metric's estimate and interval from the values of its cases.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -9,7 +9,7 @@ use super::{DifferenceMethod, Evidence, Unit};
 use crate::evidence::Observations;
 use crate::stats::{Interval, Pairs, Ranked, SampleBuilder, Span};
 
-/// Of one run, or of the difference of two.
+/// A metric's estimate, interval and case counts, for one run or for the difference of two.
 #[derive(Debug, Serialize)]
 pub struct Metric {
     pub metric: String,
@@ -17,7 +17,8 @@ pub struct Metric {
     #[serde(rename = "type")]
     pub kind: &'static str,
     pub estimate: Option<f64>,
-    /// Absent for a slice that is too small, though `evidence` has one.
+    /// The confidence interval. It is `None` for a slice that is too small, even though `evidence`
+    /// could give one.
     pub interval: Option<Interval>,
     pub confidence_level: f64,
     pub n_total: u64,
@@ -51,6 +52,7 @@ pub struct Signs {
     pub concordant: u64,
 }
 
+/// The number of cases that were excluded for one reason.
 #[derive(Debug, Serialize)]
 pub struct Exclusion {
     pub reason: String,
@@ -64,13 +66,13 @@ pub struct MetricDisplay {
     pub denominator: String,
 }
 
-/// How a measure's readings are to be taken.
+/// Builds the [`Metric`]s of one measure.
 pub(super) struct MetricBuilder<'a> {
     pub measure: &'a Measure,
     pub observations: &'a Observations,
-    /// Set if the readings are differences.
+    /// The method for differences, if the values are differences from a baseline.
     pub difference: Option<DifferenceMethod>,
-    /// Whether a reading can be a fraction of a pass.
+    /// Whether a case's value can be a fraction of a pass.
     pub averages: bool,
     pub is_time_ordered: bool,
     pub confidence: f64,
@@ -82,12 +84,13 @@ struct CaseValues {
     missing: Vec<Span>,
     /// The sum and the size of each group.
     groups: HashMap<u32, (Span, u64)>,
-    /// By the index of the reason.
+    /// The number of excluded cases, by the index of the reason.
     exclusions: BTreeMap<u32, u64>,
 }
 
 impl MetricBuilder<'_> {
-    /// `cases` are positions, with their readings. Below `support` of them there is no interval.
+    /// Computes the metric over `cases`, each a position and a value. With fewer than `support`
+    /// eligible cases there is no interval.
     pub fn metric(
         &self,
         scope: &str,
@@ -186,12 +189,12 @@ impl MetricBuilder<'_> {
                     (sum.least + span.least, sum.most + span.most, *size + 1);
             }
         }
-        // So that the order of the cases changes no sum.
+        // Sort, so that the order of the cases changes no sum.
         gathered.observed.sort_unstable_by(f64::total_cmp);
         gathered
     }
 
-    /// With the estimate, which is over observed cases only.
+    /// Returns the estimate, which is over observed cases only, and the evidence for the interval.
     fn evidence(&self, gathered: &CaseValues, signs: Option<Signs>) -> (Option<f64>, Evidence) {
         let CaseValues { observed, missing, groups, .. } = gathered;
         let (shape, is_grouped) = (self.measure.shape, !self.observations.layout.groups.is_empty());

@@ -1,4 +1,4 @@
-//! Metrics, rules and plans: evidence in, verdict out. Nothing here does I/O.
+//! Computes metrics, decides rules and plans sample sizes from a run's results. It does no I/O.
 
 mod change;
 mod early_stopping;

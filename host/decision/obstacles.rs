@@ -5,7 +5,8 @@ use super::{JudgeThresholds, Metric, Policy, Requirement, Rule, RunResults, Side
 use crate::evidence::ValidationStatus;
 use crate::stats::Agreement;
 
-/// In the order in which they are listed.
+/// A reason why a rule cannot be tested. They are reported in this order, and the first sets the
+/// rule's state.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Obstacle {
     NeedsReview,
@@ -43,7 +44,7 @@ impl Obstacle {
         }
     }
 
-    /// Too little evidence blocks a release whatever `block_on` says.
+    /// Whether this blocks a release whatever `block_on` says, as missing evidence does.
     pub fn always_blocks(self) -> bool {
         matches!(self, Self::NoObservations | Self::TooManyMissing)
     }
@@ -82,7 +83,7 @@ impl Obstacle {
     }
 }
 
-/// Those that no further case can remove.
+/// The obstacles to `rule` that no further case can remove.
 pub fn permanent(rule: &Rule, results: &RunResults, policy: &Policy) -> Vec<Obstacle> {
     let (measure, suite) =
         (&results.measures[results.measure_of(rule)], &results.run.manifest.suite);
@@ -110,7 +111,7 @@ pub fn permanent(rule: &Rule, results: &RunResults, policy: &Policy) -> Vec<Obst
     found
 }
 
-/// In order.
+/// Every obstacle to `rule`, in the order of [`Obstacle`]'s variants.
 pub fn all(rule: &Rule, metric: &Metric, results: &RunResults, policy: &Policy) -> Vec<Obstacle> {
     let needs_interval = !matches!(rule.requirement, Requirement::MaxFailures(_));
     let support = rule.min_support.unwrap_or(results.run.manifest.analysis.min_slice_support);
@@ -145,6 +146,7 @@ impl Rule {
 }
 
 impl JudgeThresholds {
+    /// Whether the intervals for a judge's agreement and bias both meet these thresholds.
     pub fn are_met(self, agreement: Agreement, confidence: f64) -> bool {
         [
             (

@@ -1,4 +1,4 @@
-//! What it would take to decide a rule whose interval holds its threshold.
+//! What it would take to decide a rule whose interval contains its threshold.
 
 use super::{Evidence, Metric, Requirement, Side};
 use crate::evidence::count_of;
@@ -7,11 +7,12 @@ use crate::stats::{Sizing, Upward, error_per_side};
 pub(super) enum Outlook {
     /// The missing cases alone could decide it, or decide which way it leans.
     RerunMissing,
-    /// It leans towards PASS, for which all of `sizings` must succeed. `total` gives even odds.
+    /// The rule leans towards PASS, for which all of `sizings` must succeed. With `total` cases it
+    /// would pass about half the time.
     Passing { sizings: Vec<Sizing>, total: u64 },
-    /// It leans towards FAIL.
+    /// The rule leans towards FAIL.
     Failing(Sizing),
-    /// With the reason, and the next step.
+    /// No number of cases can be given. The text says why, and what to do next.
     Unsized(&'static str),
 }
 

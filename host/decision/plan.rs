@@ -7,6 +7,7 @@ use super::rule_result::{RuleResult, rule_results};
 use super::{MetricSet, Policy, RunResults, State};
 use crate::evidence::{Manifest, Spending, count_of};
 
+/// The further cases that a run's undecided rules need.
 #[derive(Debug, Serialize)]
 pub struct Plan {
     pub subject: String,
@@ -17,19 +18,21 @@ pub struct Plan {
     pub undecided: Vec<UnsizedRule>,
 }
 
+/// An undecided rule, with the number of cases that would decide it.
 #[derive(Debug, Serialize)]
 pub struct SizedRule {
     pub rule_id: String,
     pub advice: String,
     /// The decision that more cases would reach.
     pub toward: State,
-    /// For even odds of a PASS. Absent when the rule leans towards FAIL.
+    /// The further cases for even odds of a PASS, or `None` if the rule leans towards FAIL.
     pub more_cases: Option<u64>,
     pub with_power: Option<PoweredSize>,
-    /// For `more_cases`, or else for the size with power.
+    /// The time and cost of `more_cases`, or else of the further cases in `with_power`.
     pub estimate: Projection,
 }
 
+/// The number of cases that reaches a decision with probability `power`.
 #[derive(Debug, Serialize)]
 pub struct PoweredSize {
     pub power: f64,
@@ -43,12 +46,13 @@ pub struct UnsizedRule {
     pub reason: String,
 }
 
+/// The projected time and cost of running further cases.
 #[derive(Debug, Serialize)]
 pub struct Projection {
     pub cases: u64,
-    /// One after another, at the fastest and the slowest latency seen.
+    /// The time for the calls one after another, at the fastest and the slowest latency seen.
     pub seconds: Option<Range>,
-    /// At the mean latencies and the run's concurrency, judges included.
+    /// The time at the mean latencies and the run's concurrency, judges included.
     pub concurrent_seconds: Option<f64>,
     pub concurrency: u32,
     pub tokens: Option<u64>,
@@ -62,7 +66,7 @@ pub struct Range {
     pub high: f64,
 }
 
-/// What the answered calls of a run took.
+/// The time, tokens and cost of a run's answered calls.
 #[derive(Default)]
 pub struct CallCosts {
     seconds: Spread,
@@ -72,12 +76,12 @@ pub struct CallCosts {
 }
 
 impl CallCosts {
-    /// `spending` is the call's own, its judges' included.
+    /// Adds one answered call. `spending` includes that of its judges.
     pub fn add(&mut self, latency_ms: f64, judging_ms: f64, spending: Spending) {
         self.seconds.add(Some(latency_ms / 1000.0));
         self.judging_seconds.add(Some(judging_ms / 1000.0));
         self.tokens.add(spending.tokens().map(|tokens| tokens as f64));
-        // A part of the cost would read as all of it.
+        // Leave out a partly priced call, whose cost would be mistaken for the whole.
         self.usd.add(spending.cost_usd.filter(|_| spending.unpriced_tokens == 0));
     }
 
@@ -86,7 +90,7 @@ impl CallCosts {
         let at_once = |seconds: &Spread, concurrency: u32| {
             seconds.mean().map(|mean| mean * calls.div_ceil(concurrency.into()) as f64)
         };
-        // The two overlap, so the slower sets the pace.
+        // The system and the judges run at the same time, so the slower sets the pace.
         let stages = [
             at_once(&self.seconds, manifest.system_concurrency),
             at_once(&self.judging_seconds, manifest.judge_concurrency),
@@ -104,7 +108,8 @@ impl CallCosts {
 }
 
 impl Projection {
-    /// With the work of another run, which the same cases need too. What either lacks is unknown.
+    /// Adds the projection for another system that must run the same cases. A figure that either
+    /// lacks is unknown.
     fn plus(self, other: Self) -> Self {
         let ranges = |(left, right): (Range, Range)| Range {
             low: left.low + right.low,
@@ -149,8 +154,8 @@ impl Spread {
     }
 }
 
-/// `costs` are those of the run, and then of any baseline. `power` is the chance of a decision
-/// that the larger size gives.
+/// Estimates the further cases that each undecided rule needs. `costs` holds those of the run, and
+/// then of any baseline. `power` is the chance of a decision that `with_power` is sized for.
 pub fn plan(
     results: &RunResults,
     policy: &Policy,

@@ -8,20 +8,20 @@ use serde::{Deserialize, Serialize};
 use super::Requirement;
 use crate::stats::with_share_of_error;
 
-/// A checked `release.yaml`.
+/// The policy of a `release.yaml`, after validation.
 #[derive(Debug, Serialize)]
 pub struct Policy {
     pub confidence_level: f64,
     /// How often a rule may be decided on new evidence. Each look has an equal share of the error.
     pub looks: u32,
     pub rules: Vec<Rule>,
-    /// Each lists the ids of rules whose FAILs are corrected together.
+    /// The families of rules. Each lists the ids of rules whose FAILs are corrected together.
     pub families: Vec<Vec<String>>,
     pub block_on: Vec<State>,
     pub warn_on: Vec<State>,
     pub block_on_partial_run: bool,
     pub require_approval: bool,
-    /// Absent if judges need no validation.
+    /// The thresholds that a judge must meet, or `None` if judges need no validation.
     // The serialised name is part of `policy_digest`.
     #[serde(rename = "judge_bars")]
     pub judge_thresholds: Option<JudgeThresholds>,
@@ -34,13 +34,13 @@ pub struct Policy {
 impl Policy {
     pub const DEFAULT_CONFIDENCE: f64 = 0.95;
 
-    /// That of one look.
+    /// The confidence level of one look.
     pub fn confidence(&self) -> f64 {
         with_share_of_error(self.confidence_level, 1.0 / f64::from(self.looks))
     }
 }
 
-/// What a judge's agreement with people must be shown to be.
+/// The thresholds that a judge's agreement with people must be shown to meet.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct JudgeThresholds {
     pub least_agreement: f64,
@@ -75,7 +75,7 @@ pub enum EarlyStoppingMode {
 pub struct Rule {
     pub id: String,
     pub metric: String,
-    /// `global`, or a slice's.
+    /// The cases that the rule is about: `global`, or the scope of a slice.
     pub scope: String,
     pub requirement: Requirement,
     pub max_missing_fraction: Option<f64>,

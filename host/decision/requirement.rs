@@ -1,4 +1,4 @@
-//! What a rule claims, and what an interval makes of it.
+//! What a rule requires, and how an interval or a count is tested against it.
 
 use serde::Serialize;
 
@@ -7,11 +7,11 @@ use crate::stats::Interval;
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub enum Requirement {
-    /// About this suite alone: a count, with no interval.
+    /// A limit on the failures in this suite alone. It is a count, with no interval.
     MaxFailures(u64),
-    /// About the population that the suite stands for.
+    /// A threshold for the metric in the population that the suite is drawn from.
     Bound(Side),
-    /// These three are about the candidate less the baseline.
+    /// This and the next two are about the candidate's value minus the baseline's.
     Superiority(Side),
     NonInferiority(Side),
     Equivalence(f64),
@@ -38,7 +38,7 @@ impl Side {
         }
     }
 
-    /// An absent end shows nothing.
+    /// Whether the interval lies on this side of the threshold. An unbounded end shows nothing.
     fn is_shown(self, Interval { lower, upper }: Interval, strictly: bool) -> bool {
         let distance = match self {
             Self::Above(threshold) => lower.map(|lower| lower - threshold),
@@ -53,7 +53,7 @@ impl Requirement {
         !matches!(self, Self::MaxFailures(_) | Self::Bound(_))
     }
 
-    /// It holds if all of these do. A count has none.
+    /// The one-sided claims that must all hold for the requirement to hold. `MaxFailures` has none.
     pub fn sides(self) -> Vec<Side> {
         match self {
             Self::MaxFailures(_) => Vec::new(),
@@ -62,7 +62,7 @@ impl Requirement {
         }
     }
 
-    /// For one that has sides.
+    /// Tests the requirement against an interval. For `MaxFailures`, use [`Self::test_count`].
     pub fn test(self, interval: Interval) -> State {
         let strictly = matches!(self, Self::Superiority(_) | Self::Equivalence(_));
         let sides = self.sides();
@@ -75,7 +75,8 @@ impl Requirement {
         }
     }
 
-    /// `failures` is known, and `unknown` more cases might be failures too.
+    /// Tests a limit of `most` failures. `failures` are known, and `unknown` more cases might be
+    /// failures too.
     pub fn test_count(most: u64, failures: u64, unknown: u64) -> State {
         match failures {
             _ if failures > most => State::Fail,
@@ -84,7 +85,7 @@ impl Requirement {
         }
     }
 
-    /// The code for a state that a test gave.
+    /// The reason code for a state that testing this requirement gave.
     pub fn reason(self, state: State) -> &'static str {
         use Side::{Above, Below};
         let [pass, fail, open] = match self {

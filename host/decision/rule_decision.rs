@@ -139,6 +139,7 @@ impl RuleDecision {
         }
     }
 
+    /// Records which look this is, and adds a notice if the policy allows for fewer.
     pub fn set_look(&mut self, look: u32, policy: &Policy) {
         self.look = Some(look);
         let each = percent::threshold((error_per_side(policy.confidence()) * 1e5).round() / 1e5);

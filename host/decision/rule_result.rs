@@ -11,15 +11,15 @@ pub(super) struct RuleResult<'a> {
     pub metric: &'a Metric,
     pub state: State,
     pub obstacles: Vec<Obstacle>,
-    /// The one that it was tested on, and its level.
+    /// The interval that the rule was tested on, at the level `confidence`.
     pub interval: Option<Interval>,
     pub confidence: f64,
     pub early: Option<EarlyDecision>,
-    /// It failed on its own, but not once its family was allowed for.
+    /// Whether the rule failed on its own, but not after the correction for its family.
     pub is_withheld: bool,
 }
 
-/// Of the rules that apply.
+/// Tests each rule that applies.
 pub(super) fn rule_results<'a>(
     results: &RunResults,
     policy: &'a Policy,
@@ -73,7 +73,8 @@ fn interval_at(metric: &Metric, confidence: f64) -> Option<Interval> {
         .or_else(|| metric.evidence.interval(confidence))
 }
 
-/// Only FAILs are corrected. A gate needs every rule to pass, so its false PASSes do not add up.
+/// Applies Holm's correction to a family of rules. Only FAILs are corrected: a gate needs every
+/// rule to pass, so its false PASSes do not add up.
 fn correct(family: &[String], rule_results: &mut [RuleResult]) {
     let mut members: Vec<&mut RuleResult> =
         rule_results.iter_mut().filter(|result| family.contains(&result.rule.id)).collect();
@@ -95,7 +96,7 @@ impl RuleResult<'_> {
         let is_unbounded =
             self.interval.is_some_and(|ends| ends.lower.is_none() || ends.upper.is_none());
         match self.state {
-            // Those for review come alone.
+            // If an obstacle calls for manual review, only such obstacles are listed.
             _ if !self.obstacles.is_empty() => self
                 .obstacles
                 .iter()
@@ -108,7 +109,7 @@ impl RuleResult<'_> {
         }
     }
 
-    /// For a rule that only more evidence can decide.
+    /// What it would take to decide the rule. Returns `None` unless more evidence is all it needs.
     pub fn outlook(&self) -> Option<Outlook> {
         let is_open = self.state == State::InsufficientEvidence
             && self.obstacles.is_empty()
@@ -116,7 +117,7 @@ impl RuleResult<'_> {
         is_open.then(|| Outlook::of(self.rule.requirement, self.metric, self.confidence))
     }
 
-    /// One sentence, for a rule that is not decided. `outlook` is this result's.
+    /// One sentence of advice, or `None` if the rule is decided. `outlook` is [`Self::outlook`].
     pub fn advice(&self, outlook: Option<&Outlook>) -> Option<String> {
         if self.is_withheld {
             return Some("it fails alone, but among its family's rules that could be chance; add cases to settle it".into());

@@ -1,4 +1,4 @@
-//! What gets decided: a run, and perhaps the baseline that it is compared with.
+//! The results of a run and of any baseline, and the metrics that are computed from them.
 
 use std::collections::HashMap;
 
@@ -8,9 +8,10 @@ use super::{DifferenceMethod, Evidence, Metric, Policy, Rule};
 use crate::evidence::{Digest, GLOBAL, Observations, Run, RunStatus, ValidationStatus};
 use crate::stats::benjamini_yekutieli;
 
-/// Of the slices that are marked as standing out, the share that may do so by chance.
+/// The false discovery rate for marking slices as standing out.
 const FALSE_MARKS: f64 = 0.1;
 
+/// The results that rules are decided on: those of a run, and of its baseline if it has one.
 pub struct RunResults {
     pub run: Run,
     pub observations: Observations,
@@ -18,20 +19,22 @@ pub struct RunResults {
     pub baseline: Option<Baseline>,
     /// Whether rules about the run alone are decided too.
     pub decides_run: bool,
-    /// By the digest of a criterion.
+    /// The validation status of each judge, by the digest of its criterion.
     pub validations: HashMap<Digest, ValidationStatus>,
 }
 
+/// The results of the run that a candidate is compared with.
 pub struct Baseline {
     pub run: Run,
     pub observations: Observations,
-    /// The baseline's own, for each of the results's.
+    /// The baseline's measure for each of the candidate's, in the same order.
     pub measures: Vec<Measure>,
-    /// For each of the results's cases, its position in the baseline.
+    /// For each of the candidate's cases, its position in the baseline.
     pub positions: Vec<u32>,
 }
 
-/// A results's metrics, with their slices. A kind that is not decided is empty.
+/// A run's metrics and their differences from the baseline, slices included. A list is empty if
+/// rules of its kind are not being decided.
 #[derive(Default)]
 pub struct MetricSet {
     pub metrics: Vec<Metric>,
@@ -48,6 +51,7 @@ impl MetricSet {
 }
 
 impl RunResults {
+    /// The rules of `policy` that apply to these results.
     pub fn rules<'a>(&self, policy: &'a Policy) -> Vec<&'a Rule> {
         let applies = |rule: &&Rule| {
             if rule.requirement.is_comparison() {
@@ -59,7 +63,7 @@ impl RunResults {
         policy.rules.iter().filter(applies).collect()
     }
 
-    /// Its index among the measures, which the policy was checked to have.
+    /// The index of the rule's measure. The policy must have been checked to name known metrics.
     pub fn measure_of(&self, rule: &Rule) -> usize {
         self.measures
             .iter()
@@ -84,13 +88,14 @@ impl RunResults {
             || self.baseline.as_ref().is_some_and(|baseline| baseline.run.manifest.is_subset)
     }
 
-    /// The candidate's reading and the baseline's.
+    /// The candidate's and the baseline's values for a case, or `None` if there is no baseline.
     pub fn pair(&self, measure: usize, case: usize) -> Option<[CaseValue; 2]> {
         let Baseline { observations, measures, positions, .. } = self.baseline.as_ref()?;
         let theirs = measures[measure].read(observations, positions[case] as usize);
         Some([self.measures[measure].read(&self.observations, case), theirs])
     }
 
+    /// A case's value or, if `is_difference`, the candidate's value minus the baseline's.
     pub fn reading(&self, measure: usize, case: usize, is_difference: bool) -> CaseValue {
         let Some([ours, theirs]) = self.pair(measure, case).filter(|_| is_difference) else {
             return self.measures[measure].read(&self.observations, case);
@@ -105,7 +110,7 @@ impl RunResults {
         }
     }
 
-    /// At the policy's level or, without one, at that of the run.
+    /// Computes the metrics, at the policy's confidence level or, without a policy, at the run's.
     pub fn figures(&self, policy: Option<&Policy>) -> MetricSet {
         let confidence = policy.map_or(self.run.manifest.confidence_level, Policy::confidence);
         let mut figures = MetricSet::default();
@@ -122,7 +127,8 @@ impl RunResults {
         figures
     }
 
-    /// The whole run's, and then each slice's. Those of `scopes` that have no case are empty.
+    /// Computes the metrics of the whole run, and then of each slice. A scope in `scopes` that has
+    /// no case gets empty metrics.
     fn all_metrics(
         &self,
         difference: Option<DifferenceMethod>,

@@ -1,4 +1,4 @@
-//! Rule boundaries and early stopping, on more outcomes than runs could supply.
+//! Tests of rule boundaries and early stopping, on more outcomes than real runs could supply.
 
 use serde_json::json;
 

@@ -1,4 +1,5 @@
-//! Figures as text. Bounds round outwards, so that a printed interval never claims too much.
+//! Formats figures with their units. Bounds round outwards, so that a printed interval never claims
+//! too much.
 
 use crate::stats::{Interval, percent};
 
@@ -7,7 +8,7 @@ pub enum Unit {
     Percent,
     /// A difference of two rates.
     Points,
-    /// With what follows the number.
+    /// A plain number, with the suffix that follows it.
     Number(&'static str),
 }
 
@@ -34,7 +35,7 @@ impl Unit {
         format!("[{lower}, {upper}]{suffix}")
     }
 
-    /// With all the digits that it was given.
+    /// Formats a threshold with all the digits that it was given.
     pub fn threshold(self, value: f64) -> String {
         match self {
             Self::Percent => percent::threshold(value),
@@ -48,14 +49,15 @@ fn points(difference: f64, round: fn(f64) -> f64) -> String {
     format!("{:+.1}", to_decimals(difference * 100.0, 1, round))
 }
 
-/// To four figures, or to a whole number.
+/// Formats a value to four significant figures, or as a whole number if it has more digits.
 fn number(value: f64, round: fn(f64) -> f64) -> String {
     let decimals =
         if value == 0.0 { 0.0 } else { (3.0 - value.abs().log10().floor()).clamp(0.0, 9.0) };
     format!("{:.*}", decimals as usize, to_decimals(value, decimals as i32, round))
 }
 
-/// Rounding finely first keeps float noise from moving a figure by a whole step.
+/// Rounds to `decimals` places with `round`. Rounding finely first keeps float noise from moving a
+/// figure by a whole step.
 fn to_decimals(value: f64, decimals: i32, round: fn(f64) -> f64) -> f64 {
     let scale = 10_f64.powi(decimals);
     round((value * scale * 1e8).round() / 1e8) / scale + 0.0

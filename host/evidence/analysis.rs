@@ -8,15 +8,17 @@ use super::{OnError, find_member};
 
 pub const GLOBAL: &str = "global";
 
+/// A project's settings for extra metrics, replicates and slices.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Analysis {
     pub metrics: Vec<MetricSpec>,
-    /// Calls for each case.
+    /// How many times each case is run.
     pub replicates: u32,
     pub slices: Vec<SliceKey>,
     pub min_slice_support: u64,
 }
 
+/// One entry of the project's `metrics`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MetricSpec {
     pub id: String,
@@ -44,17 +46,18 @@ pub enum Source {
     AgentToolCalls,
 }
 
-/// What follows `metadata.`.
+/// The metadata key that cases are sliced by, without the leading `metadata.`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SliceKey(pub String);
 
 impl SliceKey {
-    /// What all its scopes start with.
+    /// The prefix of the scope of every slice on this key.
     pub fn prefix(&self) -> String {
         format!("slice/metadata.{}=", self.0)
     }
 
-    /// Absent for a case without the key. A key with a dot in it comes before a path.
+    /// A case's value for this key, as text, or `None` if it has none. A key with a dot in it is
+    /// looked up as a whole name first, and then as a path.
     pub fn value_in(&self, metadata: &Map<String, Value>) -> Option<String> {
         let value = find_member(metadata, &self.0)?;
         Some(value.as_str().map_or_else(|| value.to_string(), Into::into))

@@ -6,15 +6,16 @@ use serde_json::Value;
 
 use super::{Artifact, is_integer, shortened};
 
+/// An artifact of a standard kind, which can be parsed from its payload.
 pub trait Standard: DeserializeOwned {
     const KIND: &str;
 
-    /// What its types alone do not rule out.
+    /// Describes a problem that deserialising alone does not catch, if there is one.
     fn flaw(&self) -> Option<&'static str> {
         None
     }
 
-    /// The last that was recorded. An error says why there is none to use.
+    /// Parses the last artifact of this kind. The error says why there is none to use.
     fn among(artifacts: &[Artifact]) -> Result<Self, String> {
         let kind = Self::KIND;
         let found = artifacts.iter().rfind(|artifact| artifact.kind == kind);
@@ -28,7 +29,7 @@ pub trait Standard: DeserializeOwned {
     }
 }
 
-/// Text or a whole number, which are the same id.
+/// An id, written as text or as a whole number. `7` and `"7"` are the same id.
 #[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
 #[serde(try_from = "Value")]
 pub struct Id(pub String);
@@ -84,6 +85,7 @@ impl Standard for Citations {
     const KIND: &str = "citations/v1";
 }
 
+/// The steps that an agent took on one case.
 #[derive(Deserialize)]
 pub struct Trajectory {
     pub steps: Vec<Step>,
@@ -133,7 +135,7 @@ impl Standard for Trajectory {
 }
 
 impl Trajectory {
-    /// The name and the arguments of each.
+    /// The name and the arguments of each tool call.
     pub fn calls(&self) -> Vec<(&str, &Value)> {
         let calls = self.steps.iter().filter(|step| step.kind == StepKind::ToolCall);
         calls.filter_map(|step| Some((step.tool_name.as_deref()?, &step.arguments))).collect()

@@ -11,7 +11,7 @@ pub fn canonical(value: &Value) -> Vec<u8> {
     text
 }
 
-/// Of an object with these members.
+/// The canonical JSON of an object with these members.
 pub fn canonical_object<'a>(members: impl IntoIterator<Item = (&'a str, &'a Value)>) -> Vec<u8> {
     let mut text = Vec::with_capacity(256);
     write_object(members, &mut text);

@@ -1,3 +1,5 @@
+//! Cases, suites and their digests.
+
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
@@ -19,12 +21,13 @@ pub struct Case {
 }
 
 impl Case {
+    /// A 64-bit hash of the case's input.
     pub fn input_fingerprint(&self) -> u64 {
         let [a, b, c, d, e, f, g, h, ..] = Digest::of_json("input/v1", &self.input).0;
         u64::from_le_bytes([a, b, c, d, e, f, g, h])
     }
 
-    /// Covers all but the id.
+    /// A digest of everything in the case but its id.
     pub fn digest(&self) -> Digest {
         let (metadata, group_id) = (Value::Object(self.metadata.clone()), json!(self.group_id));
         let members = [
@@ -43,9 +46,9 @@ impl Case {
 /// What is known of a dataset after reading all of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Suite {
-    /// The same for the same cases, in any order and spelling.
+    /// A digest that is the same for the same cases, in any order and formatting.
     pub digest: Digest,
-    /// Also covers the order of rows and of keys, which a system can tell apart.
+    /// A digest that also covers the order of rows and of keys, which a system can tell apart.
     pub rows_digest: Digest,
     pub cases: u64,
     pub is_grouped: bool,
@@ -54,7 +57,7 @@ pub struct Suite {
 
 /// Digests a suite, keeping only a few bytes of each case.
 pub struct SuiteBuilder {
-    /// By id: the case's digest and line.
+    /// The digest and the line of each case, by its id.
     seen: BTreeMap<Box<str>, (Digest, u64)>,
     rows: Hasher,
     is_grouped: bool,
@@ -71,7 +74,7 @@ impl SuiteBuilder {
         }
     }
 
-    /// Fails with the line of the earlier case that has this id.
+    /// Adds a case. If its id is already used, fails with the line of the earlier case.
     pub fn add(&mut self, case: &Case, line: u64) -> Result<(), u64> {
         match self.seen.entry(case.id.as_str().into()) {
             Entry::Occupied(earlier) => return Err(earlier.get().1),

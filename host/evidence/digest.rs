@@ -1,3 +1,5 @@
+//! SHA-256 digests, which identify content and serve as cache keys.
+
 use std::{fmt, io};
 
 use schemars::JsonSchema;
@@ -17,6 +19,7 @@ impl Digest {
         Self(Sha256::digest(bytes).into())
     }
 
+    /// Digests the canonical JSON of `value`. `domain` keeps digests of different things apart.
     pub fn of_json(domain: &str, value: &Value) -> Self {
         let mut hasher = Hasher::new(domain);
         hasher.add(canonical(value));

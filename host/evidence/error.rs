@@ -7,7 +7,7 @@ use crate::evidence::printable;
 /// Something the user wrote or named is wrong. The command exits 2.
 #[derive(Debug, thiserror::Error)]
 pub struct BadInput {
-    /// Such as `oloproof.yaml:7: system.timeout_s`.
+    /// Where the problem is, such as `oloproof.yaml:7: system.timeout_s`.
     place: String,
     problem: String,
     listed: Vec<String>,
@@ -24,7 +24,7 @@ impl BadInput {
         }
     }
 
-    /// The same place, with other words.
+    /// Replaces the problem and the fix, keeping only the place.
     pub fn reworded(self, problem: impl ToString, fix: impl ToString) -> Self {
         Self::new(self.place, problem, fix)
     }
@@ -64,7 +64,7 @@ pub enum Halt {
     NotCached,
 }
 
-/// The candidate that `word` is most likely a slip for, if any is close.
+/// The candidate that `word` is most likely a typo for, if any is close.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.trim().to_lowercase();
     candidates

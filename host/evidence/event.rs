@@ -1,3 +1,5 @@
+//! The events that a run reports as it goes.
+
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
@@ -67,7 +69,7 @@ pub enum Event<'a, Decision = Value> {
 }
 
 impl<'a> Event<'a> {
-    /// There is no event for a case that left nothing to judge.
+    /// The event for a judgment. Returns `None` if the system gave no answer to judge.
     pub fn judged(
         scenario_id: &'a str,
         criterion: &'a str,

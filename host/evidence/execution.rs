@@ -1,3 +1,5 @@
+//! The outcomes of calls to systems and judges.
+
 use std::fmt;
 use std::time::Duration;
 
@@ -7,16 +9,16 @@ use serde_json::Value;
 
 use super::{Digest, TranscriptEntry};
 
-/// What came of one call to a system or a judge.
+/// The outcome of one attempt to call a system or a judge.
 #[derive(Debug)]
 pub struct Attempt<T = Value> {
     pub answer: Result<T, Failure>,
-    /// Set if the failure may be retried: the least time to wait first.
+    /// The least time to wait before a retry, or `None` if there may be no retry.
     pub retry_after: Option<Duration>,
     pub usage: Vec<Usage>,
     pub artifacts: Vec<Artifact>,
     pub log: String,
-    /// False if something outside the cache key had a part in the outcome.
+    /// Whether the outcome may be cached. False if something outside the cache key affected it.
     pub is_reusable: bool,
     pub files_read: Vec<FileRead>,
 }
@@ -30,7 +32,7 @@ pub struct FileRead {
 }
 
 impl<T> Attempt<T> {
-    /// With no records, and no retry.
+    /// An attempt with this answer, no usage, artifacts or log, and no retry.
     pub fn of(answer: Result<T, Failure>) -> Self {
         Self {
             answer,
@@ -44,7 +46,8 @@ impl<T> Attempt<T> {
         }
     }
 
-    /// `read` fails with the way in which the answer breaks the contract.
+    /// Converts the answer with `read`. An error from `read` says how the answer breaks the
+    /// contract, and becomes a `Malformed` failure.
     pub fn and_then<U>(self, read: impl FnOnce(T) -> Result<U, String>) -> Attempt<U> {
         let Self { answer, retry_after, usage, artifacts, log, is_reusable, files_read } = self;
         let malformed = |flaw| Failure::new(FailureKind::Malformed, flaw);
@@ -53,22 +56,23 @@ impl<T> Attempt<T> {
     }
 }
 
-/// What came of asking a system or a judge about one input, over all attempts.
+/// The outcome of calling a system or a judge on one input, over all attempts.
 #[derive(Clone, Debug)]
 pub struct Execution {
     pub answer: Result<Value, Failure>,
-    /// Of the last attempt alone, without queueing or backoff.
+    /// The time of the last attempt alone, without queueing or backoff.
     pub latency_ms: f64,
     /// The attempts before the last.
     pub retries: Vec<Retry>,
     pub usage: Vec<Usage>,
     pub artifacts: Vec<Artifact>,
     pub log: String,
-    /// Its model calls, in order. The store reads them only for a case that is shown whole.
+    /// The model calls that it made, in order. The store loads them only for a case that is shown
+    /// in full.
     pub transcript: Vec<TranscriptEntry>,
     /// Whether a later run may take this outcome from the cache. Not read back from the store.
     pub is_reusable: bool,
-    /// Only until it is stored.
+    /// The project files that the call read. Not read back from the store.
     pub files_read: Vec<FileRead>,
 }
 
@@ -156,6 +160,7 @@ pub struct Retry {
     pub wait_ms: f64,
 }
 
+/// The tokens and the cost that were reported for a call.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Usage {
     pub model: Option<String>,
@@ -170,6 +175,7 @@ impl Usage {
     }
 }
 
+/// Data that a system records beside its answer.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Artifact {
     pub kind: String,

@@ -5,28 +5,29 @@ use std::collections::{BTreeSet, HashMap};
 use super::{FailureKind, shortened};
 
 const CAUSES_KEPT: usize = 3;
-/// Beyond this, cases with new causes are only counted.
+/// The most causes that are tracked. Beyond this, cases with new causes are only counted.
 const CAUSES_TRACKED: usize = 1000;
 const LONGEST_MESSAGE: usize = 400;
 
 /// The cases that went wrong in one way: no answer, or no verdict or a failure on one criterion.
 pub struct FailureGroup {
-    /// Absent if the system gave no answer.
+    /// The criterion, or `None` if the system gave no answer.
     pub criterion: Option<String>,
     pub is_error: bool,
     pub cases: u64,
-    /// Of the system's errors, in words. Unlike a message, they hold no case's text.
+    /// The kinds of the system's errors, in words. Unlike a message, they hold no case's text.
     pub kinds: BTreeSet<&'static str>,
-    /// The commonest first.
+    /// The commonest causes, with the most frequent first.
     pub causes: Vec<Cause>,
 }
 
+/// The cases of a [`FailureGroup`] that have the same message, or errors with similar ones.
 pub struct Cause {
-    /// That of its first case.
+    /// The message of the first case with this cause.
     pub message: String,
     pub cases: u64,
     pub position: u32,
-    /// These two are left for the caller to fill.
+    /// The first case's id. The caller fills in this and `input`.
     pub case_id: String,
     pub input: String,
 }
@@ -40,7 +41,8 @@ pub struct FailureGroupBuilder {
 }
 
 impl FailureGroupBuilder {
-    /// In the order of the cases. One counts once, for the first of its replicates.
+    /// Adds a case that went wrong. Cases must be added in order. Each counts once, for the first
+    /// of its replicates that is added.
     pub fn add(&mut self, position: u32, message: &str, is_error: bool, kind: Option<FailureKind>) {
         if self.last_position.replace(position) == Some(position) {
             return;
@@ -65,7 +67,8 @@ impl FailureGroupBuilder {
     }
 }
 
-/// Without ids and times, which would make each case a cause of its own. A status such as 429 stays.
+/// Strips ids and times from a message, since they would make each case a cause of its own. A
+/// status such as 429 stays.
 fn gist(message: &str) -> String {
     let is_an_id =
         |word: &&str| word.len() > 3 && word.contains(|letter: char| letter.is_ascii_digit());

@@ -1,3 +1,5 @@
+//! Dotted paths into JSON values.
+
 use std::fmt;
 
 use schemars::JsonSchema;
@@ -20,7 +22,7 @@ impl FieldPath {
     }
 }
 
-/// A key, or an index into a list.
+/// One step of a path: a key, or an index into a list.
 pub struct Step<'a>(&'a str);
 
 impl Step<'_> {

@@ -6,7 +6,7 @@ use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use serde_json::Value;
 use url::Url;
 
-/// Each reads after the origin's name.
+/// Why a request got no response. Each message is worded to follow the origin's name.
 #[derive(Debug, thiserror::Error)]
 pub enum TransportError {
     #[error("did not answer within {} s (`timeout_s`)", .0.as_secs_f64())]
@@ -36,14 +36,14 @@ pub struct HttpRequest {
     pub url: Url,
     pub headers: HeaderMap,
     pub body: Vec<u8>,
-    /// Fills the target's `params`.
+    /// The value that fills the placeholders in the target's `params`.
     pub input: Value,
-    /// For the whole exchange, once it is the request's turn.
+    /// The time limit for the whole exchange, not counting the wait for a rate-limit permit.
     pub timeout: Duration,
     pub most_bytes: usize,
 }
 
-/// Without any secret.
+/// A response, with any secret redacted.
 pub struct HttpResponse {
     pub status: StatusCode,
     pub headers: HeaderMap,

@@ -1,3 +1,5 @@
+//! Parsing JSON with a depth limit, and converting values to text or to a normal form.
+
 use std::borrow::Cow;
 
 use serde::de::Error as _;
@@ -5,7 +7,8 @@ use serde_json::{Error, Value};
 
 use super::normalized;
 
-/// Well short of the parser's 128, so that a value still reads back once a record is around it.
+/// The depth limit. It is well short of the parser's 128, so that a value can still be read back
+/// when it is stored inside a record.
 const DEEPEST_NESTING: usize = 100;
 
 /// Parses JSON that comes from a dataset or a guest.
@@ -18,7 +21,7 @@ pub fn parse_json(text: &str) -> Result<Value, Error> {
     }
 }
 
-/// A string is itself, null is empty, and anything else is its compact JSON.
+/// A value as text: a string is itself, null is empty, and anything else is its compact JSON.
 pub fn as_text(value: &Value) -> Cow<'_, str> {
     match value {
         Value::String(text) => text.into(),

@@ -1,3 +1,5 @@
+//! The result of evaluating one case for one criterion, and counts of such results.
+
 use serde::{Deserialize, Serialize};
 
 use super::OnError;
@@ -40,6 +42,7 @@ impl Judgment {
         if self.lacks_field { JudgmentStatus::NoAnswer } else { self.status }
     }
 
+    /// A pass if `holds`, or else a failure with `why_not` as its rationale.
     pub fn passes_if(holds: bool, why_not: impl FnOnce() -> String) -> Self {
         if holds {
             JudgmentStatus::Passed.into()

@@ -1,4 +1,4 @@
-//! The vocabulary that every other module shares. Nothing here does I/O.
+//! The data types that every other module shares. Nothing here does I/O.
 
 mod analysis;
 pub mod artifacts;

@@ -45,7 +45,7 @@ pub struct Tool {
 pub struct ToolCall {
     pub id: String,
     pub name: String,
-    /// As the model wrote them.
+    /// The arguments, as the model wrote them.
     pub arguments: String,
 }
 
@@ -67,7 +67,7 @@ pub enum ReplyFormat {
 
 #[derive(Clone)]
 pub struct ModelReply {
-    /// Without any reasoning.
+    /// The reply's text, without any reasoning.
     pub text: String,
     pub tool_calls: Vec<ToolCall>,
     pub finish: Finish,
@@ -75,6 +75,7 @@ pub struct ModelReply {
     pub raw: Value,
 }
 
+/// Why a model stopped generating.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Finish {
     Complete,
@@ -86,7 +87,7 @@ pub enum Finish {
 /// One call to a model, over all its attempts, as the host stores it.
 #[derive(Debug)]
 pub struct ModelCall {
-    /// A ULID, which names it in any store.
+    /// A ULID, which identifies the call in any store.
     pub id: String,
     pub key: Digest,
     /// The provider whose wire format `request` and `reply` are in.

@@ -14,8 +14,8 @@ pub fn json_in(text: &str) -> Option<Value> {
     })
 }
 
-/// The JSON objects of a text that are not inside another, each as it is written. One that starts
-/// like an object and does not parse is `None`.
+/// Finds the outermost JSON objects in a text, each with its source text. Yields `None` for text
+/// that starts like an object and does not parse.
 pub fn objects_in(mut text: &str) -> impl Iterator<Item = Option<(Value, &str)>> {
     std::iter::from_fn(move || {
         loop {

@@ -7,16 +7,17 @@ use super::{Digest, Hasher, Judgment, JudgmentStatus, Manifest, Source, Spending
 /// How one call ended for one criterion.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Outcome {
-    /// It never ran, or its judge erred.
+    /// The case never ran, or its judge met an error.
     Missing,
     NoAnswer,
-    /// By the index of its reason.
+    /// The criterion does not apply. Holds the index of the reason, for [`Observations::reason`].
     Excluded(u32),
     /// A score, or 1 for a pass and 0 for a failure.
     Value(f64),
 }
 
-/// Cases are by their position in the run's suite.
+/// The outcome of each case, replicate and criterion of a run. A case is identified by its position
+/// in the run's suite.
 pub struct Observations {
     pub cases: usize,
     pub replicates: usize,
@@ -26,20 +27,20 @@ pub struct Observations {
     finished: Vec<u32>,
     reasons: Vec<String>,
     reason_indexes: HashMap<String, u32>,
-    /// For the cases that were answered. Empty unless some metric needs them.
+    /// The costs of each answered case. Empty unless some metric needs them.
     costs: HashMap<usize, Costs>,
     pub layout: Layout,
 }
 
-/// What the system's call took.
+/// The time, spending and steps of one call to the system.
 pub struct Costs {
     pub latency_ms: f64,
     pub spending: Spending,
-    /// The steps and the tool calls of an agent, if all were recorded.
+    /// The numbers of an agent's steps and tool calls, if all were recorded.
     pub steps: Option<(usize, usize)>,
 }
 
-/// What the dataset says about how its cases hang together. A part that nothing needs is empty.
+/// The groups, slices and running order of a suite's cases. A field that nothing needs is empty.
 #[derive(Default)]
 pub struct Layout {
     /// For each case, the number of its group.
@@ -51,7 +52,8 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// Sorting by this shuffles in a way that no library's upgrade can change.
+    /// The key that cases are sorted by to shuffle them. No library's upgrade can change this
+    /// order.
     pub fn shuffle_key(seed: Digest, case_id: &str) -> [u8; 32] {
         let mut key = Hasher::new("shuffle/v1");
         key.add(seed.0);
@@ -61,10 +63,10 @@ impl Layout {
 }
 
 impl Observations {
-    /// The index of a reason that every run has.
+    /// The index of the exclusion reason `excluded_in_baseline`, which every run has.
     pub const EXCLUDED_IN_BASELINE: u32 = 0;
 
-    /// Before any case has run.
+    /// Creates the observations of a run in which no case has run yet.
     pub fn new(manifest: &Manifest, layout: Layout) -> Self {
         let (cases, criteria) = (manifest.suite.cases as usize, manifest.criteria.len());
         let replicates = manifest.analysis.replicates as usize;

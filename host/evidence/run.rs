@@ -1,3 +1,5 @@
+//! The records of a run: its manifest, its status and the results of its cases.
+
 use std::fmt;
 
 use jiff::Timestamp;
@@ -19,7 +21,7 @@ pub struct Run {
     pub manifest: Manifest,
     /// Why a partial run ended.
     pub stop_cause: Option<String>,
-    /// Known once it has ended.
+    /// What the run paid for. It is known once the run has ended.
     pub spent: Option<Spent>,
 }
 
@@ -28,7 +30,7 @@ pub struct Run {
 pub struct Manifest {
     pub project: String,
     pub suite: Suite,
-    /// Whether the suite is only a part of the dataset, which decides nothing.
+    /// Whether the suite is only a part of the dataset. No rule is decided on such a run.
     pub is_subset: bool,
     /// For a shard, which it is and the digest of the whole suite.
     pub shard: Option<(Shard, Digest)>,
@@ -39,11 +41,12 @@ pub struct Manifest {
     pub sandboxed: bool,
     pub criteria: Vec<Criterion>,
     pub analysis: Analysis,
-    /// Of the dataset's bytes and its mapping, by which it is known unchanged without being parsed.
+    /// A digest of the dataset's bytes and its mapping, which shows without parsing that the
+    /// dataset is unchanged.
     pub dataset_digest: Digest,
-    /// The id of the run that it was asked to be compared with.
+    /// The id of the baseline run, if the user asked for a comparison.
     pub baseline: Option<String>,
-    /// Set if the cases run in a shuffled order, for early stopping.
+    /// The seed of the shuffle, if the cases run in a shuffled order for early stopping.
     pub shuffle_seed: Option<Digest>,
     pub system_concurrency: u32,
     pub judge_concurrency: u32,
@@ -51,14 +54,14 @@ pub struct Manifest {
     pub confidence_level: f64,
 }
 
-/// An evaluator, as the statistics need to know it.
+/// The named result that an evaluator produces, with the settings that the statistics need.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Criterion {
     pub name: String,
-    /// Covers the evaluator's type and settings and, in a manifest, its files and code.
+    /// A digest of the evaluator's type and settings and, in a manifest, of its files and code.
     pub digest: Digest,
     pub on_execution_error: OnError,
-    /// Set for a criterion that gives scores, and not passes.
+    /// The range of the scores, or `None` for a criterion that gives passes and failures.
     pub score_range: Option<[f64; 2]>,
     /// Whether its verdicts may come from a model.
     pub needs_validation: bool,
@@ -115,17 +118,17 @@ impl fmt::Display for RunStatus {
 /// All that a run knows of one case.
 pub struct CaseRecord {
     pub case: Case,
-    /// From 0.
+    /// The index of the replicate, from 0.
     pub replicate: u32,
-    /// Absent if the run ended before this case did.
+    /// The system's call, or `None` if the run ended before this case did.
     pub execution: Option<Execution>,
     pub from_cache: bool,
-    /// In the order of the run's criteria.
+    /// The judgments, in the order of the run's criteria.
     pub judgments: Vec<JudgmentRecord>,
 }
 
 impl CaseRecord {
-    /// What its calls cost when they were made, its judges' included.
+    /// What the case's calls cost when they were made, including those to its judges.
     pub fn spending(&self, pricing: &[Price]) -> Spending {
         let calls = self
             .execution
@@ -135,28 +138,29 @@ impl CaseRecord {
     }
 }
 
+/// A judgment, with the call that produced it.
 pub struct JudgmentRecord {
     pub judgment: Judgment,
-    /// Absent for a built-in check.
+    /// The call to the judge, or `None` for a built-in check.
     pub call: Option<Execution>,
     pub from_cache: bool,
 }
 
-/// One test of a rule.
+/// One test of a rule. Looks are counted, since each one on new evidence adds to the error.
 #[derive(Clone, Copy, Debug)]
 pub struct Look {
-    /// The rule, and the system or the two that it is about.
+    /// A digest of the rule and of the system, or the two systems, that it is about.
     pub subject: Digest,
     pub evidence: Digest,
 }
 
-/// What people have said of one version of a judge.
+/// The result of checking one version of a judge against people's labels.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ValidationStatus {
-    /// With the labels that showed it.
+    /// The judge agreed with the labels well enough.
     Validated(Agreement),
-    /// The labels fell short.
+    /// The judge's agreement with the labels fell short of the thresholds.
     Refused(Agreement),
     Retired,
 }

@@ -1,4 +1,4 @@
-//! One of several parts of a suite, for as many machines.
+//! Splitting a suite into shards, to run on several machines.
 
 use std::fmt;
 use std::str::FromStr;
@@ -9,9 +9,10 @@ use super::Case;
 
 const MOST_SHARDS: u64 = 10_000;
 
+/// One of `count` parts of a suite.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Shard {
-    /// From 1.
+    /// The shard's number, from 1.
     pub index: u64,
     pub count: u64,
 }
@@ -19,13 +20,13 @@ pub struct Shard {
 impl Shard {
     pub const WHOLE: Self = Self { index: 1, count: 1 };
 
-    /// By its input alone. So no other row can move it, and cases that share a call on one machine
-    /// share it here too.
+    /// Whether `case` belongs to this shard. That depends on its input alone, so no other row can
+    /// move it, and cases that share a call in an unsharded run still share it.
     pub fn holds(self, case: &Case) -> bool {
         case.input_fingerprint() % self.count == self.index - 1
     }
 
-    /// The shares of all shards add up to `total`.
+    /// This shard's share of `total`. The shares of all shards add up to `total`.
     pub fn share_of(self, total: u64) -> u64 {
         total / self.count + u64::from(self.index <= total % self.count)
     }

@@ -30,7 +30,7 @@ pub struct Spending {
 }
 
 impl Spending {
-    /// A cost that was reported stands. Otherwise it comes from `pricing`.
+    /// Adds up `usage`. A reported cost is used as it is. Otherwise the cost comes from `pricing`.
     pub fn of<'a>(usage: impl IntoIterator<Item = &'a Usage>, pricing: &[Price]) -> Self {
         let mut sum = Self::default();
         for Usage { model, input_tokens, output_tokens, cost_usd } in usage {

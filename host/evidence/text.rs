@@ -10,7 +10,8 @@ pub fn printable(text: &str) -> String {
     without_log_commands(visible(text))
 }
 
-/// For a file, which no CI runner reads.
+/// Escapes line breaks and everything that a terminal would act on. Unlike [`printable`], it leaves
+/// CI log commands alone, so it is for files, which no CI runner reads.
 pub fn visible(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for letter in text.chars() {
@@ -23,7 +24,8 @@ pub fn visible(text: &str) -> String {
     shown
 }
 
-/// CI runners obey `##[`, `##vso[` and `##teamcity[` anywhere in a line. The escape is JSON's too.
+/// Escapes `##[`, `##vso[` and `##teamcity[`, which CI runners obey anywhere in a line. The escape
+/// is also valid in JSON.
 pub fn without_log_commands(text: String) -> String {
     if !text.contains("##") {
         return text;
@@ -40,7 +42,8 @@ pub fn without_log_commands(text: String) -> String {
     safe
 }
 
-/// Control characters, line separators, the marks that reorder text, and what XML cannot hold.
+/// Whether `letter` is a control character, a line separator, a mark that reorders text, or one
+/// that XML cannot hold.
 pub fn acts_on_display(letter: char) -> bool {
     letter.is_control()
         || matches!(letter, '\u{061c}' | '\u{200e}' | '\u{200f}' | '\u{fffe}' | '\u{ffff}')
@@ -55,7 +58,7 @@ pub fn shortened(text: &str, most: usize) -> String {
     }
 }
 
-/// `1 case`, `2 cases`.
+/// Formats a count with its noun, such as `1 case` or `2 cases`.
 pub fn count_of(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -6,14 +6,14 @@ use std::path::Path;
 use super::text::open_regular;
 use crate::evidence::{Digest, Hasher};
 
-/// `native_server.py` computes the same digest.
+/// Digests a file's contents. `native_server.py` computes the same digest.
 pub fn digest_of_contents(mut contents: impl Read) -> io::Result<Digest> {
     let mut digest = Hasher::new("file/v1");
     io::copy(&mut contents, &mut digest)?;
     Ok(digest.finish())
 }
 
-/// Fails for anything but a regular file.
+/// Digests the file at `path`. Fails for anything but a regular file.
 pub fn digest_of_file(path: &Path) -> io::Result<Digest> {
     digest_of_contents(open_regular(path)?)
 }

@@ -1,4 +1,4 @@
-//! Reading the files that users write, so that every error names its place.
+//! Reading the files that users write, so that every error says where the problem is.
 
 mod digest;
 mod named_path;

@@ -5,15 +5,15 @@ use crate::evidence::BadInput;
 
 pub const CHECK_THE_PATH: &str = "check the path, which is relative to the project's folder";
 
-/// The place of a path that the user typed. It is relative to the working folder, and needs no
-/// consent.
+/// The `place` of a path that the user typed as an argument. Such a path is relative to the working
+/// folder, and needs no consent.
 pub const COMMAND_LINE: &str = "the command line";
 
 /// A path as a project file gives it.
 #[derive(Clone)]
 pub struct NamedPath {
     pub written: String,
-    /// Where it is written, for errors.
+    /// Where the path is written, for error messages.
     pub place: String,
 }
 
@@ -34,7 +34,7 @@ impl NamedPath {
             .collect()
     }
 
-    /// `problem` follows the path.
+    /// An error about this path. In the message, `problem` follows the path.
     pub fn error(&self, problem: impl AsRef<str>, fix: impl ToString) -> BadInput {
         BadInput::new(&self.place, format!("`{}` {}", self.written, problem.as_ref()), fix)
     }

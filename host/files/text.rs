@@ -1,4 +1,4 @@
-//! Reading a text file as people really save it.
+//! Reading text files, with a size limit, in the encodings that editors save them in.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -17,7 +17,8 @@ pub fn not_utf8(place: impl ToString) -> BadInput {
     BadInput::new(place, "this line is not UTF-8 text", "save the file as UTF-8")
 }
 
-/// `name` is what errors call the file, and `fix` the advice if it cannot be read.
+/// Reads and decodes a text file of at most `most_mib` mebibytes. `name` is what errors call the
+/// file, and `fix` is the advice if it cannot be read.
 pub fn read_text(path: &Path, name: &str, most_mib: u64, fix: &str) -> Result<String, BadInput> {
     let mut bytes = Vec::new();
     (read_limited(path, most_mib).and_then(|raw| decoded(raw.as_slice()).read_to_end(&mut bytes)))
@@ -28,7 +29,7 @@ pub fn read_text(path: &Path, name: &str, most_mib: u64, fix: &str) -> Result<St
     })
 }
 
-/// The whole of a regular file of at most `most_mib` mebibytes.
+/// Reads the whole of a regular file of at most `most_mib` mebibytes.
 pub fn read_limited(path: &Path, most_mib: u64) -> io::Result<Vec<u8>> {
     let file = open_regular(path)?;
     let metadata = file.metadata()?;

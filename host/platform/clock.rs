@@ -1,16 +1,16 @@
-//! Measuring the time that is a call's own.
+//! Timing a call without the time that it spends waiting for rate limits and retries.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-/// The clock of one call to a system or a judge, by which its latency and its timeout go. Waiting
-/// for a rate limit or a retry is left out, and the stored time of a reused reply is counted in.
+/// The clock for the latency and the timeout of one call to a system or a judge. Waiting for a rate
+/// limit or a retry is left out, and the stored time of a reused reply is counted in.
 #[derive(Default)]
 pub struct CallClock(Mutex<State>);
 
 #[derive(Default)]
 struct State {
-    /// The pauses in force. A guest may have several requests in line at once.
+    /// The number of active pauses. A guest may have several requests queued at once.
     pauses: u32,
     paused_since: Option<Instant>,
     left_out: Duration,
@@ -26,12 +26,12 @@ impl CallClock {
         Pause(self)
     }
 
-    /// Takes back time that turned out not to be the call's own.
+    /// Subtracts time that turned out not to belong to the call.
     pub fn leave_out(&self, time: Duration) {
         self.state().left_out += time;
     }
 
-    /// Counts the time that a reused reply took when it was paid for.
+    /// Adds the time that a reused reply took when it was first requested.
     pub fn replay(&self, time: Duration) {
         self.state().replayed += time;
     }
@@ -66,7 +66,7 @@ impl Drop for Pause<'_> {
     }
 }
 
-/// Measures a stretch of a [`CallClock`].
+/// Measures the time that passes on a [`CallClock`].
 pub struct Stopwatch<'a> {
     clock: &'a CallClock,
     started: Instant,
@@ -85,6 +85,7 @@ impl Stopwatch<'_> {
         (self.started.elapsed() + (replayed - self.at_start.1)).saturating_sub(left_out)
     }
 
+    /// Whether the time of a reused reply has been added since the stopwatch started.
     pub fn has_replayed(&self) -> bool {
         self.clock.adjustments().1 > self.at_start.1
     }

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 #[cfg(unix)]
 use rustix::process::{Resource, getrlimit, setrlimit};
 
-/// For each limit that is set, how many calls it leaves room for at once, and its name.
+/// For each process limit that is set, returns how many concurrent calls it allows, and its name.
 pub fn room_for_calls() -> Result<impl Iterator<Item = (u64, &'static str)>> {
     let files = most_open_files();
     ensure!(files.is_none_or(|files| files >= 32), "a run needs 32 open files; raise `ulimit -n`");
@@ -15,7 +15,7 @@ pub fn room_for_calls() -> Result<impl Iterator<Item = (u64, &'static str)>> {
     Ok(files.into_iter().chain(bytes))
 }
 
-/// In bytes, if it is limited.
+/// The limit on the address space in bytes, or `None` if there is none.
 pub fn address_space() -> Option<u64> {
     #[cfg(unix)]
     return getrlimit(Resource::As).current;
@@ -30,7 +30,7 @@ fn most_open_files() -> Option<u64> {
         let mut limit = getrlimit(Resource::Nofile);
         // macOS reports no maximum, and refuses more than this.
         limit.current = limit.maximum.or(limit.current.map(|now| now.max(10_240)));
-        // The old limit still serves.
+        // If this fails, the old limit still applies.
         let _ = setrlimit(Resource::Nofile, limit);
         getrlimit(Resource::Nofile).current
     }

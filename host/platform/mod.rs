@@ -1,4 +1,4 @@
-//! What the process is given: its user, the user's folders, the machine's limits, time, and requests to stop.
+//! The process's environment: its user, the user's folders, system limits, time and stop requests.
 
 mod clock;
 pub mod machine;

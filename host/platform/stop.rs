@@ -1,3 +1,5 @@
+//! Requests to stop a run early, and their causes.
+
 use std::fmt;
 
 use tokio::sync::watch;
@@ -9,10 +11,11 @@ use crate::evidence::RunStatus;
 pub enum StopCause {
     Signal(&'static str),
     OutputClosed,
-    /// The calls in flight are paid for, so after these two they get to finish.
+    /// Early stopping decided the run. After this and `Budget`, the calls in flight may finish,
+    /// since they are already paid for.
     Decided,
     Budget(String),
-    /// The host's own failure or a hopeless endpoint, which says nothing about any case.
+    /// The host failed, or an endpoint would fail every call. This says nothing about any case.
     Error(String),
 }
 
@@ -37,7 +40,7 @@ impl fmt::Display for StopCause {
     }
 }
 
-/// A request to stop, shared by all who may make it or must heed it. The first cause stands.
+/// A stop signal, shared by all who may request a stop or must obey one. The first cause is kept.
 #[derive(Clone, Default)]
 pub struct Stop(watch::Sender<Request>);
 

@@ -8,16 +8,16 @@ use crate::evidence::{Event, Run, Totals};
 /// The person or script that a command works for. `cli` implements it, so that nothing below
 /// `report` prints.
 pub trait Ui: Send + Sync {
-    /// Tells the user something beside the command's result. `text` ends with a line break.
+    /// Shows a message that is not part of the command's result. `text` ends with a line break.
     fn note(&self, text: &str) -> Result<()>;
 
     /// Shows that slow set-up is under way, until the returned value is dropped.
     fn activity(&self, words: &str) -> Box<dyn Send>;
 
-    /// Asks a question of yes or no. With nobody to ask, the answer is no.
+    /// Asks a yes-or-no question. With nobody to ask, the answer is no.
     fn confirm(&self, question: &str) -> Result<bool>;
 
-    /// Returns the request to stop that the user's interrupts make from now on.
+    /// Starts catching the user's interrupts, and returns the [`Stop`] that they trigger.
     fn catch_interrupts(&self) -> Stop;
 
     /// Starts showing a run whose cases are about to be called.
@@ -27,9 +27,9 @@ pub trait Ui: Send + Sync {
 /// Why a command makes a run.
 #[derive(Clone, Copy, PartialEq)]
 pub enum RunRole {
-    /// It is the run that was asked for.
+    /// The run that the user asked for.
     Candidate,
-    /// It is made to be compared with.
+    /// A run that is made for the candidate to be compared with.
     Baseline,
 }
 

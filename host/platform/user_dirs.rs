@@ -8,14 +8,15 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result, ensure};
 use etcetera::{BaseStrategy, choose_base_strategy};
 
-/// A folder for what can be made again.
+/// Returns the user's cache folder of this name, creating it if needed. It is for files that can be
+/// made again.
 pub fn cache(name: &str) -> Result<PathBuf> {
     use_of_caches()?;
     create(choose_base_strategy()?.cache_dir(), name)
 }
 
-/// A lock that is shared from the first use until the process ends. A guest whose files went away
-/// under it could give a wrong answer.
+/// Takes a shared lock on the caches, held from their first use until the process ends. A guest
+/// whose files were removed while it ran could give a wrong answer.
 fn use_of_caches() -> Result<&'static File> {
     static LOCK: OnceLock<File> = OnceLock::new();
     if let Some(lock) = LOCK.get() {
@@ -29,7 +30,7 @@ fn use_of_caches() -> Result<&'static File> {
     Ok(LOCK.get_or_init(|| lock))
 }
 
-/// Keeps all other processes from the caches, until this one ends.
+/// Locks all other processes out of the caches until this one ends. Fails if one is using them.
 pub fn have_caches_alone() -> Result<()> {
     let lock = use_of_caches()?;
     lock.unlock()?;
@@ -38,13 +39,14 @@ pub fn have_caches_alone() -> Result<()> {
     )
 }
 
-/// A folder for what the user decided.
+/// Returns the user's data folder of this name, creating it if needed. It is for the user's
+/// decisions.
 pub fn data(name: &str) -> Result<PathBuf> {
     create(choose_base_strategy()?.data_dir(), name)
 }
 
-/// Waits until no other process is making `path`, which is named by a digest. The turn lasts as
-/// long as the file is held.
+/// Waits until no other process is making `path`, which is named by a digest, and takes the lock
+/// for it. The lock is held until the returned file is dropped.
 pub async fn lock(path: &Path) -> Result<File> {
     let path = cache("locks")?.join(path.file_name().context("it has no name")?);
     tokio::task::spawn_blocking(move || {
@@ -54,7 +56,7 @@ pub async fn lock(path: &Path) -> Result<File> {
     .await?
 }
 
-/// By renaming, so that nobody ever reads half a file.
+/// Writes a file atomically, by renaming, so that nobody ever reads half of it.
 pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || -> io::Result<()> {
         let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
@@ -69,16 +71,17 @@ pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// With a checksum at its end. Damage to compiled code could otherwise change answers unnoticed.
+/// Writes a file with a checksum at its end. Damage to compiled code could otherwise change answers
+/// unnoticed.
 pub fn write_sealed(path: &Path, mut bytes: Vec<u8>) -> Result<()> {
     bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
     write_whole(path, &bytes)
 }
 
-/// The CRC-32 of any bytes that are followed by their own.
+/// The CRC-32 of any bytes that are followed by their own CRC-32.
 const SEALED: u32 = 0x2144_df1c;
 
-/// Without holding the file in memory.
+/// Verifies the checksum that [`write_sealed`] added, without holding the file in memory.
 pub fn check_seal(path: &Path) -> Result<()> {
     let mut file = BufReader::with_capacity(256 << 10, File::open(path)?);
     let mut checksum = crc32fast::Hasher::new();
@@ -91,6 +94,7 @@ pub fn check_seal(path: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Reads a file that [`write_sealed`] wrote, and verifies and removes its checksum.
 pub fn read_sealed(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = fs::read(path)?;
     ensure!(crc32fast::hash(&bytes) == SEALED, "{} is damaged", path.display());
@@ -101,7 +105,7 @@ pub fn read_sealed(path: &Path) -> Result<Vec<u8>> {
 fn create(base: PathBuf, name: &str) -> Result<PathBuf> {
     let folder = base.join("oloproof").join(name);
     let mut builder = DirBuilder::new();
-    // They hold native code and copies of project files.
+    // Only the user may enter these folders: they hold native code and copies of project files.
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     builder.recursive(true).create(&folder).with_context(|| {

@@ -1,10 +1,10 @@
-//! A judge's verdicts against a person's.
+//! How well a judge's verdicts agree with a person's labels.
 
 use serde::{Deserialize, Serialize};
 
 use super::{Counts, Interval, SampleBuilder, Span};
 
-/// Cases, by who passed them.
+/// Counts of cases, by whether the judge, the person, both or neither passed them.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Agreement {
     pub both_pass: u64,
@@ -23,6 +23,7 @@ impl Agreement {
         } += 1;
     }
 
+    /// Counts each agreement as a pass and each disagreement as a failure.
     pub fn agreed(self) -> Counts {
         Counts {
             passed: self.both_pass + self.both_fail,
@@ -31,17 +32,17 @@ impl Agreement {
         }
     }
 
-    /// Among the cases that the person passed.
+    /// The judge's verdicts on the cases that the person passed. Agreement counts as a pass.
     pub fn sensitivity(self) -> Counts {
         Counts { passed: self.both_pass, failed: self.only_human, missing: 0 }
     }
 
-    /// Among the cases that the person failed.
+    /// The judge's verdicts on the cases that the person failed. Agreement counts as a pass.
     pub fn specificity(self) -> Counts {
         Counts { passed: self.both_fail, failed: self.only_judge, missing: 0 }
     }
 
-    /// The judge's pass rate less the person's.
+    /// The judge's pass rate minus the person's, or `None` if there are no cases.
     pub fn bias(self) -> Option<f64> {
         let cases = self.agreed().observed();
         (cases > 0).then(|| (self.only_judge as f64 - self.only_human as f64) / cases as f64)
@@ -57,7 +58,8 @@ impl Agreement {
         differences.build([-1.0, 1.0]).interval(confidence)
     }
 
-    /// Cohen's (1960). Absent if chance alone would give full agreement.
+    /// Cohen's kappa (1960). Returns `None` if there are no cases, or if chance alone would give
+    /// full agreement.
     pub fn kappa(self) -> Option<f64> {
         let share = |count: u64| count as f64 / self.agreed().observed() as f64;
         let (judge, human) =

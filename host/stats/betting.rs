@@ -1,9 +1,10 @@
-//! Betting against a mean, after Waudby-Smith and Ramdas (2024).
+//! A sequential test of a mean by betting, after Waudby-Smith and Ramdas (2024).
 
 const BETS: usize = 20;
 
-/// What bets on values above a mean have won, from a start of 1. If the true mean is no higher, the
-/// chance that it ever reaches `1 / error` is at most `error` (Ville's inequality).
+/// The capital, starting from 1, of a bettor who bets that values are above a given mean. If the
+/// true mean is no higher, the chance that it ever reaches `1 / error` is at most `error` (Ville's
+/// inequality).
 #[derive(Clone)]
 pub struct Capital {
     mean: f64,
@@ -13,7 +14,7 @@ pub struct Capital {
 }
 
 impl Capital {
-    /// `mean` must be above `lowest`, the least that a value can be.
+    /// Starts betting against `mean`, which must be above `lowest`, the least possible value.
     pub fn against(mean: f64, lowest: f64) -> Self {
         Self { mean, lowest, winnings: [0.0; BETS] }
     }
@@ -26,6 +27,7 @@ impl Capital {
         }
     }
 
+    /// Whether the capital has reached `1 / error`, which shows that the true mean is higher.
     pub fn rejects(&self, error: f64) -> bool {
         // A term that overflows is far past any target, and compares as such.
         self.winnings.iter().map(|winnings| winnings.exp()).sum::<f64>() / BETS as f64

@@ -1,12 +1,13 @@
-//! The chance that a sum of `u * E` is at most 0, for independent unit exponentials `E`. The
-//! interval of Gaffke (2005) is made of it. Each term is a `u` and how often it occurs.
+//! The tail probability behind the interval of Gaffke (2005): the chance that a sum of `u * E` is
+//! at most 0, for independent unit exponentials `E`. Each term is a `u` and how often it occurs.
 
 use statrs::distribution::{Continuous, ContinuousCDF, Normal};
 
-/// Below this, floats get slow.
+/// Smaller chances are rounded to 0, since arithmetic on subnormal floats is slow.
 const NEGLIGIBLE: f64 = 1e-290;
 
-/// By the recursion of Varsi (1973), in time that grows with the square of the terms.
+/// Computes the tail probability exactly, by the recursion of Varsi (1973). The time grows with the
+/// square of the number of terms.
 pub fn exact_tail(terms: &[(f64, f64)]) -> f64 {
     let each = || terms.iter().flat_map(|&(term, times)| std::iter::repeat_n(term, times as usize));
     let positive: Vec<f64> = each().filter(|term| *term > 0.0).collect();
@@ -23,8 +24,9 @@ pub fn exact_tail(terms: &[(f64, f64)]) -> f64 {
     chances.last().copied().unwrap_or(1.0)
 }
 
-/// By the saddlepoint formula of Lugannani and Rice (1980). Terms may occur a fraction of a time.
-/// Anything from a half up is given as a half, since only small chances matter.
+/// Approximates the tail probability by the saddlepoint formula of Lugannani and Rice (1980). A
+/// term's count may be a fraction. A chance of a half or more may be returned as a half, since only
+/// small chances matter.
 pub fn approximate_tail(terms: &[(f64, f64)]) -> f64 {
     let least = terms.iter().map(|&(term, _)| term).fold(0.0, f64::min);
     let sum =
@@ -46,8 +48,8 @@ pub fn approximate_tail(terms: &[(f64, f64)]) -> f64 {
         + normal.pdf(distance) * (1.0 / distance - 1.0 / (point * curvature.sqrt()))
 }
 
-/// The root between `pole` and 0 of the cumulant function's slope, and the curvature there. Newton's
-/// method is kept inside a bracket: bisection alone would take too long on a million terms.
+/// The root between `pole` and 0 of the cumulant function's slope, and the curvature there.
+/// Newton's method is kept inside a bracket: bisection alone is too slow on a million terms.
 fn saddlepoint(terms: &[(f64, f64)], pole: f64) -> (f64, f64) {
     let (mut low, mut high, mut point, mut curvature) = (pole, 0.0, 0.0, 0.0);
     for _ in 0..200 {
@@ -59,7 +61,7 @@ fn saddlepoint(terms: &[(f64, f64)], pole: f64) -> (f64, f64) {
             curvature += times * tilted * tilted;
         }
         let step = slope / curvature;
-        // The step in standard deviations. A step alone is also small beside the pole.
+        // Measure the step in standard deviations: the raw step is also small near the pole.
         if step.abs() * curvature.sqrt() < 1e-9 {
             break;
         }

@@ -1,4 +1,4 @@
-//! Intervals and power: numbers in, numbers out. `docs/statistics.md` gives the sources.
+//! Confidence intervals, tests and sample sizes. `docs/statistics.md` gives the sources.
 
 mod agreement;
 mod betting;
@@ -45,12 +45,13 @@ pub fn error_per_side(confidence: f64) -> f64 {
     (1.0 - confidence) / 2.0
 }
 
-/// The level at which each side has this share of its error at `confidence`.
+/// The confidence level whose error is `share` of the error at `confidence`.
 pub fn with_share_of_error(confidence: f64, share: f64) -> f64 {
     if share == 1.0 { confidence } else { 1.0 - (1.0 - confidence) * share }
 }
 
-/// The first of `range` for which `holds`, which stays true from there on. Else the range's end.
+/// Finds by bisection the first value in `range` for which `holds` is true, or else returns the
+/// range's end. Once true, `holds` must stay true.
 pub fn first_true(range: std::ops::Range<u64>, holds: impl Fn(u64) -> bool) -> u64 {
     let (mut low, mut high) = (range.start, range.end);
     while low < high {
@@ -60,7 +61,8 @@ pub fn first_true(range: std::ops::Range<u64>, holds: impl Fn(u64) -> bool) -> u
     low
 }
 
-/// The largest value of `[low, high]` that is known to hold, where the lower ones do too.
+/// Finds by bisection the largest value in `[low, high]` for which `holds` is known to be true. It
+/// must be true for all lower values too.
 fn last_holding([mut low, mut high]: [f64; 2], steps: u32, holds: impl Fn(f64) -> bool) -> f64 {
     for _ in 0..steps {
         let middle = low.midpoint(high);

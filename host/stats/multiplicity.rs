@@ -1,6 +1,7 @@
-//! Making many claims at once.
+//! Corrections for testing many claims at once.
 
-/// Which of `count` claims stand, by Holm (1979). `holds` tests one at a share of the error.
+/// Returns which of `count` claims are significant by the method of Holm (1979). `holds` tests one
+/// claim at a given share of the error.
 ///
 /// Dropping all that hold at `1 / remaining`, until none does, is the same as stepping through them
 /// in the order of their p-values, and needs no p-value.
@@ -17,8 +18,8 @@ pub fn holm(count: usize, holds: impl Fn(usize, f64) -> bool) -> Vec<bool> {
     }
 }
 
-/// Which to mark, so that at most `rate` of the marks are false on average, however the tests
-/// depend on each other (Benjamini and Yekutieli, 2001).
+/// Returns which p-values are significant at a false discovery rate of at most `rate`, however the
+/// tests depend on each other (Benjamini and Yekutieli, 2001).
 pub fn benjamini_yekutieli(p_values: &[f64], rate: f64) -> Vec<bool> {
     let mut sorted = p_values.to_vec();
     sorted.sort_unstable_by(f64::total_cmp);

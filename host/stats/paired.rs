@@ -3,6 +3,7 @@
 use super::rate::exact_lower_bound;
 use super::{Interval, error_per_side};
 
+/// Counts of cases, by how the candidate's verdict compares with the baseline's.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Pairs {
     /// Only the candidate passed.
@@ -52,7 +53,7 @@ impl Pairs {
 }
 
 /// The chance that two negative binomials add up to `most` or less. Each is given as its number of
-/// successes and their chance.
+/// successes and the chance of a success.
 fn sum_at_most(first: (u64, f64), second: (u64, f64), most: u64) -> f64 {
     let mut so_far = 0.0;
     let cumulative: Vec<f64> = (masses(second).take(most as usize + 1))
@@ -64,7 +65,8 @@ fn sum_at_most(first: (u64, f64), second: (u64, f64), most: u64) -> f64 {
     masses(first).zip(cumulative.iter().rev()).map(|(mass, rest)| mass * rest).sum()
 }
 
-/// Of 0, 1, 2, ... failures. In logarithms, since the first may be too small for a float.
+/// The probabilities of 0, 1, 2, ... failures under a negative binomial. They are computed in
+/// logarithms, since the first may be too small for a float.
 fn masses((successes, chance): (u64, f64)) -> impl Iterator<Item = f64> {
     let successes = successes as f64;
     let mut log_mass = if successes == 0.0 { 0.0 } else { successes * chance.ln() };

@@ -3,11 +3,12 @@
 use super::rate::binomial_tail;
 use super::{Interval, Sample, SampleBuilder, Span, error_per_side, first_true};
 
+/// Sorted observations and a count of missing ones, for estimating one quantile.
 #[derive(Clone, Debug)]
 pub struct Ranked {
     sorted: Vec<f64>,
     missing: u64,
-    /// Above 0 and below 1.
+    /// The quantile to estimate, above 0 and below 1.
     pub quantile: f64,
 }
 
@@ -17,7 +18,7 @@ impl Ranked {
         Self { sorted: observed, missing, quantile }
     }
 
-    /// From 1.
+    /// The observed value at `rank`, counting from 1.
     fn at_rank(&self, rank: u64) -> Option<f64> {
         self.sorted.get(rank.checked_sub(1)? as usize).copied()
     }
@@ -28,7 +29,8 @@ impl Ranked {
         self.at_rank(rank as u64)
     }
 
-    /// Missing cases are below all others for the lower bound, and above them for the upper.
+    /// The quantile's confidence interval. Missing cases count as below all others for the lower
+    /// bound, and as above them for the upper.
     pub fn interval(&self, confidence: f64) -> Option<Interval> {
         let (cases, error) = (self.sorted.len() as u64 + self.missing, error_per_side(confidence));
         let rank_above =
@@ -40,12 +42,13 @@ impl Ranked {
         })
     }
 
-    /// The fewest cases that give an upper bound. For a lower one, mirror the quantile.
+    /// The fewest cases that give an upper bound. For a lower bound, pass `1 - quantile`.
     pub fn cases_for_a_bound(quantile: f64, confidence: f64) -> u64 {
         (error_per_side(confidence).ln() / quantile.ln()).ceil() as u64
     }
 
-    /// A claim about a quantile is one about the share of the values on one side of a limit.
+    /// A sample that is 1 where a value satisfies `holds`, and 0 where it does not. It turns a
+    /// claim about a quantile into one about the share of values on one side of a threshold.
     pub fn share_where(&self, holds: impl Fn(f64) -> bool) -> Sample {
         let hits = self.sorted.iter().filter(|value| holds(**value)).count() as u64;
         let mut sample = SampleBuilder::default();

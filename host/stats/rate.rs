@@ -4,7 +4,7 @@ use statrs::function::beta::beta_reg;
 
 use super::{Interval, error_per_side, last_holding, normal_quantile};
 
-/// The cases that a criterion applies to.
+/// Counts of the cases that a criterion applies to.
 #[derive(Clone, Copy, Debug)]
 pub struct Counts {
     pub passed: u64,
@@ -21,7 +21,7 @@ impl Counts {
         self.observed() + self.missing
     }
 
-    /// Over observed cases only.
+    /// The pass rate over the observed cases, or `None` if there are none.
     pub fn estimate(self) -> Option<f64> {
         (self.observed() > 0).then(|| self.passed as f64 / self.observed() as f64)
     }
@@ -46,7 +46,8 @@ pub(super) fn binomial_tail(hits: u64, trials: u64, rate: f64) -> f64 {
     }
 }
 
-/// By bisection: the beta quantile of `statrs` is inexact, or never returns, in a far tail.
+/// The Clopper-Pearson lower bound of a rate. It is found by bisection, since the beta quantile of
+/// `statrs` is inexact, or never returns, in a far tail.
 pub(super) fn exact_lower_bound(hits: u64, trials: u64, error: f64) -> f64 {
     last_holding([0.0, hits as f64 / trials as f64], 100, |rate| {
         binomial_tail(hits, trials, rate) <= error

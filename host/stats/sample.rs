@@ -7,7 +7,7 @@ use super::{Capital, Interval, Pairs, error_per_side, gaffke, last_holding};
 
 const MOST_FOR_EXACT_TAIL: u64 = 1000;
 
-/// The least and the most that a case can be worth.
+/// The least and the greatest value that a case can have. They are equal if the value is known.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Span {
     pub least: f64,
@@ -28,10 +28,10 @@ impl Span {
     }
 }
 
-/// Independent units, each a case or a group of cases.
+/// The values of independent units, each a case or a group of cases.
 #[derive(Clone, Debug)]
 pub struct Values {
-    /// Distinct, and sorted so that the order of the cases changes no sum.
+    /// The distinct units, sorted so that the order of the cases changes no sum.
     units: Vec<Unit>,
     pub range: [f64; 2],
 }
@@ -43,22 +43,23 @@ struct Unit {
     times: u64,
 }
 
-/// The cases with each unknown value at its least, and at its most.
+/// A sample in two versions: with each unknown value at its least, and at its greatest.
 #[derive(Clone, Debug)]
 pub struct Sample {
     pub least: Values,
     pub most: Values,
 }
 
-/// Counts equal units, so that a million verdicts take two entries.
+/// Builds a [`Sample`]. Equal units are counted together, so a million verdicts take two entries.
 #[derive(Clone, Default)]
 pub struct SampleBuilder {
-    /// By the bits of the sum, and the size: for the least values and for the most.
+    /// Counts of units, keyed by the bits of their sum and by their size. The first map is for the
+    /// least values, and the second for the greatest.
     counts: [HashMap<(u64, u64), u64>; 2],
 }
 
 impl SampleBuilder {
-    /// Adds `times` units, each of `size` cases that are worth `sum` together.
+    /// Adds `times` units, each of `size` cases whose values add up to `sum`.
     pub fn add(&mut self, sum: Span, size: u64, times: u64) {
         for (counts, sum) in self.counts.iter_mut().zip([sum.least, sum.most]).filter(|_| times > 0)
         {
@@ -89,7 +90,8 @@ impl Sample {
         self.both_ends(|values| values.lower_bound(error_per_side(confidence)))
     }
 
-    /// Wider, but valid however often it is looked at. For cases, not groups.
+    /// The betting interval. It is wider than Gaffke's, but valid however often it is looked at.
+    /// The units must be single cases, not groups.
     pub fn betting_interval(&self, confidence: f64) -> Option<Interval> {
         self.both_ends(|values| {
             last_holding(values.range, 60, |mean| {
@@ -105,7 +107,7 @@ impl Sample {
         })
     }
 
-    /// Two-sided, for the claim that the true mean is `mean`.
+    /// The two-sided p-value for the claim that the true mean is `mean`.
     pub fn p_value(&self, mean: f64) -> f64 {
         (2.0 * self.least.tail(mean).min(self.most.negated().tail(-mean))).min(1.0)
     }
@@ -121,23 +123,24 @@ impl Values {
         self.units.iter().map(|unit| unit.size * unit.times).sum()
     }
 
-    /// Over cases.
+    /// The mean over cases, not over units.
     pub fn mean(&self) -> f64 {
         self.units.iter().map(|unit| unit.sum * unit.times as f64).sum::<f64>()
             / self.cases() as f64
     }
 
-    /// Each distinct value with its count. For cases, not groups.
+    /// Each distinct value with its count. The units must be single cases, not groups.
     pub(super) fn counted(&self) -> impl Iterator<Item = (f64, u64)> {
         self.units.iter().map(|unit| (unit.sum, unit.times))
     }
 
-    /// As a share of the way from the lowest value to the highest.
+    /// Rescales `value` so that the range runs from 0 to 1.
     pub(super) fn scaled(&self, value: f64) -> f64 {
         (value - self.range[0]) / (self.range[1] - self.range[0])
     }
 
-    /// The counts at the top, the bottom and the middle of the range, if no case is elsewhere.
+    /// Counts the cases at the top, the bottom and the middle of the range. Returns `None` if any
+    /// case is elsewhere or in a group of several.
     pub(super) fn as_pairs(&self) -> Option<Pairs> {
         let mut pairs = Pairs::default();
         for unit in &self.units {

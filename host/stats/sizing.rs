@@ -3,7 +3,7 @@
 use super::rate::{binomial_tail, exact_lower_bound};
 use super::{Pairs, Sample, Values, error_per_side, first_true, gaffke, normal_quantile};
 
-/// No size is searched for beyond these.
+/// The largest sizes that are searched: for a rate, and then for a mean.
 const LARGEST_SIZE: u64 = 100_000;
 const LARGEST_SIZE_FOR_A_MEAN: u64 = 10_000_000;
 
@@ -14,7 +14,8 @@ pub struct Upward {
 }
 
 impl Upward {
-    /// Absent unless the cases lean that way, with the unknown ones at their least.
+    /// Prepares to compute how many cases would show the claim. Returns `None` unless the mean,
+    /// with unknown values at their least, is above the threshold.
     pub fn sizing(&self, confidence: f64) -> Option<Sizing> {
         let (values, threshold) = (&self.sample.least, self.threshold);
         match values.as_pairs() {
@@ -35,12 +36,14 @@ impl Upward {
     }
 }
 
+/// A sample size calculation, for a pass rate or for any other mean.
 pub enum Sizing {
     Rate(RateSizing),
     Mean(MeanSizing),
 }
 
-/// A rule with two `sides` passes only if both do, so each may take only its part of the risk.
+/// In these methods, `sides` is the number of claims that the rule makes. A rule with two passes
+/// only if both hold, so each may take only half of the risk.
 impl Sizing {
     /// The size that passes about half the time. It is always above `already_run`.
     pub fn even_odds(&self, already_run: u64, sides: usize) -> Option<u64> {
@@ -66,8 +69,8 @@ pub struct MeanSizing {
 }
 
 impl MeanSizing {
-    /// The size at which the observed distribution would pass even if its mean fell short by as
-    /// much as it does one time in `1 / (1 - power)`.
+    /// The size at which the observed distribution would pass with probability `power`: it passes
+    /// even if its mean falls short by as much as it does one time in `1 / (1 - power)`.
     fn with_power(&self, power: f64) -> Option<u64> {
         let (mean, cases) = (self.values.mean(), self.values.cases() as f64);
         let shares = || self.values.counted().map(|(value, times)| (value, times as f64 / cases));
@@ -84,7 +87,7 @@ impl MeanSizing {
     }
 }
 
-/// A true `rate` above a `threshold`.
+/// A sample size calculation for showing that a true `rate` is above `threshold`.
 #[derive(Clone, Copy, Debug)]
 pub struct RateSizing {
     pub rate: f64,
@@ -108,7 +111,8 @@ impl RateSizing {
             let middle = low.midpoint(high);
             *(if self.clears(middle) { &mut high } else { &mut low }) = middle;
         }
-        // Rounding makes `clears` flicker, so a size that has already proved too small may clear.
+        // Rounding makes `clears` non-monotonic, so a size that has already proved too small may
+        // clear.
         (high.max(already_run + 1)..=LARGEST_SIZE).find(|&size| self.clears(size))
     }
 
@@ -117,8 +121,8 @@ impl RateSizing {
         exact_lower_bound(hits, size, error_per_side(self.confidence)) >= self.threshold
     }
 
-    /// The size from which on the exact test succeeds with at least this chance. Power is
-    /// saw-toothed in the size, so every size is tried, to twice the normal approximation.
+    /// The size from which on the exact test succeeds with probability `power` or more. Power is
+    /// saw-toothed in the size, so every size is tried, up to twice the normal approximation.
     pub fn with_power(self, power: f64) -> Option<u64> {
         let error = error_per_side(self.confidence);
         let spread = |rate: f64| (rate * (1.0 - rate)).sqrt();

@@ -26,7 +26,8 @@ const REMOVAL: &str = "
     DELETE FROM suites WHERE number NOT IN (SELECT suite FROM runs);";
 
 impl Store {
-    /// All but the `newest`, their baselines, and those that people's labels need. Newest first.
+    /// Lists the runs that may be removed, newest first. That is all but the `newest` most recent,
+    /// those that people's labels need, and the baselines of the runs that are kept.
     pub fn old_runs(&self, newest: usize) -> Result<Vec<Run>> {
         // Of the runs that judged a labelled answer in one way, the last is enough.
         let mut query = self.connection.prepare(
@@ -46,7 +47,8 @@ impl Store {
         Ok(old)
     }
 
-    /// Those of `runs` that are still old, with the answers and the cases that no other run uses.
+    /// Removes those of `runs` that are still old, with the answers and the cases that no other run
+    /// uses.
     pub fn remove_runs(&self, runs: &[Run], newest: usize) -> Result<()> {
         let _alone = self
             .folder
@@ -67,6 +69,7 @@ impl Store {
             .context("the runs are removed, but the store could not be made smaller")
     }
 
+    /// The size of the database file, or 0 if it cannot be read.
     pub fn bytes(&self) -> u64 {
         fs::metadata(self.folder.database()).map_or(0, |file| file.len())
     }

@@ -1,4 +1,4 @@
-//! How values become columns.
+//! Conversions between Rust values and SQLite columns.
 
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{RowIndex, ToSql};

@@ -9,12 +9,12 @@ use super::columns::{Json, json};
 use super::{CANNOT_WRITE, Store};
 use crate::evidence::{BadInput, Digest, Look};
 
-/// Its figures are made again from the two runs whenever they are needed.
+/// A stored comparison of two runs. Its figures are recomputed whenever they are needed.
 #[derive(Serialize)]
 pub struct Comparison {
     pub candidate: String,
     pub baseline: String,
-    /// The metrics that it is narrowed to. Empty for all.
+    /// The metrics that the comparison is limited to. Empty means all.
     pub criteria: Vec<String>,
 }
 
@@ -38,7 +38,7 @@ impl Store {
             .map(drop)
     }
 
-    /// By the start of its id.
+    /// Finds the one comparison whose id starts with `name`.
     pub fn find_comparison(&self, name: &str) -> Result<Comparison> {
         let mut query =
             self.connection.prepare("SELECT * FROM comparisons WHERE instr(id, lower(?)) = 1")?;
@@ -61,8 +61,8 @@ impl Store {
         })
     }
 
-    /// The number that a look has, or would have, among the looks at its subject. It counts from 1,
-    /// and the same evidence is the same look.
+    /// The number that a look has, or would have, among the looks at the same rule and systems. It
+    /// counts from 1, and the same evidence is the same look.
     pub fn look_number(&self, Look { subject, evidence }: Look) -> Result<u32> {
         let query = "SELECT count(*) + 1 FROM looks WHERE subject = ?1 AND number < coalesce(
             (SELECT number FROM looks WHERE subject = ?1 AND evidence = ?2), number + 1)";

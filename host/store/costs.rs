@@ -1,4 +1,4 @@
-//! What a run's calls took, and how old they are.
+//! Reading the latency, usage and age of a run's calls.
 
 use std::collections::BTreeMap;
 
@@ -9,13 +9,13 @@ use super::Store;
 use super::columns::json;
 use crate::evidence::{Run, Usage};
 
-/// Of a case that was answered.
+/// The time and usage of one answered replicate of a case.
 pub struct CaseCosts {
     pub latency_ms: f64,
-    /// Of all its judges together.
+    /// The time of all its judges together.
     pub judging_ms: f64,
     pub system: Vec<Usage>,
-    /// By the index of the criterion, for the judges that were called.
+    /// The usage of each judge that was called, by the index of its criterion.
     pub judges: BTreeMap<usize, Vec<Usage>>,
 }
 
@@ -43,7 +43,7 @@ impl Store {
         Ok(())
     }
 
-    /// Of the system's calls that were answered, from the fastest.
+    /// The latencies of the system's answered calls, fastest first.
     pub fn latencies_ms(&self, run: &Run) -> Result<Vec<f64>> {
         let mut query = self.connection.prepare(
             "SELECT latency_ms FROM results JOIN executions ON number = execution
@@ -52,7 +52,7 @@ impl Store {
         Ok(query.query_map([run.number], |row| row.get(0))?.collect::<Result<_, _>>()?)
     }
 
-    /// When the oldest of the answers was made that this run took from others.
+    /// When the oldest answer that this run reused from another run was made, if it reused any.
     pub fn oldest_reused_answer(&self, run: &Run) -> Result<Option<Timestamp>> {
         let query = "SELECT min(made_at) FROM results JOIN executions ON number = execution
                      WHERE results.run = ?1 AND executions.run != ?1";

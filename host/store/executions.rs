@@ -1,4 +1,4 @@
-//! The calls that have been made, and finding one again.
+//! Storing calls to systems and judges, and finding them again as a cache.
 
 use anyhow::{Context, Result};
 use rusqlite::{OptionalExtension, Row, params};
@@ -7,16 +7,17 @@ use super::columns::{Json, json};
 use super::{Batch, CANNOT_WRITE, Store};
 use crate::evidence::{Digest, Execution, FileRead, Run};
 
-/// In the words that the index answers to.
+/// The SQL condition that a row has the key `?1`, written so that SQLite uses the index.
 pub(super) const HAS_KEY: &str = "substr(key, 1, 6) = substr(?1, 1, 6) AND key = ?1";
 
-/// Format 1 has no `reusable`, and reused answers alone.
+/// The SQL condition that an execution may be reused. Rows from format 1 have no `reusable`, and
+/// that format reused only answers.
 const IS_REUSABLE: &str = "coalesce(reusable, failure IS NULL)";
 
 #[derive(Clone, Copy)]
 pub struct ExecutionId(pub(super) i64);
 
-/// What may be taken from other runs. A run's own calls are always shared.
+/// Which outcomes may be reused from other runs. A run always reuses its own calls.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reuse {
     Nothing,
@@ -69,7 +70,7 @@ impl Store {
 }
 
 impl Batch<'_> {
-    /// `limits` is the digest of the limits that the call ran under.
+    /// Stores an execution. `limits` is the digest of the limits that the call ran under.
     pub fn add_execution(
         &self,
         run: &Run,
@@ -107,7 +108,7 @@ impl Batch<'_> {
     }
 }
 
-/// What `execution_from` reads, in its order. Finding a column by name is slow.
+/// The columns that `execution_from` reads, in its order. Finding a column by name is slow.
 pub(super) const EXECUTION: &str = "failure, output, latency_ms, retries, usage, artifacts, log";
 
 pub(super) fn execution_from(row: &Row) -> rusqlite::Result<Execution> {

@@ -12,7 +12,7 @@ use crate::evidence::{Failure, FailureGroup, FailureGroupBuilder, JudgmentStatus
 const LONGEST_INPUT: usize = 200;
 
 impl Store {
-    /// The system's errors, then the judges', and then the failures.
+    /// Groups what went wrong in a run: the system's errors, then the judges', then the failures.
     pub fn failure_groups(&self, run: &Run) -> Result<Vec<FailureGroup>> {
         let mut found: BTreeMap<(bool, Option<u32>), FailureGroupBuilder> = BTreeMap::new();
         let mut query = self.connection.prepare(

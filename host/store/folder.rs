@@ -18,14 +18,14 @@ pub(super) const ELSEWHERE: &str = "set OLOPROOF_HOME to a folder that you can w
 #[derive(Clone)]
 pub struct Folder(PathBuf);
 
-/// Held by a process for as long as it lives, however it dies.
+/// A file lock. It is released when it is dropped or the process ends, however that happens.
 pub struct Lock {
     _file: File,
     pub path: PathBuf,
 }
 
 impl Folder {
-    /// That of the project in `root`.
+    /// The store folder of the project in `root`, or `OLOPROOF_HOME` if that is set.
     pub fn of(root: &Path) -> Result<Self> {
         if let Some(home) = std::env::var_os("OLOPROOF_HOME").filter(|home| !home.is_empty()) {
             return Ok(Self(home.into()));
@@ -43,7 +43,8 @@ impl Folder {
         Ok(folder)
     }
 
-    /// Each shard has a store of its own, since machines cannot share one over a network.
+    /// The folder of a shard's store, or this folder if there is no shard. Each shard has a store
+    /// of its own, since machines cannot share one over a network.
     pub fn of_shard(self, shard: Option<Shard>) -> Result<Self> {
         let Some(Shard { index, count }) = shard else { return Ok(self) };
         self.create()?;
@@ -55,7 +56,7 @@ impl Folder {
         self.0.join("shards")
     }
 
-    /// Those of all the stores in and under `path`.
+    /// Finds the folders of all the stores in and under `path`.
     pub fn all_under(path: &Path) -> Result<Vec<Self>, walkdir::Error> {
         let entries =
             WalkDir::new(path).sort_by_file_name().into_iter().collect::<Result<Vec<_>, _>>()?;
@@ -65,7 +66,8 @@ impl Folder {
         Ok(stores.map(|store| Self(store.path().with_file_name(""))).collect())
     }
 
-    /// The store's answers are believed, and it is written to, so it must be the user's own.
+    /// Fails if the folder is a symbolic link or holds one. The store's answers are trusted, and it
+    /// is written to, so it must be the user's own.
     fn refuse_links(&self) -> Result<()> {
         let inside = |folder: &Path| folder.read_dir().into_iter().flatten().flatten();
         let link = (inside(&self.0).chain(inside(&self.0.join(LOCKS))))
@@ -96,7 +98,7 @@ impl Folder {
         self.0.join(DATABASE)
     }
 
-    /// Where `export` writes, unless it is told another place.
+    /// The path that `export` writes to by default.
     pub fn bundle(&self, id: &str) -> Result<PathBuf> {
         let bundles = self.0.join("bundles");
         fs::create_dir_all(&bundles)
@@ -104,7 +106,7 @@ impl Folder {
         Ok(bundles.canonicalize()?.join(id.replace(':', "-")))
     }
 
-    /// Takes the lock of this name, in the way of `take`.
+    /// Takes the lock of this name, by calling `take` on its file.
     pub fn lock(&self, name: &str, take: fn(&File) -> io::Result<()>) -> Result<Lock> {
         let path = self.0.join(LOCKS).join(name);
         let file = fs::create_dir_all(self.0.join(LOCKS))

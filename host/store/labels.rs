@@ -1,4 +1,4 @@
-//! People's labels, and what they have shown of each judge.
+//! Storing people's labels, and the validation status of each judge.
 
 use std::collections::{HashMap, HashSet};
 
@@ -19,6 +19,7 @@ pub struct JudgedAnswer {
     pub output: Value,
 }
 
+/// A person's verdict on one answer, for one criterion.
 pub struct Label<'a> {
     pub answer: &'a JudgedAnswer,
     pub criterion: &'a str,
@@ -28,7 +29,7 @@ pub struct Label<'a> {
 }
 
 impl Batch<'_> {
-    /// It replaces an earlier label of the same answer.
+    /// Stores a label, replacing an earlier one of the same answer and criterion.
     pub fn add_label(&self, Label { answer, criterion, passed, by, note }: Label) -> Result<()> {
         let JudgedAnswer { case, execution, .. } = answer;
         self.0
@@ -48,7 +49,7 @@ impl Batch<'_> {
 }
 
 impl Store {
-    /// Absent if the case has no answer.
+    /// The case at `position` with its first replicate's answer, or `None` if it has no answer.
     pub fn answer_at(&self, run: &Run, position: u32) -> Result<Option<JudgedAnswer>> {
         let mut query = self.connection.prepare_cached(
             "SELECT content, execution, output FROM results JOIN executions ON executions.number = execution
@@ -65,8 +66,8 @@ impl Store {
         Ok(found.optional()?)
     }
 
-    /// The labels on answers that this version of the judge gave a verdict on, in any of `runs`.
-    /// A case counts once, in the first of them that has it.
+    /// Counts how this version of the judge agrees with the labels on the answers that it gave a
+    /// verdict on, in any of `runs`. A case counts once, in the first of them that has it.
     pub fn agreement(&self, criterion: &Criterion, runs: &[Run]) -> Result<Agreement> {
         let mut query = self.connection.prepare(
             "SELECT case_id, case_digest, content, passed, judgments.status
@@ -97,7 +98,7 @@ impl Store {
         Ok(agreement)
     }
 
-    /// The newest for each digest of a criterion.
+    /// The newest validation status of each judge, by the digest of its criterion.
     pub fn validations(&self) -> Result<HashMap<Digest, ValidationStatus>> {
         let mut query =
             self.connection.prepare("SELECT criterion, status FROM validations ORDER BY number")?;

@@ -32,13 +32,15 @@ pub use runs::RunLock;
 pub use suites::SuiteId;
 
 const IN_USE: &str = "in-use";
-/// Overlapping runs take turns to write. The longest turn is the import of a large dataset.
+/// How long to wait for another run's write. The longest write is the import of a large dataset.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
+/// A connection to a project's database of runs and cached answers.
 pub struct Store {
     connection: Connection,
     folder: Folder,
-    /// Shared by all who add runs, from before they store a suite. `clean` needs it alone.
+    /// A lock shared by every process that adds runs, from before it stores a suite. `clean` needs
+    /// it exclusively.
     _in_use: Option<folder::Lock>,
 }
 
@@ -46,13 +48,14 @@ pub struct Store {
 pub struct Batch<'a>(Transaction<'a>);
 
 impl Store {
-    /// It is made if there is none.
+    /// Opens the store for adding runs, creating it if there is none.
     pub fn create(folder: &Folder) -> Result<Self> {
         folder.create()?;
         let _in_use = Some(folder.lock(IN_USE, File::lock_shared)?);
         Ok(Self { _in_use, ..Self::connect(folder.clone())? })
     }
 
+    /// Opens the store, or returns `None` if there is none.
     pub fn open(folder: &Folder) -> Result<Option<Self>> {
         folder.database().exists().then(|| Self::connect(folder.clone())).transpose()
     }
@@ -75,13 +78,13 @@ impl Store {
         migrations::migrate(&connection, folder)?;
         // A commit then survives the death of the process. A power cut may undo the last few.
         connection.pragma_update(None, "synchronous", "NORMAL")?;
-        // With these, the index of keys stays in memory, and a checkpoint writes each of its pages once.
+        // With these, the index of keys stays in memory, and a checkpoint writes each page once.
         connection.pragma_update(None, "wal_autocheckpoint", 20_000)?;
         connection.pragma_update(None, "cache_size", -64_000)?;
         Ok(connection)
     }
 
-    /// Takes the file's locks once for all of `read`, and not once for each query.
+    /// Runs `read` in one transaction, which takes the file's locks once and not for each query.
     pub fn reading<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
         let _snapshot = self.connection.unchecked_transaction()?;
         read()

@@ -10,7 +10,7 @@ use super::executions::HAS_KEY;
 use super::{Batch, ExecutionId, Folder, Store};
 use crate::evidence::{Digest, ModelCall, Run, TranscriptEntry};
 
-/// What `model_call_from` reads, in its order. The request follows it.
+/// The columns that `model_call_from` reads, in its order. It reads the request after them.
 const MODEL_CALL: &str = "id, key, provider, attempts, latency_ms, usage, failure, reply";
 
 /// Finds model calls for the tasks of a run. It has a connection of its own, so that reading never

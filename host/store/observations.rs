@@ -72,6 +72,7 @@ impl Store {
         Ok(())
     }
 
+    /// Loads the groups, the slices and the shuffled order of a suite's cases.
     pub fn layout(&self, suite: SuiteId, manifest: &Manifest) -> Result<Layout> {
         #[derive(Deserialize)]
         struct Placing {
@@ -106,7 +107,7 @@ impl Store {
         Ok(layout)
     }
 
-    /// By position.
+    /// The ids of a suite's cases, in order of position.
     pub fn case_ids(&self, suite: SuiteId) -> Result<Vec<String>> {
         let mut query =
             self.connection.prepare("SELECT id FROM cases WHERE suite = ? ORDER BY position")?;

@@ -1,4 +1,4 @@
-//! What a run found for each case.
+//! Storing and reading a run's results for each case.
 
 use anyhow::Result;
 use rusqlite::{Row, ToSql, named_params, params};
@@ -11,7 +11,7 @@ use crate::evidence::{
     RunStatus,
 };
 
-/// Every replicate of every case of the run's suite, finished or not.
+/// The SQL query for every replicate of every case of the run's suite, finished or not.
 fn cases_of(run: &Run) -> String {
     let replicates = Vec::from_iter(0..run.manifest.analysis.replicates);
     format!(
@@ -24,7 +24,7 @@ fn cases_of(run: &Run) -> String {
     )
 }
 
-/// Failed a criterion, is missing for one, or never finished.
+/// The SQL condition that a replicate failed a criterion, is missing for one, or never finished.
 const WENT_WRONG: &str = "(
     (results.run IS NULL AND :every_case_was_due) OR executions.failure IS NOT NULL OR EXISTS (
         SELECT 1 FROM judgments
@@ -40,7 +40,7 @@ pub struct CaseResult {
     pub status: ExecutionStatus,
     pub latency_ms: f64,
     pub from_cache: bool,
-    /// In the order of the run's criteria.
+    /// Each judgment with any call that produced it, in the order of the run's criteria.
     pub judgments: Vec<(Judgment, Option<JudgeCall>)>,
 }
 
@@ -108,7 +108,7 @@ impl Store {
         Ok(found.collect::<Result<_, _>>()?)
     }
 
-    /// Each replicate of each case, finished or not.
+    /// Calls `visit` for each replicate of each case, finished or not.
     pub fn visit_cases(
         &self,
         run: &Run,

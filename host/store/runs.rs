@@ -21,7 +21,7 @@ pub struct RunLock(Lock);
 
 impl Drop for RunLock {
     fn drop(&mut self) {
-        // A file that is left behind is unlocked, which reads the same.
+        // If removal fails, the file is left unlocked, which also shows that the run has ended.
         let _ = fs::remove_file(&self.0.path);
     }
 }
@@ -43,7 +43,7 @@ impl Store {
         Ok((run, heartbeat))
     }
 
-    /// Records the run's status, stop cause and spending.
+    /// Records the run's status, stop cause and spending, and the gate's decision.
     pub fn finish_run(&self, run: &Run, decision: Option<&Value>) -> Result<()> {
         let Run { status, stop_cause, spent, .. } = run;
         (self.connection)
@@ -63,18 +63,18 @@ impl Store {
         Ok(())
     }
 
-    /// Newest first.
+    /// The ids of all runs, newest first.
     pub fn run_ids(&self) -> Result<Vec<String>> {
         let mut query = self.connection.prepare("SELECT id FROM runs ORDER BY number DESC")?;
         Ok(query.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
     }
 
-    /// Newest first.
+    /// All runs, newest first.
     pub fn runs(&self) -> Result<Vec<Run>> {
         self.run_ids()?.iter().map(|id| self.run(id)).collect()
     }
 
-    /// By `latest`, `latest~N`, or a prefix or suffix of one id, in any letter case.
+    /// Finds a run by `latest`, `latest~N`, or a prefix or suffix of its id, in any letter case.
     pub fn find_run(&self, name: &str) -> Result<Run> {
         let ids = self.run_ids()?;
         let wanted = name.to_uppercase();
@@ -111,9 +111,9 @@ impl Store {
         .into())
     }
 
-    /// By its whole id.
+    /// Loads the run with exactly this id. A run whose process died gets the status `RunError`.
     pub fn run(&self, id: &str) -> Result<Run> {
-        // Asked first: a run that lets go of its lock has recorded its ending by then.
+        // Check the lock first: a run records its ending before it releases the lock.
         let is_alive = self.folder.is_locked(id);
         let mut run =
             self.connection.query_one("SELECT * FROM runs WHERE id = ?", [id], |row| {

@@ -12,7 +12,7 @@ use crate::evidence::{Case, Digest, Run};
 
 const CALL: &str = "key, made_at, latency_ms, output, limits, crashed, usage, failure, retries, log, artifacts, reusable";
 
-/// A run that is being made of shards.
+/// Copies the results of shards into one merged run.
 pub struct Merger<'a> {
     store: &'a Store,
     run: &'a Run,
@@ -25,7 +25,7 @@ impl Store {
         Ok(Merger { store: self, run, positions })
     }
 
-    /// Reads all of it.
+    /// Checks the database's integrity, which reads all of it.
     pub fn check_for_damage(&self) -> Result<()> {
         let finding: String =
             self.connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
@@ -33,7 +33,8 @@ impl Store {
         Ok(())
     }
 
-    /// Those that a native system read in the shard, and has not yet read here.
+    /// Copies the records of the files that a native system read in the shard, unless this store
+    /// has them already.
     pub fn copy_files_read(&self, shard: &Store) -> Result<()> {
         let batch = self.batch()?;
         for file in shard.connection.prepare("SELECT * FROM files_read")?.query_map([], values)? {
@@ -47,8 +48,9 @@ impl Store {
 }
 
 impl Merger<'_> {
-    /// `keys` gives the key of the system's call for a replicate of a case: in the shard, and here.
-    /// Returns how many results were left out, since the shard sent the system another input.
+    /// Copies the results of a shard's run. `keys` gives the cache key of the system's call for a
+    /// replicate of a case: in the shard, and here. Returns how many results were left out because
+    /// the shard sent the system a different input.
     pub fn copy(
         &self,
         shard: &Store,
@@ -95,7 +97,8 @@ impl Merger<'_> {
         Ok(left_out)
     }
 
-    /// Returns its number here. One that was merged before keeps its number, and so its labels.
+    /// Copies an execution, and returns its number in this store. One that was merged before keeps
+    /// its number, and so its labels.
     fn copy_execution(&self, shard: &Store, number: i64, key: Option<Digest>) -> Result<Value> {
         let read = format!("SELECT {CALL} FROM executions WHERE number = ?");
         let mut call = shard.connection.prepare_cached(&read)?.query_one([number], values)?;
@@ -111,7 +114,7 @@ impl Merger<'_> {
         });
         match found.optional()? {
             Some((number, true)) => return Ok(number),
-            // The cache has a newer answer, and keeps it.
+            // The cache has a newer answer. Blank the copy's key, so that the newer one is reused.
             Some((_, false)) => call[0] = Value::Blob(Vec::new()),
             None => {}
         }
@@ -132,7 +135,7 @@ impl Merger<'_> {
         Ok(Value::Integer(copy))
     }
 
-    /// Copies the model calls that the shard's run paid for or reused, those of unfinished cases too.
+    /// Copies the model calls that the shard's run paid for or reused, even for unfinished cases.
     fn copy_model_calls(&self, shard: &Store, run: &Run) -> Result<()> {
         let mut calls = shard.connection.prepare(
             "SELECT id, key, ?2, reusable, provider, attempts, latency_ms, usage, failure, reply, request

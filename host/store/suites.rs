@@ -17,7 +17,7 @@ impl Store {
         Ok(query.query_one(params![suite.0, position as i64], |row| json(row, 0))?)
     }
 
-    /// Copies in the cases that `read` gives to its argument, unless the store has them.
+    /// Stores a suite, unless the store has it already. `read` passes each case to its callback.
     pub fn add_suite(
         &self,
         suite: &Suite,

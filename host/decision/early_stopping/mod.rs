@@ -1,4 +1,4 @@
-//! EarlyDecision stopping. Cases are read in the shuffled order, and never in that in which they finish:
+//! Early stopping. Cases are read in the shuffled order, never in the order in which they finish:
 //! failures are often slower, so the first to finish would flatter the system.
 
 pub(super) mod rule;
@@ -10,16 +10,18 @@ use super::{DifferenceMethod, EarlyStoppingMode, Policy, Rule, RunResults, State
 use crate::evidence::GLOBAL;
 use rule::RuleEarlyStopping;
 
-/// The same readings give the same decisions, during the run and whenever it is decided again.
+/// Tracks every rule as cases finish, to tell when the run may stop. The same case values give the
+/// same decisions, during the run and whenever it is decided again.
 pub struct EarlyStopping<'a> {
     pub mode: EarlyStoppingMode,
     policy: &'a Policy,
-    /// For each rule that applies, with the index of its measure. Absent if no case can decide it.
+    /// Each rule that applies, with the index of its measure and its early-stopping state. The
+    /// state is `None` if no case can decide the rule.
     rules: Vec<(&'a Rule, usize, Option<RuleEarlyStopping<'a>>)>,
     cases_read: usize,
 }
 
-/// Why a policy's `early_stopping` is not used on this results, if it is not.
+/// Says why early stopping cannot be used for this run and policy. Returns `None` if it can.
 pub fn why_every_case_runs(results: &RunResults, policy: &Policy) -> Option<&'static str> {
     let (rules, suite) = (results.rules(policy), &results.run.manifest.suite);
     let any = |holds: &dyn Fn(&Rule) -> bool| rules.iter().any(|rule| holds(rule));
@@ -47,7 +49,8 @@ pub fn why_every_case_runs(results: &RunResults, policy: &Policy) -> Option<&'st
 }
 
 impl<'a> EarlyStopping<'a> {
-    /// Absent unless the policy asks for it, the run was shuffled for it, and its rules allow it.
+    /// Sets up early stopping. Returns `None` unless the policy asks for it, the run was shuffled
+    /// for it, and the rules allow it.
     pub fn new(results: &RunResults, policy: &'a Policy) -> Option<Self> {
         let mode = policy.early_stopping.filter(|_| results.run.manifest.shuffle_seed.is_some())?;
         if why_every_case_runs(results, policy).is_some() {
@@ -78,7 +81,8 @@ impl<'a> EarlyStopping<'a> {
         })
     }
 
-    /// Reads on through the finished prefix. Returns whether the run may stop.
+    /// Reads further cases in the shuffled order, up to the first that is unfinished. Returns
+    /// whether the run may stop.
     pub fn advance(&mut self, results: &RunResults) -> bool {
         let observations = &results.observations;
         while !self.is_over() {

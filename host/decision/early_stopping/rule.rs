@@ -1,14 +1,14 @@
-//! Following one rule case by case, to see when the rest can no longer matter.
+//! Early stopping for one rule: tests it after each case, until the rest can no longer matter.
 
 use super::{EarlyStoppingMode, Rule, State};
 use crate::decision::{CaseValue, Requirement, Side};
 use crate::stats::{Capital, Interval, SampleBuilder, Span, error_per_side, with_share_of_error};
 
-/// Of the error, for `sequential`'s early looks. The rest is kept for the end.
+/// The share of the error that `sequential` spends on early looks. The rest is kept for the end.
 const EARLY_SHARE: f64 = 0.2;
 
 impl EarlyStoppingMode {
-    /// The level of the test on the whole suite.
+    /// The confidence level of the final test, on the whole suite.
     pub fn final_confidence(self, confidence: f64) -> f64 {
         match self {
             Self::Curtail => confidence,
@@ -22,9 +22,10 @@ impl EarlyStoppingMode {
 pub struct EarlyDecision {
     pub state: State,
     pub after_cases: u64,
-    /// By betting. Otherwise the cases not yet run could not have changed it.
+    /// Whether the sequential betting test decided it. If not, it was decided because the cases not
+    /// yet run could not have changed it.
     pub is_sequential: bool,
-    /// Absent for a count.
+    /// The interval that decided it, or `None` for a `max_failures` rule.
     pub interval: Option<Interval>,
     pub confidence: f64,
     pub estimate: Option<f64>,
@@ -33,13 +34,14 @@ pub struct EarlyDecision {
     pub excluded: u64,
 }
 
+/// The early-stopping state of one rule.
 #[derive(Clone)]
 pub struct RuleEarlyStopping<'a> {
     rule: &'a Rule,
     range: [f64; 2],
     early_confidence: f64,
     final_confidence: f64,
-    /// For each side that can be bet on: what is staked for it, and against it.
+    /// Each side that can be bet on, with the capital of the bets for it and against it.
     bets: Vec<(Side, [Capital; 2])>,
     seen: SampleBuilder,
     sum: Span,
@@ -92,7 +94,7 @@ impl<'a> RuleEarlyStopping<'a> {
         }
     }
 
-    /// Takes the next case of the shuffled order. A rule keeps its first decision.
+    /// Adds the next case in the shuffled order. A rule keeps its first decision.
     pub fn add(&mut self, reading: CaseValue) {
         if self.decision.is_some() {
             return;
@@ -142,7 +144,8 @@ impl<'a> RuleEarlyStopping<'a> {
         })
     }
 
-    /// The decision on the whole suite, with the cases not yet run as missing.
+    /// Decides on the whole suite, with the cases not yet run as missing. Returns `None` if they
+    /// could still change the decision.
     fn settled(&self) -> Option<EarlyDecision> {
         let Counts { missing, not_run, failures, possible_failures, .. } = self.counts;
         let requirement = self.rule.requirement;
@@ -161,13 +164,15 @@ impl<'a> RuleEarlyStopping<'a> {
             .then(|| EarlyDecision { missing: missing + not_run, ..self.early(state, interval) })
     }
 
-    /// The cases so far say nothing sure about how many of the rest will be missing.
+    /// Whether too many cases would be missing if all those not yet run were. The cases so far say
+    /// nothing sure about how many of the rest will be.
     fn may_have_too_many_missing(&self) -> bool {
         let Counts { observed, missing, not_run, .. } = self.counts;
         self.rule.has_too_many_missing(missing + not_run, observed + missing + not_run)
     }
 
-    /// An interval after every case would be slow, so two cheaper tests come first.
+    /// Whether `settled` might reach a decision, by two cheap tests. Computing an interval after
+    /// every case would be slow.
     fn may_be_settled(&self) -> bool {
         let Counts { observed, missing, not_run, .. } = self.counts;
         let mean = |sum: f64, rest: f64| {

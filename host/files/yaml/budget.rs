@@ -1,4 +1,4 @@
-//! A walk that bounds what a document expands to. The parser limits how often aliases are
+//! Limits the size that a YAML document expands to. The parser limits how often aliases are
 //! followed, but not how many bytes they stand for.
 
 use std::cell::Cell;
@@ -10,6 +10,7 @@ const MOST_BYTES: usize = 16 << 20;
 /// About what a value takes in memory, besides its text.
 const BYTES_A_VALUE: usize = 64;
 
+/// Fails if the document expands too far, or holds a tag or a number that cannot become JSON.
 pub fn check(text: &str) -> serde_yaml::Result<()> {
     Budget(&Cell::new(0)).deserialize(serde_yaml::Deserializer::from_str(text))
 }
@@ -63,7 +64,7 @@ impl<'de> Visitor<'de> for Budget<'_> {
         Ok(())
     }
 
-    /// On its way to JSON, such a number would silently become null.
+    /// Rejects NaN and infinity, which would silently become null in JSON.
     fn visit_f64<E: Error>(self, number: f64) -> Result<(), E> {
         if !number.is_finite() {
             return Err(E::custom("a number must be finite"));

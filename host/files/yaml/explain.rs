@@ -1,10 +1,11 @@
-//! Puts the messages of the parser and of serde in the words of someone editing a YAML file.
+//! Rewrites the errors of the parser and of serde for someone who is editing a YAML file.
 
 use super::{Document, Key};
 use crate::evidence::{BadInput, shortened, suggest};
 
 pub const NEST_LESS: &str = "nest values 128 deep at most";
 
+/// Explains why `file` cannot be parsed as YAML.
 pub fn syntax(file: &str, error: &serde_yaml::Error) -> BadInput {
     let place = match error.location() {
         Some(location) => format!("{file}:{}", location.line()),
@@ -28,6 +29,7 @@ pub fn syntax(file: &str, error: &serde_yaml::Error) -> BadInput {
     BadInput::new(place, format!("cannot read this YAML: {}", shortened(&problem, 300)), fix)
 }
 
+/// Explains serde's `message` about an unknown key, a missing key or a wrong value at `key`.
 pub fn shape(document: &Document, key: Key, message: &str) -> BadInput {
     let (found, wanted) = message.rsplit_once(", expected ").unwrap_or((message, ""));
     let names = |text| str::split(text, '`').skip(1).step_by(2).collect::<Vec<_>>();

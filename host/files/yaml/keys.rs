@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
+/// The keys that a map allows, with the schema of each and which of them are required.
 #[derive(Clone, Default)]
 pub struct Keys {
     schemas: Map<String, Value>,
@@ -45,7 +46,7 @@ impl Keys {
         self
     }
 
-    /// For a key that another type reads. It keeps its description.
+    /// Sets the schema of a key that another type reads. The key keeps its description.
     pub fn with(mut self, name: &str, mut schema: Value) -> Self {
         if let Some(words) = self.schemas.get(name).and_then(|old| old.get("description")) {
             schema["description"] = words.clone();
@@ -73,7 +74,7 @@ impl Keys {
     }
 }
 
-/// With no references, so that it can stand anywhere.
+/// The JSON Schema of `T`, with no references, so that it can be embedded anywhere.
 pub fn schema_of<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
     settings.into_generator().subschema_for::<T>().into()

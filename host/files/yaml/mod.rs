@@ -21,6 +21,7 @@ pub use place::Key;
 const LARGEST_FILE_MIB: u64 = 1;
 pub const LONGEST_WAIT_S: f64 = 86_400.0;
 
+/// A parsed YAML file, with its text so that errors can name a line.
 pub struct Document {
     name: String,
     text: String,
@@ -28,7 +29,7 @@ pub struct Document {
 }
 
 impl Document {
-    /// `fix` is the advice for a file that cannot be read.
+    /// Reads and parses a file whose top level is a map. `fix` is the advice if it cannot be read.
     pub fn load(path: &Path, fix: &str) -> Result<Self, BadInput> {
         let name = path.display().to_string();
         let text = read_text(path, &name, LARGEST_FILE_MIB, fix)?;
@@ -44,7 +45,7 @@ impl Document {
         key.find(&self.root)
     }
 
-    /// The value at `key` as a `T`. A string is never made from another type.
+    /// Reads the value at `key` as a `T`. Other types are never coerced to a string.
     pub fn read<T: DeserializeOwned>(&self, key: &Key) -> Result<T, BadInput> {
         let value = self.get(key).cloned().unwrap_or_default();
         serde_path_to_error::deserialize(value).map_err(|error| {
@@ -75,7 +76,7 @@ impl Document {
         }
     }
 
-    /// Such as `oloproof.yaml:7: system.timeout_s`.
+    /// Describes where `key` is written, such as `oloproof.yaml:7: system.timeout_s`.
     pub fn place(&self, key: &Key) -> String {
         match key.line_in(&self.text) {
             Some(line) => format!("{}:{line}: {key}", self.name),
@@ -87,7 +88,7 @@ impl Document {
         BadInput::new(self.place(key), problem, fix)
     }
 
-    /// Refuses a value that is out of range. `wanted` completes "write ...".
+    /// Refuses the value at `key` unless `holds`. `wanted` completes the advice "write ...".
     pub fn require(&self, key: &Key, holds: bool, wanted: &str) -> Result<(), BadInput> {
         if holds {
             return Ok(());
@@ -96,6 +97,7 @@ impl Document {
         Err(self.error(key, format!("{written} is not allowed here"), format!("write {wanted}")))
     }
 
+    /// Converts the `seconds` written at `key` to a duration, refusing a value out of range.
     pub fn seconds(&self, key: &Key, seconds: f64) -> Result<Duration, BadInput> {
         let wanted = format!("seconds above 0, {LONGEST_WAIT_S} at most");
         self.require(key, seconds > 0.0 && seconds <= LONGEST_WAIT_S, &wanted)?;
@@ -108,7 +110,7 @@ impl Document {
     }
 }
 
-/// With the line of each item, if the file is a list.
+/// Parses YAML text. Also returns the line of each item, if the file is a list.
 pub fn parse_file(name: &str, text: &str) -> Result<(Value, Vec<u64>), BadInput> {
     let lines = outline::item_lines(text).map_err(|line| {
         BadInput::new(format!("{name}:{line}"), "this is nested too deep", explain::NEST_LESS)

@@ -1,5 +1,6 @@
-//! A first pass over a file's events. The deserialiser reads all of them before it checks the depth,
-//! in time that grows with the square of the depth, and it keeps no positions.
+//! A first pass over a YAML file, which limits its depth and finds the lines of its items.
+//! The deserialiser reads every event before it checks the depth, in time that grows with the
+//! square of the depth, and it keeps no positions.
 //!
 //! The pass uses the deserialiser's own parser, so that the two cannot disagree. serde-saphyr has
 //! such limits built in, but refuses files that load today, such as JSON pasted in with tabs.
@@ -10,8 +11,8 @@ use libyaml_rs as libyaml;
 
 const DEEPEST_NESTING: usize = 128;
 
-/// The line on which each item at the top starts. Fails with the line that is nested too deep.
-/// Bad syntax ends the pass, and is left for the deserialiser to explain.
+/// Returns the line on which each top-level item starts, or fails with the line that is nested too
+/// deep. Bad syntax ends the pass, and is left for the deserialiser to explain.
 pub fn item_lines(text: &str) -> Result<Vec<u64>, u64> {
     let (mut lines, mut depth, mut too_deep) = (Vec::new(), 0, None);
     visit_events(text, |event, line| {
@@ -29,7 +30,7 @@ pub fn item_lines(text: &str) -> Result<Vec<u64>, u64> {
     too_deep.map_or(Ok(lines), Err)
 }
 
-/// For as long as `visit` returns true.
+/// Calls `visit` with each parser event and its line, for as long as it returns true.
 #[expect(unsafe_code, reason = "the deserialiser's own parser has only a C interface")]
 fn visit_events(text: &str, mut visit: impl FnMut(libyaml::yaml_event_type_t, u64) -> bool) {
     let (mut parser, mut event) = (MaybeUninit::uninit(), MaybeUninit::uninit());

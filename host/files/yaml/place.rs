@@ -1,4 +1,4 @@
-//! Where a value stands in a document.
+//! Paths to the values of a YAML document, and the lines that they are written on.
 
 use std::fmt;
 
@@ -6,7 +6,7 @@ use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, Seq
 use serde_path_to_error::Segment;
 use serde_yaml::Value;
 
-/// The way from the top of a document to a value, such as `rules[0].min`.
+/// The path from the top of a document to a value, such as `rules[0].min`.
 #[derive(Clone, Default)]
 pub struct Key(Vec<Step>);
 
@@ -70,7 +70,7 @@ impl fmt::Display for Key {
     }
 }
 
-/// Follows the steps, and fails where they end or meet a plain value.
+/// A visitor that follows the steps, and fails on purpose where they end or meet a scalar.
 struct Seek<'a>(&'a [Step]);
 
 impl<'de> DeserializeSeed<'de> for Seek<'_> {
@@ -116,7 +116,8 @@ impl<'de> Visitor<'de> for Seek<'_> {
     }
 }
 
-/// Fails on the key itself, since a nested value starts on a later line.
+/// A visitor that compares a map's key with `name`. At the last step it fails on the key itself,
+/// since a nested value starts on a later line.
 struct SeekName<'a> {
     name: &'a str,
     is_last: bool,

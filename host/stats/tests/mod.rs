@@ -1,4 +1,4 @@
-//! The statistics against values computed elsewhere, and against their own promises.
+//! Tests of the statistics, against values computed elsewhere and against their own guarantees.
 
 mod promises;
 mod rates;

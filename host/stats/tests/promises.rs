@@ -1,4 +1,4 @@
-//! Properties, and chances that are summed over every outcome.
+//! Tests of the methods' guarantees: properties, and error rates summed over every outcome.
 
 use statrs::distribution::{Binomial, Discrete};
 
@@ -12,8 +12,8 @@ fn differences(Pairs { gained, lost, agreed }: Pairs) -> Values {
     sample.build([-1.0, 1.0]).least
 }
 
-/// `chances` are those of a gain and of a loss. Outcomes too rare to be worth testing count as hits,
-/// which can only overstate an error.
+/// The chance that `holds` is true of `cases` pairs, given the chances of a gain and of a loss.
+/// Outcomes too rare to be worth testing count as hits, which can only overstate an error.
 fn chance_that(cases: u64, [gain, loss]: [f64; 2], holds: impl Fn(Pairs) -> bool) -> f64 {
     let mut total = 0.0;
     for lost in 0..=cases {

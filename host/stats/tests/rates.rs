@@ -1,4 +1,4 @@
-//! Pass rates.
+//! Tests of the intervals and sample sizes for pass rates.
 
 use crate::stats::rate::binomial_tail;
 use crate::stats::sizing::RateSizing;

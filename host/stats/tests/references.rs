@@ -1,4 +1,4 @@
-//! The rows of `tests/vectors`.
+//! Tests against the reference values in `tests/vectors`.
 
 use serde_json::{Value, json};
 

@@ -1,7 +1,7 @@
 //! Bringing a store to the current format, which is SQLite's `user_version`.
 //!
-//! `N.sql` turns format N - 1 into format N, and a new store runs them all. The script of a released
-//! format never changes.
+//! `N.sql` turns format N - 1 into format N, and a new store runs them all. The script of a
+//! released format never changes.
 
 use std::fs::File;
 
@@ -21,7 +21,7 @@ pub fn migrate(connection: &Connection, folder: &Folder) -> Result<()> {
     if format_of(connection)? == SCRIPTS.len() {
         return Ok(());
     }
-    // SQLite does not wait its turn to change the journal mode.
+    // SQLite does not wait for other connections when it changes the journal mode, so take a lock.
     let _turn = folder.lock("setup", File::lock)?;
     connection.pragma_update(None, "journal_mode", "WAL")?;
     let transaction = Transaction::new_unchecked(connection, TransactionBehavior::Immediate)?;
@@ -47,7 +47,7 @@ fn format_of(connection: &Connection) -> Result<usize> {
     Ok(format as usize)
 }
 
-/// An older release could not finish its run in the new format.
+/// Fails if a run is in progress, since an older release could not finish it in the new format.
 fn refuse_live_runs(connection: &Connection, folder: &Folder) -> Result<()> {
     let mut query = connection.prepare("SELECT id FROM runs WHERE status = ?")?;
     for id in query.query_map([Json(RunStatus::Running)], |row| row.get::<_, String>(0))? {
