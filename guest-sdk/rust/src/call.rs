@@ -114,24 +114,36 @@ impl Call {
     /// Adds to the case's usage.
     pub fn record_usage(&self, usage: Usage) {
         platform::record_usage(&usage);
-        self.usage.borrow_mut().push(usage);
+        push(&self.usage, usage);
     }
 
     /// Keeps an artifact with the answer.
     pub fn record_artifact(&self, kind: &str, payload: &impl Serialize) -> Result<()> {
         let artifact = Artifact { kind: kind.into(), payload: serde_json::to_value(payload)? };
         platform::record_artifact(&artifact);
-        self.artifacts.borrow_mut().push(artifact);
+        push(&self.artifacts, artifact);
         Ok(())
     }
 
     /// The usage recorded in this call so far.
     pub fn usage(&self) -> Vec<Usage> {
-        self.usage.borrow().clone()
+        copy(&self.usage)
     }
 
     /// The artifacts recorded in this call so far.
     pub fn artifacts(&self) -> Vec<Artifact> {
-        self.artifacts.borrow().clone()
+        copy(&self.artifacts)
     }
+}
+
+// No borrow outlasts these two, so neither can fail. They avoid the forms that could panic, which
+// would put this file's line numbers into every component, and so into its cache key.
+fn push<T>(records: &RefCell<Vec<T>>, record: T) {
+    if let Ok(mut records) = records.try_borrow_mut() {
+        records.push(record);
+    }
+}
+
+fn copy<T: Clone>(records: &RefCell<Vec<T>>) -> Vec<T> {
+    records.try_borrow().map(|records| records.clone()).unwrap_or_default()
 }

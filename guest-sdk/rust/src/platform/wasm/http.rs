@@ -10,10 +10,10 @@ use crate::{Error, Result, TransientError};
 pub fn send(request: &Request) -> Result<Response> {
     let outgoing = outgoing(request)
         .map_err(|()| Error::failed(format!("cannot make a request to {}", request.url)))?;
-    let body = outgoing.body().expect("a new request has its body");
+    let body = outgoing.body().map_err(broken)?;
     let pending = outgoing_handler::handle(outgoing, None).map_err(error_for)?;
     // If the host has refused the request, the response says why.
-    let stream = body.write().expect("a new body has its stream");
+    let stream = body.write().map_err(broken)?;
     let _ = request
         .body
         .chunks(WRITE_CHUNK)
@@ -22,8 +22,8 @@ pub fn send(request: &Request) -> Result<Response> {
     let _ = OutgoingBody::finish(body, None);
 
     pending.subscribe().block();
-    let outcome = pending.get().and_then(Result::ok).expect("it is ready, and is taken once");
-    outcome.map(received).map_err(error_for)
+    let outcome = pending.get().and_then(Result::ok).ok_or(()).map_err(broken)?;
+    received(outcome.map_err(error_for)?)
 }
 
 fn outgoing(request: &Request) -> Result<OutgoingRequest, ()> {
@@ -32,7 +32,8 @@ fn outgoing(request: &Request) -> Result<OutgoingRequest, ()> {
         ("https", rest) => (Scheme::Https, rest),
         _ => return Err(()),
     };
-    let (authority, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
+    let (authority, path) =
+        rest.split_at_checked(rest.find(['/', '?']).unwrap_or(rest.len())).ok_or(())?;
     let headers = Fields::new();
     for (name, value) in &request.headers {
         headers.append(name, value.as_bytes()).map_err(drop)?;
@@ -45,15 +46,21 @@ fn outgoing(request: &Request) -> Result<OutgoingRequest, ()> {
     Ok(outgoing)
 }
 
-fn received(response: IncomingResponse) -> Response {
+fn received(response: IncomingResponse) -> Result<Response> {
     let headers = (response.headers().entries().into_iter())
         .map(|(name, value)| (name, String::from_utf8_lossy(&value).into_owned()))
         .collect();
-    let incoming = response.consume().expect("a new response has its body");
-    let stream = incoming.stream().expect("a new body has its stream");
+    let incoming = response.consume().map_err(broken)?;
+    let stream = incoming.stream().map_err(broken)?;
     // The host has the whole body already, so the only way for a read to fail is at its end.
     let body = std::iter::from_fn(|| stream.blocking_read(READ_CHUNK).ok()).flatten().collect();
-    Response { status: response.status(), headers, body }
+    Ok(Response { status: response.status(), headers, body })
+}
+
+/// The error for a step that `wasi:http` promises will succeed. A panic would put this file's line
+/// numbers into every component, and so into its cache key.
+fn broken((): ()) -> Error {
+    Error::failed("the host broke the contract of wasi:http")
 }
 
 fn error_for(code: ErrorCode) -> Error {
