@@ -18,6 +18,12 @@ pub trait Callee: Send + Sync {
     /// A digest of all that can change a reply, and of nothing else.
     fn digest(&self) -> Digest;
 
+    /// The digest that its executions are cached under. It may change without making it another
+    /// callee, whose validations would be lost.
+    fn cache_digest(&self) -> Digest {
+        self.digest()
+    }
+
     /// A digest of the limits, which can turn a reply into a crash.
     fn limits_digest(&self) -> Digest {
         Digest([0; 32])

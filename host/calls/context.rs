@@ -85,9 +85,6 @@ struct AttemptState {
     tool_replies: Vec<(Digest, ModelReply)>,
     /// Why the latest model call failed, if it did.
     failure: Option<Failure>,
-    /// Whether that failure ends the execution, whatever the callee makes of it.
-    is_outage: bool,
-    awaits_reply: bool,
 }
 
 impl CallContext {
@@ -121,18 +118,19 @@ impl CallContext {
         *attempt = AttemptState { number: attempt.number + 1, ..AttemptState::default() };
     }
 
-    /// Overrules an attempt whose model calls failed, so that an error never passes for an answer.
-    /// A callee may recover only from a rejected request, and only by getting a later reply.
     pub fn end_attempt(&self, attempt: &mut Attempt) {
         let state = self.state();
-        let AttemptState { ref failure, is_outage, awaits_reply, .. } = state.attempt;
-        attempt.is_reusable &= !state.has_failed_call && !awaits_reply;
-        let failure = failure.clone().filter(|_| is_outage || attempt.answer.is_ok());
-        drop(state);
-        if let Some(failure) = failure {
+        attempt.is_reusable &= !state.has_failed_call;
+        let overrules = |failure: &Failure| failure.is_outage || attempt.answer.is_ok();
+        if let Some(failure) = state.attempt.failure.clone().filter(overrules) {
             (attempt.answer, attempt.retry_after) = (Err(failure), None);
-        } else if attempt.answer.is_err() && self.task.criterion.is_some() {
-            // The judge found no verdict in its replies, and would find none next time.
+        }
+    }
+
+    /// Ends an execution that has no answer. If it is a judge's, and no model call failed, the judge
+    /// found no verdict in its replies and would find none next time.
+    pub fn end_without_answer(&self) {
+        if self.task.criterion.is_some() && self.state().attempt.failure.is_none() {
             self.discard_replies();
         }
     }
@@ -225,28 +223,22 @@ impl CallContext {
                 state.attempt.failure = None;
             }
             None if self.run.is_offline => return Err(Halt::NotCached),
-            None => state.attempt.awaits_reply = true,
+            None => {}
         }
         Ok(found)
     }
 
-    /// Stores a call that has been made. Its request has `request_bytes`, and `is_rejection` says
-    /// whether a failure concerns that request alone.
-    pub(super) fn record(
-        &self,
-        mut call: ModelCall,
-        request_bytes: usize,
-        is_rejection: bool,
-    ) -> Arc<ModelCall> {
+    /// Stores a call that has been made, whose request has `request_bytes`.
+    pub(super) fn record(&self, mut call: ModelCall, request_bytes: usize) -> Arc<ModelCall> {
         let mut state = self.state();
         state.stored_bytes += request_bytes;
         if state.stored_bytes > MOST_STORED_BYTES {
             call.request = Value::Null;
         }
         state.has_failed_call |= call.reply.is_err();
-        state.attempt.awaits_reply = false;
+
         state.attempt.failure = call.reply.as_ref().err().cloned();
-        state.attempt.is_outage = call.reply.is_err() && !is_rejection;
+
         let call = Arc::new(call);
         state.transcript.push(TranscriptEntry { call: call.clone(), from_cache: false });
         self.notify(Notice::Called(call.clone()));

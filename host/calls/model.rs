@@ -65,16 +65,14 @@ impl Model {
             from_cache = reused.is_some(),
             "model call"
         );
-        let (call, is_rejection) = match reused {
-            Some(call) => (call, false),
-            None => {
-                let (call, is_rejection) = self.request(key, body, context).await?;
-                (context.record(call, text.len(), is_rejection), is_rejection)
-            }
+        let call = match reused {
+            Some(call) => call,
+            None => context.record(self.request(key, body, context).await?, text.len()),
         };
         let body = match &call.reply {
             Ok(body) => body,
             Err(failure) => {
+                let is_rejection = !failure.is_outage;
                 return Ok(Err(CallError {
                     failure: failure.clone(),
                     retry_after: None,
@@ -104,14 +102,13 @@ impl Model {
         body
     }
 
-    /// Sends the request until there is a reply, or no reason to send it again. It also returns
-    /// whether a failure concerns this request alone.
+    /// Sends the request until there is a reply, or no reason to send it again.
     async fn request(
         &self,
         key: Digest,
         request: Value,
         context: &CallContext,
-    ) -> Result<(ModelCall, bool), Halt> {
+    ) -> Result<ModelCall, Halt> {
         let (mut usage, mut attempts) = (Vec::new(), 0);
         let (reply, took) = loop {
             attempts += 1;
@@ -126,18 +123,17 @@ impl Model {
                 break (reply, took);
             }
         };
-        let is_rejection = reply.as_ref().is_err_and(|error| error.is_rejection);
-        let call = ModelCall {
+        Ok(ModelCall {
             id: Ulid::generate().to_string(),
             provider: self.provider.name.into(),
-            reply: reply.map_err(|error| error.failure),
+            reply: reply
+                .map_err(|error| Failure { is_outage: !error.is_rejection, ..error.failure }),
             latency_ms: milliseconds(took),
             key,
             request,
             usage,
             attempts,
-        };
-        Ok((call, is_rejection))
+        })
     }
 
     /// Sends the request once, and adds what it cost to `usage`. A body that is returned holds a

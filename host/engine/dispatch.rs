@@ -15,7 +15,7 @@ use super::progress::Progress;
 use super::{EvaluationPlan, Job, LiveEarlyStopping};
 use crate::calls::{Notice, RunContext};
 use crate::evaluators::Judge;
-use crate::evidence::{Digest, Execution, Run, Totals};
+use crate::evidence::{Digest, Execution, JudgmentStatus, Run, Totals};
 use crate::platform::{Observer, StopCause};
 use crate::store::{self, CaseResult, ExecutionId, JudgeCall, Store, SuiteId};
 
@@ -120,13 +120,13 @@ impl Dispatcher<'_, '_> {
             if self.evaluated.is_empty() {
                 tokio::select! {
                     Some(notice) = self.notices.recv() => {
-                        self.hear(notice);
+                        self.receive_notice(notice);
                         continue;
                     }
                     () = sleep_until(last_commit + LONGEST_UNSAVED), if !self.unsaved.is_empty() => {}
                     joined = self.tasks.join_next() => match joined {
                         Some(joined) => first = Some(joined),
-                        None => return self.settle(Vec::new()),
+                        None => return self.commit(Vec::new()),
                     },
                 }
                 if self.read_ahead() == READ_AHEAD.1 && self.tasks.len() > READ_AHEAD.1 / 2 {
@@ -135,12 +135,12 @@ impl Dispatcher<'_, '_> {
             }
             let rest = std::iter::from_fn(|| self.tasks.try_join_next());
             let done = first.into_iter().chain(rest).collect::<Result<_, _>>()?;
-            self.settle(done)?;
+            self.commit(done)?;
             last_commit = Instant::now();
         }
     }
 
-    fn hear(&mut self, notice: Notice) {
+    fn receive_notice(&mut self, notice: Notice) {
         match notice {
             Notice::Retry { case_id, criterion, attempt, wait_ms } => {
                 self.progress.retried(&case_id, criterion, attempt, wait_ms)
@@ -179,11 +179,11 @@ impl Dispatcher<'_, '_> {
     fn start(&mut self, slot: CaseReplicate) -> Result<()> {
         let call = Call::to_system(self.plan.system.clone(), &slot.case, slot.replicate);
         let crash_counts = self.plan.counts_crash_on(&slot.case);
-        self.obtain(call, crash_counts, Waiter::Answer(slot.into()))
+        self.request(call, crash_counts, Waiter::Answer(slot.into()))
     }
 
     /// Gives `waiter` the reply from the store, from a call in flight or from a new call.
-    fn obtain(&mut self, call: Call, crash_counts: bool, waiter: Waiter) -> Result<()> {
+    fn request(&mut self, call: Call, crash_counts: bool, waiter: Waiter) -> Result<()> {
         let reuse = reuse(self.use_cache, crash_counts);
         let limits = call.callee.limits_digest();
         if let Some(sharers) = self.awaiting_call.get_mut(&(call.key, limits)) {
@@ -225,8 +225,13 @@ impl Dispatcher<'_, '_> {
         }
     }
 
-    fn await_judgments(&mut self, result: CaseResult, count: usize) {
+    fn await_judgments(&mut self, mut result: CaseResult, count: usize) {
         if count == 0 {
+            for (judgment, _) in &mut result.judgments {
+                if result.is_outage && judgment.status == JudgmentStatus::NoAnswer {
+                    judgment.status = JudgmentStatus::Outage;
+                }
+            }
             self.finished.push(result);
         } else {
             self.being_judged.insert((result.position, result.replicate), (result, count));
@@ -234,10 +239,10 @@ impl Dispatcher<'_, '_> {
     }
 
     /// Commits finished work. A case is stored before its events are emitted.
-    fn settle(&mut self, done: Vec<Done>) -> Result<()> {
+    fn commit(&mut self, done: Vec<Done>) -> Result<()> {
         // A task sends its notices before it ends, so these include all the model calls of `done`.
         while let Ok(notice) = self.notices.try_recv() {
-            self.hear(notice);
+            self.receive_notice(notice);
         }
         if done.is_empty() && self.evaluated.is_empty() && self.unsaved.is_empty() {
             return Ok(());
@@ -267,7 +272,7 @@ impl Dispatcher<'_, '_> {
                     self.await_judgments(result, judge_requests.len());
                     for JudgeRequest { criterion, judge, call } in judge_requests {
                         let crash_counts = judge.crash_fails();
-                        self.obtain(
+                        self.request(
                             call,
                             crash_counts,
                             Waiter::Judgment { slot, criterion, judge },

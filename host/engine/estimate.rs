@@ -128,9 +128,7 @@ impl<'a> CallEstimator<'a> {
         };
         let context = CallContext::new(replay.clone(), task);
         let (reused, answered) = match retry::execute(&*callee, &context).await {
-            Ok(execution) => {
-                (execution.transcript.len(), Some(execution).filter(|it| it.answer.is_ok()))
-            }
+            Ok(execution) => (execution.transcript.len(), Some(execution)),
             Err(error) if matches!(error.downcast_ref(), Some(Halt::NotCached)) => {
                 (context.take_records().1.len(), None)
             }

@@ -41,6 +41,7 @@ impl Answered {
             case_id: case.id,
             execution: id,
             status: execution.status(),
+            is_outage: execution.answer.as_ref().is_err_and(|failure| failure.is_outage),
             latency_ms: execution.latency_ms,
             from_cache,
             judgments: judgments.into_iter().map(|judgment| (judgment, None)).collect(),
@@ -101,7 +102,7 @@ impl Call {
         case: &Case,
         criterion: Option<usize>,
     ) -> Self {
-        let key = ExecutionKey { callee: callee.digest(), replicate, input: &input }.digest();
+        let key = ExecutionKey { callee: callee.cache_digest(), replicate, input: &input }.digest();
         Self { key, callee, task: Task { input, replicate, case_id: case.id.clone(), criterion } }
     }
 

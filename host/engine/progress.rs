@@ -54,7 +54,10 @@ impl<'a> Progress<'a> {
         self.totals.cached += u64::from(case.from_cache);
         let is_cached = |call: &Option<JudgeCall>| call.is_some_and(|call| call.from_cache);
         for (judgment, call) in &case.judgments {
-            if ![JudgmentStatus::Excluded, JudgmentStatus::NoAnswer].contains(&judgment.status) {
+            if !matches!(
+                judgment.status,
+                JudgmentStatus::Excluded | JudgmentStatus::NoAnswer | JudgmentStatus::Outage
+            ) {
                 self.totals.judged += 1;
                 self.totals.judgments_cached += u64::from(is_cached(call));
             }

@@ -26,6 +26,9 @@ pub async fn execute(callee: &dyn Callee, context: &Arc<CallContext>) -> Result<
         {
             continue;
         }
+        if attempt.answer.is_err() {
+            context.end_without_answer();
+        }
         let (retries, transcript) = context.take_records();
         let of_models = transcript.iter().flat_map(|entry| entry.call.usage.iter().cloned());
         let is_kept =

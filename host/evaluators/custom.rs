@@ -115,6 +115,15 @@ impl Callee for CustomJudge {
         Digest::of_json("custom-judge/v1", &json!([self.program.digest, self.score_range, limits]))
     }
 
+    /// A judge with models does not reuse verdicts cached under its plain digest, which it may have
+    /// given after it caught a provider's error.
+    fn cache_digest(&self) -> Digest {
+        match self.program.settings.models.is_empty() {
+            true => self.digest(),
+            false => Digest::of_json("custom-judge-cache/v2", &json!(self.digest())),
+        }
+    }
+
     fn limits_digest(&self) -> Digest {
         self.program.limits_digest
     }

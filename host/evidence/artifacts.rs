@@ -111,7 +111,7 @@ enum StepKind {
     ToolCall,
     ToolResult,
     Observation,
-    RuleDecision,
+    Decision,
     Final,
     Handoff,
 }

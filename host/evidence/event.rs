@@ -82,7 +82,7 @@ impl<'a> Event<'a> {
             JudgmentStatus::Scored => ("OK", None),
             JudgmentStatus::Excluded => ("NOT_APPLICABLE", None),
             JudgmentStatus::JudgeError => ("ERROR", None),
-            JudgmentStatus::NoAnswer => return None,
+            JudgmentStatus::NoAnswer | JudgmentStatus::Outage => return None,
         };
         Some(Self::CaseJudged {
             scenario_id,

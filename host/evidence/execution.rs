@@ -105,11 +105,14 @@ impl fmt::Display for ExecutionStatus {
 pub struct Failure {
     pub kind: FailureKind,
     pub message: String,
+    /// Whether a model's provider failed. That is never the system's own error.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_outage: bool,
 }
 
 impl Failure {
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), is_outage: false }
     }
 }
 

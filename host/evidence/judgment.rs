@@ -30,6 +30,9 @@ pub enum JudgmentStatus {
     JudgeError,
     /// The system gave nothing to judge.
     NoAnswer,
+    /// The system gave nothing to judge because a model's provider failed. The case is missing,
+    /// whatever `on_execution_error` says.
+    Outage,
 }
 
 impl Judgment {
@@ -79,7 +82,9 @@ impl Tally {
             JudgmentStatus::NoAnswer if on_execution_error == OnError::Fail => self.failed += 1,
             JudgmentStatus::Passed => self.passed += 1,
             JudgmentStatus::Failed => self.failed += 1,
-            JudgmentStatus::JudgeError | JudgmentStatus::NoAnswer => self.missing += 1,
+            JudgmentStatus::JudgeError | JudgmentStatus::NoAnswer | JudgmentStatus::Outage => {
+                self.missing += 1
+            }
             JudgmentStatus::Excluded => self.excluded += 1,
             JudgmentStatus::Scored => {}
         }

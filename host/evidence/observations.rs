@@ -89,7 +89,7 @@ impl Observations {
             JudgmentStatus::Passed => Outcome::Value(1.0),
             JudgmentStatus::Failed => Outcome::Value(0.0),
             JudgmentStatus::Scored => judgment.score.map_or(Outcome::Missing, Outcome::Value),
-            JudgmentStatus::JudgeError => Outcome::Missing,
+            JudgmentStatus::JudgeError | JudgmentStatus::Outage => Outcome::Missing,
             JudgmentStatus::NoAnswer => Outcome::NoAnswer,
             JudgmentStatus::Excluded => {
                 let reason = judgment.detail.as_deref().unwrap_or_default();

@@ -84,11 +84,6 @@ impl Stopwatch<'_> {
         let left_out = left_out.saturating_sub(self.at_start.0).min(most);
         (self.started.elapsed() + (replayed - self.at_start.1)).saturating_sub(left_out)
     }
-
-    /// Whether the time of a reused reply has been added since the stopwatch started.
-    pub fn has_replayed(&self) -> bool {
-        self.clock.adjustments().1 > self.at_start.1
-    }
 }
 
 /// A duration in milliseconds, to the microsecond.

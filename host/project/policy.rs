@@ -192,12 +192,12 @@ pub fn read_policy(path: &Path, catalog: &MetricCatalog) -> Result<Policy, BadIn
 impl RawPolicy {
     fn judge_thresholds(&self, document: &Document) -> Result<Option<JudgeThresholds>, BadInput> {
         let (agreement, bias) = (self.minimum_evaluator_agreement, self.maximum_evaluator_bias);
-        for (name, bar) in
+        for (name, threshold) in
             [("minimum_evaluator_agreement", agreement), ("maximum_evaluator_bias", bias)]
         {
             document.require(
                 &Key::of(name),
-                bar.is_none_or(|bar| 0.0 < bar && bar < 1.0),
+                threshold.is_none_or(|threshold| 0.0 < threshold && threshold < 1.0),
                 "a share above 0 and below 1",
             )?;
         }

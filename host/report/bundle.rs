@@ -189,7 +189,7 @@ fn judgment(
         JudgmentStatus::JudgeError => {
             ("ERROR", "error", json!({"type": judgment.status, "message": detail}))
         }
-        JudgmentStatus::NoAnswer => return None,
+        JudgmentStatus::NoAnswer | JudgmentStatus::Outage => return None,
     };
     (document["status"], document[key]) = (json!(status), value);
     Some(document)

@@ -153,7 +153,7 @@ fn in_words(judgment: &Judgment) -> String {
         JudgmentStatus::Scored => &format!("scored {}", judgment.score.unwrap_or_default()),
         JudgmentStatus::Excluded => "excluded",
         JudgmentStatus::JudgeError => "missing",
-        JudgmentStatus::NoAnswer => "no answer to judge",
+        JudgmentStatus::NoAnswer | JudgmentStatus::Outage => "no answer to judge",
     };
     match &judgment.detail {
         Some(detail) => format!("{status}: {detail}"),

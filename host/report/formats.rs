@@ -1,15 +1,11 @@
-//! The table of report formats that the deciding commands can write.
+//! What a report format is, and the data that it is written from.
 
 use std::io::Write;
 
 use anyhow::Result;
 
-use super::{html, junit, markdown};
 use crate::app::Summary;
 use crate::store::Store;
-
-/// Every report format. Each row gives the deciding commands a flag, or a value of `--summary`.
-pub const FORMATS: &[Format] = &[markdown::FORMAT, junit::FORMAT, html::FORMAT];
 
 /// One way of writing a [`Report`].
 pub struct Format {

@@ -1,5 +1,5 @@
 //! `--junit`: writes the gate and each rule as tests. A failed case is not a failed test, since a
-//! rule may allow for it. The file fails exactly when the gate blocks.
+//! rule may allow for it.
 
 use std::io::Write;
 

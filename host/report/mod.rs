@@ -32,4 +32,7 @@ pub use live::LiveView;
 pub use output::{Channel, confirm, json_line};
 pub use output_file::OutputFile;
 
-pub use formats::{Destination, FORMATS, Format, Report};
+pub use formats::{Destination, Format, Report};
+
+/// Every report format. Each row gives the deciding commands a flag, or a value of `--summary`.
+pub const FORMATS: &[Format] = &[markdown::FORMAT, junit::FORMAT, html::FORMAT];

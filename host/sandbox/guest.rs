@@ -112,8 +112,9 @@ impl Guest {
         let (limits, stopwatch) = (&self.grants.limits, egress.clock().stopwatch());
         // The store is dropped after a panic, so nothing that it left half done is seen.
         let ended = tokio::select! {
+            biased;
             ended = AssertUnwindSafe(start_and_ask).catch_unwind() => Some(ended),
-            () = time_runs_out(limits.timeout, &stopwatch) => None,
+            () = time_runs_out(limits.timeout, &stopwatch, &traffic) => None,
             () = traffic.ends() => None,
         };
 
@@ -126,10 +127,7 @@ impl Guest {
                 FailureKind::ResourceLimit,
                 format!("went over a resource limit: {breach}"),
             )),
-            // Reused replies come at once, which must not let a slow guest pass on a rerun.
-            Some(Ok(Ok(_))) if stopwatch.has_replayed() && stopwatch.elapsed() > limits.timeout => {
-                Err(crash::timed_out(limits))
-            }
+
             Some(Ok(Ok((value,)))) => Ok(value),
             Some(Ok(Err(error))) => {
                 if let Some(halt) = error.downcast_ref::<Halt>() {
@@ -171,13 +169,18 @@ impl Guest {
 
 /// Returns once the guest has used up its time. Waiting for a rate limit or a retry is not the
 /// guest's doing, so up to `LONGEST_QUEUEING` of it does not count.
-async fn time_runs_out(timeout: Duration, stopwatch: &Stopwatch<'_>) {
+///
+/// A model call is never cut short, since only its end shows whether the provider failed, which
+/// makes the case missing, or the guest was too slow, which is a result.
+async fn time_runs_out(timeout: Duration, stopwatch: &Stopwatch<'_>, traffic: &Traffic) {
+    let mut awaits_model = traffic.awaits_model.subscribe();
     loop {
+        let _ = awaits_model.wait_for(|awaits| !awaits).await;
         let left = timeout.saturating_sub(stopwatch.elapsed_leaving_out(LONGEST_QUEUEING));
         if left.is_zero() {
             return;
         }
-        tokio::time::sleep(left).await;
+        let _ = tokio::time::timeout(left, awaits_model.changed()).await;
     }
 }
 

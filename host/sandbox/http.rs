@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use http::{HeaderMap, Method, header};
 use http_body_util::{BodyExt, Full};
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::{Notify, Semaphore, watch};
 use url::Url;
 use wasmtime_wasi_http::{Error as HttpError, RequestOptions, WasiBody, WasiHttpHooks};
 
@@ -18,6 +18,8 @@ use crate::evidence::{HttpRequest, HttpResponse, TransportError, shortened};
 /// their own, which cannot reach the wasmtime store.
 pub struct Traffic {
     pub egress: Arc<dyn Egress>,
+    /// Whether a model call is under way.
+    pub awaits_model: watch::Sender<bool>,
     log: Log,
     most_requests: u32,
     in_flight: Semaphore,
@@ -39,6 +41,7 @@ impl Traffic {
             egress,
             log,
             most_requests,
+            awaits_model: watch::Sender::default(),
             in_flight: Semaphore::new(MOST_IN_FLIGHT),
             tally: Mutex::default(),
             breached: Notify::new(),

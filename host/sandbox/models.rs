@@ -23,7 +23,13 @@ impl contract::Host for State {
             Ok(request) => request,
             Err(flaw) => return Ok(Err(CallError::Failed(flaw))),
         };
-        Ok(match traffic.egress.complete(&name, request).await.map_err(wasmtime::Error::new)? {
+        traffic.awaits_model.send_replace(true);
+        let outcome =
+            traffic.egress.complete(&name, request).await.map_err(wasmtime::Error::new)?;
+        traffic.awaits_model.send_replace(false);
+        // Gives the timeout its turn before the guest goes on.
+        tokio::task::yield_now().await;
+        Ok(match outcome {
             ModelOutcome::Reply(reply, usage) => Ok(to_contract(reply, usage)),
             ModelOutcome::Rejected(reason) => Err(CallError::Failed(reason)),
             ModelOutcome::NotGranted => {

@@ -37,7 +37,7 @@ impl Store {
         )?;
         let mut rows = query.query([run.number])?;
         while let Some(row) = rows.next()? {
-            let Json(Failure { kind, message }) = row.get(1)?;
+            let Json(Failure { kind, message, .. }) = row.get(1)?;
             found.entry((false, None)).or_default().add(row.get(0)?, &message, true, Some(kind));
         }
 

@@ -38,6 +38,8 @@ pub struct CaseResult {
     pub case_id: String,
     pub execution: ExecutionId,
     pub status: ExecutionStatus,
+    /// Whether the execution ended because a model's provider failed.
+    pub is_outage: bool,
     pub latency_ms: f64,
     pub from_cache: bool,
     /// Each judgment with any call that produced it, in the order of the run's criteria.

@@ -90,6 +90,18 @@ fn a_citation_must_be_in_the_context() {
 }
 
 #[test]
+fn every_documented_kind_of_step_is_read() {
+    let kinds =
+        ["message", "tool_call", "tool_result", "observation", "decision", "handoff", "final"];
+    let step = |(index, kind)| json!({"index": index, "kind": kind, "tool_name": "a"});
+    let steps: Vec<Value> = (1..).zip(kinds).map(step).collect();
+    assert_judged(
+        "type: agent_no_tool_loop",
+        &[(json!({"did": {"steps": steps}}), json!("passed"))],
+    );
+}
+
+#[test]
 fn a_truncated_trajectory_is_missing_unless_its_steps_settle_it() {
     let did = |tools: &str, truncated: bool| {
         let steps: Vec<Value> = (1..)

@@ -171,6 +171,70 @@ fn an_outage_makes_cases_missing_and_is_not_cached_whatever_the_guest_returns() 
 }
 
 #[test]
+fn an_outage_is_missing_even_where_the_systems_own_errors_count_as_failures() {
+    let server = Server::start(|_| Reply::json(503, json!({"error": "not now"})));
+    for project in [
+        python(CATCHES_ALL, &server, 3),
+        prompting(&server, "provider: openai_compatible", &["a", "b", "c"]),
+    ] {
+        project.write("judge.py", "def check(case):\n    return True\n");
+        project.edit("oloproof.yaml", "exact_label", "exact_label, on_execution_error: fail");
+        project.setting("retries: {attempts: 1}");
+        project.custom("criterion: kind, callable: 'judge:check', on_execution_error: fail");
+        let printed = project.with_toolchains().run("run").exits(3).never_says("0 / 3 observed");
+        printed.says("0 / 0 observed · 3 missing");
+    }
+}
+
+#[test]
+fn a_provider_that_hangs_is_an_outage_and_not_the_guests_timeout() {
+    let is_hung = Arc::new(AtomicBool::new(true));
+    let switch = is_hung.clone();
+    let server = Server::start(move |_| {
+        std::thread::sleep(Duration::from_secs(if is_hung.load(SeqCst) { 6 } else { 0 }));
+        completion("yes")
+    });
+    let project = python(CATCHES_ALL, &server, 1);
+    project.system("timeout_s: 2").evaluator("on_execution_error: fail");
+    project.edit("oloproof.yaml", "model: small", "model: small, timeout_s: 3");
+    project.setting("retries: {attempts: 1}").run("run").says("0 / 0 observed · 1 missing");
+    switch.store(false, SeqCst);
+    project.run("run").says("1 / 1 observed");
+}
+
+#[test]
+fn a_guest_that_runs_out_of_time_in_a_model_call_is_not_run_again() {
+    let server = counting(2500);
+    let project = python(AGENT, &server, 1);
+    project.system("timeout_s: 2").run("run").says("timed out after 2 s").says("10 tokens in");
+    project.run("run").says("timed out after 2 s");
+    // Nor does it get further on the reply that it has paid for.
+    project.edit("app.py", "def answer", "# A comment.\ndef answer");
+    project.run("run").says("timed out after 2 s");
+    assert_eq!(server.requests().len(), 1);
+}
+
+#[test]
+fn a_judges_own_retry_does_not_pay_for_its_earlier_calls_again() {
+    let judge = "from oloproof import TransientError, ask\ndef check(case):\n    ask('writer', 'Good?')\n    raise TransientError('busy', retryable=True)\n";
+    let server = counting(0);
+    let project =
+        with_model(Project::scoring(1, 0, 0).with_toolchains(), &server, "openai_compatible");
+    project.write("judge.py", judge).setting("retries: {attempts: 2}");
+    project.custom("criterion: kind, callable: 'judge:check', models: [writer]");
+    project.run("run").says("attempt 2 of 2");
+    assert_eq!(server.requests().len(), 1);
+}
+
+#[test]
+fn an_estimate_knows_that_a_failure_on_reused_replies_costs_nothing() {
+    let project = python(AGENT, &counting(0), 1);
+    project.run("run").exits(0);
+    project.edit("app.py", "    draft =", "    int(plan)\n    draft =");
+    project.run("run --estimate").says("1 reused").never_says("1 paid for");
+}
+
+#[test]
 fn a_guest_may_recover_from_a_rejected_request_by_sending_another() {
     let server = Server::start(|request| match prompt_of(request).as_str() {
         "Short" => completion("yes"),

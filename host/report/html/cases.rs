@@ -136,7 +136,9 @@ impl<'a> CaseTable<'a> {
                 return json!({"status": "missing"});
             };
             let status = match judged.judgment.status {
-                JudgmentStatus::JudgeError | JudgmentStatus::NoAnswer => json!("missing"),
+                JudgmentStatus::JudgeError | JudgmentStatus::NoAnswer | JudgmentStatus::Outage => {
+                    json!("missing")
+                }
                 other => json!(other),
             };
             let detail = judged.judgment.detail.as_ref().and_then(|detail| self.text(detail));
