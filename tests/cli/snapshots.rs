@@ -45,7 +45,7 @@ fn recorded(cases: usize) -> Project {
         let new = [json!("yes"), json!("no"), json!(null)]
             [usize::from(id >= 13) + usize::from(id >= 17)]
         .clone();
-        json!({"id": id, "input": format!("question {id}"), "expected": "yes", "new": new, "old": if id % 2 == 0 { "yes" } else { "no" }})
+        json!({"id": id, "input": format!("question {id}"), "expected": "yes", "new": new, "old": if id.is_multiple_of(2) { "yes" } else { "no" }})
     };
     let project =
         Project::new(&(0..cases).map(case).collect::<Vec<_>>()).with_variable("COLUMNS", "100");
