@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Time us beside the Python Oloproof and pydantic-evals, on the same cases, and then at scale.
 
-Exits 1 if a median misses its target. See docs/performance.md.
+Exits 1 if a median misses a target that is set here. docs/performance.md has the figures.
 """
 
 import json
