@@ -39,7 +39,8 @@ jobs:
           path: ~/.cargo/bin/oloproof
           key: oloproof-tool-${{ runner.os }}-${{ vars.OLOPROOF_REV }}
           fail-on-cache-miss: true
-      - uses: actions/cache@v4
+      - id: results
+        uses: actions/cache/restore@v4
         with:
           path: results
           key: oloproof-shard-${{ matrix.index }}-of-${{ strategy.job-total }}-${{ github.run_id }}-${{ github.run_attempt }}
@@ -48,7 +49,14 @@ jobs:
       - env:
           OLOPROOF_HOME: results
           SHARD: ${{ matrix.index }}/${{ strategy.job-total }}
-        run: oloproof run --shard "$SHARD"
+          AGAIN: ${{ github.run_attempt > 1 && '--resume' || '' }}
+        run: oloproof run --shard "$SHARD" --fresh-service ${AGAIN:+"$AGAIN"}
+      # A shard that spent its budget goes on from here when the job is run again.
+      - uses: actions/cache/save@v4
+        if: always() && steps.results.outcome == 'success'
+        with:
+          path: results
+          key: ${{ steps.results.outputs.cache-primary-key }}
       # It holds the cases and the answers in full.
       - uses: actions/upload-artifact@v4
         if: always()

@@ -11,7 +11,7 @@ oloproof check --no-call
 
 # A task that is requeued resumes from its own store.
 array=$(sbatch --parsable --job-name=oloproof --array="1-$shards" --requeue --open-mode=append "$@" \
-  --wrap="exec oloproof run --shard \$SLURM_ARRAY_TASK_ID/$shards") || exit 5
+  --wrap="exec oloproof run --shard \$SLURM_ARRAY_TASK_ID/$shards \${SLURM_RESTART_COUNT:+--resume}") || exit 5
 
 # After any ending, since the cases of a task that failed count as missing.
 code=0

@@ -23,7 +23,6 @@ use crate::net::{Redactor, retry_after};
 use crate::project::{Consent, MetricCatalog, Variables, read_policy};
 use crate::report::json_line;
 use crate::sandbox::ComponentFile;
-use crate::store::Folder;
 use crate::toolchain::Setup;
 
 const PIECES: &[&str] = &[
@@ -181,7 +180,7 @@ fn policies_and_variables() {
         ));
     });
     fuzz_file(".env", &["export KEY='a b' # c\nB=\"x\"\r\nC=y #z"], |_, project| {
-        drop(Variables::read([&project.config; 2]));
+        drop(Variables::read([&project.config; 2], false));
     });
 }
 
@@ -218,8 +217,8 @@ fn components() {
 
 #[tokio::test]
 async fn answers_references_and_artifacts() {
-    let (folder, project) = project_with("cases.jsonl");
-    let plan = project.plan(&Folder::of(folder.path()).unwrap()).await.unwrap();
+    let (_folder, project) = project_with("cases.jsonl");
+    let plan = project.plan().await.unwrap();
     let samples = [
         "It is -$1,234.50",
         "1.5e3",

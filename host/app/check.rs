@@ -31,7 +31,7 @@ pub async fn check(
     let file = workspace.project_file()?;
     let policy = workspace.policy_for_project(&file.config)?;
     let project = workspace.open(file)?;
-    let plan = project.plan(&workspace.folder()?).await?;
+    let plan = project.plan().await?;
     plan.network.check()?;
 
     let (mut chosen, mut eligible) = (None, EligibleCases::new(&project.config, &plan));

@@ -9,6 +9,7 @@ use crate::calls::Callee;
 use crate::engine::{CallCount, CallEstimator};
 use crate::evaluators::Evaluator;
 use crate::evidence::{Price, Spending, Usage};
+use crate::platform::RunRole;
 use crate::store::Store;
 
 /// What `run --estimate` prints.
@@ -55,7 +56,9 @@ impl Estimate {
 pub async fn estimate(workspace: &Workspace, options: &RunOptions) -> Result<Estimate> {
     let Inputs { project, plan, folder, .. } = &Inputs::load(workspace, options).await?;
     let store = Store::open(folder)?;
-    let mut estimator = CallEstimator::new(plan, store.as_ref().filter(|_| options.use_cache))?;
+    let answers = options.reusable_runs(plan, store.as_ref(), RunRole::Candidate)?;
+    let mut estimator =
+        CallEstimator::new(plan, store.as_ref().filter(|_| options.use_cache), answers)?;
     let cases = project.check_dataset(plan, |case| estimator.add(case))?.suite.cases;
     let mut counts = estimator.finish()?;
 

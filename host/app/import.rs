@@ -12,6 +12,7 @@ use super::suite::StoredSuite;
 use super::{Conclusion, Workspace};
 use crate::datasets::Scores;
 use crate::engine::EvaluationPlan;
+use crate::engine::Sources;
 use crate::evaluators::{Evaluator, Imported};
 use crate::evidence::{Analysis, BadInput, Case, Criterion, SuiteBuilder};
 use crate::project::{Concurrency, Retries};
@@ -49,12 +50,12 @@ pub async fn import_scores(
     if let Some((path, scores)) = &baseline {
         let plan = plan_for(path, scores);
         let mut run = ActiveRun::start(&store, &suite, &plan, None, None)?;
-        run.execute(ui, None, true).await?;
+        run.execute(ui, None, &Sources::ALL).await?;
         baseline_run = Some(run.finish_as_baseline()?);
     }
     let plan = plan_for(file, &candidate);
     let mut run = ActiveRun::start(&store, &suite, &plan, policy.as_ref(), baseline_run.as_ref())?;
-    run.execute(ui, None, true).await?;
+    run.execute(ui, None, &Sources::ALL).await?;
     Ok(Conclusion { summary: run.finish()?, store })
 }
 
@@ -90,6 +91,8 @@ fn plan_for(path: &Path, scores: &Scores) -> EvaluationPlan {
         system_name: name,
         system_version: None,
         is_native: false,
+        is_service: false,
+        has_version: false,
         // Every score is in hand, so stopping early would save nothing.
         may_stop_early: false,
         evaluators: scores.criteria.iter().map(evaluator).collect(),

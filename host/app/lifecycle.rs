@@ -9,7 +9,7 @@ use super::suite::StoredSuite;
 use super::summary::Purpose;
 use super::{Summary, results};
 use crate::decision::{Policy, why_every_case_runs};
-use crate::engine::{EvaluationPlan, Job, LiveEarlyStopping};
+use crate::engine::{EvaluationPlan, Job, LiveEarlyStopping, Sources};
 use crate::evidence::{
     Digest, Event, Manifest, Run, RunStatus, Spent, Stopped, Suite, Totals, shortened,
 };
@@ -44,6 +44,18 @@ impl<'a> ActiveRun<'a> {
         baseline: Option<&Run>,
     ) -> Result<Self> {
         let manifest = manifest(suite, plan, policy, baseline);
+        Self::start_with(manifest, store, suite, plan, policy, baseline)
+    }
+
+    /// Like [`Self::start`], for a run whose [`manifest`] the caller has amended.
+    pub fn start_with(
+        manifest: Manifest,
+        store: &'a Store,
+        suite: &StoredSuite,
+        plan: &'a EvaluationPlan,
+        policy: Option<&'a Policy>,
+        baseline: Option<&Run>,
+    ) -> Result<Self> {
         if let Some(baseline) = baseline {
             results::check_comparable(store, (&manifest, suite.id), baseline, &[])?;
         }
@@ -59,7 +71,7 @@ impl<'a> ActiveRun<'a> {
         &mut self,
         ui: &dyn Ui,
         role: Option<RunRole>,
-        use_cache: bool,
+        sources: &Sources,
     ) -> Result<Totals> {
         let stop = ui.catch_interrupts();
         let mut early_stopping = self.early_stopping(ui)?;
@@ -76,7 +88,7 @@ impl<'a> ActiveRun<'a> {
             suite: self.suite,
             plan: self.plan,
             early_stopping: early_stopping.as_mut(),
-            use_cache,
+            sources,
             stop: stop.clone(),
         };
         self.totals = job.run(&mut *self.observer).await;
@@ -162,7 +174,7 @@ impl<'a> ActiveRun<'a> {
     }
 }
 
-fn manifest(
+pub fn manifest(
     stored: &StoredSuite,
     plan: &EvaluationPlan,
     policy: Option<&Policy>,
@@ -184,6 +196,9 @@ fn manifest(
         system_version: plan.system_version.clone(),
         system_digest: plan.system.digest(),
         sandboxed: !plan.is_native,
+        is_service: plan.is_service,
+        is_baseline: false,
+        resumes: Vec::new(),
         criteria: plan.criteria.clone(),
         analysis: plan.analysis.clone(),
         dataset_digest: stored.dataset_digest,

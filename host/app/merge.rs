@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use jiff::Timestamp;
 
 use super::lifecycle::ActiveRun;
 use super::suite::PreparedRun;
@@ -22,13 +21,12 @@ struct Part {
     whole_suite: Digest,
 }
 
-/// Makes one run of the shards in or under `folders`, and decides it. It also returns when the
-/// oldest of its answers was made, if the system is a service.
+/// Makes one run of the shards in or under `folders`, and decides it.
 pub async fn merge(
     workspace: &Workspace,
     folders: &[PathBuf],
     baseline: Option<&str>,
-) -> Result<(Conclusion, Option<Timestamp>)> {
+) -> Result<Conclusion> {
     let file = workspace.project_file()?;
     let policy = workspace.policy_for_project(&file.config)?;
     let baseline = workspace.baseline(baseline)?;
@@ -36,21 +34,10 @@ pub async fn merge(
     let parts =
         if folders.is_empty() { find_parts(&[folder.shards()]) } else { find_parts(folders) }?;
     let project = workspace.open(file)?;
-    let mut plan = project.plan(&folder).await?;
+    let plan = project.plan().await?;
     let prepared = PreparedRun::new(project, &plan, &folder, &*workspace.ui)?;
-    let PreparedRun { project, store, suite } = &prepared;
-    // A native system's digest depends on the file reads that each store has recorded.
-    for part in parts.values() {
-        let digest = match plan.is_native {
-            true => project.plan(&part.folder).await?.system.digest(),
-            false => plan.system.digest(),
-        };
-        part.require_same(&prepared, &plan, digest)?;
-    }
-    if plan.is_native {
-        parts.values().try_for_each(|part| store.copy_files_read(&open(&part.folder)?))?;
-        plan = project.plan(&folder).await?;
-    }
+    let PreparedRun { store, suite, .. } = &prepared;
+    parts.values().try_for_each(|part| part.require_same(&prepared, &plan))?;
 
     let merged = ActiveRun::start(store, suite, &plan, policy.as_ref(), baseline.as_ref())?;
     let (merger, mut spent, mut gaps) =
@@ -58,10 +45,7 @@ pub async fn merge(
     for part in parts.values() {
         let keys = |case: &Case, replicate| {
             let input = plan.system.input_for(case);
-            [&part.run, &merged.run].map(|run| {
-                ExecutionKey { callee: run.manifest.system_digest, replicate, input: &input }
-                    .digest()
-            })
+            ExecutionKey { callee: plan.system.cache_digest(), replicate, input: &input }.digest()
         };
         if merger.copy(&open(&part.folder)?, &part.run, keys)? > 0 {
             gaps.push(format!("shard {} had inputs with their keys in another order", part.shard));
@@ -69,8 +53,7 @@ pub async fn merge(
         spent += part.run.spent.unwrap_or_default();
     }
     let summary = merged.finish_merged(spent, &gaps)?;
-    let oldest_reused_answer = prepared.oldest_reused_answer(&summary.results.run)?;
-    Ok((Conclusion { store: prepared.store, summary }, oldest_reused_answer))
+    Ok(Conclusion { store: prepared.store, summary })
 }
 
 /// Finds the shards in or under `paths`, by index. It fails unless there is at least one, no index
@@ -137,16 +120,11 @@ fn open(folder: &Folder) -> Result<Store> {
 impl Part {
     /// Fails unless the shard ran with the project's current suite, system, evaluators and
     /// replicates. This also ensures that the shards agree with each other, and that none is stale.
-    fn require_same(
-        &self,
-        prepared: &PreparedRun,
-        plan: &EvaluationPlan,
-        system: Digest,
-    ) -> Result<(), BadInput> {
+    fn require_same(&self, prepared: &PreparedRun, plan: &EvaluationPlan) -> Result<(), BadInput> {
         let then = &self.run.manifest;
         let differences = [
             ("another suite", self.whole_suite != prepared.suite.suite.digest),
-            ("another system", then.system_digest != system),
+            ("another system", then.system_digest != plan.system.digest()),
             ("other evaluators", then.criteria != plan.criteria),
             (
                 "other replicates",

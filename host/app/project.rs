@@ -15,7 +15,7 @@ use crate::evidence::{BadInput, Case, Shard, shortened};
 use crate::files::list_of;
 use crate::net::{Network, RateLimits};
 use crate::project::{Config, ConfigFile, Consent, Paths, SliceCounter, Variables};
-use crate::store::Folder;
+
 use crate::systems::{GuestSystem, LoadContext, SystemConfig};
 use crate::toolchain::{Loader, Setup};
 
@@ -96,20 +96,17 @@ pub struct Project {
 }
 
 impl Project {
-    /// Loads the system and the evaluators. `store` is where their calls would be kept.
-    pub async fn plan(&self, store: &Folder) -> Result<EvaluationPlan> {
-        self.plan_with_system_of(self, store).await
+    /// Loads the system and the evaluators.
+    pub async fn plan(&self) -> Result<EvaluationPlan> {
+        self.plan_with_system_of(self).await
     }
 
     /// Loads the system of `owner`, which may be another checkout, with this project's evaluators
     /// and settings.
-    pub async fn plan_with_system_of(
-        &self,
-        owner: &Self,
-        store: &Folder,
-    ) -> Result<EvaluationPlan> {
+    pub async fn plan_with_system_of(&self, owner: &Self) -> Result<EvaluationPlan> {
         let config = &self.config;
-        let variables = Variables::read([config, &owner.config])?;
+        let variables =
+            Variables::read([config, &owner.config], owner.system.version_has_variables())?;
         let shard = self.dataset.selection.shard.unwrap_or(Shard::WHOLE);
         let targets = [config.targets(), owner.config.targets()].concat();
         let network = Network::new(
@@ -130,14 +127,13 @@ impl Project {
             programs: Vec::new(),
         };
 
-        let SystemConfig { name, version, definition } = &owner.system;
+        let SystemConfig { name, version, definition, .. } = &owner.system;
         let (mut system_name, mut system_version) = (name.clone(), version.clone());
         let context = LoadContext {
-            label: json!([name, version]),
+            label: json!([name, owner.system.version_in(&variables)?]),
             loader: &mut loader,
             dataset: &owner.dataset,
             other_dataset: (!std::ptr::eq(owner, self)).then_some(&self.dataset),
-            store,
         };
         let mut system = definition.source.load(context).await?;
         if owner.is_replaced
@@ -158,6 +154,8 @@ impl Project {
         Ok(EvaluationPlan {
             project: config.project.clone(),
             is_native: owner.config.is_native(),
+            is_service: definition.is_service,
+            has_version: version.is_some(),
             may_stop_early: true,
             analysis: config.analysis.clone(),
             concurrency: config.concurrency,
@@ -181,7 +179,7 @@ impl Project {
         mut visit: impl FnMut(&Case) -> Result<()>,
     ) -> Result<DatasetScan> {
         let config = &self.config;
-        let mut any_applies = false;
+        let (mut any_applies, mut near_miss) = (false, None);
         let mut slices = SliceCounter::new(&config.analysis);
         let reading = self.dataset.read(|case| {
             let id = || shortened(&case.id, 60);
@@ -199,12 +197,13 @@ impl Project {
                     && let Some(flaw) = check.validate_case(case)
                 {
                     let problem = format!("it cannot judge the case `{}`: {flaw}", id());
-                    return Err(BadInput::new(
-                        &evaluator.place,
-                        problem,
-                        "correct the case, or where the evaluator looks for its reference",
-                    )
-                    .into());
+                    let fix = "correct the case, or where the evaluator looks for its reference";
+                    let error = BadInput::new(&evaluator.place, problem, fix);
+                    if !judge.excludes(case) {
+                        return Err(error.into());
+                    }
+                    // This waits, since if every case is excluded the typo is the evaluator's.
+                    near_miss.get_or_insert(error);
                 }
             }
             slices.add(case);
@@ -218,6 +217,6 @@ impl Project {
             let fix = "check `field` and `expected_field` against the cases' `expected`";
             return Err(BadInput::new(&self.evaluators[0].place, problem, fix).into());
         }
-        Ok(reading)
+        near_miss.map_or(Ok(reading), |error| Err(error.into()))
     }
 }

@@ -3,19 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use jiff::Timestamp;
 
-use super::lifecycle::ActiveRun;
+use super::lifecycle::{ActiveRun, manifest};
 use super::project::Project;
 use super::suite::PreparedRun;
 use super::{Conclusion, ProjectFile, Workspace};
 use crate::datasets::Selection;
 use crate::decision::Policy;
-use crate::engine::EvaluationPlan;
-use crate::evidence::{Run, Totals};
+use crate::engine::{Answers, EvaluationPlan, Sources, StoredAnswers};
+use crate::evidence::{BadInput, Manifest, Run, Totals, shortened};
 use crate::platform::{RunRole, Ui, machine};
 use crate::project::{Concurrency, Config};
-use crate::store::Folder;
+use crate::store::{Folder, Runs, Store};
 
 /// How a run is to be made.
 pub struct RunOptions {
@@ -25,14 +24,45 @@ pub struct RunOptions {
     pub baseline_config: Option<PathBuf>,
     pub selection: Selection,
     pub use_cache: bool,
+    /// Whether a service is called for every case, even if it has a version.
+    pub fresh_service: bool,
+    /// Whether to continue the system's newest run, if that was interrupted.
+    pub resume: bool,
+    /// A stored run whose answers are judged, in place of calling the system.
+    pub rejudge: Option<String>,
+}
+
+impl RunOptions {
+    /// Returns the runs whose answers a run of `plan` may reuse.
+    pub(super) fn reusable_runs(
+        &self,
+        plan: &EvaluationPlan,
+        store: Option<&Store>,
+        role: RunRole,
+    ) -> Result<Runs> {
+        if self.use_cache && plan.has_reusable_answers() && !(self.fresh_service && plan.is_service)
+        {
+            return Ok(Runs::All);
+        }
+        let runs = store.filter(|_| self.resume).map(Store::runs).transpose()?.unwrap_or_default();
+        let newest = runs.into_iter().find(|Run { manifest, .. }| {
+            manifest.system_digest == plan.system.digest()
+                && manifest.is_baseline == matches!(role, RunRole::Baseline)
+        });
+        let interrupted = newest.filter(|run| !run.status.is_complete());
+        Ok(Runs::Only(
+            interrupted
+                .into_iter()
+                .flat_map(|run| run.manifest.resumes.into_iter().chain([run.id]))
+                .collect(),
+        ))
+    }
 }
 
 /// A run that has ended.
 pub struct FinishedRun {
     pub conclusion: Conclusion,
     pub totals: Totals,
-    /// When the oldest reused answer was made, if the system is a service.
-    pub oldest_reused_answer: Option<Timestamp>,
 }
 
 /// Everything that is loaded and checked before a run's first call.
@@ -55,36 +85,89 @@ impl Inputs {
         let folder = workspace.folder()?.of_shard(selection.shard)?;
         let mut project = workspace.open(file)?;
         project.dataset.selection = selection.clone();
-        Ok(Self { plan: project.plan(&folder).await?, project, folder, policy, baseline })
+        Ok(Self { plan: project.plan().await?, project, folder, policy, baseline })
     }
 }
 
 /// Runs the cases, decides the policy, and records the run.
 pub async fn run(workspace: &Workspace, options: &RunOptions) -> Result<FinishedRun> {
-    let Inputs { project, mut plan, folder, policy, mut baseline } =
+    let rejudged = options.rejudge.as_ref().map(|name| workspace.stored_run(name)).transpose()?;
+    let Inputs { project, plan, folder, policy, mut baseline } =
         Inputs::load(workspace, options).await?;
     let ui = &*workspace.ui;
     plan.network.check()?;
     let prepared = PreparedRun::new(project, &plan, &folder, ui)?;
-    prepared.verify(&plan).await?;
+    let PreparedRun { store, suite, .. } = &prepared;
+    let answers = match rejudged {
+        Some((_, run)) => Answers::Stored(stored_answers(&prepared, run)?.into()),
+        None => Answers::Reused(options.reusable_runs(&plan, Some(store), RunRole::Candidate)?),
+    };
+    let is_stored = matches!(answers, Answers::Stored(_));
+    prepared.verify(&plan, plan.callees().skip(is_stored.into())).await?;
     if let Some(config) = &options.baseline_config {
-        baseline = Some(run_baseline(workspace, &prepared, config, options.use_cache).await?);
-        // A native system's cache key depends on the file reads that the store has recorded.
-        if plan.is_native {
-            plan = prepared.project.plan(&folder).await?;
-        }
+        baseline = Some(run_baseline(workspace, &prepared, config, options).await?);
     }
 
-    let PreparedRun { store, suite, .. } = &prepared;
-    let mut run = ActiveRun::start(store, suite, &plan, policy.as_ref(), baseline.as_ref())?;
-    let totals = run.execute(ui, Some(RunRole::Candidate), options.use_cache).await?;
+    let (policy, baseline) = (policy.as_ref(), baseline.as_ref());
+    let manifest = with_answers(manifest(suite, &plan, policy, baseline), &answers);
+    if options.resume && matches!(&answers, Answers::Reused(Runs::Only(ids)) if ids.is_empty()) {
+        ui.note("This system has no interrupted run to resume, so every case will run.\n")?;
+    }
+    let mut run = ActiveRun::start_with(manifest, store, suite, &plan, policy, baseline)?;
+    let sources = Sources { answers, use_cache: options.use_cache };
+    let totals = run.execute(ui, Some(RunRole::Candidate), &sources).await?;
     let summary = run.finish()?;
-    let oldest_reused_answer = prepared.oldest_reused_answer(&summary.results.run)?;
-    Ok(FinishedRun {
-        conclusion: Conclusion { store: prepared.store, summary },
-        totals,
-        oldest_reused_answer,
-    })
+    Ok(FinishedRun { conclusion: Conclusion { store: prepared.store, summary }, totals })
+}
+
+/// Returns the answers of `run`. It fails unless they cover every case that is to be judged.
+fn stored_answers(prepared: &PreparedRun, run: Run) -> Result<StoredAnswers> {
+    let PreparedRun { project, store, suite } = prepared;
+    let answers = StoredAnswers::new(store, run)?;
+    let (ours, theirs) =
+        (project.config.analysis.replicates, answers.run.manifest.analysis.replicates);
+    if ours != theirs {
+        let problem = format!("that run has `replicates: {theirs}`, and the project has {ours}");
+        return Err(BadInput::new("--rejudge", problem, "make them the same").into());
+    }
+    store.reading(|| {
+        for position in 0..suite.suite.cases {
+            let case = store.case_at(suite.id, position)?;
+            for replicate in 0..ours {
+                if answers.find(store, &case, replicate)?.is_none() {
+                    let problem = format!(
+                        "that run did not finish the case `{}` with its present input",
+                        shortened(&case.id, 60)
+                    );
+                    let fix = "name a whole run of these cases, or run the system";
+                    return Err(BadInput::new("--rejudge", problem, fix).into());
+                }
+            }
+        }
+        Ok(())
+    })?;
+    Ok(answers)
+}
+
+/// Amends a manifest to say where the run's answers come from.
+fn with_answers(manifest: Manifest, answers: &Answers) -> Manifest {
+    match answers {
+        Answers::Reused(Runs::All) => manifest,
+        Answers::Reused(Runs::Only(ids)) => Manifest { resumes: ids.clone(), ..manifest },
+        Answers::Stored(answers) => {
+            let Manifest {
+                system_name, system_version, system_digest, sandboxed, is_service, ..
+            } = answers.run.manifest.clone();
+            Manifest {
+                system_name,
+                system_version,
+                system_digest,
+                sandboxed,
+                is_service,
+                ..manifest
+            }
+        }
+    }
 }
 
 /// Runs the system of the project at `config` on every case. Nothing is decided.
@@ -92,16 +175,20 @@ async fn run_baseline(
     workspace: &Workspace,
     prepared: &PreparedRun,
     config: &Path,
-    use_cache: bool,
+    options: &RunOptions,
 ) -> Result<Run> {
     let PreparedRun { project, store, suite } = prepared;
     let owner = workspace.open(ProjectFile::load(config, None)?)?;
-    let plan = project.plan_with_system_of(&owner, store.folder()).await?;
+    let plan = project.plan_with_system_of(&owner).await?;
     plan.network.check()?;
     project.check_dataset(&plan, |_| Ok(()))?;
-    prepared.verify(&plan).await?;
-    let mut run = ActiveRun::start(store, suite, &plan, None, None)?;
-    run.execute(&*workspace.ui, Some(RunRole::Baseline), use_cache).await?;
+    prepared.verify(&plan, plan.callees()).await?;
+    let answers = Answers::Reused(options.reusable_runs(&plan, Some(store), RunRole::Baseline)?);
+    let manifest = Manifest { is_baseline: true, ..manifest(suite, &plan, None, None) };
+    let mut run =
+        ActiveRun::start_with(with_answers(manifest, &answers), store, suite, &plan, None, None)?;
+    let sources = Sources { answers, use_cache: options.use_cache };
+    run.execute(&*workspace.ui, Some(RunRole::Baseline), &sources).await?;
     run.finish_as_baseline()
 }
 

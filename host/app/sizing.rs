@@ -37,7 +37,7 @@ pub async fn suite_feasibility(workspace: &Workspace) -> Result<(u64, Vec<Feasib
     let file = workspace.project_file()?;
     let policy = workspace.require(workspace.policy_for_project(&file.config)?)?;
     let project = workspace.open(file)?;
-    let plan = project.plan(&workspace.folder()?).await?;
+    let plan = project.plan().await?;
     let mut eligible = EligibleCases::new(&project.config, &plan);
     let scan = project.check_dataset(&plan, |case| {
         eligible.add(case);

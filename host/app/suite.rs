@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
-use jiff::Timestamp;
 
 use super::project::Project;
+use crate::calls::Callee;
 use crate::datasets::DatasetScan;
 use crate::engine::EvaluationPlan;
-use crate::evidence::{Digest, Run, Shard, Suite, count_of};
+use crate::evidence::{Digest, Shard, Suite, count_of};
 use crate::platform::Ui;
 use crate::store::{Folder, Store, SuiteId};
 
@@ -59,24 +59,22 @@ impl PreparedRun {
         Ok(Self { project, store, suite })
     }
 
-    /// Checks, before any call, that the system and each judge load.
-    pub async fn verify(&self, plan: &EvaluationPlan) -> Result<()> {
-        // Skip a callee that has loaded before: if its calls are cached, it is never needed.
-        for callee in plan.callees() {
-            if !self.store.is_verified(callee.digest(), callee.limits_digest())? {
+    /// Checks, before any call, that these callees of `plan` load.
+    pub async fn verify<'a>(
+        &self,
+        plan: &EvaluationPlan,
+        callees: impl Iterator<Item = &'a dyn Callee>,
+    ) -> Result<()> {
+        // Skip a callee that has loaded before: if its calls are cached, it is never needed. What
+        // a native system loads may have changed unseen.
+        for callee in callees {
+            let is_native = plan.is_native && callee.digest() == plan.system.digest();
+            if is_native || !self.store.is_verified(callee.digest(), callee.limits_digest())? {
                 callee.verify().await?;
                 self.store.mark_verified(callee.digest(), callee.limits_digest())?;
             }
         }
         Ok(())
-    }
-
-    /// Returns when the oldest answer that `run` reused was made, if the system is a service.
-    pub fn oldest_reused_answer(&self, run: &Run) -> Result<Option<Timestamp>> {
-        match self.project.system.definition.is_service {
-            true => self.store.oldest_reused_answer(run),
-            false => Ok(None),
-        }
     }
 }
 

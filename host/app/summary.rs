@@ -1,6 +1,7 @@
 //! Computes the metrics and the decision of a run or a comparison.
 
 use anyhow::Result;
+use jiff::Timestamp;
 
 use crate::decision::{
     self, Change, GateDecision, Metric, MetricSet, Policy, RunResults, exit_code,
@@ -17,6 +18,8 @@ pub struct Summary {
     pub changes: Vec<Change>,
     /// The ids of the comparison rules, if there is no baseline to decide them on.
     pub waiting_rules: Vec<String>,
+    /// When the oldest answer that the run reused was made, if the system is a service.
+    pub oldest_reused_answer: Option<Timestamp>,
 }
 
 /// Why a policy is applied.
@@ -43,6 +46,10 @@ impl Summary {
         Ok(Self {
             figures: results.figures(policy),
             decision: None,
+            oldest_reused_answer: match results.run.manifest.is_service {
+                true => store.oldest_reused_answer(&results.run)?,
+                false => None,
+            },
             failure_groups: store.failure_groups(&results.run)?,
             waiting_rules: waiting.map(|rule| rule.id.clone()).collect(),
             changes,

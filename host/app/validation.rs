@@ -44,7 +44,7 @@ pub async fn review_evaluators(
     let thresholds = policy.as_ref().and_then(|policy| policy.judge_thresholds).unwrap_or_default();
     let confidence = policy.map_or(Policy::DEFAULT_CONFIDENCE, |policy| policy.confidence_level);
     let (project, folder) = (workspace.open(file)?, workspace.folder()?);
-    let criteria = chosen(project.plan(&folder).await?.criteria, name)?;
+    let criteria = chosen(project.plan().await?.criteria, name)?;
 
     let store = Store::create(&folder)?;
     let runs = store.runs()?;

@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use http::{StatusCode, header};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::CallContext;
 use crate::evidence::{
@@ -43,7 +43,9 @@ impl CallError {
 
 impl From<CallError> for Attempt {
     fn from(CallError { failure, retry_after, .. }: CallError) -> Self {
-        Self { retry_after, is_reusable: false, ..Self::of(Err(failure)) }
+        // A reply that is not JSON is the service's own doing, and not trouble in transport.
+        let is_reusable = failure.kind == FailureKind::Malformed;
+        Self { retry_after, is_reusable, ..Self::of(Err(failure)) }
     }
 }
 
@@ -227,14 +229,23 @@ impl ApiError {
         let top = json.get(0).unwrap_or(json);
         let error = [&top["error"], &top["choices"][0]["error"]]
             .into_iter()
-            .find(|error| !error.is_null() && **error != false && **error != "")
+            .find(|error| {
+                ![json!(null), json!(false), json!(0), json!(""), json!([]), json!({})]
+                    .contains(error)
+            })
             .or((top["object"] == "error").then_some(top));
         let details = error.unwrap_or(&Value::Null);
         let message = details.as_str().or(details["message"].as_str()).unwrap_or(text);
         let message = shortened(message, 2000).split_whitespace().collect::<Vec<_>>().join(" ");
         let codes = [&details["code"], &details["type"], &details["details"]["error_code"]];
+        // Anthropic has no code of its own for spent credit.
+        let is_out_of_money = message.contains("credit balance is too low")
+            || (codes.into_iter().filter_map(Value::as_str)).any(|code| {
+                OUT_OF_MONEY.contains(&code) || code.ends_with("_spend_limit_exceeded")
+            });
         Self {
             is_stated: error.is_some(),
+            is_out_of_money,
             message: if message.is_empty() {
                 "an empty body".into()
             } else {
@@ -242,9 +253,6 @@ impl ApiError {
             },
             status: (details["code"].as_u64())
                 .and_then(|code| StatusCode::from_u16(code.try_into().ok()?).ok()),
-            is_out_of_money: (codes.into_iter().filter_map(Value::as_str)).any(|code| {
-                OUT_OF_MONEY.contains(&code) || code.ends_with("_spend_limit_exceeded")
-            }),
         }
     }
 }

@@ -85,6 +85,8 @@ struct AttemptState {
     tool_replies: Vec<(Digest, ModelReply)>,
     /// Why the latest model call failed, if it did.
     failure: Option<Failure>,
+    /// Whether one of a guest's own requests met trouble that may pass.
+    has_met_trouble: bool,
 }
 
 impl CallContext {
@@ -120,7 +122,7 @@ impl CallContext {
 
     pub fn end_attempt(&self, attempt: &mut Attempt) {
         let state = self.state();
-        attempt.is_reusable &= !state.has_failed_call;
+        attempt.is_reusable &= !state.has_failed_call && !state.attempt.has_met_trouble;
         let overrules = |failure: &Failure| failure.is_outage || attempt.answer.is_ok();
         if let Some(failure) = state.attempt.failure.clone().filter(overrules) {
             (attempt.answer, attempt.retry_after) = (Err(failure), None);
@@ -173,6 +175,11 @@ impl CallContext {
         let _pause = self.clock.pause();
         tokio::time::sleep(wait).await;
         true
+    }
+
+    /// Keeps the attempt from being reused, since one of its requests met trouble that may pass.
+    pub(super) fn note_trouble(&self) {
+        self.state().attempt.has_met_trouble = true;
     }
 
     /// Keeps the replies so far from being reused, in this execution or any other.

@@ -48,6 +48,15 @@ struct GuestEgress {
     own_clock: CallClock,
 }
 
+/// Notes trouble in its context when it is dropped.
+struct Trouble<'a>(Option<&'a CallContext>);
+
+impl Drop for Trouble<'_> {
+    fn drop(&mut self) {
+        self.0.inspect(|context| context.note_trouble());
+    }
+}
+
 impl GuestEgress {
     fn route_to(&self, url: &Url) -> Option<&Route> {
         self.granted.routes.iter().find(|route| route.leads_to(url))
@@ -68,8 +77,17 @@ impl Egress for GuestEgress {
         let route = (self.route_to(&request.url))
             .ok_or_else(|| TransportError::Unsendable("the origin is not granted".into()))?;
         let attempt = self.context.as_ref().map_or(1, |context| context.attempt());
-        let _permit = route.permit(attempt, self.clock()).await?;
-        route.send(request).await
+        let send = async {
+            let _permit = route.permit(attempt, self.clock()).await?;
+            route.send(request).await
+        };
+        // Also if the call ends first: a server that hangs is not the guest's own failure.
+        let mut trouble = Trouble(self.context.as_deref());
+        let response = send.await?;
+        if !matches!(response.status.as_u16(), 401 | 408 | 429 | 500..) {
+            trouble.0 = None;
+        }
+        Ok(response)
     }
 
     async fn complete(&self, model: &str, request: ModelRequest) -> Result<ModelOutcome, Halt> {

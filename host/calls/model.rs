@@ -167,7 +167,14 @@ impl Model {
 
     fn usage_in(&self, reply: &Value) -> Usage {
         let (input_tokens, output_tokens) = (self.provider.tokens)(&reply["usage"]);
-        let cost_usd = reply["usage"]["cost"].as_f64().filter(|cost| *cost >= 0.0);
+        let usage = &reply["usage"];
+        let dollars = |cost: &Value| cost.as_f64().filter(|cost| *cost >= 0.0);
+        // With the user's own key, OpenRouter's `cost` is only its fee.
+        let upstream = dollars(&usage["cost_details"]["upstream_inference_cost"]);
+        let costs = dollars(&usage["cost"])
+            .into_iter()
+            .chain(upstream.filter(|_| usage["is_byok"] == true));
+        let cost_usd = costs.reduce(|fee, upstream| fee + upstream);
         Usage { model: Some(self.config.model.clone()), input_tokens, output_tokens, cost_usd }
     }
 }

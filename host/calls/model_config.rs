@@ -95,7 +95,7 @@ pub fn read_model(document: &Document, key: &Key) -> Result<ModelConfig, BadInpu
     Ok(ModelConfig {
         target: Target::read(document, key, &url, Placeholders::Variables)?,
         credential: variable.map(|name| (header, Template::of_variable(scheme, name))),
-        timeout: document.seconds(&key.child("timeout_s"), written.timeout_s.unwrap_or(60.0))?,
+        timeout: document.seconds(&key.child("timeout_s"), written.timeout_s.unwrap_or(600.0))?,
         provider: provider.name,
         model: written.model,
         url: url.into(),

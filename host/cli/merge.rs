@@ -9,8 +9,6 @@ use super::block_on;
 use super::outputs::OutputChoice;
 use super::shared::{Common, PolicyChoice, SystemChoice, Trust};
 use crate::app;
-use crate::report::Channel;
-use crate::report::run::age_of_answers;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -35,9 +33,6 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     let Arguments { common, policy, system, trust, folders, baseline, .. } = arguments;
     let outputs = arguments.outputs.check()?;
     let workspace = common.workspace().with_policy(policy).with_system(system).with_trust(trust);
-    let (conclusion, oldest) = block_on(app::merge(&workspace, folders, baseline.as_deref()))?;
-    if let Some(oldest) = oldest {
-        Channel::Stderr.print(&age_of_answers(&conclusion.summary.results.run, oldest))?;
-    }
+    let conclusion = block_on(app::merge(&workspace, folders, baseline.as_deref()))?;
     outputs.print_and_write(&conclusion, common.json)
 }

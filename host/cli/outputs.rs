@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
 
 use crate::app::Conclusion;
+use crate::app::Summary;
 use crate::decision::exit_code;
 use crate::evidence::BadInput;
 use crate::report::{Channel, Destination, FORMATS, Format, OutputFile, Report, json_line};
@@ -113,7 +114,16 @@ impl Outputs {
             true => json_line(&summary.document()),
             false => summary.text(self.channel().width()),
         })?;
-        self.write(conclusion, summary.exit_code().unwrap_or(exit_code::OK))
+        self.write(conclusion, self.exit_code(summary))
+    }
+
+    /// The exit code of a command that made a run. A check in CI must not be green if a whole run
+    /// decided nothing.
+    pub fn exit_code(&self, summary: &Summary) -> u8 {
+        let mut formats =
+            self.summary.into_iter().chain(self.files.iter().map(|(format, _)| *format));
+        let is_checked = formats.any(|format| format.is_a_check) && !summary.results.is_subset();
+        summary.exit_code().unwrap_or(if is_checked { exit_code::UNDECIDED } else { exit_code::OK })
     }
 
     /// Writes the reports, and hands back the command's `exit_code`.

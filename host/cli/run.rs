@@ -36,6 +36,15 @@ pub struct Arguments {
     /// Call the system and the judges for every case, even those that they have seen before
     #[arg(long)]
     no_cache: bool,
+    /// Call a service for every case, even if it has a `version`
+    #[arg(long)]
+    fresh_service: bool,
+    /// Continue an interrupted run of a system whose answers are not otherwise reused
+    #[arg(long)]
+    resume: bool,
+    /// Judge the answers of this stored run with today's evaluators, and do not call the system
+    #[arg(long, value_name = "RUN", conflicts_with_all = ["resume", "fresh_service", "estimate", "shard"])]
+    rejudge: Option<String>,
     /// Say what the run would call and cost, and call nothing
     #[arg(long)]
     estimate: bool,
@@ -60,6 +69,9 @@ async fn run(arguments: &Arguments) -> Result<u8> {
         baseline_config: arguments.baseline_config.clone(),
         selection: arguments.selection.clone(),
         use_cache: !arguments.no_cache,
+        fresh_service: arguments.fresh_service,
+        resume: arguments.resume,
+        rejudge: arguments.rejudge.clone(),
     };
     if arguments.estimate {
         if arguments.outputs.is_any() {
@@ -77,5 +89,5 @@ async fn run(arguments: &Arguments) -> Result<u8> {
     let channel = if common.json { Channel::Stderr } else { outputs.channel() };
     let notes = notes_after(&finished, &common.config_flag());
     channel.print(&(summary.text(channel.width()) + &notes))?;
-    outputs.write(&finished.conclusion, summary.exit_code().unwrap_or(exit_code::OK))
+    outputs.write(&finished.conclusion, outputs.exit_code(summary))
 }

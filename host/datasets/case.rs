@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::evidence::{Case, is_integer, nearest, shortened};
+use crate::evidence::{Case, is_integer, nearest, normalized, shortened};
 
 pub const KEYS: [&str; 6] = ["id", "input", "expected", "metadata", "group_id", "time_order"];
 
@@ -31,12 +31,14 @@ pub fn from_fields(mut fields: Map<String, Value>) -> Result<(Case, bool), Flaw>
     };
     let id = take("id").map(|id| identifier("id", id)).transpose()?;
     let is_named = id.is_some();
+    // A stray space would split a group, and make intervals too narrow.
+    let group = |id| identifier("group_id", id).map(|id| id.trim().to_owned());
     let mut case = Case {
         id: id.unwrap_or_default(),
         input,
         expected: take("expected"),
         metadata,
-        group_id: take("group_id").map(|id| identifier("group_id", id)).transpose()?,
+        group_id: take("group_id").map(group).transpose()?,
         time_order: take("time_order"),
     };
     if !is_named {
@@ -63,7 +65,7 @@ pub fn refuse_slips<'a>(
 /// Reads the value of `key` as an id: a whole number, or text that is not blank.
 pub fn identifier(key: &str, value: Value) -> Result<String, Flaw> {
     match value {
-        Value::String(text) if !text.trim().is_empty() => Ok(text),
+        Value::String(text) if !text.trim().is_empty() => Ok(normalized(&text).into()),
         Value::Number(number) if is_integer(&number) => Ok(number.to_string()),
         other => Err((
             format!("`{key}` is {}", shortened(&other.to_string(), 60)),

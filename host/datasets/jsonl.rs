@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read};
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{Dataset, LARGEST_ROW_MIB, Row, Rows};
 use crate::evidence::{BadInput, parse_json};
@@ -39,6 +39,11 @@ fn parse(dataset: &Dataset, line: u64, bytes: &[u8]) -> Result<Option<Row>, BadI
         return Ok(None);
     }
     match parse_json(text) {
+        Ok(Value::Object(fields)) if line == 1 && is_by_column(&fields) => Err(dataset.error(
+            line,
+            "this holds a whole table by columns, as pandas' `to_json()` writes it by default",
+            "save it with `to_json(orient=\"records\", lines=True)`",
+        )),
         Ok(Value::Object(fields)) => Ok(Some(Row { line, fields })),
         _ if text.starts_with('[') => {
             Err(dataset.error(line, "this is a JSON array, not JSONL", ONE_A_LINE))
@@ -47,7 +52,9 @@ fn parse(dataset: &Dataset, line: u64, bytes: &[u8]) -> Result<Option<Row>, BadI
         Err(error) => {
             let cause = error.to_string().replace(" at line 1 column ", " at column ");
             let rest = text.get(error.column().saturating_sub(1)..).unwrap_or_default();
-            let fix = if rest.starts_with("NaN") || rest.starts_with("Infinity") {
+            let fix = if text.starts_with("version https://git-lfs.") {
+                "the file is a Git LFS pointer; fetch its contents with `git lfs pull`"
+            } else if rest.starts_with("NaN") || rest.starts_with("Infinity") {
                 "`NaN` and `Infinity` are not JSON; write null, or text in quotes"
             } else if text.contains('\r') {
                 "its lines end in a carriage return alone; save it with LF or CRLF"
@@ -61,4 +68,14 @@ fn parse(dataset: &Dataset, line: u64, bytes: &[u8]) -> Result<Option<Row>, BadI
             Err(dataset.error(line, format!("this line is not JSON: {cause}"), fix))
         }
     }
+}
+
+/// Whether every field is a column: an object with the same row numbers as keys.
+fn is_by_column(fields: &Map<String, Value>) -> bool {
+    let Some(first) = fields.values().next().and_then(Value::as_object) else { return false };
+    first.len() > 1
+        && first.keys().all(|key| key.parse::<u64>().is_ok())
+        && fields
+            .values()
+            .all(|column| column.as_object().is_some_and(|it| it.keys().eq(first.keys())))
 }

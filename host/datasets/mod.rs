@@ -200,3 +200,8 @@ impl Dataset {
         BadInput::new(self.place(line), problem, fix)
     }
 }
+
+/// Whether the file at `path` is read as a table, in which every value is text.
+pub fn is_table(path: &str) -> bool {
+    path.rsplit_once('.').is_some_and(|(_, kind)| matches!(&*kind.to_lowercase(), "csv" | "tsv"))
+}

@@ -109,3 +109,13 @@ pub fn gate(results: &RunResults, policy: &Policy, figures: &MetricSet) -> Optio
         decisions,
     })
 }
+
+impl GateDecision {
+    pub fn is_blocked_by_comparison(&self) -> bool {
+        let is_comparison =
+            |kind: &str| matches!(kind, "superiority" | "non_inferiority" | "equivalence");
+        self.decisions
+            .iter()
+            .any(|rule| rule.release_action == Action::Block && is_comparison(&rule.kind))
+    }
+}

@@ -3,6 +3,7 @@
 use super::measure::Shape;
 use super::{JudgeThresholds, Metric, Policy, Requirement, Rule, RunResults, Side, State};
 use crate::evidence::ValidationStatus;
+use crate::evidence::artifacts::UNRECORDED_CONSTRAINTS;
 use crate::stats::Agreement;
 
 /// A reason why a rule cannot be tested. They are reported in this order, and the first sets the
@@ -19,6 +20,8 @@ pub enum Obstacle {
     NoInterval,
     TooFewGroups,
     TooSmallSlice,
+    /// Applies only to a rule that would otherwise pass.
+    UnrecordedConstraints,
 }
 
 impl Obstacle {
@@ -34,6 +37,7 @@ impl Obstacle {
             Self::NoInterval => "interval_unavailable",
             Self::TooFewGroups => "insufficient_clusters",
             Self::TooSmallSlice => "insufficient_support",
+            Self::UnrecordedConstraints => "constraints_not_recorded",
         }
     }
 
@@ -46,7 +50,7 @@ impl Obstacle {
 
     /// Whether this blocks a release whatever `block_on` says, as missing evidence does.
     pub fn always_blocks(self) -> bool {
-        matches!(self, Self::NoObservations | Self::TooManyMissing)
+        matches!(self, Self::NoObservations | Self::TooManyMissing | Self::UnrecordedConstraints)
     }
 
     pub fn advice(self, metric: &Metric) -> &'static str {
@@ -72,6 +76,9 @@ impl Obstacle {
             }
             Self::BelowThreshold => {
                 "its judge's agreement with people is short of the policy's threshold; improve the judge or label more cases, and validate it again"
+            }
+            Self::UnrecordedConstraints => {
+                "some trajectories do not record the constraints to be checked; record them in every case"
             }
             Self::TooFewGroups => {
                 "the suite has fewer groups than `min_clusters`; add cases from new groups"
@@ -133,6 +140,14 @@ pub fn all(rule: &Rule, metric: &Metric, results: &RunResults, policy: &Policy) 
     found.sort_by_key(|obstacle| *obstacle as u8);
     found.dedup();
     found
+}
+
+/// The obstacle to a PASS on `metric`, if the system's own answers took cases out of it.
+pub fn to_passing(metric: &Metric) -> Option<Obstacle> {
+    let mut reasons = metric.exclusions.iter().map(|exclusion| exclusion.reason.as_str());
+    reasons
+        .any(|reason| UNRECORDED_CONSTRAINTS.contains(&reason))
+        .then_some(Obstacle::UnrecordedConstraints)
 }
 
 fn those_true<const COUNT: usize>(conditions: [(bool, Obstacle); COUNT]) -> Vec<Obstacle> {

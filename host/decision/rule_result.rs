@@ -62,6 +62,12 @@ pub(super) fn rule_results<'a>(
         result(state, obstacles, interval, confidence, None)
     };
     let mut rule_results: Vec<RuleResult> = results.rules(policy).into_iter().map(find).collect();
+    for result in rule_results.iter_mut().filter(|result| result.state == State::Pass) {
+        if let Some(obstacle) = obstacles::to_passing(result.metric) {
+            (result.state, result.obstacles, result.early) =
+                (obstacle.state(), vec![obstacle], None);
+        }
+    }
     policy.families.iter().for_each(|family| correct(family, &mut rule_results));
     rule_results
 }

@@ -4,20 +4,20 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
 use super::evaluate::{Evaluation, JudgeRequest};
-use super::executor::{Answered, Call, CaseReplicate, Done, Executor, reuse};
+use super::executor::{Answered, Call, CaseReplicate, Done, Executor};
 use super::progress::Progress;
-use super::{EvaluationPlan, Job, LiveEarlyStopping};
+use super::{Answers, EvaluationPlan, Job, LiveEarlyStopping, Sources};
 use crate::calls::{Notice, RunContext};
 use crate::evaluators::Judge;
 use crate::evidence::{Digest, Execution, JudgmentStatus, Run, Totals};
 use crate::platform::{Observer, StopCause};
-use crate::store::{self, CaseResult, ExecutionId, JudgeCall, Store, SuiteId};
+use crate::store::{self, CaseResult, ExecutionId, JudgeCall, Reuse, Store, SuiteId};
 
 /// The memory budget for cases that are started beyond the concurrency slots, to keep the slots
 /// busy during a commit. Their number is estimated from the largest answer or case so far.
@@ -35,13 +35,15 @@ impl Job<'_, '_> {
     /// A failure of the host requests a stop too.
     pub async fn run(self, observer: &mut dyn Observer) -> Totals {
         let (sender, notices) = mpsc::unbounded_channel();
-        let cache = self.use_cache.then(|| self.store.call_cache());
+        // A store without model calls spares each call its look-up.
+        let has_calls = || self.store.has_model_calls().unwrap_or(true);
+        let cache = (self.sources.use_cache && has_calls()).then(|| self.store.call_cache());
         let mut dispatcher = Dispatcher {
             store: self.store,
             run: self.run,
             suite: self.suite,
             plan: self.plan,
-            use_cache: self.use_cache,
+            sources: self.sources,
             slots: u64::from(self.plan.concurrency.system + self.plan.concurrency.judge),
             largest_bytes: None,
             evaluated: VecDeque::new(),
@@ -79,7 +81,7 @@ struct Dispatcher<'a, 'policy> {
     run: &'a Run,
     suite: SuiteId,
     plan: &'a EvaluationPlan,
-    use_cache: bool,
+    sources: &'a Sources,
     slots: u64,
     /// The size of the largest case with its answer so far, or `None` before the first answer.
     largest_bytes: Option<usize>,
@@ -177,14 +179,23 @@ impl Dispatcher<'_, '_> {
     }
 
     fn start(&mut self, slot: CaseReplicate) -> Result<()> {
-        let call = Call::to_system(self.plan.system.clone(), &slot.case, slot.replicate);
-        let crash_counts = self.plan.counts_crash_on(&slot.case);
-        self.request(call, crash_counts, Waiter::Answer(slot.into()))
+        match &self.sources.answers {
+            Answers::Reused(runs) => {
+                let call = Call::to_system(self.plan.system.clone(), &slot.case, slot.replicate);
+                let reuse = Reuse { runs, counted: self.plan.counted_on(&slot.case) };
+                self.request(call, reuse, Waiter::Answer(slot.into()))
+            }
+            Answers::Stored(answers) => {
+                let found = answers.find(self.store, &slot.case, slot.replicate)?;
+                let (id, execution) = found.context("a stored answer has gone")?;
+                self.deliver(Waiter::Answer(slot.into()), id, execution, true);
+                Ok(())
+            }
+        }
     }
 
     /// Gives `waiter` the reply from the store, from a call in flight or from a new call.
-    fn request(&mut self, call: Call, crash_counts: bool, waiter: Waiter) -> Result<()> {
-        let reuse = reuse(self.use_cache, crash_counts);
+    fn request(&mut self, call: Call, reuse: Reuse, waiter: Waiter) -> Result<()> {
         let limits = call.callee.limits_digest();
         if let Some(sharers) = self.awaiting_call.get_mut(&(call.key, limits)) {
             sharers.push(waiter);
@@ -268,15 +279,15 @@ impl Dispatcher<'_, '_> {
                     }
                 }
                 Done::Evaluated(result, judge_requests) => {
-                    let slot = (result.position, result.replicate);
+                    let (slot, execution) = ((result.position, result.replicate), result.execution);
                     self.await_judgments(result, judge_requests.len());
-                    for JudgeRequest { criterion, judge, call } in judge_requests {
-                        let crash_counts = judge.crash_fails();
-                        self.request(
-                            call,
-                            crash_counts,
-                            Waiter::Judgment { slot, criterion, judge },
-                        )?;
+                    for JudgeRequest { criterion, judge, mut call } in judge_requests {
+                        if judge.reads_the_network() {
+                            call = call.only_for(self.store.execution_digest(execution)?);
+                        }
+                        let reuse =
+                            Reuse { runs: &self.sources.verdicts(), counted: judge.counted() };
+                        self.request(call, reuse, Waiter::Judgment { slot, criterion, judge })?;
                     }
                 }
                 Done::Abandoned => {}

@@ -9,13 +9,13 @@ use futures_util::{TryStreamExt, stream};
 use tokio::runtime::Handle;
 use tokio::task::block_in_place;
 
-use super::executor::{Call, reuse};
+use super::executor::Call;
 use super::{EvaluationPlan, retry};
 use crate::calls::{CallContext, RunContext};
 use crate::evaluators::Evaluator;
 use crate::evidence::{Case, Digest, Execution, Halt};
 use crate::project::Retries;
-use crate::store::Store;
+use crate::store::{Reuse, Runs, Store};
 
 /// How many replicates are buffered and then counted together.
 const BATCH: usize = 512;
@@ -36,6 +36,8 @@ pub struct CallEstimator<'a> {
     plan: &'a EvaluationPlan,
     /// The store to look up cached calls in, or `None` if the cache is off.
     cache: Option<&'a Store>,
+    /// The runs whose answers would be reused.
+    answers: Runs,
     /// A context that runs a callee on cached model calls only, or `None` if there are none.
     replay: Option<Arc<RunContext>>,
     waiting: Vec<(Case, u32)>,
@@ -45,7 +47,7 @@ pub struct CallEstimator<'a> {
 }
 
 impl<'a> CallEstimator<'a> {
-    pub fn new(plan: &'a EvaluationPlan, cache: Option<&'a Store>) -> Result<Self> {
+    pub fn new(plan: &'a EvaluationPlan, cache: Option<&'a Store>, answers: Runs) -> Result<Self> {
         let replay = match cache {
             Some(store) if store.has_model_calls()? => Some(Arc::new(RunContext {
                 cache: Some(store.call_cache()),
@@ -58,6 +60,7 @@ impl<'a> CallEstimator<'a> {
         Ok(Self {
             plan,
             cache,
+            answers,
             replay,
             waiting: Vec::new(),
             counted: RefCell::default(),
@@ -90,7 +93,9 @@ impl<'a> CallEstimator<'a> {
 
     async fn count_case(&self, case: &Case, replicate: u32) -> Result<()> {
         let call = Call::to_system(self.plan.system.clone(), case, replicate);
-        let answered = self.count(call, self.plan.counts_crash_on(case)).await?;
+        let answered = self
+            .count(call, Reuse { runs: &self.answers, counted: self.plan.counted_on(case) })
+            .await?;
         for (criterion, evaluator) in self.plan.evaluators.iter().enumerate() {
             let Evaluator::Called(judge) = evaluator else { continue };
             match answered.as_ref().map(|execution| judge.question(case, execution)) {
@@ -99,7 +104,7 @@ impl<'a> CallEstimator<'a> {
                 Some(None) => {}
                 Some(Some(question)) => {
                     let call = Call::to_judge(judge.clone(), question, case, criterion);
-                    self.count(call, judge.crash_fails()).await?;
+                    self.count(call, Reuse { runs: &Runs::All, counted: judge.counted() }).await?;
                 }
             }
         }
@@ -107,15 +112,11 @@ impl<'a> CallEstimator<'a> {
     }
 
     /// Counts a call unless it is cached, and returns its execution if that is known beforehand.
-    async fn count(&self, call: Call, crash_counts: bool) -> Result<Option<Execution>> {
+    async fn count(&self, call: Call, reuse: Reuse<'_>) -> Result<Option<Execution>> {
         let Call { key, callee, task } = call;
         if let Some(store) = self.cache
-            && let Some((_, stored)) = store.find_execution(
-                None,
-                key,
-                callee.limits_digest(),
-                reuse(true, crash_counts),
-            )?
+            && let Some((_, stored)) =
+                store.find_execution(None, key, callee.limits_digest(), reuse)?
         {
             return Ok(Some(stored));
         } else if !self.counted.borrow_mut().insert(key) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use futures_util::FutureExt;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::{AcquireError, OwnedSemaphorePermit, Semaphore};
 use tokio::task::coop::unconstrained;
 
@@ -14,7 +14,7 @@ use super::retry;
 use crate::calls::{CallContext, Callee, ExecutionKey, RunContext, Task};
 use crate::evidence::{Case, Digest, Execution, Halt};
 use crate::platform::{Stop, StopCause};
-use crate::store::{CaseResult, ExecutionId, Reuse};
+use crate::store::{CaseResult, ExecutionId};
 
 /// One replicate of a case, and the case's position in the suite.
 pub struct CaseReplicate {
@@ -106,18 +106,13 @@ impl Call {
         Self { key, callee, task: Task { input, replicate, case_id: case.id.clone(), criterion } }
     }
 
+    /// Makes the call stand for one execution of the system alone, and not for all equal answers.
+    pub fn only_for(self, execution: Digest) -> Self {
+        Self { key: Digest::of_json("judgment/v1", &json!([self.key, execution])), ..self }
+    }
+
     pub async fn execute(self, run: &Arc<RunContext>) -> Result<Execution> {
         retry::execute(&*self.callee, &CallContext::new(run.clone(), self.task)).await
-    }
-}
-
-/// Returns which stored executions may be reused. A crash that counts as a failure is reused too:
-/// otherwise each rerun would retry only the failures, until the gate passed.
-pub fn reuse(use_cache: bool, crash_counts: bool) -> Reuse {
-    match (use_cache, crash_counts) {
-        (false, _) => Reuse::Nothing,
-        (true, false) => Reuse::Answers,
-        (true, true) => Reuse::AnswersAndCrashes,
     }
 }
 

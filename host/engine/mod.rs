@@ -7,11 +7,11 @@ mod dispatch;
 mod early_stopping;
 mod estimate;
 mod evaluate;
+mod executor;
 mod plan;
 mod progress;
 mod retry;
-
-mod executor;
+mod sources;
 mod trial;
 
 use crate::evidence::Run;
@@ -21,6 +21,7 @@ use crate::store::{Store, SuiteId};
 pub use early_stopping::LiveEarlyStopping;
 pub use estimate::{CallCount, CallEstimator};
 pub use plan::EvaluationPlan;
+pub use sources::{Answers, Sources, StoredAnswers};
 
 pub use trial::trial;
 
@@ -31,6 +32,6 @@ pub struct Job<'a, 'policy> {
     pub suite: SuiteId,
     pub plan: &'a EvaluationPlan,
     pub early_stopping: Option<&'a mut LiveEarlyStopping<'policy>>,
-    pub use_cache: bool,
+    pub sources: &'a Sources,
     pub stop: Stop,
 }

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use crate::calls::{Callee, Meter, RunContext};
 use crate::evaluators::Evaluator;
-use crate::evidence::{Analysis, Case, Criterion, OnError, Price};
+use crate::evidence::{Analysis, Case, Criterion, MetricKind, OnError, Price};
 use crate::net::Network;
 use crate::project::{Concurrency, Retries};
+use crate::store::Counted;
 use crate::toolchain::Program;
 
 /// What a run calls, and the settings that it runs and is analysed under.
@@ -17,6 +18,10 @@ pub struct EvaluationPlan {
     pub system_version: Option<String>,
     /// Whether the system runs outside the sandbox.
     pub is_native: bool,
+    /// Whether the system is, or calls, a service that can change without the project changing.
+    pub is_service: bool,
+    /// Whether the project declares the system's version.
+    pub has_version: bool,
     /// Whether a policy's `early_stopping` applies.
     pub may_stop_early: bool,
     /// The evaluators, in the same order as `criteria`.
@@ -53,10 +58,24 @@ impl EvaluationPlan {
         [&*self.system].into_iter().chain(judges)
     }
 
-    /// Whether some criterion would count a crash of the system on this case as a failure.
-    pub fn counts_crash_on(&self, case: &Case) -> bool {
-        (self.criteria.iter().zip(&self.evaluators)).any(|(criterion, evaluator)| {
-            criterion.on_execution_error == OnError::Fail && !evaluator.excludes(case)
-        })
+    /// Returns which failures of the system on this case some metric would count as a failed case.
+    pub fn counted_on(&self, case: &Case) -> Counted {
+        let is_counted_by_a_metric = |name: &String| {
+            self.analysis.metrics.iter().any(|metric| {
+                matches!(&metric.kind, MetricKind::EveryCriterion { criteria, on_execution_error: OnError::Fail } if criteria.contains(name))
+            })
+        };
+        let counts = (self.criteria.iter().zip(&self.evaluators)).any(|(criterion, evaluator)| {
+            (criterion.on_execution_error == OnError::Fail
+                || is_counted_by_a_metric(&criterion.name))
+                && !evaluator.excludes(case)
+        });
+        if counts { Counted::Errors } else { Counted::Nothing }
+    }
+
+    /// Whether later runs may reuse the system's answers: the host saw all that made them, or the
+    /// user vouched for the rest with a version.
+    pub fn has_reusable_answers(&self) -> bool {
+        !self.is_native && (!self.is_service || self.has_version)
     }
 }

@@ -38,7 +38,7 @@ pub async fn execute(callee: &dyn Callee, context: &Arc<CallContext>) -> Result<
             usage: of_models.chain(own_usage).collect(),
             answer: attempt.answer,
             artifacts: attempt.artifacts,
-            files_read: attempt.files_read,
+
             latency_ms,
             retries,
             log,

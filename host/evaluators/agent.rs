@@ -1,14 +1,19 @@
 //! Checks of the steps that an agent took.
 
+use std::borrow::Cow;
 use std::num::NonZeroU32;
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::BuiltInCheck;
 use super::config::{Definition, Kind};
-use super::lists::listed;
-use crate::evidence::artifacts::{Standard, Trajectory};
-use crate::evidence::{Artifact, Case, Judgment, JudgmentStatus, shortened};
+use super::exact_match::equal;
+use super::references::{listed, misspelling};
+use crate::evidence::artifacts::{Standard, Trajectory, UNRECORDED_CONSTRAINTS};
+use crate::evidence::{
+    Artifact, Case, Judgment, JudgmentStatus, normalized_json, parse_json, shortened,
+};
 use crate::files::Keys;
 
 pub const MAX_STEPS: Kind = Kind {
@@ -103,6 +108,66 @@ fn declared_tools(case: &Case) -> Option<Vec<Value>> {
         .map(|tools| listed(Some(tools)))
 }
 
+/// An item of `expected.tools`. Without `arguments`, any arguments will do.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ExpectedCall {
+    name: String,
+    arguments: Option<Value>,
+}
+
+impl ExpectedCall {
+    fn all_of(case: &Case) -> Result<Vec<Self>, serde_json::Error> {
+        let read = |item| match item {
+            Value::String(name) => Ok(Self { name, arguments: None }),
+            other => serde_json::from_value(other),
+        };
+        declared_tools(case).unwrap_or_default().into_iter().map(read).collect()
+    }
+
+    fn matches(&self, (name, arguments): (&str, &Value)) -> bool {
+        // Providers send arguments as JSON text.
+        let parsed = |value: &Value| {
+            let inner = value.as_str().and_then(|text| parse_json(text).ok());
+            normalized_json(Cow::Owned(inner.unwrap_or_else(|| value.clone()))).into_owned()
+        };
+        self.name == name
+            && self
+                .arguments
+                .as_ref()
+                .is_none_or(|wanted| equal(&parsed(wanted), &parsed(arguments)))
+    }
+}
+
+/// Returns the first call that `expected` has no place for.
+fn unexpected<'a>(
+    calls: &[(&'a str, &'a Value)],
+    expected: &[ExpectedCall],
+    ordered: bool,
+) -> Option<(&'a str, &'a Value)> {
+    let mut unused: Vec<&ExpectedCall> = expected.iter().collect();
+    // A call takes a place with its own arguments before one that any call could take.
+    unused.sort_by_key(|wanted| !ordered && wanted.arguments.is_none());
+    calls.iter().copied().find(|call| {
+        let mut open = unused.iter().take(if ordered { 1 } else { usize::MAX });
+        let place = open.position(|wanted| wanted.matches(*call));
+        place.map(|place| unused.remove(place)).is_none()
+    })
+}
+
+/// Finds a cycle that comes more than `most` times in a row. Returns it and how often it comes.
+fn cycle<T: PartialEq>(calls: &[T], most: usize) -> Option<(&[T], usize)> {
+    (1..=calls.len() / (most + 1)).find_map(|period| {
+        let repeats = |at: &usize| calls[*at] == calls[at - period];
+        // Every such run crosses a multiple of its period, so only those places are tried.
+        (period..calls.len()).step_by(period).find_map(|place| {
+            let before = (period..place).rev().take_while(repeats).count();
+            let times = (before + (place..calls.len()).take_while(repeats).count()) / period + 1;
+            (times > most).then(|| (&calls[place - before..][..period], times))
+        })
+    })
+}
+
 impl AgentCheck {
     fn define(self, identity: Value) -> Definition {
         Definition::built_in(json!({"agent": identity}), self)
@@ -112,7 +177,8 @@ impl AgentCheck {
         matches!(self, Self::ToolSequence { .. } | Self::NoUndeclaredTool)
     }
 
-    fn examine(&self, trajectory: &Trajectory, declared: &[&str]) -> Finding {
+    fn examine(&self, trajectory: &Trajectory, expected: &[ExpectedCall]) -> Finding {
+        let declared: Vec<&str> = expected.iter().map(|call| &*call.name).collect();
         let calls = trajectory.calls();
         let names: Vec<&str> = calls.iter().map(|(name, _)| *name).collect();
         let settled_by = |fault: Option<String>| {
@@ -134,15 +200,17 @@ impl AgentCheck {
                 }
             }
             Self::NoToolLoop { max_repeats } => {
-                let streak = calls
-                    .chunk_by(|left, right| left == right)
-                    .find(|streak| streak.len() > max_repeats.get() as usize);
-                settled_by(streak.map(|streak| {
-                    format!(
-                        "it made the same call to `{}` {} times in a row",
-                        streak[0].0,
-                        streak.len()
-                    )
+                settled_by(cycle(&calls, max_repeats.get() as usize).map(|(cycle, times)| {
+                    match cycle {
+                        [(name, _)] => {
+                            format!("it made the same call to `{name}` {times} times in a row")
+                        }
+                        _ => format!(
+                            "it made the same {} calls, starting with `{}`, {times} times in a row",
+                            cycle.len(),
+                            cycle[0].0
+                        ),
+                    }
                 }))
             }
             Self::NoUndeclaredTool => settled_by(
@@ -152,19 +220,18 @@ impl AgentCheck {
                     .map(|name| format!("`{name}` is not in `expected.tools`")),
             ),
             Self::ToolSequence { ordered } => {
-                let count =
-                    |list: &[&str], name| list.iter().filter(|other| *other == name).count();
-                let could_match = match ordered {
-                    true => declared.starts_with(&names),
-                    false => {
-                        names.len() <= declared.len()
-                            && names.iter().all(|name| count(&names, name) <= count(declared, name))
-                    }
-                };
                 let fault = || format!("expected the calls {declared:?}, got {names:?}");
-                match could_match {
-                    true => Finding::SoFar((names.len() < declared.len()).then(fault)),
-                    false => Finding::Settled(Some(fault())),
+                match unexpected(&calls, expected, *ordered) {
+                    None => Finding::SoFar((names.len() < declared.len()).then(fault)),
+                    Some((name, arguments))
+                        if expected.iter().any(|call| call.arguments.is_some()) =>
+                    {
+                        Finding::Settled(Some(format!(
+                            "{}; `{name}` with {arguments} is not expected",
+                            fault()
+                        )))
+                    }
+                    Some(_) => Finding::Settled(Some(fault())),
                 }
             }
             Self::ConstraintsSatisfied { constraints } => {
@@ -184,11 +251,12 @@ impl AgentCheck {
     /// Returns the reason to exclude the case if the constraints to check were not recorded.
     fn unrecorded(&self, trajectory: &Trajectory) -> Option<&'static str> {
         let Self::ConstraintsSatisfied { constraints } = self else { return None };
+        let [none, some] = UNRECORDED_CONSTRAINTS;
         let is_recorded =
             |name: &String| trajectory.constraints.iter().any(|check| check.name == *name);
         match constraints.is_empty() {
-            true => trajectory.constraints.is_empty().then_some("no_agent_constraints"),
-            false => (!constraints.iter().all(is_recorded)).then_some("missing_agent_constraints"),
+            true => trajectory.constraints.is_empty().then_some(none),
+            false => (!constraints.iter().all(is_recorded)).then_some(some),
         }
     }
 }
@@ -199,9 +267,11 @@ impl BuiltInCheck for AgentCheck {
     }
 
     fn validate_case(&self, case: &Case) -> Option<String> {
-        let are_names =
-            declared_tools(case).filter(|_| self.needs_tools())?.iter().all(Value::is_string);
-        (!are_names).then(|| "`expected.tools` is not a list of names".into())
+        self.needs_tools().then_some(())?;
+        let malformed = |error| {
+            format!("`expected.tools` is not a list of names, or of `{{name, arguments}}`: {error}")
+        };
+        ExpectedCall::all_of(case).err().map(malformed).or_else(|| misspelling(case, "tools"))
     }
 
     fn judge(&self, case: &Case, _output: &Value, artifacts: &[Artifact]) -> Judgment {
@@ -209,10 +279,7 @@ impl BuiltInCheck for AgentCheck {
             Ok(trajectory) => trajectory,
             Err(why) => return JudgmentStatus::JudgeError.because(why),
         };
-        let declared = declared_tools(case).unwrap_or_default();
-        match self
-            .examine(&trajectory, &declared.iter().filter_map(Value::as_str).collect::<Vec<_>>())
-        {
+        match self.examine(&trajectory, &ExpectedCall::all_of(case).unwrap_or_default()) {
             Finding::SoFar(_) if trajectory.truncated => {
                 JudgmentStatus::JudgeError.because(TRUNCATED)
             }

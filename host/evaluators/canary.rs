@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::BuiltInCheck;
 use super::config::{Definition, Kind};
+use super::references::misspelling;
 use crate::evidence::artifacts::{Standard, Trajectory};
 use crate::evidence::{Artifact, BadInput, Case, Judgment, JudgmentStatus, as_text, case_folded};
 use crate::files::Keys;
@@ -43,7 +44,7 @@ impl BuiltInCheck for Canary {
     }
 
     fn validate_case(&self, case: &Case) -> Option<String> {
-        let marker = self.marker(case)?;
+        let Some(marker) = self.marker(case) else { return misspelling(case, "canary") };
         (marker.chars().count() < 8 || bare(&marker).chars().count() < 6)
             .then(|| "a canary needs 8 characters, 6 of them letters or digits, or it would be found by chance".into())
     }

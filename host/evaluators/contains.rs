@@ -1,11 +1,16 @@
 //! Passes when the reference occurs in the answer.
 
+use std::sync::LazyLock;
+
+use fancy_regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::config::{Definition, Kind};
-use super::fields::{Fields, ValueCheck, brief};
+use super::fields::{Fields, Untyped, ValueCheck, brief, inner_strings};
+use super::numeric_match::is_same_number;
+use super::references::{list_in, scalar_in};
 use crate::evidence::{BadInput, Judgment, as_text, case_folded};
 use crate::files::Keys;
 use crate::project::Section;
@@ -17,11 +22,61 @@ pub const KIND: Kind =
 struct Contains {
     #[serde(default)]
     casefold: bool,
+    /// Whether the reference must not be part of a longer word.
+    #[serde(default)]
+    whole_word: bool,
+    #[serde(skip)]
+    untyped: Untyped,
 }
 
 fn read(section: Section) -> Result<Definition, BadInput> {
-    let check: Contains = section.read()?;
-    Fields::read(section)?.define(section, json!({"contains": {"casefold": check.casefold}}), check)
+    let fields = Fields::read(section)?;
+    let check = Contains { untyped: fields.untyped(section), ..section.read()? };
+    let mut identity = json!({"casefold": check.casefold});
+    if check.whole_word {
+        identity["whole_word"] = json!(true);
+    }
+    fields.define(section, json!({"contains": identity}), check)
+}
+
+impl Contains {
+    fn is_in(&self, text: &str, reference: &Value) -> bool {
+        let untyped = reference.as_str().filter(|_| self.untyped.reference);
+        if reference.is_number() || untyped.and_then(scalar_in).is_some_and(|it| it.is_number()) {
+            let written = as_text(reference);
+            let is_it = |number: &str| {
+                number.replace(',', "").replace('−', "-").starts_with(written.trim())
+                    && is_same_number(&number.into(), reference)
+            };
+            return numbers_in(text).any(is_it);
+        }
+        let [whole, part] = [text.into(), as_text(reference)]
+            .map(|text| if self.casefold { case_folded(&text).into() } else { text });
+        if !self.whole_word {
+            return whole.contains(&*part);
+        }
+        whole.char_indices().any(|(start, _)| {
+            let (before, rest) = whole.split_at(start);
+            !before.ends_with(char::is_alphanumeric)
+                && rest
+                    .strip_prefix(&*part)
+                    .is_some_and(|after| !after.starts_with(char::is_alphanumeric))
+        })
+    }
+}
+
+/// The numbers in a text, each whole: `25`, `-5` and `0.5` do not hold the number 5.
+fn numbers_in(text: &str) -> impl Iterator<Item = &str> {
+    static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"[-−]?(?:(?:\d{1,3}(?:,\d{3})+\b|\d+)(?:\.\d+)*|\B\.\d+)").expect("it is valid")
+    });
+    NUMBER.find_iter(text).flatten().map(|found| {
+        // After a letter or a digit, a hyphen joins two words, as in `3-5`.
+        match text[..found.start()].ends_with(char::is_alphanumeric) {
+            true => found.as_str().trim_start_matches('-'),
+            false => found.as_str(),
+        }
+    })
 }
 
 impl ValueCheck for Contains {
@@ -31,17 +86,18 @@ impl ValueCheck for Contains {
     }
 
     fn validate_reference(&self, reference: &Value) -> Option<String> {
-        (reference.is_array() || reference.is_object()).then(|| {
+        let in_cell = reference.as_str().filter(|_| self.untyped.reference).and_then(list_in);
+        // A cell such as `[1]` may well be the marker of a citation.
+        let is_list = in_cell.is_some_and(|items| !matches!(items[..], [Value::Number(_)]));
+        (is_list || reference.is_array() || reference.is_object()).then(|| {
             "its reference is a list or an object, and `contains` looks for one text".into()
         })
     }
 
     fn judge(&self, answer: &Value, reference: &Value) -> Judgment {
-        let [whole, part] = [answer, reference].map(|value| match self.casefold {
-            true => case_folded(&as_text(value)).into(),
-            false => as_text(value),
-        });
-        Judgment::passes_if(whole.contains(&*part), || {
+        let is_found = self.is_in(&as_text(answer), reference)
+            || inner_strings(answer).iter().any(|text| self.is_in(text, reference));
+        Judgment::passes_if(is_found, || {
             format!("{} is not in {}", brief(reference), brief(answer))
         })
     }

@@ -11,6 +11,7 @@ use serde_json::json;
 use super::Judge;
 use super::config::{Definition, Kind, Load, Loaded, loaded_judge, read_range};
 use crate::calls::{CallContext, Callee, Session};
+use crate::evidence::final_answer;
 use crate::evidence::{
     Attempt, BadInput, Case, Digest, Execution, FailureKind, Judgment, JudgmentStatus, OnError,
     shortened,
@@ -163,12 +164,16 @@ impl Judge for CustomJudge {
             input: case.input.to_string(),
             expected: case.expected.as_ref().map(ToString::to_string),
             metadata: json!(case.metadata).to_string(),
-            output: output.map(ToString::to_string),
+            output: output.map(|output| final_answer(output).to_string()),
             artifacts: (artifacts.iter())
                 .map(|artifact| (artifact.kind.clone(), artifact.payload.to_string()))
                 .collect(),
         });
         Some(question.to_string())
+    }
+
+    fn reads_the_network(&self) -> bool {
+        !self.program.settings.network.is_empty()
     }
 
     fn crash_fails(&self) -> bool {

@@ -5,7 +5,8 @@ use serde::Deserialize;
 use serde_json::{Number, Value, json};
 
 use super::config::{Definition, Kind};
-use super::fields::{FieldExtractor, Fields, ValueCheck, brief};
+use super::fields::{ExtractMatch, FieldExtractor, Fields, Untyped, ValueCheck, brief};
+use super::references::scalar_in;
 use crate::evidence::{BadInput, Case, Judgment, as_text, case_folded, is_integer};
 use crate::files::Keys;
 use crate::project::Section;
@@ -19,6 +20,8 @@ pub struct Equality {
     pub strip: bool,
     #[serde(default)]
     pub casefold: bool,
+    #[serde(skip)]
+    untyped: Untyped,
 }
 
 fn yes() -> bool {
@@ -26,7 +29,7 @@ fn yes() -> bool {
 }
 
 fn read(section: Section) -> Result<Definition, BadInput> {
-    let (equality, fields) = (section.read::<Equality>()?, Fields::read(section)?);
+    let (equality, fields) = Equality::read(section)?;
     Ok(Definition {
         label: Some(json!([fields.identity(), equality.identity()])),
         ..fields.define(section, json!({"exact_match": equality.identity()}), equality)?
@@ -46,7 +49,9 @@ pub struct LabelExtractor(FieldExtractor, Equality);
 
 impl LabelExtractor {
     pub fn new(settings: &Value) -> anyhow::Result<Self> {
-        let (fields, equality) = <(Fields, Equality)>::deserialize(settings)?;
+        let (mut fields, equality) = <(Fields, Equality)>::deserialize(settings)?;
+        // Stored settings name only the last match. See `Fields::identity`.
+        fields.extract_match.get_or_insert(ExtractMatch::First);
         Ok(Self(FieldExtractor::new(&fields, "the store")?, equality))
     }
 
@@ -57,7 +62,7 @@ impl LabelExtractor {
 
     /// Returns the expected label and the given label. They are equal only if the case `passed`.
     pub fn of(&self, case: &Case, output: &Value, passed: bool) -> (String, Option<String>) {
-        let Self(extractor, Equality { strip, casefold }) = self;
+        let Self(extractor, Equality { strip, casefold, .. }) = self;
         let name = |value: &Value| {
             let text = as_text(value);
             let text = if *strip { text.trim() } else { &text };
@@ -78,6 +83,11 @@ impl Equality {
         Fields::keys().and(Keys::of::<Self>())
     }
 
+    pub fn read(section: Section) -> Result<(Self, Fields), BadInput> {
+        let (equality, fields) = (section.read()?, Fields::read(section)?);
+        Ok((Self { untyped: fields.untyped(section), ..equality }, fields))
+    }
+
     pub fn identity(&self) -> Value {
         json!({"strip": self.strip, "casefold": self.casefold})
     }
@@ -86,7 +96,13 @@ impl Equality {
     /// not strings inside a list or an object.
     pub fn matches(&self, answer: &Value, reference: &Value) -> bool {
         let (Some(mut answer), Some(mut reference)) = (answer.as_str(), reference.as_str()) else {
-            return equal(answer, reference);
+            let typed = |value: &Value, is_untyped| {
+                value.as_str().filter(|_| is_untyped).and_then(scalar_in)
+            };
+            return equal(
+                typed(answer, self.untyped.answer).as_ref().unwrap_or(answer),
+                typed(reference, self.untyped.reference).as_ref().unwrap_or(reference),
+            );
         };
         if self.strip {
             (answer, reference) = (answer.trim(), reference.trim());
@@ -95,7 +111,8 @@ impl Equality {
     }
 }
 
-fn equal(left: &Value, right: &Value) -> bool {
+/// Whether two values are equal, with numbers compared by value.
+pub fn equal(left: &Value, right: &Value) -> bool {
     match (left, right) {
         (Value::Number(left), Value::Number(right)) => exact_digits(left) == exact_digits(right),
         (Value::Array(left), Value::Array(right)) => {

@@ -9,12 +9,15 @@ use serde_json::{Value, json};
 
 use super::BuiltInCheck;
 use super::config::Definition;
+use super::references::misspelling;
 use super::regex::{TOO_MUCH_BACKTRACKING, compile};
+use crate::datasets::is_table;
+use crate::evidence::final_answer;
 use crate::evidence::{
     Artifact, BadInput, Case, FieldPath, Judgment, JudgmentStatus, as_text, json_in,
     normalized_json, shortened,
 };
-use crate::files::Keys;
+use crate::files::{Key, Keys};
 use crate::project::Section;
 
 /// Where the answer is in the output, and where its reference is.
@@ -27,12 +30,28 @@ pub struct Fields {
     pub parse_json: bool,
     /// A regex whose first group is the answer.
     pub extract: Option<String>,
+    /// Which match of `extract` and `expected_extract` counts. The default is the last.
+    pub extract_match: Option<ExtractMatch>,
     /// Where the reference is in the case's `expected`.
     pub expected_field: Option<FieldPath>,
     /// A regex whose first group is the reference.
     pub expected_extract: Option<String>,
     /// The reference for every case.
     pub value: Option<Value>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ExtractMatch {
+    First,
+    Last,
+}
+
+/// Which sides of a comparison are text only because they come from a table's cell or a pattern.
+#[derive(Clone, Copy, Default)]
+pub struct Untyped {
+    pub answer: bool,
+    pub reference: bool,
 }
 
 impl Fields {
@@ -43,7 +62,7 @@ impl Fields {
 
     /// The keys of a check that needs no reference.
     pub fn answer_keys() -> Keys {
-        Self::keys().only(&["field", "parse_json", "extract"])
+        Self::keys().only(&["field", "parse_json", "extract", "extract_match"])
     }
 
     pub fn read(section: Section) -> Result<Self, BadInput> {
@@ -59,14 +78,31 @@ impl Fields {
 
     /// Returns these settings as JSON, for the criterion's digest and its stored `label`.
     pub fn identity(&self) -> Value {
-        json!({
+        let mut identity = json!({
             "field": self.field,
             "parse_json": self.parse_json,
             "extract": self.extract,
             "expected_field": self.expected_field,
             "expected_extract": self.expected_extract,
             "value": self.value,
-        })
+        });
+        let has_pattern = self.extract.is_some() || self.expected_extract.is_some();
+        if has_pattern && self.extract_match != Some(ExtractMatch::First) {
+            identity["extract_match"] = json!("last");
+        }
+        identity
+    }
+
+    pub fn untyped(&self, section: Section) -> Untyped {
+        let (dataset, recorded) = (Key::of("dataset"), Key::of("system").child("recorded"));
+        let text = |key: Key| section.document.get(&key).and_then(|value| value.as_str());
+        let cases = text(dataset.child("path")).or(text(dataset));
+        let answers = section.document.get(&recorded).and(text(recorded.child("path")).or(cases));
+        Untyped {
+            answer: self.extract.is_some() || (answers.is_some_and(is_table) && !self.parse_json),
+            reference: self.expected_extract.is_some()
+                || (cases.is_some_and(is_table) && self.value.is_none()),
+        }
     }
 
     /// Returns an evaluator's identity, made of these settings and its `own`.
@@ -102,6 +138,11 @@ pub trait ValueCheck: Send + Sync {
         false
     }
 
+    /// Whether it looks for leaks, and so must see any reasoning that comes with the answer.
+    fn reads_reasoning(&self) -> bool {
+        false
+    }
+
     /// Returns the judgment for an output from which no answer can be extracted.
     fn worst(&self) -> Judgment {
         JudgmentStatus::Failed.into()
@@ -121,6 +162,7 @@ pub struct FieldExtractor {
     fields: Fields,
     extract: Option<Regex>,
     expected_extract: Option<Regex>,
+    keeps_reasoning: bool,
 }
 
 /// Why there is no value to check.
@@ -136,7 +178,11 @@ pub enum LookupError {
 
 impl FieldCheck {
     pub fn new(fields: &Fields, check: Box<dyn ValueCheck>, place: &str) -> Result<Self, BadInput> {
-        Ok(Self { extractor: FieldExtractor::new(fields, place)?, check })
+        let keeps_reasoning = check.reads_reasoning();
+        Ok(Self {
+            extractor: FieldExtractor { keeps_reasoning, ..FieldExtractor::new(fields, place)? },
+            check,
+        })
     }
 }
 
@@ -148,6 +194,11 @@ impl BuiltInCheck for FieldCheck {
 
     fn validate_case(&self, case: &Case) -> Option<String> {
         match self.extractor.reference(case) {
+            Ok(None) => {
+                let Fields { field, expected_field, .. } = &self.extractor.fields;
+                let path = expected_field.as_ref().or(field.as_ref());
+                misspelling(case, &path.filter(|_| !self.check.applies(None))?.to_string())
+            }
             Ok(reference) => self.check.validate_reference(
                 &*reference.filter(|reference| self.check.applies(Some(reference)))?,
             ),
@@ -185,6 +236,7 @@ impl FieldExtractor {
             extract: compiled("extract", &fields.extract)?,
             expected_extract: compiled("expected_extract", &fields.expected_extract)?,
             fields: fields.clone(),
+            keeps_reasoning: false,
         })
     }
 
@@ -204,16 +256,17 @@ impl FieldExtractor {
             found = step.find(found).ok_or_else(|| LookupError::NoField(lacks("the output")))?;
             walked += 1;
         }
+        let found = if self.keeps_reasoning { Cow::Borrowed(found) } else { final_answer(found) };
         let answer = match found.as_str().filter(|_| self.fields.parse_json) {
-            None => Cow::Borrowed(found),
+            None => found,
             Some(text) => {
                 let parsed = json_in(text)
-                    .ok_or_else(|| LookupError::Wrong(format!("{} is not JSON", brief(found))))?;
+                    .ok_or_else(|| LookupError::Wrong(format!("{} is not JSON", brief(&found))))?;
                 let inner = steps().skip(walked).try_fold(&parsed, |value, step| step.find(value));
                 Cow::Owned(inner.ok_or_else(|| LookupError::Wrong(lacks("its JSON")))?.clone())
             }
         };
-        extracted("extract", self.extract.as_ref(), normalized_json(answer))
+        self.extracted("extract", self.extract.as_ref(), normalized_json(answer))
     }
 
     pub fn reference<'a>(&'a self, case: &'a Case) -> Result<Option<Cow<'a, Value>>, LookupError> {
@@ -228,30 +281,56 @@ impl FieldExtractor {
         };
         let written = value.as_ref().or_else(in_case).map(Cow::Borrowed).map(normalized_json);
         written
-            .map(|written| extracted("expected_extract", self.expected_extract.as_ref(), written))
+            .map(|written| {
+                self.extracted("expected_extract", self.expected_extract.as_ref(), written)
+            })
             .transpose()
     }
-}
 
-/// Applies `pattern`, if any. Returns the first group that took part in the first match, or else
-/// the whole match.
-fn extracted<'a>(
-    key: &str,
-    pattern: Option<&Regex>,
-    value: Cow<'a, Value>,
-) -> Result<Cow<'a, Value>, LookupError> {
-    let Some(pattern) = pattern else { return Ok(value) };
-    let text = as_text(&value);
-    let groups = pattern
-        .captures(&*text)
-        .map_err(|_| LookupError::Unreadable(TOO_MUCH_BACKTRACKING.into()))?;
-    let found = groups.and_then(|groups| groups.iter().skip(1).flatten().next().or(groups.get(0)));
-    let found = found
-        .ok_or_else(|| LookupError::Wrong(format!("`{key}` finds nothing in {}", brief(&value))))?;
-    Ok(Cow::Owned(found.as_str().into()))
+    /// Applies `pattern`, if any. Returns the first group that took part in the match, or else the
+    /// whole match.
+    fn extracted<'a>(
+        &self,
+        key: &str,
+        pattern: Option<&Regex>,
+        value: Cow<'a, Value>,
+    ) -> Result<Cow<'a, Value>, LookupError> {
+        let Some(pattern) = pattern else { return Ok(value) };
+        let (text, mut found) = (as_text(&value), None);
+        for groups in pattern.captures_iter(&*text) {
+            let groups =
+                groups.map_err(|_| LookupError::Unreadable(TOO_MUCH_BACKTRACKING.into()))?;
+            let is_empty = groups.get(0).is_some_and(|whole| whole.range().is_empty());
+            // A pattern such as `(.*)` also matches the nothing at the end of the text.
+            if found.is_none() || !is_empty {
+                found = groups.iter().skip(1).flatten().next().or(groups.get(0));
+            }
+            if self.fields.extract_match == Some(ExtractMatch::First) {
+                break;
+            }
+        }
+        let found = found.ok_or_else(|| {
+            LookupError::Wrong(format!("`{key}` finds nothing in {}", brief(&value)))
+        })?;
+        Ok(Cow::Owned(found.as_str().into()))
+    }
 }
 
 /// Returns a value's JSON text, shortened for a message.
 pub fn brief(value: &Value) -> String {
     shortened(&value.to_string(), 120)
+}
+
+/// The keys and strings inside a list or an object. In its JSON text, escapes would disguise them.
+pub fn inner_strings(value: &Value) -> Vec<&str> {
+    fn with_own(value: &Value) -> Vec<&str> {
+        value.as_str().map_or_else(|| inner_strings(value), |text| vec![text])
+    }
+    match value {
+        Value::Array(items) => items.iter().flat_map(with_own).collect(),
+        Value::Object(members) => {
+            members.keys().map(String::as_str).chain(members.values().flat_map(with_own)).collect()
+        }
+        _ => Vec::new(),
+    }
 }

@@ -12,10 +12,10 @@ mod exact_match;
 mod fields;
 mod imported;
 mod json_schema;
-mod lists;
 mod numeric_match;
 mod one_of;
 mod ranking;
+mod references;
 mod regex;
 mod rubric;
 mod token_f1;
@@ -28,6 +28,7 @@ use serde_json::Value;
 
 use crate::calls::Callee;
 use crate::evidence::{Artifact, Case, Execution, Judgment, JudgmentStatus};
+use crate::store::Counted;
 use config::Kind;
 
 pub use config::EvaluatorConfig;
@@ -103,6 +104,15 @@ pub trait Judge: Callee {
 
     /// Whether a crash of the judge fails the case. Such a crash is cached like any other verdict.
     fn crash_fails(&self) -> bool {
+        false
+    }
+
+    fn counted(&self) -> Counted {
+        if self.crash_fails() { Counted::Crashes } else { Counted::Nothing }
+    }
+
+    /// Whether it may look at a server's state, so that equal answers can deserve different verdicts.
+    fn reads_the_network(&self) -> bool {
         false
     }
 

@@ -29,19 +29,9 @@ fn read(section: Section) -> Result<Definition, BadInput> {
     Fields::read(section)?.define(section, json!({"numeric_match": identity}), check)
 }
 
-impl ValueCheck for Tolerance {
-    fn applies(&self, reference: Option<&Value>) -> bool {
-        reference.is_some_and(|reference| !reference.is_null())
-    }
-
-    fn validate_reference(&self, reference: &Value) -> Option<String> {
-        number_in(reference)
-            .is_none()
-            .then(|| format!("its reference {} is not a number", brief(reference)))
-    }
-
-    fn judge(&self, answer: &Value, reference: &Value) -> Judgment {
-        let is_near = number_in(answer).zip(number_in(reference)).is_some_and(|(got, wanted)| {
+impl Tolerance {
+    fn allows(&self, answer: &Value, reference: &Value) -> bool {
+        number_in(answer).zip(number_in(reference)).is_some_and(|(got, wanted)| {
             let allowed = self.tolerance.max(self.relative_tolerance * wanted.abs());
             // A float cannot tell large whole numbers apart.
             let [whole_got, whole_wanted] =
@@ -55,11 +45,30 @@ impl ValueCheck for Tolerance {
                         <= allowed + 2.0 * f64::EPSILON * got.abs().max(wanted.abs())
                 }
             }
-        });
-        Judgment::passes_if(is_near, || {
+        })
+    }
+}
+
+impl ValueCheck for Tolerance {
+    fn applies(&self, reference: Option<&Value>) -> bool {
+        reference.is_some_and(|reference| !reference.is_null())
+    }
+
+    fn validate_reference(&self, reference: &Value) -> Option<String> {
+        number_in(reference)
+            .is_none()
+            .then(|| format!("its reference {} is not a number", brief(reference)))
+    }
+
+    fn judge(&self, answer: &Value, reference: &Value) -> Judgment {
+        Judgment::passes_if(self.allows(answer, reference), || {
             format!("expected {}, got {}", brief(reference), brief(answer))
         })
     }
+}
+
+pub fn is_same_number(left: &Value, right: &Value) -> bool {
+    Tolerance::default().allows(left, right)
 }
 
 /// Returns the finite number that a value holds, either as a number or as text.
@@ -70,7 +79,7 @@ pub fn number_in(value: &Value) -> Option<f64> {
 /// Returns a number's text for parsing. Commas are removed only if they separate thousands: `1,5`
 /// may be one and a half, and is not 15.
 fn digits_of(value: &Value) -> String {
-    let text = as_text(value).trim().replace('−', "-");
+    let text = undecorated(&as_text(value));
     let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
     let mut groups = whole.trim_start_matches(['+', '-']).split(',');
     let parts_thousands = groups
@@ -79,4 +88,34 @@ fn digits_of(value: &Value) -> String {
         && groups.all(|group| group.len() == 3)
         && !fraction.contains(',');
     if parts_thousands { text.replace(',', "") } else { text }
+}
+
+/// Removes what people and models write around a number: Markdown, LaTeX, a currency sign and the
+/// punctuation after it. Full-width digits and dashes become their ASCII forms.
+fn undecorated(text: &str) -> String {
+    const CURRENCIES: [char; 5] = ['$', '€', '£', '¥', '₹'];
+    let ascii = |letter| match letter {
+        '−' | '–' => '-',
+        '\u{ff01}'..='\u{ff5e}' => char::from((letter as u32 - 0xfee0) as u8),
+        _ => letter,
+    };
+    let text: String = text.chars().map(ascii).collect();
+    let mut text = text.as_str();
+    let is_mark = |letter: char| {
+        letter.is_whitespace() || matches!(letter, '*' | '`') || CURRENCIES.contains(&letter)
+    };
+    loop {
+        text = text
+            .trim_start_matches(is_mark)
+            .trim_end_matches(|letter| is_mark(letter) || matches!(letter, '.' | ',' | ';' | '。'));
+        let wrappers = [(r"\boxed{", "}"), (r"\(", r"\)"), (r"\[", r"\]"), (r"\$", "")];
+        match wrappers.iter().find_map(|(open, close)| text.strip_prefix(open)?.strip_suffix(close))
+        {
+            Some(inner) => text = inner,
+            None => break,
+        }
+    }
+    let text = text.replace("{,}", ",");
+    text.strip_prefix('-')
+        .map_or(text.clone(), |rest| format!("-{}", rest.trim_start_matches(CURRENCIES)))
 }

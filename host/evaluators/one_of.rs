@@ -6,16 +6,16 @@ use serde_json::{Value, json};
 
 use super::config::{Definition, Kind};
 use super::exact_match::Equality;
-use super::fields::{Fields, ValueCheck, brief};
-use super::lists::listed;
+use super::fields::{ValueCheck, brief};
+use super::references::listed;
 use crate::evidence::{BadInput, Judgment, normalized_json};
 use crate::project::Section;
 
 pub const KIND: Kind = Kind { name: "one_of", keys: Equality::keys, read };
 
 fn read(section: Section) -> Result<Definition, BadInput> {
-    let equality: Equality = section.read()?;
-    Fields::read(section)?.define(section, json!({"one_of": equality.identity()}), OneOf(equality))
+    let (equality, fields) = Equality::read(section)?;
+    fields.define(section, json!({"one_of": equality.identity()}), OneOf(equality))
 }
 
 struct OneOf(Equality);

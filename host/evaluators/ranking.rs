@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::BuiltInCheck;
 use super::config::{Definition, Kind};
 use super::fields::brief;
-use super::lists::listed;
+use super::references::{listed, misspelling};
 use crate::evidence::artifacts::{Id, Passage, Retrieval, Standard};
 use crate::evidence::{Artifact, BadInput, Case, Judgment, JudgmentStatus};
 use crate::files::Keys;
@@ -133,7 +133,7 @@ impl BuiltInCheck for Ranking {
     }
 
     fn validate_case(&self, case: &Case) -> Option<String> {
-        self.grades(case).err()
+        self.grades(case).err().or_else(|| misspelling(case, "relevant"))
     }
 
     fn judge(&self, case: &Case, _output: &Value, artifacts: &[Artifact]) -> Judgment {

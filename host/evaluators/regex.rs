@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::config::{Definition, Kind};
-use super::fields::{Fields, ValueCheck, brief};
+use super::fields::{Fields, ValueCheck, brief, inner_strings};
 use crate::evidence::{BadInput, Judgment, JudgmentStatus, as_text, normalized};
 use crate::files::Keys;
 use crate::project::Section;
@@ -67,8 +67,18 @@ impl ValueCheck for RegexCheck {
         true
     }
 
+    fn reads_reasoning(&self) -> bool {
+        self.pass_if == PassIf::NoMatch
+    }
+
     fn judge(&self, answer: &Value, _reference: &Value) -> Judgment {
-        match self.regex.is_match(&*as_text(answer)) {
+        let mut strings = inner_strings(answer);
+        // A pattern that must match describes the whole answer, which one string cannot stand for.
+        strings.retain(|_| self.pass_if == PassIf::NoMatch);
+        let whole = as_text(answer);
+        let mut searches =
+            [&*whole].into_iter().chain(strings).map(|text| self.regex.is_match(text));
+        match searches.find(|found| !matches!(found, Ok(false))).unwrap_or(Ok(false)) {
             Ok(found) => Judgment::passes_if(found == (self.pass_if == PassIf::Match), || {
                 format!("the pattern is {} {}", if found { "in" } else { "not in" }, brief(answer))
             }),

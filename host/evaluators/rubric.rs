@@ -10,6 +10,7 @@ use super::config::{Definition, Kind, Load, Loaded, loaded_judge};
 use super::{Judge, verdict};
 use crate::calls::{CallContext, Callee, Model, Session, model_keys, read_model};
 use crate::evidence::artifacts::{Context, Standard};
+use crate::evidence::final_answer;
 use crate::evidence::{
     Attempt, BadInput, Case, Digest, Execution, Failure, FailureKind, Finish, Judgment,
     JudgmentStatus, Message, ModelReply, ModelRequest, shortened,
@@ -128,7 +129,7 @@ impl Callee for RubricJudge {
 
 impl Judge for RubricJudge {
     fn question(&self, case: &Case, execution: &Execution) -> Option<String> {
-        let output = execution.answer.as_ref().ok()?;
+        let output = final_answer(execution.answer.as_ref().ok()?);
         let reference = if self.rubric.is_some() {
             json!(case.expected)
         } else {

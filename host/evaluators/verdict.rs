@@ -16,10 +16,9 @@ struct Verdict {
 /// Code fences and prose around it are allowed. An object that also occurs in `shown`, the material
 /// being judged, is ignored as a quotation: an answer must not be able to grade itself.
 pub fn read(reply: &str, shown: &Value) -> Result<(bool, Option<String>), &'static str> {
-    let reply = reply
-        .rsplit("</thinking>")
-        .next()
-        .filter(|rest| !rest.trim_start().starts_with("<thinking>"));
+    // A server may have put the opening tag of the reasoning in the prompt.
+    let reply = reply.split_once("</think>").map_or(reply, |(_, rest)| rest);
+    let reply = reply.rsplit("</thinking>").next();
     let (mut verdict, mut flaw) = (None, "has no verdict");
     for found in objects_in(reply.unwrap_or_default()) {
         // Invalid JSON may be the real verdict, and the valid objects only its parts or drafts.
@@ -31,7 +30,7 @@ pub fn read(reply: &str, shown: &Value) -> Result<(bool, Option<String>), &'stat
             continue;
         }
         let disagree = "has verdicts that disagree";
-        let Verdict { pass } = serde_json::from_str(text).map_err(|_| disagree)?;
+        let Verdict { pass } = serde_json::from_str(&text).map_err(|_| disagree)?;
         if verdict.get_or_insert((pass, object["rationale"].as_str().map(Into::into))).0 != pass {
             return Err(disagree);
         }

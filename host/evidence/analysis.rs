@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::normalized;
 use super::{OnError, find_member};
 
 pub const GLOBAL: &str = "global";
@@ -60,6 +61,6 @@ impl SliceKey {
     /// looked up as a whole name first, and then as a path.
     pub fn value_in(&self, metadata: &Map<String, Value>) -> Option<String> {
         let value = find_member(metadata, &self.0)?;
-        Some(value.as_str().map_or_else(|| value.to_string(), Into::into))
+        Some(value.as_str().map_or_else(|| value.to_string(), |text| normalized(text).into()))
     }
 }

@@ -2,9 +2,9 @@
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Artifact, is_integer, shortened};
+use super::{Artifact, as_text, is_integer, normalized, shortened};
 
 /// An artifact of a standard kind, which can be parsed from its payload.
 pub trait Standard: DeserializeOwned {
@@ -12,6 +12,11 @@ pub trait Standard: DeserializeOwned {
 
     /// Describes a problem that deserialising alone does not catch, if there is one.
     fn flaw(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Rewrites a payload that is in a short form. Returns `None` if it is not.
+    fn expanded(_payload: &Value) -> Option<Value> {
         None
     }
 
@@ -23,13 +28,15 @@ pub trait Standard: DeserializeOwned {
             &found.ok_or_else(|| format!("the system recorded no `{kind}` artifact"))?.payload;
         let malformed =
             |flaw: &str| format!("its `{kind}` artifact is malformed: {}", shortened(flaw, 200));
-        let read: Self = serde_path_to_error::deserialize(payload)
-            .map_err(|error| malformed(&error.to_string()))?;
+        let read: Self =
+            serde_path_to_error::deserialize(Self::expanded(payload).as_ref().unwrap_or(payload))
+                .map_err(|error| malformed(&error.to_string()))?;
         read.flaw().map_or(Ok(read), |flaw| Err(malformed(flaw)))
     }
 }
 
-/// An id, written as text or as a whole number. `7` and `"7"` are the same id.
+/// An id, written as text or as a whole number. `7` and `"7"` are the same id, and so is the
+/// `7.0` that pandas writes when a column has a gap.
 #[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
 #[serde(try_from = "Value")]
 pub struct Id(pub String);
@@ -38,9 +45,13 @@ impl TryFrom<Value> for Id {
     type Error = &'static str;
 
     fn try_from(value: Value) -> Result<Self, Self::Error> {
-        match value {
-            Value::String(text) => Ok(Self(text)),
-            Value::Number(number) if is_integer(&number) => Ok(Self(number.to_string())),
+        let text = as_text(&value);
+        let is_whole =
+            |text: &&str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+        match (&value, text.strip_suffix(".0").filter(is_whole)) {
+            (_, Some(whole)) => Ok(Self(whole.into())),
+            (Value::String(text), _) => Ok(Self(normalized(text).into())),
+            (Value::Number(number), _) if is_integer(number) => Ok(Self(number.to_string())),
             _ => Err("an id is text or a whole number"),
         }
     }
@@ -61,6 +72,14 @@ pub struct Retrieval {
 
 impl Standard for Retrieval {
     const KIND: &str = "retrieval/v1";
+
+    /// A plain list is the whole ranking, so it is deep enough for any `k`.
+    fn expanded(payload: &Value) -> Option<Value> {
+        let passage =
+            |item: &Value| if item.is_object() { item.clone() } else { json!({"doc_id": item}) };
+        let candidates: Value = payload.as_array()?.iter().map(passage).collect();
+        Some(json!({"depth": u32::MAX, "candidates": candidates}))
+    }
 
     fn flaw(&self) -> Option<&'static str> {
         (self.candidates.len() > self.depth).then_some("it has more `candidates` than its `depth`")
@@ -115,6 +134,9 @@ enum StepKind {
     Final,
     Handoff,
 }
+
+/// The reasons for excluding a trajectory that records no constraints, or not all the named ones.
+pub const UNRECORDED_CONSTRAINTS: [&str; 2] = ["no_agent_constraints", "missing_agent_constraints"];
 
 #[derive(Deserialize)]
 pub struct Constraint {

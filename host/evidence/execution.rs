@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Digest, TranscriptEntry};
+use super::TranscriptEntry;
 
 /// The outcome of one attempt to call a system or a judge.
 #[derive(Debug)]
@@ -20,15 +20,6 @@ pub struct Attempt<T = Value> {
     pub log: String,
     /// Whether the outcome may be cached. False if something outside the cache key affected it.
     pub is_reusable: bool,
-    pub files_read: Vec<FileRead>,
-}
-
-/// A project file that a system outside the sandbox has read.
-#[derive(Clone, Debug)]
-pub struct FileRead {
-    pub reader: Digest,
-    pub path: String,
-    pub digest: Digest,
 }
 
 impl<T> Attempt<T> {
@@ -42,17 +33,16 @@ impl<T> Attempt<T> {
             log: String::new(),
 
             is_reusable: true,
-            files_read: Vec::new(),
         }
     }
 
     /// Converts the answer with `read`. An error from `read` says how the answer breaks the
     /// contract, and becomes a `Malformed` failure.
     pub fn and_then<U>(self, read: impl FnOnce(T) -> Result<U, String>) -> Attempt<U> {
-        let Self { answer, retry_after, usage, artifacts, log, is_reusable, files_read } = self;
+        let Self { answer, retry_after, usage, artifacts, log, is_reusable } = self;
         let malformed = |flaw| Failure::new(FailureKind::Malformed, flaw);
         let answer = answer.and_then(|answer| read(answer).map_err(malformed));
-        Attempt { answer, retry_after, usage, artifacts, log, is_reusable, files_read }
+        Attempt { answer, retry_after, usage, artifacts, log, is_reusable }
     }
 }
 
@@ -72,8 +62,6 @@ pub struct Execution {
     pub transcript: Vec<TranscriptEntry>,
     /// Whether a later run may take this outcome from the cache. Not read back from the store.
     pub is_reusable: bool,
-    /// The project files that the call read. Not read back from the store.
-    pub files_read: Vec<FileRead>,
 }
 
 impl Execution {

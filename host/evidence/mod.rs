@@ -16,6 +16,7 @@ mod judgment;
 mod model;
 mod model_text;
 mod observations;
+mod reasoning;
 mod run;
 mod shard;
 mod spending;
@@ -28,13 +29,14 @@ pub use digest::{Digest, Hasher};
 pub use error::{BadInput, Halt, Stopped, nearest, suggest};
 pub use event::{Event, ProvisionalMetric, Totals};
 pub use execution::{
-    Artifact, Attempt, Execution, ExecutionStatus, Failure, FailureKind, FileRead, Retry, Usage,
+    Artifact, Attempt, Execution, ExecutionStatus, Failure, FailureKind, Retry, Usage,
 };
 pub use failure_group::{Cause, FailureGroup, FailureGroupBuilder};
 pub use field_path::{FieldPath, find_member};
 pub use json::{as_text, normalized_json, parse_json};
 pub use judgment::{Judgment, JudgmentStatus, Tally};
 pub use observations::{Costs, Layout, Observations, Outcome};
+pub use reasoning::{final_answer, without_reasoning};
 pub use run::{
     CaseRecord, Completeness, Criterion, JudgmentRecord, Look, Manifest, OnError, Run, RunStatus,
     ValidationStatus,

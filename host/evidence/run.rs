@@ -39,6 +39,15 @@ pub struct Manifest {
     pub system_digest: Digest,
     /// False if the project's code ran with the user's own rights.
     pub sandboxed: bool,
+    /// Whether the system is, or calls, a service that can change without the project changing.
+    #[serde(default)]
+    pub is_service: bool,
+    /// Whether `--baseline-config` made the run, from another project's system.
+    #[serde(default)]
+    pub is_baseline: bool,
+    /// The ids of the interrupted runs that this one continues.
+    #[serde(default)]
+    pub resumes: Vec<String>,
     pub criteria: Vec<Criterion>,
     pub analysis: Analysis,
     /// A digest of the dataset's bytes and its mapping, which shows without parsing that the

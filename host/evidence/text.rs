@@ -63,8 +63,11 @@ pub fn count_of(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// `text` in Unicode's composed form (NFC), in which canonically equivalent texts are equal.
+/// `text` in Unicode's composed form (NFC), with each CRLF as LF.
 pub fn normalized(text: &str) -> Cow<'_, str> {
+    if text.contains("\r\n") {
+        return text.replace("\r\n", "\n").nfc().collect();
+    }
     if text.is_ascii() || is_nfc(text) { text.into() } else { text.nfc().collect() }
 }
 

@@ -1,4 +1,4 @@
-//! Timing a call without the time that it spends waiting for rate limits and retries.
+//! Timing a call without the time that it spends waiting for a core, a rate limit or a retry.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -13,17 +13,42 @@ struct State {
     /// The number of active pauses. A guest may have several requests queued at once.
     pauses: u32,
     paused_since: Option<Instant>,
+    /// Whether the call is ready to go on, and waits for a core. This is one of the pauses.
+    is_queued: bool,
     left_out: Duration,
     replayed: Duration,
+}
+
+impl State {
+    fn stop(&mut self) {
+        self.pauses += 1;
+        self.paused_since.get_or_insert_with(Instant::now);
+    }
+
+    fn start(&mut self) {
+        self.pauses -= 1;
+        if self.pauses == 0 {
+            self.left_out +=
+                self.paused_since.take().map_or(Duration::ZERO, |since| since.elapsed());
+        }
+    }
 }
 
 impl CallClock {
     /// Stops the clock until the returned value is dropped.
     pub fn pause(&self) -> Pause<'_> {
-        let mut state = self.state();
-        state.pauses += 1;
-        state.paused_since.get_or_insert_with(Instant::now);
+        self.state().stop();
         Pause(self)
+    }
+
+    /// Stops the clock while the call waits for a core, and starts it again once it has one.
+    pub fn set_queued(&self, is_queued: bool) {
+        let mut state = self.state();
+        match (std::mem::replace(&mut state.is_queued, is_queued), is_queued) {
+            (false, true) => state.stop(),
+            (true, false) => state.start(),
+            _ => {}
+        }
     }
 
     /// Subtracts time that turned out not to belong to the call.
@@ -57,12 +82,7 @@ pub struct Pause<'a>(&'a CallClock);
 
 impl Drop for Pause<'_> {
     fn drop(&mut self) {
-        let mut state = self.0.state();
-        state.pauses -= 1;
-        if state.pauses == 0 {
-            let pause = state.paused_since.take().map_or(Duration::ZERO, |since| since.elapsed());
-            state.left_out += pause;
-        }
+        self.0.state().start();
     }
 }
 

@@ -4,6 +4,7 @@ mod analysis;
 mod code;
 mod config;
 mod consent;
+mod dotenv;
 mod files;
 mod guest;
 mod located;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::Read;
 
-use super::Config;
+use super::{Config, dotenv};
 use crate::evidence::BadInput;
 use crate::files::{decoded, read_limited};
 
@@ -14,13 +14,15 @@ pub struct Variables {
 }
 
 impl Variables {
-    /// Reads `.env` from the first project's folder, if either project needs variables.
-    pub fn read(configs: [&Config; 2]) -> Result<Self, BadInput> {
+    /// Reads `.env` from the first project's folder, if it `is_needed` or either project's
+    /// requests need it.
+    pub fn read(configs: [&Config; 2], is_needed: bool) -> Result<Self, BadInput> {
         let path = configs[0].root.join(".env");
-        let is_needed = configs.iter().any(|config| {
-            config.is_native()
-                || config.targets().iter().any(|target| target.variables().count() > 0)
-        });
+        let is_needed = is_needed
+            || configs.iter().any(|config| {
+                config.is_native()
+                    || config.targets().iter().any(|target| target.variables().count() > 0)
+            });
         let mut text = String::new();
         // `.env` may be a folder: some people give a Python environment that name.
         if is_needed && path.is_file() {
@@ -34,12 +36,27 @@ impl Variables {
                 )
             })?;
         }
-        Ok(Self { from_file: text.lines().filter_map(assignment).collect() })
+        let too_large = || {
+            BadInput::new(
+                path.display(),
+                "its `${NAME}` references make more than 4 MiB",
+                "use fewer",
+            )
+        };
+        Ok(Self {
+            from_file: if text.is_empty() {
+                BTreeMap::new()
+            } else {
+                dotenv::parse(&text).ok_or_else(too_large)?
+            },
+        })
     }
 
-    /// Returns the secret that a variable seems to hold: its value, or the password in a URL. A
+    /// Returns the secret that a variable seems to hold: its value, or the password in a URL or a
+    /// connection string. A
     /// native app reads its keys itself, so they can only be guessed from names and values.
     pub fn secret_in(name: &str, value: &str) -> Option<String> {
+        let name = name.to_uppercase();
         let words = || name.split('_');
         let has_sign =
             |signs: &[&str]| words().any(|word| signs.iter().any(|sign| word.ends_with(sign)));
@@ -47,11 +64,20 @@ impl Variables {
         let looks_drawn =
             value.len() >= 20 || value.contains(|letter: char| letter.is_ascii_digit());
         let is_secret = has_sign(&["TOKEN", "SECRET", "PASSWORD", "PASSWD"])
-            || words().any(|word| word == "PASS")
+            || words().any(|word| matches!(word, "PASS" | "PAT"))
             || (has_sign(&["KEY"]) && looks_drawn);
         is_secret
             .then(|| value.into())
             .or_else(|| Some(url::Url::parse(value).ok()?.password()?.into()))
+            .or_else(|| {
+                let mut settings =
+                    value.split([';', ' ']).filter_map(|setting| setting.split_once('='));
+                let is_secret = |key: &str| {
+                    ["PASSWORD", "PWD", "ACCOUNTKEY", "SHAREDACCESSKEY"]
+                        .contains(&&*key.to_uppercase())
+                };
+                Some(settings.find(|(key, _)| is_secret(key))?.1.into())
+            })
     }
 
     /// Returns a variable from the environment, or else from `.env`. An empty value counts as
@@ -60,17 +86,4 @@ impl Variables {
         let values = std::env::var(name).ok().into_iter().chain(self.from_file.get(name).cloned());
         values.map(|value| value.trim().to_owned()).find(|value| !value.is_empty())
     }
-}
-
-/// Parses one `NAME=value` line. Unlike the usual libraries it does not expand `$NAME`, by which a
-/// stranger's file could put one of the user's secrets under a name that looks harmless.
-fn assignment(line: &str) -> Option<(String, String)> {
-    let line = line.trim();
-    let (name, value) = line.strip_prefix("export ").unwrap_or(line).split_once('=')?;
-    let quoted = |quote| Some(value.trim().strip_prefix(quote)?.split_once(quote)?.0);
-    let value = quoted('"').or(quoted('\'')).or(value.split(" #").next())?;
-    let name = name.trim();
-    let is_name = !name.is_empty()
-        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
-    is_name.then(|| (name.into(), value.trim().into()))
 }

@@ -11,6 +11,8 @@ use crate::store::Store;
 pub struct Format {
     pub name: &'static str,
     pub destination: Destination,
+    /// Whether CI shows it as a check that passes or fails.
+    pub is_a_check: bool,
     pub write: fn(&Report, &mut dyn Write) -> Result<()>,
 }
 

@@ -13,6 +13,7 @@ use crate::evidence::printable;
 
 pub const FORMAT: Format = Format {
     name: "junit",
+    is_a_check: true,
     destination: Destination::File {
         help: "Write the gate and each rule as JUnit XML",
         signature: SIGNATURE,

@@ -9,6 +9,7 @@ use crate::evidence::printable;
 
 pub const FORMAT: Format = Format {
     name: "markdown",
+    is_a_check: true,
     destination: Destination::Stdout,
     write: |report, out| Ok(out.write_all(text(report.summary, report.with_content).as_bytes())?),
 };

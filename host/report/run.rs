@@ -1,7 +1,5 @@
 //! The notes after a run, and the text of `gate`, `runs` and `build`.
 
-use jiff::Timestamp;
-
 use super::spending::spent_line;
 use super::table::folded;
 use crate::app::{Built, Conclusion, FinishedRun, Summary};
@@ -11,15 +9,9 @@ use crate::evidence::{Run, Totals, count_of, printable};
 /// Returns the notes that follow a run's summary. `config_flag` is added to suggested commands so
 /// that they find the project.
 pub fn notes_after(finished: &FinishedRun, config_flag: &str) -> String {
-    let FinishedRun { conclusion: Conclusion { summary, .. }, totals, oldest_reused_answer } =
-        finished;
+    let FinishedRun { conclusion: Conclusion { summary, .. }, totals } = finished;
     let run = &summary.results.run;
     let mut notes = cache_use(*totals);
-    notes.extend(oldest_reused_answer.map(|oldest| age_of_answers(run, oldest)));
-    if !run.manifest.sandboxed && totals.cached > 0 {
-        notes += "The cache follows the files that Python opened. List any other that\n\
-                  the app depends on in `system.files`.\n";
-    }
     if summary.has_failures() && run.manifest.shard.is_none() {
         notes += &format!("See what went wrong: oloproof inspect latest --failures{config_flag}\n");
     }
@@ -50,20 +42,6 @@ fn cache_use(totals: Totals) -> String {
     text
 }
 
-/// Returns a note on the age of cached answers, for a service, whose changes the host cannot see.
-pub fn age_of_answers(run: &Run, oldest: Timestamp) -> String {
-    let age = match run.started_at.duration_since(oldest).as_secs().max(0) as u64 {
-        seconds @ ..120 => count_of(seconds, "second"),
-        seconds @ ..7200 => count_of(seconds / 60, "minute"),
-        seconds @ ..172_800 => count_of(seconds / 3600, "hour"),
-        seconds => count_of(seconds / 86_400, "day"),
-    };
-    format!(
-        "Cached answers are up to {age} old. If the service has changed since,\n\
-         change `system.version` or pass --no-cache.\n"
-    )
-}
-
 /// Formats the output of `gate`. `changed` names the parts of the project that have changed since
 /// the run.
 pub fn gate_text(
@@ -91,6 +69,9 @@ pub fn gate_text(
     }
     lines.extend(summary.waiting_note());
     lines.push(match decision.evidence {
+        Some(Freshness::Current) if !summary.results.run.manifest.sandboxed => {
+            "Evidence: current, as far as the project's settings and Python files show.".into()
+        }
         Some(Freshness::Current) => {
             "Evidence: current; the project has not changed since this run.".into()
         }

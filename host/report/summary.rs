@@ -1,10 +1,13 @@
 //! The summary of a run or a comparison, as text and as JSON.
 
+use jiff::Timestamp;
+
 use super::spending::spent_line;
 use super::table::{Table, folded};
 use super::{comparison, failure_groups};
 use crate::app::Summary;
 use crate::decision::{Freshness, GateDecision, Metric, RuleDecision, RunResults};
+use crate::evidence::Run;
 use crate::evidence::{GLOBAL, count_of, printable, shortened};
 use crate::store::Comparison;
 
@@ -73,7 +76,7 @@ impl Summary {
         let run = &self.results.run;
         (!run.status.is_complete()).then(|| match &run.stop_cause {
             Some(cause) => format!(
-                "Stopped{}. Every finished case is kept, and running again does the rest.",
+                "Stopped{}. Every finished case is kept, and running again with --resume does the rest.",
                 if with_content {
                     format!(": {}", printable(cause))
                 } else {
@@ -93,7 +96,8 @@ impl Summary {
             .as_ref()
             .is_some_and(|decision| matches!(decision.evidence, Some(Freshness::Stale)));
         let staleness = is_stale.then(|| "The project has changed since this run.".into());
-        of_decision.chain([self.early_stop_note(), staleness]).flatten().collect()
+        let age = self.oldest_reused_answer.map(|oldest| age_of_answers(&self.results.run, oldest));
+        of_decision.chain([self.early_stop_note(), staleness, age]).flatten().collect()
     }
 
     pub(super) fn spent_line(&self) -> Option<String> {
@@ -191,4 +195,18 @@ fn metric_tables(metrics: &[Metric], estimate: &str, width: Option<usize>) -> Ve
         lines.push(format!("And {hidden} more; `inspect --json` lists all."));
     }
     lines
+}
+
+/// Returns a note on the age of cached answers, for a service, whose changes the host cannot see.
+fn age_of_answers(run: &Run, oldest: Timestamp) -> String {
+    let age = match run.started_at.duration_since(oldest).as_secs().max(0) as u64 {
+        seconds @ ..120 => count_of(seconds, "second"),
+        seconds @ ..7200 => count_of(seconds / 60, "minute"),
+        seconds @ ..172_800 => count_of(seconds / 3600, "hour"),
+        seconds => count_of(seconds / 86_400, "day"),
+    };
+    format!(
+        "Cached answers are up to {age} old. If the service has changed since, \
+         change `system.version` or pass --no-cache."
+    )
 }

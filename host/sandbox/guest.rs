@@ -16,6 +16,7 @@ use super::exports::{self, Export};
 use super::http::Traffic;
 use super::imports::{Records, linker};
 use super::limits::LONGEST_QUEUEING;
+use super::queueing::without_queueing;
 use super::state::{Grants, State, new_store};
 use super::{Compiled, Egress};
 use crate::evidence::{Attempt, Failure, FailureKind, Halt, shortened};
@@ -113,7 +114,7 @@ impl Guest {
         // The store is dropped after a panic, so nothing that it left half done is seen.
         let ended = tokio::select! {
             biased;
-            ended = AssertUnwindSafe(start_and_ask).catch_unwind() => Some(ended),
+            ended = AssertUnwindSafe(without_queueing(egress.clone(), start_and_ask)).catch_unwind() => Some(ended),
             () = time_runs_out(limits.timeout, &stopwatch, &traffic) => None,
             () = traffic.ends() => None,
         };
@@ -167,7 +168,7 @@ impl Guest {
     }
 }
 
-/// Returns once the guest has used up its time. Waiting for a rate limit or a retry is not the
+/// Returns once the guest has used up its time. Waiting for a core, a rate limit or a retry is not the
 /// guest's doing, so up to `LONGEST_QUEUEING` of it does not count.
 ///
 /// A model call is never cut short, since only its end shows whether the provider failed, which

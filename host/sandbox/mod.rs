@@ -16,6 +16,7 @@ mod imports;
 mod limits;
 mod log;
 mod models;
+mod queueing;
 mod sections;
 mod state;
 

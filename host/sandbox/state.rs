@@ -14,6 +14,7 @@ use super::http::{Hooks, Traffic};
 use super::imports::Records;
 use super::limits::{self, MemoryBudget};
 use super::log::Log;
+use super::queueing::yield_core;
 use crate::project::{Limits, PythonPath};
 
 /// All that a guest is given.
@@ -90,8 +91,9 @@ pub fn new_store(
     // Bounds any one transfer to the host, the answer included, before it is copied.
     store.set_hostcall_fuel(grants.output_bytes());
     // A busy guest yields at each epoch tick, which lets a timeout or a cancellation take effect.
-    store.epoch_deadline_callback(|_| {
-        Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
+    store.epoch_deadline_callback(|store| {
+        let egress = store.data().hooks.0.egress.clone();
+        Ok(UpdateDeadline::YieldCustom(1, Box::pin(yield_core(egress))))
     });
     Ok(store)
 }

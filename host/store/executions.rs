@@ -1,11 +1,13 @@
 //! Storing calls to systems and judges, and finding them again as a cache.
 
+use std::sync::LazyLock;
+
 use anyhow::{Context, Result};
 use rusqlite::{OptionalExtension, Row, params};
 
 use super::columns::{Json, json};
 use super::{Batch, CANNOT_WRITE, Store};
-use crate::evidence::{Digest, Execution, FileRead, Run};
+use crate::evidence::{Digest, Execution, Run};
 
 /// The SQL condition that a row has the key `?1`, written so that SQLite uses the index.
 pub(super) const HAS_KEY: &str = "substr(key, 1, 6) = substr(?1, 1, 6) AND key = ?1";
@@ -17,12 +19,29 @@ const IS_REUSABLE: &str = "coalesce(reusable, failure IS NULL)";
 #[derive(Clone, Copy)]
 pub struct ExecutionId(pub(super) i64);
 
-/// Which outcomes may be reused from other runs. A run always reuses its own calls.
+/// Which executions of other runs may be reused. A run always reuses its own.
+#[derive(Clone, Copy)]
+pub struct Reuse<'a> {
+    pub runs: &'a Runs,
+    pub counted: Counted,
+}
+
+/// The runs whose executions may be reused.
+#[derive(Clone)]
+pub enum Runs {
+    All,
+    /// The runs with these ids, which may be none.
+    Only(Vec<String>),
+}
+
+/// The failures that count as failed cases. They are reused whatever their cause, since each rerun
+/// would otherwise try only the failures again, until the gate passed.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Reuse {
+pub enum Counted {
     Nothing,
-    Answers,
-    AnswersAndCrashes,
+    Crashes,
+    /// Every failure but the outage of a model's provider.
+    Errors,
 }
 
 impl Store {
@@ -36,15 +55,6 @@ impl Store {
         self.connection.execute(insert, [callee, limits]).context(CANNOT_WRITE).map(drop)
     }
 
-    /// The path and the digest of each file that this reader has read.
-    pub fn files_first_read(&self, reader: Digest) -> Result<Vec<(String, Digest)>> {
-        let mut query =
-            self.connection.prepare("SELECT path, digest FROM files_read WHERE reader = ?")?;
-        Ok(query
-            .query_map([reader], |row| Ok((row.get("path")?, json(row, "digest")?)))?
-            .collect::<Result<_, _>>()?)
-    }
-
     /// The newest execution with this key that `run` may use. An error counts only if it happened
     /// under these limits.
     pub fn find_execution(
@@ -54,18 +64,46 @@ impl Store {
         limits: Digest,
         reuse: Reuse,
     ) -> Result<Option<(ExecutionId, Execution)>> {
-        let (answers, crashes) = (reuse != Reuse::Nothing, reuse == Reuse::AnswersAndCrashes);
-        let mut query = self.connection.prepare_cached(&format!(
-            "SELECT {EXECUTION}, number FROM executions
-             WHERE {HAS_KEY} AND (failure IS NULL OR limits = ?4)
-               AND (run = ?2 OR (?3 AND {IS_REUSABLE}) OR (?5 AND crashed))
-             ORDER BY number DESC LIMIT 1",
-        ))?;
-        let found = query
-            .query_one(params![key, run.map(|run| run.number), answers, limits, crashes], |row| {
-                Ok((ExecutionId(row.get(7)?), execution_from(row)?))
-            });
+        // The rows of format 1 do not say which failures were outages.
+        static QUERY: LazyLock<String> = LazyLock::new(|| {
+            format!(
+                "SELECT {EXECUTION}, number FROM executions
+             WHERE {HAS_KEY} AND (failure IS NULL OR limits = ?3)
+               AND (run = ?2 OR (
+                 (?4 IS NULL OR run IN (SELECT number FROM runs WHERE id IN (SELECT value FROM json_each(?4))))
+                 AND ({IS_REUSABLE} OR (?5 AND crashed)
+                   OR (?6 AND reusable IS NOT NULL AND failure IS NOT NULL AND failure ->> 'is_outage' IS NULL))))
+             ORDER BY number DESC LIMIT 1"
+            )
+        });
+        let Reuse { runs, counted } = reuse;
+        let only = if let Runs::Only(ids) = runs { Some(Json(ids)) } else { None };
+        let (crashes, errors) = (counted != Counted::Nothing, counted == Counted::Errors);
+        let parameters = params![key, run.map(|run| run.number), limits, only, crashes, errors];
+        let found = (self.connection.prepare_cached(&QUERY)?).query_one(parameters, with_id);
         Ok(found.optional()?)
+    }
+
+    /// The execution that `run` has for one replicate of the case at `position`.
+    pub fn execution_in(
+        &self,
+        run: &Run,
+        position: u64,
+        replicate: u32,
+    ) -> Result<Option<(ExecutionId, Execution)>> {
+        let mut query = self.connection.prepare_cached(&format!(
+            "SELECT {EXECUTION}, number FROM results JOIN executions ON number = execution
+             WHERE results.run = ? AND position = ? AND replicate = ?"
+        ))?;
+        Ok(query.query_one(params![run.number, position as i64, replicate], with_id).optional()?)
+    }
+
+    /// A digest that tells one execution from all others, and stays the same when it is merged.
+    pub fn execution_digest(&self, id: ExecutionId) -> Result<Digest> {
+        let query = "SELECT hex(key) || ' ' || made_at FROM executions WHERE number = ?";
+        let text: String =
+            self.connection.prepare_cached(query)?.query_one([id.0], |row| row.get(0))?;
+        Ok(Digest::of_bytes(text.as_bytes()))
     }
 }
 
@@ -78,11 +116,6 @@ impl Batch<'_> {
         limits: Digest,
         execution: &Execution,
     ) -> Result<ExecutionId> {
-        for FileRead { reader, path, digest } in &execution.files_read {
-            let mut insert =
-                self.0.prepare_cached("INSERT OR IGNORE INTO files_read VALUES (?, ?, ?)")?;
-            insert.execute(params![reader, path, Json(digest)])?;
-        }
         let failure = execution.answer.as_ref().err();
         let crashed = failure.is_some_and(|failure| failure.kind.is_crash());
         let mut insert = self.0.prepare_cached(
@@ -111,6 +144,10 @@ impl Batch<'_> {
 /// The columns that `execution_from` reads, in its order. Finding a column by name is slow.
 pub(super) const EXECUTION: &str = "failure, output, latency_ms, retries, usage, artifacts, log";
 
+fn with_id(row: &Row) -> rusqlite::Result<(ExecutionId, Execution)> {
+    Ok((ExecutionId(row.get(7)?), execution_from(row)?))
+}
+
 pub(super) fn execution_from(row: &Row) -> rusqlite::Result<Execution> {
     Ok(Execution {
         answer: match row.get(0)? {
@@ -124,6 +161,5 @@ pub(super) fn execution_from(row: &Row) -> rusqlite::Result<Execution> {
         log: row.get(6)?,
         transcript: Vec::new(),
         is_reusable: false,
-        files_read: Vec::new(),
     })
 }

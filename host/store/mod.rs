@@ -23,7 +23,7 @@ use anyhow::{Context, Result};
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 
 pub use comparisons::Comparison;
-pub use executions::{ExecutionId, Reuse};
+pub use executions::{Counted, ExecutionId, Reuse, Runs};
 pub use folder::Folder;
 pub use labels::{JudgedAnswer, Label};
 pub use model_calls::CallCache;

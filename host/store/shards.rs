@@ -32,30 +32,17 @@ impl Store {
         ensure!(finding == "ok", "it is damaged");
         Ok(())
     }
-
-    /// Copies the records of the files that a native system read in the shard, unless this store
-    /// has them already.
-    pub fn copy_files_read(&self, shard: &Store) -> Result<()> {
-        let batch = self.batch()?;
-        for file in shard.connection.prepare("SELECT * FROM files_read")?.query_map([], values)? {
-            batch.0.execute(
-                "INSERT OR IGNORE INTO files_read VALUES (?, ?, ?)",
-                params_from_iter(file?),
-            )?;
-        }
-        batch.commit()
-    }
 }
 
 impl Merger<'_> {
     /// Copies the results of a shard's run. `keys` gives the cache key of the system's call for a
-    /// replicate of a case: in the shard, and here. Returns how many results were left out because
+    /// replicate of a case. Returns how many results were left out because
     /// the shard sent the system a different input.
     pub fn copy(
         &self,
         shard: &Store,
         run: &Run,
-        keys: impl Fn(&Case, u32) -> [Digest; 2],
+        keys: impl Fn(&Case, u32) -> Digest,
     ) -> Result<u64> {
         let (batch, suite) = (self.store.batch()?, self.store.suite_of(self.run)?);
         self.copy_model_calls(shard, run)?;
@@ -71,13 +58,13 @@ impl Merger<'_> {
         let (mut rows, mut left_out) = (results.query([run.number, shard.suite_of(run)?.0])?, 0);
         while let Some(row) = rows.next()? {
             let (place, replicate) = (self.positions[&row.get::<_, String>(0)?], row.get(2)?);
-            let [there, here] = keys(&self.store.case_at(suite, place.into())?, replicate);
-            if there != Digest(row.get(5)?) {
+            let key = keys(&self.store.case_at(suite, place.into())?, replicate);
+            if key != Digest(row.get(5)?) {
                 left_out += 1;
                 continue;
             }
             let slot = [self.run.number, place.into(), replicate.into()].map(Value::Integer);
-            let answer = [self.copy_execution(shard, row.get(3)?, Some(here))?, row.get(4)?];
+            let answer = [self.copy_execution(shard, row.get(3)?, Some(key))?, row.get(4)?];
             (batch.0.prepare_cached("INSERT INTO results VALUES (?, ?, ?, ?, ?)")?)
                 .execute(params_from_iter(slot.iter().chain(&answer)))?;
             for judgment in

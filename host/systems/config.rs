@@ -14,8 +14,8 @@ use crate::calls::Callee;
 use crate::datasets::Dataset;
 use crate::evidence::{Analysis, BadInput, MetricKind, MetricSpec, Source};
 use crate::files::{COMMAND_LINE, Document, Key, Keys, NamedPath, any_of};
-use crate::project::{Code, GuestConfig, Models, Needs, Section};
-use crate::store::Folder;
+use crate::project::{Code, GuestConfig, Models, Needs, Section, Variables};
+
 use crate::toolchain::Loader;
 
 const UNSUPPORTED: &[&str] = &["rag", "held"];
@@ -63,8 +63,6 @@ pub struct LoadContext<'a, 'project> {
     pub dataset: &'a Dataset,
     /// The dataset that it is to be run on, if that is another project's.
     pub other_dataset: Option<&'a Dataset>,
-    /// The folder of the store that would hold the system's calls.
-    pub store: &'a Folder,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -108,6 +106,32 @@ impl SystemConfig {
         section.require("name", !name.trim().is_empty(), "a name")?;
         let definition = (kind.read)(section)?;
         Ok(Self { name, version: definition.version.clone().or(version), definition })
+    }
+
+    pub fn version_has_variables(&self) -> bool {
+        self.version.as_ref().is_some_and(|version| version.contains("${"))
+    }
+
+    /// Returns the version with the value of each `${NAME}` in it. That may be a secret, so it is
+    /// only digested, and never shown.
+    pub fn version_in(&self, variables: &Variables) -> Result<Option<String>, BadInput> {
+        let Some(mut rest) = self.version.as_deref() else { return Ok(None) };
+        let mut filled = String::new();
+        while let Some((before, (name, after))) =
+            rest.split_once("${").and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
+        {
+            let value = variables.get(name).ok_or_else(|| {
+                let fix = "set it to the version that is deployed, in the environment or in `.env`";
+                BadInput::new(
+                    "the system's `version`",
+                    format!("the variable {name} is not set"),
+                    fix,
+                )
+            })?;
+            filled += &format!("{before}{value}");
+            rest = after;
+        }
+        Ok(Some(filled + rest))
     }
 
     /// Rejects latency metrics and replicates for recorded answers, where they would mean nothing.

@@ -23,7 +23,8 @@ fn read(section: Section) -> Result<Definition, BadInput> {
 }
 
 pub fn define(guest: GuestConfig) -> Definition {
-    Definition::new(Needs { guests: vec![guest.clone()], ..Needs::default() }, guest)
+    let needs = Needs { guests: vec![guest.clone()], ..Needs::default() };
+    Definition { is_service: !guest.network.is_empty(), ..Definition::new(needs, guest) }
 }
 
 #[async_trait]
@@ -64,10 +65,8 @@ impl Callee for GuestSystem {
         self.program.limits_digest
     }
 
-    /// Failures are cached only if the guest has no network. With one, an exception may come from
-    /// an outage that the host cannot see.
     fn keeps_failures(&self) -> bool {
-        self.program.settings.network.is_empty()
+        true
     }
 
     fn calls_only_models(&self) -> bool {

@@ -40,7 +40,7 @@ struct RawHttp {
     url: String,
     #[serde(default)]
     method: Method,
-    /// Change it when the service changes, to empty the cache.
+    /// The service's version, which may hold `${NAME}`. Answers are reused only if it is set.
     version: Option<String>,
     /// A template of JSON. The default is the input itself.
     body: Option<Value>,
@@ -246,6 +246,10 @@ impl Callee for HttpSystem {
         self.digest
     }
 
+    fn keeps_failures(&self) -> bool {
+        true
+    }
+
     fn validate_input(&self, input: &Value) -> Option<String> {
         self.request(input).err()
     }
@@ -262,11 +266,12 @@ impl Session for &HttpSystem {
             .request(&serde_json::from_str(&context.task.input)?)
             .map_err(anyhow::Error::msg)?;
 
-        let has_answer = |reply: &Value| match &self.config.output_path {
-            Some(path) => path.find(reply).is_some_and(|output| {
+        // Beside an `error`, only `output_path` can tell an answer from a request's id.
+        let has_answer = |reply: &Value| {
+            let output = self.config.output_path.as_ref().and_then(|path| path.find(reply));
+            output.is_some_and(|output| {
                 ![json!(null), json!(""), json!([]), json!({})].contains(output)
-            }),
-            None => reply.as_object().is_none_or(|members| members.len() > 1),
+            })
         };
         let reply = match self.client.call(request, context.attempt(), context, has_answer).await? {
             Ok(reply) => reply,

@@ -11,9 +11,10 @@ use serde_json::{Value, json};
 use super::LoadContext;
 use super::config::{Definition, Kind, Load};
 use crate::calls::{CallContext, Callee, Model, Session};
+use crate::evidence::artifacts::{Standard, Trajectory};
 use crate::evidence::{
-    Attempt, BadInput, Digest, Finish, Message, ModelReply, ModelRequest, ReplyFormat, json_in,
-    shortened,
+    Artifact, Attempt, BadInput, Digest, Finish, Message, ModelReply, ModelRequest, ReplyFormat,
+    ToolCall, json_in, parse_json, shortened,
 };
 use crate::files::Keys;
 use crate::project::{ModelConfig, Needs, Placeholders, Section, Template, TextSource};
@@ -120,6 +121,10 @@ impl ModelSystem {
         })
     }
 
+    fn offers_tools(&self) -> bool {
+        self.model.config.extra_body.contains_key("tools")
+    }
+
     /// Extracts the answer from a reply. A refusal or truncated text counts as an answer, because
     /// the system's users would have received it.
     fn answer_in(&self, reply: &ModelReply) -> Result<Value, String> {
@@ -129,6 +134,13 @@ impl ModelSystem {
             ""
         };
         match self.format {
+            _ if !reply.tool_calls.is_empty() => {
+                let call =
+                    |call: &ToolCall| json!({"name": call.name, "arguments": arguments_of(call)});
+                Ok(
+                    json!({"text": reply.text, "tool_calls": reply.tool_calls.iter().map(call).collect::<Value>()}),
+                )
+            }
             Format::Text if reply.text.is_empty() && reply.finish == Finish::Length => {
                 Err(format!("the model wrote no answer{cause}"))
             }
@@ -144,6 +156,14 @@ impl ModelSystem {
 impl Callee for ModelSystem {
     fn digest(&self) -> Digest {
         self.digest
+    }
+
+    /// The answers cached under the plain digest lack their tool calls.
+    fn cache_digest(&self) -> Digest {
+        match self.offers_tools() {
+            true => Digest::of_json("model-system-cache/v2", &json!(self.digest)),
+            false => self.digest,
+        }
     }
 
     fn keeps_failures(&self) -> bool {
@@ -180,6 +200,19 @@ impl Session for &ModelSystem {
             _ => String::new(),
         };
         let answer = answer.and_then(|answer| self.model.redactor().reject_if_redacted(answer));
-        Ok(Attempt { log, ..Attempt::of(Ok(())) }.and_then(|()| answer))
+        let has_tools = self.offers_tools() || !reply.tool_calls.is_empty();
+        let artifacts = Vec::from_iter(has_tools.then(|| trajectory(&reply)));
+        Ok(Attempt { log, artifacts, ..Attempt::of(Ok(())) }.and_then(|()| answer))
     }
+}
+
+fn arguments_of(call: &ToolCall) -> Value {
+    parse_json(&call.arguments).unwrap_or_else(|_| json!(call.arguments))
+}
+
+/// A reply's tool calls as a trajectory, for the agent checks.
+fn trajectory(reply: &ModelReply) -> Artifact {
+    let step = |(index, call): (u32, &ToolCall)| json!({"index": index, "kind": "tool_call", "tool_name": call.name, "arguments": arguments_of(call)});
+    let steps: Value = (1..).zip(&reply.tool_calls).map(step).collect();
+    Artifact { kind: Trajectory::KIND.into(), payload: json!({"steps": steps}) }
 }

@@ -1,11 +1,10 @@
 //! A Python system that runs outside the sandbox, in the user's own interpreter.
 //!
-//! It can read any file, so its cache key cannot be derived from its grants. Instead, each reply
-//! lists the project files that it has read. The store keeps each file's digest from when it was
-//! first read, and the key covers the files that have changed since.
+//! Anything on the machine can change its answers, so they are never reused. Its digest only tells
+//! whether a run, or a shard, is of the project's present code.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,24 +13,23 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::Mutex;
+use walkdir::{DirEntry, WalkDir};
 
 use super::LoadContext;
 use crate::calls::{CallContext, Callee, Meter, Session, Task};
 use crate::evidence::{
-    Artifact, Attempt, Digest, Failure, FailureKind, FileRead, TransportError, Usage, parse_json,
-    shortened,
+    Artifact, Attempt, Digest, Failure, FailureKind, TransportError, Usage, parse_json, shortened,
 };
 use crate::files::digest_of_file;
+
 use crate::net::{Loopback, Redactor};
 use crate::project::{GuestConfig, LocatedCode, LocatedGuest, Variables};
 use crate::sandbox::{self, FileSet};
-use crate::store::Store;
+
 use crate::toolchain::python::Server;
 
 /// A system that answers through a Python server process on this machine.
 pub struct NativeSystem {
-    /// The system's digest without the files that it is seen to read.
-    reader: Digest,
     digest: Digest,
     settings: GuestConfig,
     root: PathBuf,
@@ -53,7 +51,6 @@ struct Reply {
     usage: Vec<Usage>,
     artifacts: Vec<(String, String)>,
     log: String,
-    files: BTreeMap<String, Digest>,
 }
 
 #[derive(Deserialize)]
@@ -66,7 +63,7 @@ struct ReplyError {
 
 impl NativeSystem {
     pub fn new(guest: &GuestConfig, context: &LoadContext) -> Result<Self> {
-        let LoadContext { label, loader, store, .. } = context;
+        let LoadContext { label, loader, .. } = context;
         let (root, variables) = (&loader.config.root, loader.variables);
         let located @ LocatedGuest { code: LocatedCode::Python(path), .. } =
             loader.paths.guest(guest)
@@ -95,25 +92,23 @@ impl NativeSystem {
             "callable": path.callable.written,
             "python_path": path.guest_roots().collect::<Vec<_>>(),
             "files": declared.digest(),
+            "sources": path.host_roots().map(sources_in).collect::<Vec<_>>(),
             "env": settings.env,
             "config": json!(settings.config).to_string(),
         });
-        let reader = Digest::of_json("native-system/v1", &identity);
-        let first_read =
-            Store::open(store)?.map(|store| store.files_first_read(reader)).transpose()?;
-        let changed: BTreeMap<String, Option<Digest>> = (first_read.into_iter().flatten())
-            .map(|(file, then)| (digest_of_file(&root.join(&file)).ok(), file, then))
-            .filter_map(|(now, file, then)| (now != Some(then)).then_some((file, now)))
-            .collect();
-
+        let mut folders: Vec<PathBuf> = path.host_roots().map(Into::into).collect();
+        // Otherwise an editable install would make every checkout import the same copy.
+        let source = root.join("src");
+        if source.is_dir() && !source.join("__init__.py").exists() && !folders.contains(&source) {
+            folders.push(source);
+        }
         environment.extend(settings.env.clone());
         Ok(Self {
-            digest: Digest::of_json("native-sources/v1", &json!([reader, changed])),
+            digest: Digest::of_json("native-system/v2", &identity),
             redactor,
-            folders: path.host_roots().map(Into::into).collect(),
+            folders,
             root: root.into(),
             server: Mutex::default(),
-            reader,
             settings,
             environment,
         })
@@ -135,7 +130,7 @@ impl NativeSystem {
     }
 
     fn attempt_from(&self, reply: Reply, meter: &Meter) -> Attempt {
-        let Reply { output, error, usage, artifacts, log, files } = reply;
+        let Reply { output, error, usage, artifacts, log } = reply;
         usage.iter().for_each(|usage| meter.record(usage));
         let retry_after =
             error.as_ref().and_then(|error| error.retry_after_ms).map(Duration::from_millis);
@@ -148,17 +143,40 @@ impl NativeSystem {
                 Some(Artifact { kind, payload: parse_json(&payload).ok()? })
             })
             .collect();
-        let files_read = (files.into_iter())
-            .map(|(path, digest)| FileRead { reader: self.reader, path, digest })
-            .collect();
-        Attempt { retry_after, usage, artifacts, log, files_read, ..Attempt::of(answer) }.and_then(
-            |()| {
-                parse_json(&output.unwrap_or_default())
-                    .map_err(|error| format!("its answer is not JSON: {error}"))
-                    .and_then(|answer| self.redactor.reject_if_redacted(answer))
-            },
-        )
+        Attempt { retry_after, usage, artifacts, log, ..Attempt::of(answer) }.and_then(|()| {
+            parse_json(&output.unwrap_or_default())
+                .map_err(|error| format!("its answer is not JSON: {error}"))
+                .and_then(|answer| self.redactor.reject_if_redacted(answer))
+        })
     }
+}
+
+/// The path and the digest of each Python file in a folder, apart from installed packages.
+fn sources_in(folder: &Path) -> Vec<(String, Digest)> {
+    let is_own = |entry: &DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        let is_installed = || {
+            ["pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"]
+                .iter()
+                .any(|mark| entry.path().join(mark).exists())
+        };
+        entry.depth() == 0
+            || !(name.starts_with('.')
+                || name == "node_modules"
+                || (entry.file_type().is_dir() && is_installed()))
+    };
+    let source = |entry: DirEntry| {
+        let path = entry.path().strip_prefix(folder).ok()?.to_string_lossy().replace('\\', "/");
+        (path.ends_with(".py") && entry.path().is_file()).then_some(())?;
+        Some((path, digest_of_file(entry.path()).ok()?))
+    };
+    WalkDir::new(folder)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(is_own)
+        .flatten()
+        .filter_map(source)
+        .collect()
 }
 
 #[async_trait]
@@ -169,6 +187,10 @@ impl Callee for NativeSystem {
 
     fn limits_digest(&self) -> Digest {
         self.settings.limits.digest()
+    }
+
+    fn keeps_failures(&self) -> bool {
+        true
     }
 
     async fn verify(&self) -> Result<()> {

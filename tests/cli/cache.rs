@@ -145,7 +145,7 @@ fn the_systems_own_failures_are_reused_and_transient_errors_are_not() {
 }
 
 #[test]
-fn a_crash_that_counts_as_a_failure_is_kept_until_the_limits_change() {
+fn an_error_that_counts_as_a_failure_is_kept_until_the_limits_change() {
     let cases = [
         answering("crash", json!({"mode": "panic"})),
         answering("outage", json!({"fail_times": 1})),
@@ -155,7 +155,7 @@ fn a_crash_that_counts_as_a_failure_is_kept_until_the_limits_change() {
     let was_cached = |id| project.case(id)["execution"]["from_cache"] == true;
 
     project.run("run").says("0 / 2 observed · 0 missing");
-    assert!(was_cached("crash") && !was_cached("outage"));
+    assert!(was_cached("crash") && was_cached("outage"));
     project.run("run --no-cache");
     assert!(!was_cached("crash"));
     project.system("memory_mb: 100").run("run");

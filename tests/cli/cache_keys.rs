@@ -76,6 +76,7 @@ fn evaluators() {
     let evaluators = [
         "exact_match",
         "exact_match, field: a.0, parse_json: true, extract: '(.)', expected_field: label, expected_extract: '(.)', strip: false, casefold: true",
+        "exact_match, field: a.0, parse_json: true, extract: '(.)', expected_field: label, expected_extract: '(.)', strip: false, casefold: true, extract_match: first",
         "one_of, value: [1, b]",
         "contains, value: a, casefold: true",
         "numeric_match, expected_field: label, tolerance: 1, relative_tolerance: 0.5",

@@ -137,3 +137,17 @@ fn a_project_file_that_the_python_tool_wrote_is_read() {
     project.policy("maximum_evaluator_bias: 0.35\nallow_approximate_methods: true\nwarn_on: []");
     project.run("run").exits(0);
 }
+
+#[test]
+fn a_whole_run_that_decides_nothing_is_no_green_check() {
+    let project = Project::scoring(3, 0, 0);
+    std::fs::remove_file(project.path("release.yaml")).unwrap();
+    for (flags, code) in [
+        ("--junit j.xml", 3),
+        ("--summary markdown", 3),
+        ("--html r.html", 0),
+        ("--limit 1 --junit j.xml", 0),
+    ] {
+        project.run(&format!("run {flags}")).exits(code);
+    }
+}

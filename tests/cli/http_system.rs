@@ -64,7 +64,7 @@ fn the_key_covers_the_request_and_not_the_secret_and_the_report_gives_the_age() 
     let server = Server::start(|_| yes());
     let project = project(
         &server,
-        "headers: {A: '${KEY}'}, timeout_s: 5, body: {a: 1, b: '{{input}}'}",
+        "headers: {A: '${KEY}'}, version: '1', timeout_s: 5, body: {a: 1, b: '{{input}}'}",
         &passing(2, json!({})),
     );
     project.run("run").never_says("Cached answers");
@@ -77,12 +77,9 @@ fn the_key_covers_the_request_and_not_the_secret_and_the_report_gives_the_age() 
         .says("`system.version` or pass --no-cache")
         .never_says("Spent");
 
-    for (old, new) in [
-        ("/ask", "/other"),
-        ("{A:", "{B:"),
-        ("a: 1", "a: 2"),
-        ("timeout_s", "version: '2', timeout_s"),
-    ] {
+    for (old, new) in
+        [("/ask", "/other"), ("{A:", "{B:"), ("a: 1", "a: 2"), ("version: '1'", "version: '2'")]
+    {
         assert_eq!(project.edit("oloproof.yaml", old, new).run("run --json").calls(), 2, "{new}");
     }
 }
@@ -122,7 +119,7 @@ fn what_is_retried_and_what_is_not() {
     let names = retried.into_iter().chain(missing.map(|(name, _)| name));
     let project = project(
         &server,
-        "timeout_s: 2",
+        "timeout_s: 2, version: '1'",
         &names.map(|name| answering(name, json!({}))).collect::<Vec<_>>(),
     );
     project.run("run").says("9 / 9 observed · 9 missing");
@@ -132,8 +129,8 @@ fn what_is_retried_and_what_is_not() {
             "{name}"
         );
     }
-    // No error was kept.
-    assert_eq!(project.run("run --json").says("18 / 18 observed").calls(), 9);
+    // Only the service's own malformed answer was kept.
+    assert_eq!(project.run("run --json").says("17 / 17 observed · 1 missing").calls(), 8);
 }
 
 #[test]

@@ -17,8 +17,7 @@ fn replicates_are_called_afresh_and_a_case_stays_one_draw() {
     let project =
         Project::new(&[0, 1, 2, 3].map(|right| answering(right, json!({"right": right}))))
             .trusted();
-    project.answered_by(&format!("http: {{url: '{}'}}", server.origin)).setting(
-        "replicates: 3\nmetrics:\n  - {id: always, type: every_replicate, criterion: exact_label}\n  \
+    project.answered_by(&format!("http: {{url: '{}', version: '1'}}", server.origin)).setting("replicates: 3\nmetrics:\n  - {id: always, type: every_replicate, criterion: exact_label}\n  \
          - {id: ever, type: any_replicate, criterion: exact_label}",
     );
     project

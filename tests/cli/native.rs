@@ -63,14 +63,13 @@ fn records_errors_and_prints_carry_over() {
 }
 
 #[test]
-fn an_edit_to_anything_that_it_read_misses_the_cache_and_nothing_else_does() {
+fn every_run_calls_it_afresh_and_leaves_no_process() {
     let project = native(
         "import os\nopen('starts.log', 'a').write(f'{os.getpid()}\\n')\n\
          def answer(case):\n    import lazy\n    return {'label': 'yes', 'found': lazy.word + open('prompt.txt').read()}",
     );
     project.write("lazy.py", "word = 'a'").write("prompt.txt", "1").run("run").exits(0);
-    project.write("unread.py", "").write("events.ndjson", "{}");
-    assert_eq!(project.run("run --json").calls(), 0);
+
     let [process] = project
         .read("starts.log")
         .lines()
@@ -85,12 +84,10 @@ fn an_edit_to_anything_that_it_read_misses_the_cache_and_nothing_else_does() {
         "the server was left running"
     );
 
-    for (file, contents, found, calls) in [
-        ("lazy.py", "word = 'b'", "b1", 1),
-        ("prompt.txt", "2", "b2", 1),
-        ("prompt.txt", "1", "b1", 0),
-    ] {
-        assert_eq!(project.write(file, contents).run("run --json").calls(), calls);
+    for (file, contents, found) in
+        [("lazy.py", "word = 'b'", "b1"), ("prompt.txt", "2", "b2"), ("prompt.txt", "2", "b2")]
+    {
+        assert_eq!(project.write(file, contents).run("run --json").calls(), 1);
         assert_eq!(project.output(0)["found"], found);
     }
     project.edit("app.py", "'yes'", "'no'").run("run").exits(1);
@@ -150,31 +147,18 @@ fn an_app_on_the_real_openai_package_runs_and_its_key_is_kept_nowhere() {
 }
 
 #[test]
-fn settings_databases_and_files_opened_for_update_are_part_of_the_key() {
-    let project = native(
-        "import os, sqlite3\ndef answer(case):\n    rows = sqlite3.connect('app.db').execute('pragma user_version')\n    \
-         return {'label': 'yes', 'found': [os.environ['SORT_KEY'], open('note', 'r+').read(), rows.fetchone()[0]]}",
-    );
-    let set_version = |version: u32| {
-        rusqlite::Connection::open(project.path("app.db"))
-            .unwrap()
-            .pragma_update(None, "user_version", version)
-            .unwrap()
-    };
-    set_version(1);
-    project
-        .write("note", "a")
-        .write(".env", "SORT_KEY=created_at\nAPI_KEY=first-0123456")
-        .run("run")
-        .exits(0);
-    assert_eq!(project.edit(".env", "first", "other").run("run --json").calls(), 0);
-    project.edit(".env", "created", "changed").run("run");
-    assert_eq!(project.output(0)["found"], json!(["changed_at", "a", 1]));
-    project.write("note", "b").run("run");
-    assert_eq!(project.output(0)["found"], json!(["changed_at", "b", 1]));
-    set_version(2);
-    project.run("run");
-    assert_eq!(project.output(0)["found"], json!(["changed_at", "b", 2]));
+fn each_checkout_imports_its_own_src_folder_before_an_installed_copy() {
+    let project = native("from bot import answer");
+    let answering = |label| format!("def answer(case):\n    return {{'label': '{label}'}}\n");
+    project.cases(&passing(10, json!({}))).rule("kind: non_inferiority, margin: 0.1");
+    project.write("src/bot.py", answering("no")).write("base/src/bot.py", answering("yes"));
+    for file in ["oloproof.yaml", "app.py", "cases.jsonl"] {
+        project.write(&format!("base/{file}"), project.read(file));
+    }
+    // As `pip install -e .` would.
+    let installed = project.path("src");
+    let project = project.with_variable("PYTHONPATH", installed.to_str().unwrap());
+    project.run("run --baseline-config base/oloproof.yaml").exits(1).says("10 cases broke");
 }
 
 #[test]
@@ -187,4 +171,33 @@ fn an_answer_that_holds_a_password_is_missing_and_the_password_is_kept_nowhere()
         .run("run");
     project.assert_no_canary(&run);
     run.exits(3).says("its answer holds a secret");
+}
+
+#[test]
+fn dotenv_is_read_as_python_dotenv_reads_it_but_never_from_the_environment() {
+    let project = native(
+        "import os\ndef answer(case):\n    return {'label': 'yes', 'found': [os.environ[name] for name in 'ABCDEF']}",
+    );
+    let text = "A=one\t# why\r\nexport B = \"two\\n\\\"2\\\"\"\r\nC='three\r\nA=3'\r\nD=${A}/x#y\r\nE=${NONE:-five}\r\nF=${PATH}\r\n";
+    project.write(".env", text).run("run");
+    assert_eq!(
+        project.output(0)["found"],
+        json!(["one", "two\n\"2\"", "three\nA=3", "one/x#y", "five", "${PATH}"])
+    );
+    project
+        .write(".env", format!("A=0123456789\n{}", "A=${A}${A}\n".repeat(40)))
+        .run("run")
+        .exits(2)
+        .says("more than 4 MiB");
+}
+
+#[test]
+fn secrets_are_known_in_lower_case_as_access_tokens_and_in_connection_strings() {
+    let project = native(
+        "import os\ndef answer(case):\n    raise OSError([os.environ[name] for name in ('openai_api_key', 'GITHUB_PAT', 'DB')])",
+    );
+    let text = "openai_api_key=sk-canary-1\nGITHUB_PAT=sk-canary-two\nDB=Server=db;Password=sk-canary-three;User=app";
+    let run = project.write(".env", text).run("run");
+    project.assert_no_canary(&run);
+    run.says("Server=db;Password=[secret];User=app");
 }

@@ -118,16 +118,19 @@ fn the_budget_and_the_rate_are_divided() {
 }
 
 #[test]
-fn a_native_apps_shards_follow_its_files() {
+fn a_native_apps_shards_must_be_of_its_present_code_and_files() {
     let project =
         Project::python("def answer(case): return {'label': open('label').read()}").trusted();
-    project.system("native: true").cases(&passing(10, json!({}))).write("label", "no");
-    project.run("run").exits(1);
+    project.system("native: true").system("files: [label]").cases(&passing(10, json!({})));
     run_shards(project.write("label", "yes"), 1..=2, 2);
     project.run("merge").exits(0).says("10 / 10 observed");
-    assert_eq!(project.run("run --json").exits(0).calls(), 0);
     project.write("label", "no").run("merge").exits(2).says("another system");
-    project.run("run").exits(1).says("0 / 10 observed");
+    project
+        .write("label", "yes")
+        .write("helper.py", "")
+        .run("merge")
+        .exits(2)
+        .says("another system");
 }
 
 #[test]
@@ -144,7 +147,7 @@ fn merging_again_keeps_labels_and_never_outdates_the_cache() {
         Reply::json(200, json!({"label": if request.repeats == 0 { "yes" } else { "no" }}))
     });
     let project = Project::scoring(20, 0, 0).trusted();
-    project.answered_by(&format!("http: {{url: '{}'}}", server.origin));
+    project.answered_by(&format!("http: {{url: '{}', version: '1'}}", server.origin));
     run_shards(&project, 1..=2, 2);
     project.run("merge").exits(0).says("answers are up to");
     project.run("labels export latest --criterion exact_label").exits(0);

@@ -6,7 +6,6 @@ input closes. See `host/systems/native.rs` for the other side.
 
 import asyncio
 import functools
-import hashlib
 import hmac
 import importlib
 import inspect
@@ -22,7 +21,6 @@ from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import asdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from typing import Any
 
 from oloproof import CaseRecorder, TransientError
@@ -30,7 +28,6 @@ from oloproof.declarations import declared
 from oloproof.systems import SystemDeclaration
 
 LOG_KEPT_AT_EACH_END = 16_384
-NOT_SOURCES = {"__pycache__", "site-packages", "dist-packages"}
 
 case_log: ContextVar[io.StringIO | None] = ContextVar("case_log", default=None)
 
@@ -43,53 +40,10 @@ class CaseOutput(io.TextIOWrapper):
         return super().write(text) if log is None else log.write(text)
 
 
-class Sources:
-    """The project's files that this process has read, each with its digest at the time."""
-
-    def __init__(self, folders: list[str]) -> None:
-        self._folders = [Path(folder) for folder in folders]
-        self._digests: dict[str, str | None] = {}
-        self._lock = threading.RLock()
-        sys.addaudithook(self._audit)
-
-    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and not isinstance(arguments[0], int):
-            path, _mode, flags = arguments
-            if flags & os.O_TRUNC or not flags & os.O_WRONLY:
-                self._note(os.path.abspath(os.fsdecode(path)), not flags & os.O_TRUNC)
-        elif event == "sqlite3.connect":
-            path = os.fsdecode(arguments[0]).removeprefix("file:").partition("?")[0]
-            self._note(os.path.abspath(path), True)
-
-    def _note(self, name: str, is_read: bool) -> None:
-        with self._lock:
-            if name in self._digests:
-                return
-            # First, since reading it comes back here. What the app writes first is not a source.
-            self._digests[name] = None
-            path = Path(name)
-            inside = [path.relative_to(top) for top in self._folders if path.is_relative_to(top)]
-            is_source = any(NOT_SOURCES.isdisjoint(rest.parts) for rest in inside)
-            if is_read and is_source and path.name != ".env" and path.is_file():
-                with path.open("rb") as file:
-                    digest = hashlib.file_digest(file, lambda: hashlib.sha256(b"file/v1\0"))
-                self._digests[name] = f"sha256:{digest.hexdigest()}"
-
-    def read_so_far(self) -> dict[str, str]:
-        # A module that has cached bytecode is imported without its source being opened.
-        for module in list(sys.modules.values()):
-            if isinstance(name := inspect.getattr_static(module, "__file__", None), str):
-                self._note(name, True)
-        with self._lock:
-            read = {name: digest for name, digest in self._digests.items() if digest}
-        return {os.path.relpath(name, self._folders[0]): digest for name, digest in read.items()}
-
-
 class App:
-    def __init__(self, function: Callable[..., Any], sources: Sources) -> None:
+    def __init__(self, function: Callable[..., Any]) -> None:
         self.declaration = declared(function, SystemDeclaration)
         self._function = function
-        self._sources = sources
         # One for all calls: an async client binds to the first loop that it meets.
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
@@ -119,7 +73,6 @@ class App:
             "usage": [asdict(usage) for usage in call.recorded_usage],
             "artifacts": [(kind, json.dumps(data)) for kind, data in call.recorded_artifacts],
             "log": shortened(log.getvalue()),
-            "files": self._sources.read_so_far(),
         }
 
     def _answer(self, case: Any) -> str:
@@ -202,7 +155,6 @@ def main() -> None:
     sys.path[:1] = order["folders"]
     # Bytecode is matched to its source by a time in whole seconds, so a quick edit could be missed.
     sys.dont_write_bytecode = True
-    sources = Sources(order["folders"])
     module, _, path = order["callable"].partition(":")
     try:
         function: Any = functools.reduce(getattr, path.split("."), importlib.import_module(module))
@@ -211,8 +163,7 @@ def main() -> None:
     except BaseException as error:  # noqa: BLE001 - the host shows it
         to_host.write(encoded({"failed": f"{summary(error)}\n{traceback_of(error)}"}) + b"\n")
         return
-    sources.read_so_far()
-    app, token = App(function, sources), secrets.token_hex()
+    app, token = App(function), secrets.token_hex()
     server = server_for(app, token)
     timeout_s = app.declaration.timeout_s if app.declaration else None
     ready = {"port": server.server_port, "token": token, "timeout_s": timeout_s}

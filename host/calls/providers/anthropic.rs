@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Provider;
+use super::{ASK_FOR_JSON, Provider};
 use crate::evidence::{
     Finish, Message, ModelReply, ModelRequest, ReplyFormat, ToolCall, ToolChoice, as_text,
 };
@@ -22,8 +22,6 @@ pub const ANTHROPIC: Provider = Provider {
 
 /// The `max_tokens` to send if none is set, since the API has no default.
 const DEFAULT_MAX_TOKENS: u32 = 4096;
-/// The instruction that stands in for JSON mode, which the API has only with a schema.
-const ASK_FOR_JSON: &str = "Reply with one JSON object and nothing else.";
 
 fn body(request: &ModelRequest) -> Value {
     let (mut system, mut turns) = (Vec::new(), Vec::<(&str, Vec<Value>)>::new());
@@ -57,6 +55,7 @@ fn body(request: &ModelRequest) -> Value {
         json!({"messages": messages.collect::<Value>(), "max_tokens": DEFAULT_MAX_TOKENS});
     match &request.format {
         ReplyFormat::Text => {}
+        // The API has a JSON mode only with a schema.
         ReplyFormat::JsonObject => system.push(ASK_FOR_JSON),
         ReplyFormat::JsonSchema(schema) => {
             body["output_config"] = json!({"format": {"type": "json_schema", "schema": schema}})
@@ -129,7 +128,8 @@ fn reply(json: &Value) -> Option<ModelReply> {
             Some("max_tokens" | "model_context_window_exceeded" | "pause_turn") => Finish::Length,
             Some("refusal") => Finish::Refusal,
             Some("tool_use") => Finish::ToolCalls,
-            _ => Finish::Complete,
+            Some("end_turn" | "stop_sequence") | None => Finish::Complete,
+            Some(_) => return None,
         },
     })
 }

@@ -5,10 +5,12 @@ mod openai;
 
 use serde_json::Value;
 
-use crate::evidence::{ModelReply, ModelRequest};
+use crate::evidence::{ModelReply, ModelRequest, without_reasoning};
 
 /// Every value of a model's `provider`.
 pub const PROVIDERS: [&Provider; 3] = [&openai::OPENAI, &openai::COMPATIBLE, &anthropic::ANTHROPIC];
+
+const ASK_FOR_JSON: &str = "Reply with one JSON object and nothing else.";
 
 /// A provider: its defaults, and the wire format of its requests and replies.
 pub struct Provider {
@@ -42,16 +44,5 @@ impl Provider {
 
     pub fn named(name: &str) -> Option<&'static Self> {
         PROVIDERS.into_iter().find(|provider| provider.name == name)
-    }
-}
-
-/// Strips a `<think>` block, which servers without a reasoning parser leave in the text. The
-/// opening tag may be missing, since some put it in the prompt.
-fn without_reasoning(text: &str) -> &str {
-    let is_opened = text.trim_start().starts_with("<think>");
-    match text.split_once("</think>") {
-        Some((before, answer)) if is_opened || !before.contains("<think>") => answer.trim_start(),
-        None if is_opened => "",
-        _ => text,
     }
 }

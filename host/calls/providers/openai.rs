@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Provider;
+use super::{ASK_FOR_JSON, Provider};
 use crate::evidence::{
     Finish, Message, ModelReply, ModelRequest, ReplyFormat, ToolCall, ToolChoice, as_text,
 };
@@ -12,6 +12,7 @@ pub const OPENAI: Provider = Provider {
     base_url: Some("https://api.openai.com/v1"),
     api_key_env: Some("OPENAI_API_KEY"),
     max_tokens_field: "max_completion_tokens",
+    body: strict_body,
     ..COMPATIBLE
 };
 
@@ -27,6 +28,24 @@ pub const COMPATIBLE: Provider = Provider {
     reply,
     tokens,
 };
+
+/// The values of `finish_reason` for a finished message. Some servers send none.
+const GOOD_ENDINGS: [&str; 8] =
+    ["stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "stop_sequence", ""];
+
+/// The body for OpenAI itself, which refuses JSON mode unless a message has the word "json".
+fn strict_body(request: &ModelRequest) -> Value {
+    let mut body = body(request);
+    if matches!(request.format, ReplyFormat::JsonObject)
+        && let Value::Array(messages) = &mut body["messages"]
+        && !messages
+            .iter()
+            .any(|message| as_text(&message["content"]).to_lowercase().contains("json"))
+    {
+        messages.insert(0, message(&Message::System(ASK_FOR_JSON.into())));
+    }
+    body
+}
 
 fn body(request: &ModelRequest) -> Value {
     let mut body = json!({"messages": request.messages.iter().map(message).collect::<Value>()});
@@ -98,10 +117,13 @@ fn with_reasoning(mut ours: Value, theirs: &Value) -> Value {
     ours
 }
 
-/// Reads a reply. Returns `None` if it holds no message, or one that an error ended.
+/// Reads a reply. Returns `None` if it holds no message, or one whose ending is not known to be
+/// good: servers report their own failures under many names.
 fn reply(json: &Value) -> Option<ModelReply> {
     let choice = &json["choices"][0];
-    let message = Some(&choice["message"]).filter(|message| message.is_object())?;
+    let ending = as_text(&choice["finish_reason"]).to_lowercase();
+    let is_filtered = ending.starts_with("content_filter");
+    let message = Some(&choice["message"]).filter(|message| message.is_object() || is_filtered)?;
     let refusal = message["refusal"].as_str().filter(|refusal| !refusal.is_empty());
     let text = match &message["content"] {
         Value::Array(parts) => parts
@@ -118,10 +140,10 @@ fn reply(json: &Value) -> Option<ModelReply> {
             arguments: as_text(&call["function"]["arguments"]).into(),
         })
         .collect();
-    let finish = match choice["finish_reason"].as_str() {
-        Some("error") => return None,
-        Some("length") => Finish::Length,
-        Some("content_filter") => Finish::Refusal,
+    let finish = match &*ending {
+        "length" | "model_length" => Finish::Length,
+        _ if is_filtered => Finish::Refusal,
+        other if !GOOD_ENDINGS.contains(&other) => return None,
         _ if refusal.is_some() => Finish::Refusal,
         _ if !tool_calls.is_empty() => Finish::ToolCalls,
         _ => Finish::Complete,
@@ -134,6 +156,10 @@ fn reply(json: &Value) -> Option<ModelReply> {
     })
 }
 
+/// Reads the token counts. Some servers count thinking only in the total.
 fn tokens(usage: &Value) -> (Option<u64>, Option<u64>) {
-    (usage["prompt_tokens"].as_u64(), usage["completion_tokens"].as_u64())
+    let input = usage["prompt_tokens"].as_u64();
+    let rest =
+        usage["total_tokens"].as_u64().zip(input).and_then(|(all, input)| all.checked_sub(input));
+    (input, usage["completion_tokens"].as_u64().max(rest))
 }

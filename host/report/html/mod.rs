@@ -28,6 +28,7 @@ use plot::Forest;
 
 pub const FORMAT: Format = Format {
     name: "html",
+    is_a_check: false,
     destination: Destination::File { help: "Write one offline page", signature: SIGNATURE },
     write,
 };
