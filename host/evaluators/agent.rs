@@ -10,10 +10,8 @@ use super::BuiltInCheck;
 use super::config::{Definition, Kind};
 use super::exact_match::equal;
 use super::references::{listed, misspelling};
-use crate::evidence::artifacts::{Standard, Trajectory, UNRECORDED_CONSTRAINTS};
-use crate::evidence::{
-    Artifact, Case, Judgment, JudgmentStatus, normalized_json, parse_json, shortened,
-};
+use crate::evidence::artifacts::{Arguments, Standard, Trajectory, UNRECORDED_CONSTRAINTS};
+use crate::evidence::{Artifact, Case, Judgment, JudgmentStatus, normalized_json, shortened};
 use crate::files::Keys;
 
 pub const MAX_STEPS: Kind = Kind {
@@ -113,7 +111,7 @@ fn declared_tools(case: &Case) -> Option<Vec<Value>> {
 #[serde(deny_unknown_fields)]
 struct ExpectedCall {
     name: String,
-    arguments: Option<Value>,
+    arguments: Option<Arguments>,
 }
 
 impl ExpectedCall {
@@ -126,16 +124,9 @@ impl ExpectedCall {
     }
 
     fn matches(&self, (name, arguments): (&str, &Value)) -> bool {
-        // Providers send arguments as JSON text.
-        let parsed = |value: &Value| {
-            let inner = value.as_str().and_then(|text| parse_json(text).ok());
-            normalized_json(Cow::Owned(inner.unwrap_or_else(|| value.clone()))).into_owned()
-        };
-        self.name == name
-            && self
-                .arguments
-                .as_ref()
-                .is_none_or(|wanted| equal(&parsed(wanted), &parsed(arguments)))
+        let [given, wanted] = [Some(arguments), self.arguments.as_ref().map(|wanted| &wanted.0)]
+            .map(|value| value.map(|value| normalized_json(Cow::Borrowed(value))));
+        self.name == name && given.zip(wanted).is_none_or(|(given, wanted)| equal(&given, &wanted))
     }
 }
 

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Artifact, as_text, is_integer, normalized, shortened};
+use super::{Artifact, as_text, is_integer, normalized, parse_json, shortened};
 
 /// An artifact of a standard kind, which can be parsed from its payload.
 pub trait Standard: DeserializeOwned {
@@ -120,7 +120,20 @@ pub struct Step {
     kind: StepKind,
     tool_name: Option<String>,
     #[serde(default)]
-    arguments: Value,
+    arguments: Arguments,
+}
+
+/// A tool call's arguments. Providers send them as JSON text, which is parsed here so that its
+/// spacing and the order of its keys make no difference.
+#[derive(Default, Deserialize)]
+#[serde(from = "Value")]
+pub struct Arguments(pub Value);
+
+impl From<Value> for Arguments {
+    fn from(written: Value) -> Self {
+        let parsed = written.as_str().and_then(|text| parse_json(text).ok());
+        Self(parsed.filter(Value::is_object).unwrap_or(written))
+    }
 }
 
 #[derive(PartialEq, Deserialize)]
@@ -160,6 +173,6 @@ impl Trajectory {
     /// The name and the arguments of each tool call.
     pub fn calls(&self) -> Vec<(&str, &Value)> {
         let calls = self.steps.iter().filter(|step| step.kind == StepKind::ToolCall);
-        calls.filter_map(|step| Some((step.tool_name.as_deref()?, &step.arguments))).collect()
+        calls.filter_map(|step| Some((step.tool_name.as_deref()?, &step.arguments.0))).collect()
     }
 }

@@ -11,10 +11,10 @@ use serde_json::{Value, json};
 use super::LoadContext;
 use super::config::{Definition, Kind, Load};
 use crate::calls::{CallContext, Callee, Model, Session};
-use crate::evidence::artifacts::{Standard, Trajectory};
+use crate::evidence::artifacts::{Arguments, Standard, Trajectory};
 use crate::evidence::{
     Artifact, Attempt, BadInput, Digest, Finish, Message, ModelReply, ModelRequest, ReplyFormat,
-    ToolCall, json_in, parse_json, shortened,
+    ToolCall, json_in, shortened,
 };
 use crate::files::Keys;
 use crate::project::{ModelConfig, Needs, Placeholders, Section, Template, TextSource};
@@ -207,7 +207,7 @@ impl Session for &ModelSystem {
 }
 
 fn arguments_of(call: &ToolCall) -> Value {
-    parse_json(&call.arguments).unwrap_or_else(|_| json!(call.arguments))
+    Arguments::from(json!(call.arguments)).0
 }
 
 /// A reply's tool calls as a trajectory, for the agent checks.

@@ -224,6 +224,16 @@ fn a_cycle_of_any_length_is_a_loop() {
 }
 
 #[test]
+fn arguments_in_json_text_are_the_same_however_they_are_spaced() {
+    let step = |(index, arguments): (u32, &str)| json!({"index": index, "kind": "tool_call", "tool_name": "a", "arguments": arguments});
+    let steps: Value = (1..)
+        .zip([r#"{"x":1,"y":2}"#, r#"{"x": 1, "y": 2}"#, r#"{"y":2,"x":1}"#])
+        .map(step)
+        .collect();
+    assert_results("agent_no_tool_loop", json!([[{"steps": steps}, null, "failed"]]));
+}
+
+#[test]
 fn expected_tools_may_have_arguments() {
     let expects = |n| json!({"tools": ["a", {"name": "b", "arguments": {"n": n}}]});
     assert_results(
