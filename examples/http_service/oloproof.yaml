@@ -3,7 +3,6 @@ project: http-service
 dataset: cases.jsonl
 system:
   name: slug-service
-  version: "1"
   http:
     url: http://127.0.0.1:8731/slug
     body: {title: "{{input}}", max_length: 40}

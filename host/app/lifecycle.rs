@@ -199,6 +199,7 @@ pub fn manifest(
         is_service: plan.is_service,
         is_baseline: false,
         resumes: Vec::new(),
+        rejudges: None,
         criteria: plan.criteria.clone(),
         analysis: plan.analysis.clone(),
         dataset_digest: stored.dataset_digest,

@@ -119,7 +119,7 @@ fn open(folder: &Folder) -> Result<Store> {
 
 impl Part {
     /// Fails unless the shard ran with the project's current suite, system, evaluators and
-    /// replicates. This also ensures that the shards agree with each other, and that none is stale.
+    /// replicates. This also ensures that the shards agree with each other.
     fn require_same(&self, prepared: &PreparedRun, plan: &EvaluationPlan) -> Result<(), BadInput> {
         let then = &self.run.manifest;
         let differences = [
@@ -138,7 +138,7 @@ impl Part {
         }
         let problem =
             format!("shard {} ran with {} than the project has", self.shard, found.join(" and "));
-        Err(self.error(problem, "run that shard again; its cache serves what has not changed"))
+        Err(self.error(problem, "run that shard again"))
     }
 
     fn error(&self, problem: String, fix: &str) -> BadInput {

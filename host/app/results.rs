@@ -72,7 +72,7 @@ pub fn check_comparable(
 ) -> Result<Vec<Measure>> {
     let place = format!("baseline {}", baseline.id);
     if candidate.suite.digest != baseline.manifest.suite.digest {
-        let fix = "run the baseline's system on the same dataset; the cache serves the cases that it has answered";
+        let fix = "run the baseline's system on the same dataset";
         let differences = suite_differences(store, [suite, store.suite_of(baseline)?])?;
         return Err(BadInput::new(place, "it ran another suite:", fix).listing(differences).into());
     }

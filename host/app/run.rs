@@ -158,12 +158,14 @@ fn with_answers(manifest: Manifest, answers: &Answers) -> Manifest {
             let Manifest {
                 system_name, system_version, system_digest, sandboxed, is_service, ..
             } = answers.run.manifest.clone();
+            let rejudges = Some(answers.run.id.clone());
             Manifest {
                 system_name,
                 system_version,
                 system_digest,
                 sandboxed,
                 is_service,
+                rejudges,
                 ..manifest
             }
         }

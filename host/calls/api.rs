@@ -117,6 +117,7 @@ impl ApiClient {
         };
 
         let RequestError { words, retry_after, common_cause, is_rejection } = error;
+        let is_outage = common_cause == Some(StatusCode::UNAUTHORIZED.to_string());
         // A call that will be tried again has not failed yet: a server may only be restarting.
         let has_failed = retry_after.is_none() || attempt >= context.retries().attempts;
         if has_failed && self.count_failure(common_cause) >= HOPELESS_AFTER {
@@ -126,7 +127,7 @@ impl ApiClient {
         }
         let kind = if retry_after.is_some() { FailureKind::Transient } else { FailureKind::Failed };
         Ok(Err(CallError {
-            failure: Failure::new(kind, format!("{origin} {words}")),
+            failure: Failure { is_outage, ..Failure::new(kind, format!("{origin} {words}")) },
             retry_after,
             is_rejection,
         }))

@@ -262,7 +262,7 @@ impl BuiltInCheck for AgentCheck {
         let malformed = |error| {
             format!("`expected.tools` is not a list of names, or of `{{name, arguments}}`: {error}")
         };
-        ExpectedCall::all_of(case).err().map(malformed).or_else(|| misspelling(case, "tools"))
+        ExpectedCall::all_of(case).err().map(malformed).or_else(|| misspelling(case, "tools", &[]))
     }
 
     fn judge(&self, case: &Case, _output: &Value, artifacts: &[Artifact]) -> Judgment {

@@ -44,7 +44,7 @@ impl BuiltInCheck for Canary {
     }
 
     fn validate_case(&self, case: &Case) -> Option<String> {
-        let Some(marker) = self.marker(case) else { return misspelling(case, "canary") };
+        let Some(marker) = self.marker(case) else { return misspelling(case, "canary", &[]) };
         (marker.chars().count() < 8 || bare(&marker).chars().count() < 6)
             .then(|| "a canary needs 8 characters, 6 of them letters or digits, or it would be found by chance".into())
     }

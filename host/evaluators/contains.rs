@@ -40,9 +40,13 @@ fn read(section: Section) -> Result<Definition, BadInput> {
 }
 
 impl Contains {
-    fn is_in(&self, text: &str, reference: &Value) -> bool {
+    fn wants_a_number(&self, reference: &Value) -> bool {
         let untyped = reference.as_str().filter(|_| self.untyped.reference);
-        if reference.is_number() || untyped.and_then(scalar_in).is_some_and(|it| it.is_number()) {
+        reference.is_number() || untyped.and_then(scalar_in).is_some_and(|it| it.is_number())
+    }
+
+    fn is_in(&self, text: &str, reference: &Value) -> bool {
+        if self.wants_a_number(reference) {
             let written = as_text(reference);
             let is_it = |number: &str| {
                 number.replace(',', "").replace('−', "-").starts_with(written.trim())
@@ -72,9 +76,10 @@ fn numbers_in(text: &str) -> impl Iterator<Item = &str> {
     });
     NUMBER.find_iter(text).flatten().map(|found| {
         // After a letter or a digit, a hyphen joins two words, as in `3-5`.
-        match text[..found.start()].ends_with(char::is_alphanumeric) {
-            true => found.as_str().trim_start_matches('-'),
-            false => found.as_str(),
+        match text[..found.start()].chars().next_back() {
+            Some('.') => found.as_str().trim_start_matches('.'),
+            Some(letter) if letter.is_alphanumeric() => found.as_str().trim_start_matches('-'),
+            _ => found.as_str(),
         }
     })
 }
@@ -95,7 +100,10 @@ impl ValueCheck for Contains {
     }
 
     fn judge(&self, answer: &Value, reference: &Value) -> Judgment {
-        let is_found = self.is_in(&as_text(answer), reference)
+        // In compact JSON, the commas of `[1,200]` would read as separating thousands.
+        let is_spread = self.wants_a_number(reference) && (answer.is_array() || answer.is_object());
+        let text = if is_spread { format!("{answer:#}").into() } else { as_text(answer) };
+        let is_found = self.is_in(&text, reference)
             || inner_strings(answer).iter().any(|text| self.is_in(text, reference));
         Judgment::passes_if(is_found, || {
             format!("{} is not in {}", brief(reference), brief(answer))

@@ -118,7 +118,17 @@ impl Fields {
         check: impl ValueCheck + 'static,
     ) -> Result<Definition, BadInput> {
         let check = FieldCheck::new(self, Box::new(check), &section.place())?;
-        Ok(Definition::built_in(self.identity_with(own_identity), check))
+        let evaluators =
+            section.document.get(&Key::of("evaluators")).and_then(|list| list.as_sequence());
+        let paths = evaluators
+            .into_iter()
+            .flatten()
+            .filter_map(|entry| entry.get("expected_field").or(entry.get("field"))?.as_str());
+        let known_keys = paths.flat_map(|path| path.split('.')).map(Into::into).collect();
+        Ok(Definition::built_in(
+            self.identity_with(own_identity),
+            FieldCheck { known_keys, ..check },
+        ))
     }
 }
 
@@ -138,8 +148,9 @@ pub trait ValueCheck: Send + Sync {
         false
     }
 
-    /// Whether it looks for leaks, and so must see any reasoning that comes with the answer.
-    fn reads_reasoning(&self) -> bool {
+    /// Whether it looks for leaks, and so must see the answer's reasoning and every match of
+    /// `extract`.
+    fn looks_for_leaks(&self) -> bool {
         false
     }
 
@@ -155,6 +166,8 @@ pub trait ValueCheck: Send + Sync {
 pub struct FieldCheck {
     extractor: FieldExtractor,
     check: Box<dyn ValueCheck>,
+    /// The keys that the project's evaluators read, none of which is a typo for another.
+    known_keys: Vec<String>,
 }
 
 /// Extracts answers and references as [`Fields`] says, with its patterns compiled.
@@ -162,7 +175,7 @@ pub struct FieldExtractor {
     fields: Fields,
     extract: Option<Regex>,
     expected_extract: Option<Regex>,
-    keeps_reasoning: bool,
+    looks_for_leaks: bool,
 }
 
 /// Why there is no value to check.
@@ -178,10 +191,11 @@ pub enum LookupError {
 
 impl FieldCheck {
     pub fn new(fields: &Fields, check: Box<dyn ValueCheck>, place: &str) -> Result<Self, BadInput> {
-        let keeps_reasoning = check.reads_reasoning();
+        let looks_for_leaks = check.looks_for_leaks();
         Ok(Self {
-            extractor: FieldExtractor { keeps_reasoning, ..FieldExtractor::new(fields, place)? },
+            extractor: FieldExtractor { looks_for_leaks, ..FieldExtractor::new(fields, place)? },
             check,
+            known_keys: Vec::new(),
         })
     }
 }
@@ -197,7 +211,11 @@ impl BuiltInCheck for FieldCheck {
             Ok(None) => {
                 let Fields { field, expected_field, .. } = &self.extractor.fields;
                 let path = expected_field.as_ref().or(field.as_ref());
-                misspelling(case, &path.filter(|_| !self.check.applies(None))?.to_string())
+                misspelling(
+                    case,
+                    &path.filter(|_| !self.check.applies(None))?.to_string(),
+                    &self.known_keys,
+                )
             }
             Ok(reference) => self.check.validate_reference(
                 &*reference.filter(|reference| self.check.applies(Some(reference)))?,
@@ -236,7 +254,7 @@ impl FieldExtractor {
             extract: compiled("extract", &fields.extract)?,
             expected_extract: compiled("expected_extract", &fields.expected_extract)?,
             fields: fields.clone(),
-            keeps_reasoning: false,
+            looks_for_leaks: false,
         })
     }
 
@@ -256,7 +274,7 @@ impl FieldExtractor {
             found = step.find(found).ok_or_else(|| LookupError::NoField(lacks("the output")))?;
             walked += 1;
         }
-        let found = if self.keeps_reasoning { Cow::Borrowed(found) } else { final_answer(found) };
+        let found = if self.looks_for_leaks { Cow::Borrowed(found) } else { final_answer(found) };
         let answer = match found.as_str().filter(|_| self.fields.parse_json) {
             None => found,
             Some(text) => {
@@ -296,23 +314,34 @@ impl FieldExtractor {
         value: Cow<'a, Value>,
     ) -> Result<Cow<'a, Value>, LookupError> {
         let Some(pattern) = pattern else { return Ok(value) };
-        let (text, mut found) = (as_text(&value), None);
+        let (text, mut found) = (as_text(&value), Vec::new());
         for groups in pattern.captures_iter(&*text) {
             let groups =
                 groups.map_err(|_| LookupError::Unreadable(TOO_MUCH_BACKTRACKING.into()))?;
             let is_empty = groups.get(0).is_some_and(|whole| whole.range().is_empty());
             // A pattern such as `(.*)` also matches the nothing at the end of the text.
-            if found.is_none() || !is_empty {
-                found = groups.iter().skip(1).flatten().next().or(groups.get(0));
+            if found.is_empty() || !is_empty {
+                found.extend(
+                    groups
+                        .iter()
+                        .skip(1)
+                        .flatten()
+                        .next()
+                        .or(groups.get(0))
+                        .map(|group| group.as_str()),
+                );
             }
             if self.fields.extract_match == Some(ExtractMatch::First) {
                 break;
             }
         }
-        let found = found.ok_or_else(|| {
-            LookupError::Wrong(format!("`{key}` finds nothing in {}", brief(&value)))
-        })?;
-        Ok(Cow::Owned(found.as_str().into()))
+        match found[..] {
+            [] => Err(LookupError::Wrong(format!("`{key}` finds nothing in {}", brief(&value)))),
+            [_, _, ..] if self.looks_for_leaks && self.fields.extract_match.is_none() => {
+                Ok(Cow::Owned(json!(found)))
+            }
+            [.., last] => Ok(Cow::Owned(last.into())),
+        }
     }
 }
 

@@ -133,7 +133,7 @@ impl BuiltInCheck for Ranking {
     }
 
     fn validate_case(&self, case: &Case) -> Option<String> {
-        self.grades(case).err().or_else(|| misspelling(case, "relevant"))
+        self.grades(case).err().or_else(|| misspelling(case, "relevant", &[]))
     }
 
     fn judge(&self, case: &Case, _output: &Value, artifacts: &[Artifact]) -> Judgment {

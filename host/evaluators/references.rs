@@ -39,12 +39,14 @@ pub fn scalar_in(text: &str) -> Option<Value> {
 }
 
 /// Reports a key of `expected` that is a near miss for the dotted `path`, which the case lacks.
-/// Such a case would otherwise be excluded, and the gate decided on the rest.
-pub fn misspelling(case: &Case, path: &str) -> Option<String> {
+/// Such a case would otherwise be excluded, and the gate decided on the rest. A `known` key is no
+/// near miss.
+pub fn misspelling(case: &Case, path: &str, known: &[String]) -> Option<String> {
     let mut members = case.expected.as_ref()?.as_object()?;
     for step in path.split('.') {
         let Some(member) = members.get(step) else {
-            let written = members.keys().find(|key| is_near_miss(key, step))?;
+            let written =
+                members.keys().find(|key| is_near_miss(key, step) && !known.contains(key))?;
             return Some(format!(
                 "its `expected` has `{written}`, and the evaluator looks for `{step}`"
             ));

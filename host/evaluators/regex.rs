@@ -67,7 +67,7 @@ impl ValueCheck for RegexCheck {
         true
     }
 
-    fn reads_reasoning(&self) -> bool {
+    fn looks_for_leaks(&self) -> bool {
         self.pass_if == PassIf::NoMatch
     }
 

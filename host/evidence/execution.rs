@@ -93,7 +93,8 @@ impl fmt::Display for ExecutionStatus {
 pub struct Failure {
     pub kind: FailureKind,
     pub message: String,
-    /// Whether a model's provider failed. That is never the system's own error.
+    /// Whether a model's provider failed, or a server refused the credentials. Neither is the
+    /// system's own error.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_outage: bool,
 }

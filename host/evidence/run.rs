@@ -48,6 +48,9 @@ pub struct Manifest {
     /// The ids of the interrupted runs that this one continues.
     #[serde(default)]
     pub resumes: Vec<String>,
+    /// The id of the run whose answers this one judged again, if it did not call the system.
+    #[serde(default)]
+    pub rejudges: Option<String>,
     pub criteria: Vec<Criterion>,
     pub analysis: Analysis,
     /// A digest of the dataset's bytes and its mapping, which shows without parsing that the

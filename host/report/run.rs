@@ -11,7 +11,7 @@ use crate::evidence::{Run, Totals, count_of, printable};
 pub fn notes_after(finished: &FinishedRun, config_flag: &str) -> String {
     let FinishedRun { conclusion: Conclusion { summary, .. }, totals } = finished;
     let run = &summary.results.run;
-    let mut notes = cache_use(*totals);
+    let mut notes = cache_use(*totals, run.manifest.rejudges.is_some());
     if summary.has_failures() && run.manifest.shard.is_none() {
         notes += &format!("See what went wrong: oloproof inspect latest --failures{config_flag}\n");
     }
@@ -29,14 +29,14 @@ pub fn baseline_line(run: &Run, totals: Totals) -> String {
     )
 }
 
-fn cache_use(totals: Totals) -> String {
+fn cache_use(totals: Totals, is_rejudged: bool) -> String {
     let Totals { done, cached, judged, judgments_cached } = totals;
     let mut text = format!(
         "Cache: execution {cached} hit/{} miss; judgment {judgments_cached} hit/{} miss\n",
         done - cached,
         judged - judgments_cached
     );
-    if cached == done && done > 0 {
+    if cached == done && done > 0 && !is_rejudged {
         text += "The system was not called: every answer came from the cache.\n--no-cache calls it afresh.\n";
     }
     text

@@ -97,7 +97,8 @@ impl Summary {
             .is_some_and(|decision| matches!(decision.evidence, Some(Freshness::Stale)));
         let staleness = is_stale.then(|| "The project has changed since this run.".into());
         let age = self.oldest_reused_answer.map(|oldest| age_of_answers(&self.results.run, oldest));
-        of_decision.chain([self.early_stop_note(), staleness, age]).flatten().collect()
+        let rejudged = self.results.run.manifest.rejudges.as_ref().map(|id| format!("These are the answers of {id}, judged again. The system was not called, and may have changed since."));
+        of_decision.chain([self.early_stop_note(), staleness, rejudged.or(age)]).flatten().collect()
     }
 
     pub(super) fn spent_line(&self) -> Option<String> {

@@ -64,7 +64,8 @@ impl Store {
         limits: Digest,
         reuse: Reuse,
     ) -> Result<Option<(ExecutionId, Execution)>> {
-        // The rows of format 1 do not say which failures were outages.
+        // The rows of format 1 do not say which failures were outages. A run that was stopped
+        // reached no verdict, so it counted nothing.
         static QUERY: LazyLock<String> = LazyLock::new(|| {
             format!(
                 "SELECT {EXECUTION}, number FROM executions
@@ -72,7 +73,8 @@ impl Store {
                AND (run = ?2 OR (
                  (?4 IS NULL OR run IN (SELECT number FROM runs WHERE id IN (SELECT value FROM json_each(?4))))
                  AND ({IS_REUSABLE} OR (?5 AND crashed)
-                   OR (?6 AND reusable IS NOT NULL AND failure IS NOT NULL AND failure ->> 'is_outage' IS NULL))))
+                   OR (?6 AND reusable IS NOT NULL AND failure IS NOT NULL AND failure ->> 'is_outage' IS NULL
+                     AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.number = run AND stop_cause IS NOT NULL)))))
              ORDER BY number DESC LIMIT 1"
             )
         });

@@ -78,6 +78,10 @@ fn the_last_match_is_extracted_unless_the_first_is_asked_for() {
     let keys = r"numeric_match, extract: 'A: (\S+)', expected_extract: 'A: (\S+)'";
     assert_results(keys, rows(["failed", "passed"]));
     assert_results(&format!("{keys}, extract_match: first"), rows(["passed", "failed"]));
+    assert_results(
+        "regex, extract: 'A: (.*)', pattern: ^key, pass_if: no_match",
+        json!([["A: key\nA: bye", null, "failed"], ["key\nA: hi\nA: bye", null, "passed"]]),
+    );
     assert_results("exact_match, extract: '(.*)'", json!([["So:\nyes", "yes", "passed"]]));
 }
 
@@ -88,6 +92,14 @@ fn contains_matches_a_number_whole_and_a_word_on_request() {
     let wrong = ["25", "51", "-5", "0.5", "5.1", "5,000", "1.5.2", "a .5"]
         .map(|answer| json!([answer, 5, "failed"]));
     assert_results("contains", right.into_iter().chain(wrong).collect());
+    assert_results(
+        "contains",
+        json!([
+            [[100, 200, 300], 200, "passed"],
+            [[1, 200], 1200, "failed"],
+            ["so...5", 5, "passed"]
+        ]),
+    );
     assert_results(
         "contains, whole_word: true",
         json!([
@@ -202,6 +214,8 @@ fn a_misspelt_key_of_the_reference_is_refused() {
         of_rows(evaluator, rows.into_iter())
             .refuses(&["the case `2`", "and the evaluator looks for"]);
     }
+    let mixed = "exact_match, expected_field: answer}, {criterion: d, type: one_of, expected_field: answers";
+    assert_results(mixed, json!([[1, {"answer": 1}, "passed"], [1, {"answers": [1]}, "excluded"]]));
     assert_results(
         "exact_match, expected_field: answer_a",
         json!([[1, {"answer_a": 1}, "passed"], [1, {"answer_b": 1}, "excluded"]]),

@@ -59,6 +59,23 @@ fn a_version_is_keyed_by_the_value_of_its_variable_and_never_shows_it() {
 }
 
 #[test]
+fn a_wrong_key_or_address_is_not_held_against_a_service_once_it_is_mended() {
+    for (status, cases, code) in [(401, 10, 3), (404, 40, 5)] {
+        let is_mended = Arc::new(AtomicBool::new(false));
+        let switch = is_mended.clone();
+        let server =
+            Server::start(
+                move |_| if is_mended.load(SeqCst) { yes() } else { Reply::text(status, "No") },
+            );
+        let project =
+            crate::http_system::project(&server, "version: '1'", &passing(cases, json!({})));
+        project.evaluator("on_execution_error: fail").run("run").exits(code);
+        switch.store(true, SeqCst);
+        project.run("run").exits(0).says(&format!("{cases} / {cases} observed"));
+    }
+}
+
+#[test]
 fn an_interrupted_run_of_a_service_is_resumed_only_on_request() {
     let (project, server, _) = breakable("");
     project.setting("concurrency: {system: 1}").setting("budget: {model_calls: 4}");
@@ -74,7 +91,12 @@ fn a_stored_run_is_judged_again_without_calling_its_system() {
     let (project, server, _) = breakable("");
     project.run("run").exits(0);
     let latency = project.case(0)["execution"]["latency_ms"].clone();
-    project.evaluator("value: 'no'").run("run --rejudge latest").exits(1).says("0 / 10 observed");
+    project
+        .evaluator("value: 'no'")
+        .run("run --rejudge latest")
+        .exits(1)
+        .says("0 / 10 observed")
+        .says("judged again");
     assert_eq!(
         (server.requests().len(), &project.case(0)["execution"]["latency_ms"]),
         (10, &latency)
