@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
+use super::judge_labels::labels_to_judge;
 use super::run::Inputs;
 use super::{RunOptions, Workspace};
 use crate::calls::Callee;
@@ -60,6 +61,12 @@ pub async fn estimate(workspace: &Workspace, options: &RunOptions) -> Result<Est
     let mut estimator =
         CallEstimator::new(plan, store.as_ref().filter(|_| options.use_cache), answers)?;
     let cases = project.check_dataset(plan, |case| estimator.add(case))?.suite.cases;
+    let selection = &options.selection;
+    if selection.shard.is_some() || !selection.is_a_part() {
+        let labels =
+            labels_to_judge(folder, store.as_ref(), plan, selection.shard, options.use_cache)?;
+        estimator.add_labels(&labels).await?;
+    }
     let mut counts = estimator.finish()?;
 
     let judges =

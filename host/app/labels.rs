@@ -1,17 +1,19 @@
 //! Samples answers for people to label, and records their labels.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::Workspace;
-use crate::datasets::{SheetKey, SheetRow, read_sheet};
+use super::judge_labels::carry_over;
+use crate::datasets::{LabelFiles, SheetKey, SheetRow, read_sheet};
 use crate::evidence::{
-    BadInput, Digest, Layout, Outcome, Run, ValidationStatus, shortened, suggest,
+    Answer, BadInput, CaseRecord, Criterion, Digest, Execution, Judgment, Layout, Outcome, Run,
+    shortened, suggest,
 };
-use crate::store::{JudgedAnswer, Label, Store};
+use crate::store::Store;
 
 /// Draws up to `count` of the answers that the judge of `name` gave a verdict on. With the same
 /// seed, a larger sample includes a smaller one.
@@ -21,7 +23,7 @@ pub fn sample_answers(
     name: &str,
     count: u32,
     seed: u64,
-) -> Result<Vec<(SheetKey, JudgedAnswer)>> {
+) -> Result<Vec<(SheetKey, Answer)>> {
     let (store, run) = workspace.stored_run(run)?;
     let criterion = criterion_to_label(&run, name)?;
     let (observations, ids) = (store.observations(&run)?, store.case_ids(store.suite_of(&run)?)?);
@@ -42,9 +44,10 @@ pub fn sample_answers(
 
     let answer = |case: usize| {
         let key = SheetKey { run_id: run.id.clone(), criterion, position: case as u32 };
-        let answer = store.answer_at(&run, key.position)?.context("the store is damaged")?;
+        let (answer, _) = judged_answer(&store, &run, &key)?.context("the store is damaged")?;
         Ok((key, answer))
     };
+    store.add_sheet(&run)?;
     cases.into_iter().map(answer).collect()
 }
 
@@ -71,60 +74,63 @@ pub struct ImportedLabels {
     pub labels: u64,
     /// The rows that were left blank.
     pub blank: u64,
+    /// The file that holds the last label.
+    pub file: String,
     /// The criterion of the last label.
     pub criterion: String,
 }
 
-/// Records every label of a sheet or, if any row is wrong, none.
+/// Adds every label of a sheet to the project's files or, if any row is wrong, none.
 pub fn import_labels(workspace: &Workspace, file: &Path, by: &str) -> Result<ImportedLabels> {
     let store = workspace.existing_store()?;
     let rows = read_sheet(file)?;
-    let batch = store.batch()?;
-    let (mut labelled, mut last_criterion) = (HashMap::new(), None);
+    let (mut labelled, mut found) = (HashMap::new(), Vec::new());
     for row in &rows {
         let Some(passed) = row.passed else { continue };
-        let (criterion, answer) = find_answer(&store, row)?;
-        if labelled.insert(&row.key, passed).is_some_and(|earlier| earlier != passed) {
-            return Err(BadInput::new(
-                &row.place,
-                "an earlier row gives this answer the other label",
-                "keep one of the two",
-            )
-            .into());
+        let (criterion, answer, judgment) = find_answer(&store, row)?;
+        let label = answer.labelled(passed, by, &row.note);
+        let answer = (criterion.name.clone(), label.answer_digest());
+        if labelled.insert(answer, passed).is_some_and(|earlier| earlier != passed) {
+            let problem = "an earlier row gives this answer the other label";
+            return Err(BadInput::new(&row.place, problem, "keep one of the two").into());
         }
-        batch.add_label(Label {
-            answer: &answer,
-            criterion: &criterion,
-            passed,
-            by,
-            note: &row.note,
-        })?;
-        last_criterion = Some(criterion);
+        found.push((criterion, label, judgment));
     }
-    let criterion = last_criterion.ok_or_else(|| {
+    let (last, ..) = found.last().ok_or_else(|| {
         BadInput::new(file.display(), "no row has a label", "fill `passed` with pass or fail")
     })?;
-    review_validations(&store, by)?;
-    batch.commit()?;
-    let blank = rows.iter().filter(|row| row.passed.is_none()).count() as u64;
-    Ok(ImportedLabels { labels: labelled.len() as u64, blank, criterion })
-}
+    carry_over(&store, std::slice::from_ref(last), &*workspace.ui)?;
 
-/// Records each validated judge's agreement again. A validation depends on all the labels, so new
-/// ones can take it below the thresholds.
-fn review_validations(store: &Store, by: &str) -> Result<()> {
-    let (runs, mut validations) = (store.runs()?, store.validations()?);
-    for criterion in runs.iter().flat_map(|run| &run.manifest.criteria) {
-        if let Some(ValidationStatus::Validated(_)) = validations.remove(&criterion.digest) {
-            let status = ValidationStatus::Validated(store.agreement(criterion, &runs)?);
-            store.add_validation(criterion.digest, status, by, Some("labels were imported"))?;
-        }
+    // The store's lock also keeps two commands from writing the files at once.
+    let (batch, mut by_criterion) = (store.batch()?, BTreeMap::<&str, Vec<_>>::new());
+    for (criterion, label, judgment) in &found {
+        batch.set_label_verdict(criterion.digest, label.answer_digest(), judgment)?;
+        by_criterion.entry(&criterion.name).or_default().push(label.clone());
     }
-    Ok(())
+    for (criterion, new) in by_criterion {
+        LabelFiles(&store.folder().root).update(criterion, |old| [old, new].concat())?;
+    }
+    batch.commit()?;
+    Ok(ImportedLabels {
+        labels: labelled.len() as u64,
+        blank: rows.iter().filter(|row| row.passed.is_none()).count() as u64,
+        file: LabelFiles::name_of(&last.name),
+        criterion: last.name.clone(),
+    })
 }
 
-/// Returns the criterion's name and the answer that a row's `key` refers to.
-fn find_answer(store: &Store, row: &SheetRow) -> Result<(String, JudgedAnswer)> {
+/// Returns the first replicate's answer to the case of `key`, with its judgment.
+fn judged_answer(store: &Store, run: &Run, key: &SheetKey) -> Result<Option<(Answer, Judgment)>> {
+    let record = store.records_at(run, key.position)?.into_iter().next();
+    Ok(record.and_then(|CaseRecord { case, execution, judgments, .. }| {
+        let Execution { answer, artifacts, .. } = execution?;
+        let judgment = judgments.into_iter().nth(key.criterion)?.judgment;
+        Some((Answer { case, output: answer.ok()?, artifacts }, judgment))
+    }))
+}
+
+/// Returns the criterion and the answer that a row's `key` refers to, with the judge's verdict.
+fn find_answer(store: &Store, row: &SheetRow) -> Result<(Criterion, Answer, Judgment)> {
     let unknown = || {
         let problem =
             format!("the `key` {:?} names no answer of this project", shortened(&row.key, 60));
@@ -139,5 +145,6 @@ fn find_answer(store: &Store, row: &SheetRow) -> Result<(String, JudgedAnswer)> 
         .find_run(&key.run_id)
         .map_err(|error| if error.is::<BadInput>() { unknown().into() } else { error })?;
     let criterion = run.manifest.criteria.get(key.criterion).ok_or_else(unknown)?;
-    Ok((criterion.name.clone(), store.answer_at(&run, key.position)?.ok_or_else(unknown)?))
+    let (answer, judgment) = judged_answer(store, &run, &key)?.ok_or_else(unknown)?;
+    Ok((criterion.clone(), answer, judgment))
 }

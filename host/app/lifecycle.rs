@@ -5,16 +5,17 @@ use anyhow::Result;
 use serde_json::json;
 use tracing::info;
 
+use super::judge_labels::{labels_to_judge, validations};
 use super::suite::StoredSuite;
 use super::summary::Purpose;
 use super::{Summary, results};
 use crate::decision::{Policy, why_every_case_runs};
-use crate::engine::{EvaluationPlan, Job, LiveEarlyStopping, Sources};
+use crate::engine::{EvaluationPlan, Job, LabelCheck, LiveEarlyStopping, Sources};
 use crate::evidence::{
-    Digest, Event, Manifest, Run, RunStatus, Spent, Stopped, Suite, Totals, shortened,
+    Digest, Event, Manifest, Run, RunStatus, Spent, Stopped, Suite, Totals, count_of, shortened,
 };
-use crate::platform::{Observer, RunRole, StopCause, Ui};
-use crate::store::{RunLock, Store, SuiteId};
+use crate::platform::{Observer, RunRole, Stop, StopCause, Ui};
+use crate::store::{self, RunLock, Store, SuiteId};
 
 /// A run that has started, and whose ending is not yet recorded.
 pub struct ActiveRun<'a> {
@@ -56,6 +57,8 @@ impl<'a> ActiveRun<'a> {
         policy: Option<&'a Policy>,
         baseline: Option<&Run>,
     ) -> Result<Self> {
+        // A bad file of labels must be found before anything is paid for.
+        validations(store, &plan.criteria)?;
         if let Some(baseline) = baseline {
             results::check_comparable(store, (&manifest, suite.id), baseline, &[])?;
         }
@@ -63,6 +66,25 @@ impl<'a> ActiveRun<'a> {
         info!(run = run.id, cases = suite.suite.cases, store = %store.folder().database().display(), "run started");
         let (observer, totals) = (Box::new(()), Totals::default());
         Ok(Self { run, store, suite: suite.id, plan, policy, observer, totals, _lock })
+    }
+
+    /// Runs the judges on labelled answers, so that the rules know the judges' errors. A stop that
+    /// is requested meanwhile holds for the whole run.
+    async fn judge_labels(&self, ui: &dyn Ui, stop: &Stop, use_cache: bool) -> Result<()> {
+        let Self { store, plan, run, .. } = self;
+        let shard = run.manifest.shard.map(|(shard, _)| shard);
+        if run.manifest.is_baseline || (run.manifest.is_subset && shard.is_none()) {
+            return Ok(());
+        }
+        let labels = labels_to_judge(store.folder(), Some(store), plan, shard, use_cache)?;
+        if labels.is_empty() {
+            return Ok(());
+        }
+        ui.note(&format!(
+            "Checking the judges on {}.\n",
+            count_of(labels.len() as u64, "labelled answer")
+        ))?;
+        LabelCheck { store, plan, run: Some(run), use_cache, stop: stop.clone() }.run(&labels).await
     }
 
     /// Calls the system and the judges until every case has finished, or the run is stopped. With a
@@ -74,6 +96,9 @@ impl<'a> ActiveRun<'a> {
         sources: &Sources,
     ) -> Result<Totals> {
         let stop = ui.catch_interrupts();
+        if let Err(error) = self.judge_labels(ui, &stop, sources.use_cache).await {
+            stop.request(StopCause::Error(store::explain(&error)));
+        }
         let mut early_stopping = self.early_stopping(ui)?;
         if let Some(role) = role {
             self.observer = ui.observe(&self.run, role);

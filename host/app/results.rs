@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
+use super::judge_labels;
 use crate::decision::{Baseline, Measure, Metric, RunResults};
 use crate::evidence::{BadInput, Manifest, Run, count_of, shortened, suggest};
 use crate::store::{Comparison, Store, SuiteId};
@@ -41,7 +42,7 @@ fn load(
     Ok(RunResults {
         baseline: baseline.transpose()?,
         observations: store.observations(&run)?,
-        validations: store.validations()?,
+        validations: judge_labels::validations(store, &run.manifest.criteria)?,
         run,
         measures,
         decides_run,

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::judge_labels::carry_over;
 use super::lifecycle::{ActiveRun, manifest};
 use super::project::Project;
 use super::suite::PreparedRun;
@@ -98,6 +99,7 @@ pub async fn run(workspace: &Workspace, options: &RunOptions) -> Result<Finished
     plan.network.check()?;
     let prepared = PreparedRun::new(project, &plan, &folder, ui)?;
     let PreparedRun { store, suite, .. } = &prepared;
+    carry_over(store, &plan.criteria, ui)?;
     let answers = match rejudged {
         Some((_, run)) => Answers::Stored(stored_answers(&prepared, run)?.into()),
         None => Answers::Reused(options.reusable_runs(&plan, Some(store), RunRole::Candidate)?),

@@ -12,11 +12,11 @@ use tracing::info;
 use super::Meter;
 use super::keys::ModelCallKey;
 use crate::evidence::{
-    Attempt, Digest, Failure, Halt, Message, ModelCall, ModelReply, Retry, TranscriptEntry,
+    Attempt, Digest, Failure, Halt, Message, ModelCall, ModelReply, Retry, Run, TranscriptEntry,
 };
 use crate::platform::{CallClock, milliseconds};
 use crate::project::Retries;
-use crate::store::{self, CallCache};
+use crate::store::{self, Batch, CallCache};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
@@ -43,6 +43,17 @@ pub enum Notice {
     Called(Arc<ModelCall>),
     /// The model call with this id must not be reused.
     Discarded(String),
+}
+
+impl Notice {
+    /// Stores what the notice says about a model call. `run` is the run in progress, if any.
+    pub fn save(&self, batch: &Batch, run: Option<&Run>) -> anyhow::Result<()> {
+        match self {
+            Self::Called(call) => batch.add_model_call(run, call),
+            Self::Discarded(id) => batch.discard_model_call(id),
+            Self::Retry { .. } => Ok(()),
+        }
+    }
 }
 
 /// The work of one execution: one input for a system or a judge.

@@ -12,7 +12,7 @@ use crate::report::{Channel, confirm, json_line};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// How many of the newest runs to keep. Their baselines stay too, and so do runs that labels need
+    /// How many of the newest runs to keep. The newest whole run stays too, as do baselines and runs that labels came from
     #[arg(long, value_name = "N", default_value_t = 10)]
     keep: usize,
     /// Also empty the caches that all your projects share: compiled code, toolchains and copies of files

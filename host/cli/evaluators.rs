@@ -5,7 +5,7 @@ use clap::{Args, Subcommand};
 
 use super::block_on;
 use super::shared::{Common, PolicyChoice, Trust};
-use crate::app::{self, EvaluatorStatus, StatusChange};
+use crate::app::{self, StatusChange};
 use crate::decision::exit_code;
 use crate::report::judges::JudgeView;
 use crate::report::{Channel, json_line};
@@ -19,7 +19,7 @@ pub enum Action {
         #[command(flatten)]
         options: Options,
     },
-    /// Let rules rest on a judge, if its agreement with the labels meets the policy's thresholds
+    /// Run a judge on the labelled answers, and list where it disagrees with people
     Validate(Signature),
     /// Leave every rule that rests on this version of a judge to a person
     Retire(Signature),
@@ -30,7 +30,7 @@ pub struct Signature {
     criterion: String,
     /// Who answers for this
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
-    by: String,
+    by: Option<String>,
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
     #[command(flatten)]
@@ -67,21 +67,17 @@ impl Action {
         let change = match self {
             Self::List { .. } => None,
             Self::Validate(Signature { by, reason, .. }) => {
-                Some((StatusChange::Validate, by.as_str(), reason.as_deref()))
+                Some((StatusChange::Validate, by.as_deref().unwrap_or_default(), reason.as_deref()))
             }
             Self::Retire(Signature { by, reason, .. }) => {
-                Some((StatusChange::Retire, by.as_str(), reason.as_deref()))
+                Some((StatusChange::Retire, by.as_deref().unwrap_or_default(), reason.as_deref()))
             }
         };
         let review =
             block_on(app::review_evaluators(&workspace, name.map(String::as_str), change))?;
-        for EvaluatorStatus { criterion, status, agreement } in &review.evaluators {
-            let view = JudgeView::new(criterion, *status, *agreement, review.confidence);
-            Channel::Stdout.print(&if common.json {
-                json_line(&view)
-            } else {
-                view.text(review.thresholds)
-            })?;
+        for (criterion, validation) in &review.evaluators {
+            let view = JudgeView::new(criterion, validation, review.thresholds, review.confidence);
+            Channel::Stdout.print(&if common.json { json_line(&view) } else { view.text() })?;
         }
         Ok(if review.was_refused { exit_code::BAD_INPUT } else { exit_code::OK })
     }

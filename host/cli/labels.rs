@@ -11,14 +11,14 @@ use super::shared::{Common, RUN_HELP, shell_word};
 use crate::app::{self, ImportedLabels};
 use crate::decision::exit_code;
 use crate::evidence::{BadInput, count_of, printable};
-use crate::report::sheet::Sheet;
+use crate::report::sheet::write_sheet;
 use crate::report::{Channel, json_line};
 
 #[derive(Subcommand)]
 pub enum Action {
     /// Write a random sample of a run's answers as a sheet to fill in
     Export(Export),
-    /// Record the labels of a sheet that has been filled in
+    /// Add the labels of a filled-in sheet to the project's `labels` folder
     Import(Import),
 }
 
@@ -79,11 +79,7 @@ fn export(arguments: &Export) -> Result<String> {
             "name a new file with --out; labels are never overwritten",
         )
     })?;
-    let mut sheet = Sheet::start(file)?;
-    for (key, answer) in &answers {
-        sheet.add(key, criterion, &answer.case, &answer.output)?;
-    }
-    sheet.finish()?;
+    write_sheet(file, criterion, &answers)?;
     Ok(match common.json {
         true => json_line(&json!({"file": out.to_string_lossy(), "rows": answers.len()})),
         false => format!(
@@ -97,14 +93,15 @@ fn export(arguments: &Export) -> Result<String> {
 }
 
 fn import(Import { file, by, common }: &Import) -> Result<String> {
-    let ImportedLabels { labels, blank, criterion } =
+    let ImportedLabels { labels, blank, file, criterion } =
         app::import_labels(&common.workspace(), file, by)?;
     Ok(match common.json {
-        true => json_line(&json!({"labels": labels, "blank": blank})),
+        true => json_line(&json!({"labels": labels, "blank": blank, "file": file})),
         false => format!(
-            "Recorded {}; {} left blank. Next:\n  oloproof evaluators validate {} --by NAME{}\n",
+            "Recorded {}; {} left blank. Commit {}. To see how the judge does:\n  oloproof evaluators validate {}{}\n",
             count_of(labels, "label"),
             count_of(blank, "row"),
+            printable(&file),
             shell_word(printable(&criterion).as_ref()),
             common.config_flag()
         ),

@@ -5,6 +5,7 @@ mod csv;
 mod csv_guard;
 mod csv_header;
 mod jsonl;
+mod label_files;
 mod label_sheet;
 mod mapping;
 mod scores;
@@ -23,6 +24,7 @@ use crate::files::{NamedPath, decoded, digest_of_file};
 use mapping::Mapping;
 
 pub use case::identifier;
+pub use label_files::LabelFiles;
 pub use label_sheet::{SheetKey, SheetRow, read_sheet};
 pub use mapping::DatasetConfig;
 

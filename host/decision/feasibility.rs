@@ -80,6 +80,10 @@ impl Feasibility {
                 None => "no number of cases gives PASS; move the threshold".into(),
             }
         };
+        if measure.sole_criterion().is_some_and(|criterion| criterion.needs_validation) && !is_count
+        {
+            reach.words += " (before the interval is widened for the judge's errors)";
+        }
         reach
     }
 }

@@ -127,6 +127,14 @@ impl Measure {
         replicates > 1 && self.over_replicates == Combination::Average
     }
 
+    /// The criterion, if this is just the pass rate of one.
+    pub fn sole_criterion(&self) -> Option<&Criterion> {
+        match (&self.criteria[..], self.shape, self.over_replicates) {
+            ([(_, criterion)], Shape::Rate, Combination::Average) => Some(criterion),
+            _ => None,
+        }
+    }
+
     /// Whether this measures the same thing as `other`, from another run. `has_same_replicates`
     /// says whether the two runs have the same number of replicates.
     pub fn matches(&self, other: &Self, has_same_replicates: bool) -> bool {

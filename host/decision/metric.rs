@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Serialize;
 
 use super::measure::{CaseValue, Measure, Shape};
-use super::{DifferenceMethod, Evidence, Unit};
+use super::{Corrected, DifferenceMethod, Evidence, Unit};
 use crate::evidence::Observations;
-use crate::stats::{Interval, Pairs, Ranked, SampleBuilder, Span};
+use crate::stats::{Interval, JudgeErrors, Pairs, Ranked, SampleBuilder, Span};
 
 /// A metric's estimate, interval and case counts, for one run or for the difference of two.
 #[derive(Debug, Serialize)]
@@ -20,6 +20,9 @@ pub struct Metric {
     /// The confidence interval. It is `None` for a slice that is too small, even though `evidence`
     /// could give one.
     pub interval: Option<Interval>,
+    /// For a validated judge's pass rate: the figures after allowing for the judge's errors.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub corrected: Option<Corrected>,
     pub confidence_level: f64,
     pub n_total: u64,
     pub n_eligible: u64,
@@ -76,6 +79,8 @@ pub(super) struct MetricBuilder<'a> {
     pub averages: bool,
     pub is_time_ordered: bool,
     pub confidence: f64,
+    /// The errors to correct for, if the values are a validated judge's verdicts.
+    pub judge_errors: Option<JudgeErrors>,
 }
 
 #[derive(Default)]
@@ -86,6 +91,30 @@ struct CaseValues {
     groups: HashMap<u32, (Span, u64)>,
     /// The number of excluded cases, by the index of the reason.
     exclusions: BTreeMap<u32, u64>,
+}
+
+impl Metric {
+    /// The corrected estimate and interval as text, if the metric has them and shows an interval.
+    pub fn corrected_display(&self) -> Option<[String; 2]> {
+        let Corrected { estimate, interval, .. } =
+            self.corrected.filter(|_| self.interval.is_some())?;
+        Some([
+            estimate.map(|it| self.unit.estimate(it)).unwrap_or_default(),
+            self.unit.interval(interval),
+        ])
+    }
+}
+
+impl CaseValues {
+    /// The mean, with the missing cases at their least and at their greatest.
+    fn mean(&self) -> Span {
+        let (known, cases) =
+            (self.observed.iter().sum::<f64>(), self.observed.len() + self.missing.len());
+        let with = |end: fn(&Span) -> f64| {
+            (known + self.missing.iter().map(end).sum::<f64>()) / cases as f64
+        };
+        Span { least: with(|span| span.least), most: with(|span| span.most) }
+    }
 }
 
 impl MetricBuilder<'_> {
@@ -116,6 +145,17 @@ impl MetricBuilder<'_> {
         let interval = (n_observed + n_missing >= support)
             .then(|| evidence.interval(self.confidence))
             .flatten();
+        let corrected = self.judge_errors.and_then(|errors| {
+            // A rule may accept a slice that is too small to be shown with an interval.
+            let interval = interval.or_else(|| evidence.interval(self.confidence))?;
+            Some(Corrected::new(
+                errors,
+                (estimate, interval),
+                gathered.mean(),
+                signs.is_some(),
+                self.confidence,
+            ))
+        });
         let unit = self.measure.shape.unit(signs.is_some());
         let what = match (self.measure.shape, signs) {
             (Shape::Quantile(_, quantile), Some(_)) => {
@@ -164,6 +204,7 @@ impl MetricBuilder<'_> {
             },
             estimate,
             interval,
+            corrected,
             n_observed,
             n_missing,
             exclusions,

@@ -1,6 +1,7 @@
 //! Computes metrics, decides rules and plans sample sizes from a run's results. It does no I/O.
 
 mod change;
+mod correction;
 mod early_stopping;
 mod evidence;
 mod feasibility;
@@ -18,8 +19,10 @@ mod run_results;
 #[cfg(test)]
 mod tests;
 mod unit;
+mod validation;
 
 pub use change::{Change, changes};
+pub use correction::{Corrected, Remedy};
 pub use early_stopping::{EarlyDecision, EarlyStopping, why_every_case_runs};
 pub use evidence::Evidence;
 pub use feasibility::Feasibility;
@@ -27,10 +30,9 @@ pub use gate::{Freshness, GateDecision, exit_code, gate};
 pub use measure::{CaseValue, Measure, Shape};
 pub use metric::Metric;
 pub use plan::{CallCosts, Plan, Projection, SizedRule, plan};
-pub use policy::{
-    Action, DifferenceMethod, EarlyStoppingMode, JudgeThresholds, Policy, Rule, State,
-};
+pub use policy::{Action, DifferenceMethod, EarlyStoppingMode, Policy, Rule, State};
 pub use requirement::{Requirement, Side};
 pub use rule_decision::RuleDecision;
 pub use run_results::{Baseline, MetricSet, RunResults};
 pub use unit::Unit;
+pub use validation::{Disagreement, JudgeThresholds, Validation, ValidationStatus};

@@ -1,10 +1,8 @@
 //! What keeps a rule from being tested at all.
 
 use super::measure::Shape;
-use super::{JudgeThresholds, Metric, Policy, Requirement, Rule, RunResults, Side, State};
-use crate::evidence::ValidationStatus;
+use super::{Metric, Policy, Requirement, Rule, RunResults, State, ValidationStatus};
 use crate::evidence::artifacts::UNRECORDED_CONSTRAINTS;
-use crate::stats::Agreement;
 
 /// A reason why a rule cannot be tested. They are reported in this order, and the first sets the
 /// rule's state.
@@ -70,12 +68,17 @@ impl Obstacle {
             Self::NoObservations | Self::TooManyMissing | Self::NoInterval => {
                 "too many cases are missing; fix what stopped them and run again"
             }
+            Self::NotValidated if metric.kind == "MEAN" => {
+                "labels cannot check a model's scores; have the judge pass or fail each answer or, to trust it \
+     unchecked, write `require_validated_evaluators: false` in the policy"
+            }
             Self::NotValidated => {
-                "its judge is a model that has not been checked against people; start with `oloproof labels export`, \
-                 or write `require_validated_evaluators: false` in the policy"
+                "its judge is a model that has not been checked against people; start with `oloproof labels export` \
+                 or, if there are labels, run `oloproof evaluators validate`; to trust it unchecked, write \
+                 `require_validated_evaluators: false` in the policy"
             }
             Self::BelowThreshold => {
-                "its judge's agreement with people is short of the policy's threshold; improve the judge or label more cases, and validate it again"
+                "the labels do not show that its judge is good enough; `oloproof evaluators list` says why"
             }
             Self::UnrecordedConstraints => {
                 "some trajectories do not record the constraints to be checked; record them in every case"
@@ -104,15 +107,15 @@ pub fn permanent(rule: &Rule, results: &RunResults, policy: &Policy) -> Vec<Obst
         ),
     ]);
     for (_, criterion) in &measure.criteria {
-        let thresholds = policy.judge_thresholds.filter(|_| criterion.needs_validation);
-        found.extend(match (results.validations.get(&criterion.digest), thresholds) {
-            (Some(ValidationStatus::Retired), _) => Some(Obstacle::Retired),
-            (_, None) => None,
-            (Some(ValidationStatus::Validated(agreement)), Some(thresholds)) => (!thresholds
-                .are_met(*agreement, policy.confidence_level))
-            .then_some(Obstacle::BelowThreshold),
-            (Some(ValidationStatus::Refused(_)), _) => Some(Obstacle::BelowThreshold),
-            (None, _) => Some(Obstacle::NotValidated),
+        let validation =
+            results.validations.get(&criterion.name).filter(|_| criterion.needs_validation);
+        let thresholds = policy.judge_thresholds.unwrap_or_default();
+        found.extend(match validation.map(|it| it.status(thresholds, policy.confidence_level)) {
+            Some(ValidationStatus::Retired) => Some(Obstacle::Retired),
+            _ if !criterion.needs_validation || policy.judge_thresholds.is_none() => None,
+            Some(ValidationStatus::Validated) => None,
+            Some(ValidationStatus::Refused) => Some(Obstacle::BelowThreshold),
+            Some(ValidationStatus::Unvalidated) | None => Some(Obstacle::NotValidated),
         });
     }
     found
@@ -157,22 +160,5 @@ fn those_true<const COUNT: usize>(conditions: [(bool, Obstacle); COUNT]) -> Vec<
 impl Rule {
     pub(super) fn has_too_many_missing(&self, missing: u64, eligible: u64) -> bool {
         self.max_missing_fraction.is_some_and(|most| missing as f64 / eligible.max(1) as f64 > most)
-    }
-}
-
-impl JudgeThresholds {
-    /// Whether the intervals for a judge's agreement and bias both meet these thresholds.
-    pub fn are_met(self, agreement: Agreement, confidence: f64) -> bool {
-        [
-            (
-                Requirement::Bound(Side::Above(self.least_agreement)),
-                agreement.agreed().interval(confidence),
-            ),
-            (Requirement::Equivalence(self.most_bias), agreement.bias_interval(confidence)),
-        ]
-        .into_iter()
-        .all(|(requirement, interval)| {
-            interval.is_some_and(|interval| requirement.test(interval) == State::Pass)
-        })
     }
 }

@@ -1,5 +1,6 @@
 //! What it would take to decide a rule whose interval contains its threshold.
 
+use super::correction::{Help, Remedy};
 use super::{Evidence, Metric, Requirement, Side};
 use crate::evidence::count_of;
 use crate::stats::{Sizing, Upward, error_per_side};
@@ -12,6 +13,8 @@ pub(super) enum Outlook {
     Passing { sizings: Vec<Sizing>, total: u64 },
     /// The rule leans towards FAIL.
     Failing(Sizing),
+    /// The interval is widened for a judge's errors, so labels may help as well as cases.
+    Judged(Remedy),
     /// No number of cases can be given. The text says why, and what to do next.
     Unsized(&'static str),
 }
@@ -23,6 +26,17 @@ const OTHER_METHOD: &str = "the interval is too wide, and only the default `diff
 
 impl Outlook {
     pub(super) fn of(requirement: Requirement, metric: &Metric, confidence: f64) -> Self {
+        if let Some((corrected, judged)) =
+            metric.corrected.zip(metric.evidence.interval(confidence))
+            && !matches!(requirement, Requirement::MaxFailures(_))
+        {
+            return match corrected.remedy(requirement, judged, metric.n_eligible, confidence) {
+                Remedy { helps_more: Help::Neither, .. } if metric.n_missing > 0 => {
+                    Self::RerunMissing
+                }
+                remedy => Self::Judged(remedy),
+            };
+        }
         let claims = |sides: &mut dyn Iterator<Item = Side>| {
             sides.map(|side| metric.evidence.upward(side)).collect::<Option<Vec<Upward>>>()
         };
@@ -81,7 +95,8 @@ impl Outlook {
             Self::Failing(_) => {
                 "the estimate is on the failing side, so more cases would likely confirm a FAIL; improve the system first".into()
             }
-            Self::Unsized(reason) => (*reason).into(),
+            Self::Judged(remedy) => remedy.advice(),
+Self::Unsized(reason) => (*reason).into(),
         }
     }
 }

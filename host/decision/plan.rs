@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::outlook::{Outlook, what_holds};
 use super::rule_result::{RuleResult, rule_results};
-use super::{MetricSet, Policy, RunResults, State};
+use super::{MetricSet, Policy, Remedy, RunResults, State};
 use crate::evidence::{Manifest, Spending, count_of};
 
 /// The further cases that a run's undecided rules need.
@@ -14,7 +14,7 @@ pub struct Plan {
     pub observed_cases: u64,
     pub applicable_rules: usize,
     pub rules: Vec<SizedRule>,
-    /// Undecided rules that no number of cases can be given for.
+    /// The other undecided rules: those on a validated judge, and those that cannot be sized.
     pub undecided: Vec<UnsizedRule>,
 }
 
@@ -44,6 +44,9 @@ pub struct PoweredSize {
 pub struct UnsizedRule {
     pub rule_id: String,
     pub reason: String,
+    /// For a rule on a validated judge: whether cases or labels would help more.
+    #[serde(flatten)]
+    pub remedy: Option<Remedy>,
 }
 
 /// The projected time and cost of running further cases.
@@ -181,11 +184,14 @@ pub fn plan(
         // Only an undecided rule has advice.
         let Some(advice) = result.advice(outlook.as_ref()) else { continue };
         let project = |cases| project(&result, results, costs, cases);
+        let remedy = if let Some(Outlook::Judged(remedy)) = outlook { Some(remedy) } else { None };
         match outlook.and_then(|outlook| size(&result, &outlook, power, project)) {
             Some(sized) => plan.rules.push(sized),
-            None => {
-                plan.undecided.push(UnsizedRule { rule_id: result.rule.id.clone(), reason: advice })
-            }
+            None => plan.undecided.push(UnsizedRule {
+                rule_id: result.rule.id.clone(),
+                reason: advice,
+                remedy,
+            }),
         }
     }
     plan

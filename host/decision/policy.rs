@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Requirement;
+use super::{JudgeThresholds, Requirement};
 use crate::stats::with_share_of_error;
 
 /// The policy of a `release.yaml`, after validation.
@@ -21,7 +21,7 @@ pub struct Policy {
     pub warn_on: Vec<State>,
     pub block_on_partial_run: bool,
     pub require_approval: bool,
-    /// The thresholds that a judge must meet, or `None` if judges need no validation.
+    /// The further thresholds that a judge must meet, or `None` if judges need no validation.
     // The serialised name is part of `policy_digest`.
     #[serde(rename = "judge_bars")]
     pub judge_thresholds: Option<JudgeThresholds>,
@@ -37,19 +37,6 @@ impl Policy {
     /// The confidence level of one look.
     pub fn confidence(&self) -> f64 {
         with_share_of_error(self.confidence_level, 1.0 / f64::from(self.looks))
-    }
-}
-
-/// The thresholds that a judge's agreement with people must be shown to meet.
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct JudgeThresholds {
-    pub least_agreement: f64,
-    pub most_bias: f64,
-}
-
-impl Default for JudgeThresholds {
-    fn default() -> Self {
-        Self { least_agreement: 0.7, most_bias: 0.35 }
     }
 }
 

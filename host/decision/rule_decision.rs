@@ -36,6 +36,9 @@ pub struct RuleDecision {
     /// Set if early stopping decided it.
     pub decided_after: Option<u64>,
     pub details: Vec<String>,
+    /// For a rule on a validated judge: what the judge's errors mean for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub judge_note: Option<String>,
     pub advice: Option<String>,
     pub more_cases: Option<u64>,
     /// Which test of this rule on this system it is, from 1. Absent if nothing was tested.
@@ -73,6 +76,7 @@ impl RuleDecision {
                 metric.n_total - metric.n_eligible,
             ),
         };
+        let (judged, estimate) = (estimate, result.correction().map_or(estimate, |it| it.estimate));
         let outlook = result.outlook();
         let suite = results.run.manifest.suite.digest;
         let baseline = results.baseline.as_ref().filter(|_| rule.requirement.is_comparison());
@@ -119,9 +123,11 @@ impl RuleDecision {
             cases: CaseCounts { observed, eligible: observed + missing, missing, excluded },
             decided_after: early.map(|early| early.after_cases),
             details: vec![detail(result)],
+            judge_note: judge_note(result, results),
             advice: result.advice(outlook.as_ref()),
             more_cases: match outlook {
                 Some(Outlook::Passing { total, .. }) => Some(total - metric.n_eligible),
+                Some(Outlook::Judged(remedy)) => remedy.more_cases,
                 _ => None,
             },
             look: None,
@@ -133,7 +139,7 @@ impl RuleDecision {
                 ),
                 evidence: Digest::of_json(
                     "evidence/v1",
-                    &json!([suite, estimate, observed, missing]),
+                    &json!([suite, judged, observed, missing]),
                 ),
             }),
         }
@@ -149,6 +155,16 @@ impl RuleDecision {
                  {each}; declare `looks` in the policy beforehand"
             )
         });
+    }
+}
+
+fn judge_note(result: &RuleResult, results: &RunResults) -> Option<String> {
+    let measure = &results.measures[results.measure_of(result.rule)];
+    let is_judged = measure.criteria.iter().any(|(_, criterion)| criterion.needs_validation);
+    match result.correction().zip(result.interval) {
+        Some((corrected, widened)) => Some(corrected.in_words(result.rule.requirement, widened)),
+        None => (is_judged && result.obstacles.is_empty())
+            .then(|| "this is about the judge's verdicts, with no allowance for its errors".into()),
     }
 }
 

@@ -3,7 +3,9 @@
 use super::early_stopping::EarlyStopping;
 use super::obstacles::{self, Obstacle};
 use super::outlook::Outlook;
-use super::{EarlyDecision, Metric, MetricSet, Policy, Requirement, Rule, RunResults, State};
+use super::{
+    Corrected, EarlyDecision, Metric, MetricSet, Policy, Requirement, Rule, RunResults, State,
+};
 use crate::stats::{Interval, holm, with_share_of_error};
 
 pub(super) struct RuleResult<'a> {
@@ -42,8 +44,11 @@ pub(super) fn rule_results<'a>(
             early,
             is_withheld: false,
         };
-        if let Some(early) =
-            early_stopping.as_ref().and_then(|early_stopping| early_stopping.decision(rule))
+        let early =
+            early_stopping.as_ref().and_then(|early_stopping| early_stopping.decision(rule));
+        // An early decision makes no allowance for a judge's errors, so one that needed every case gives way.
+        let cases = results.observations.cases as u64;
+        if let Some(early) = early.filter(|it| metric.corrected.is_none() || it.after_cases < cases)
         {
             return result(early.state, Vec::new(), early.interval, early.confidence, Some(early));
         }
@@ -72,11 +77,13 @@ pub(super) fn rule_results<'a>(
     rule_results
 }
 
+/// The interval that a rule reads: the metric's own, widened for any judge's errors.
 fn interval_at(metric: &Metric, confidence: f64) -> Option<Interval> {
-    metric
+    let judged = metric
         .interval
         .filter(|_| confidence == metric.confidence_level)
-        .or_else(|| metric.evidence.interval(confidence))
+        .or_else(|| metric.evidence.interval(confidence))?;
+    Some(metric.corrected.map_or(judged, |corrected| corrected.widen(judged, confidence)))
 }
 
 /// Applies Holm's correction to a family of rules. Only FAILs are corrected: a gate needs every
@@ -98,6 +105,12 @@ fn correct(family: &[String], rule_results: &mut [RuleResult]) {
 }
 
 impl RuleResult<'_> {
+    /// The correction for a judge's errors, if the rule was tested with one.
+    pub fn correction(&self) -> Option<Corrected> {
+        let is_count = matches!(self.rule.requirement, Requirement::MaxFailures(_));
+        self.metric.corrected.filter(|_| self.early.is_none() && !is_count)
+    }
+
     pub fn reasons(&self) -> Vec<&'static str> {
         let is_unbounded =
             self.interval.is_some_and(|ends| ends.lower.is_none() || ends.upper.is_none());

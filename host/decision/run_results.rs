@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use super::measure::{CaseValue, Measure};
 use super::metric::MetricBuilder;
-use super::{DifferenceMethod, Evidence, Metric, Policy, Rule};
-use crate::evidence::{Digest, GLOBAL, Observations, Run, RunStatus, ValidationStatus};
-use crate::stats::benjamini_yekutieli;
+use super::{DifferenceMethod, Evidence, Metric, Policy, Rule, Validation};
+use crate::evidence::{GLOBAL, Observations, Run, RunStatus};
+use crate::stats::{JudgeErrors, benjamini_yekutieli};
 
 /// The false discovery rate for marking slices as standing out.
 const FALSE_MARKS: f64 = 0.1;
@@ -19,8 +19,8 @@ pub struct RunResults {
     pub baseline: Option<Baseline>,
     /// Whether rules about the run alone are decided too.
     pub decides_run: bool,
-    /// The validation status of each judge, by the digest of its criterion.
-    pub validations: HashMap<Digest, ValidationStatus>,
+    /// What people's labels show about each judge, by the name of its criterion.
+    pub validations: HashMap<String, Validation>,
 }
 
 /// The results of the run that a candidate is compared with.
@@ -113,18 +113,28 @@ impl RunResults {
     /// Computes the metrics, at the policy's confidence level or, without a policy, at the run's.
     pub fn figures(&self, policy: Option<&Policy>) -> MetricSet {
         let confidence = policy.map_or(self.run.manifest.confidence_level, Policy::confidence);
+        let level = policy.map_or(confidence, |policy| policy.confidence_level);
+        let judges: Vec<_> =
+            self.measures.iter().map(|measure| self.errors_of(measure, level)).collect();
         let mut figures = MetricSet::default();
         if self.decides_run {
-            figures.metrics = self.all_metrics(None, confidence, &[]);
+            figures.metrics = self.all_metrics(None, confidence, &judges, &[]);
             mark_slices(&mut figures.metrics);
         }
         if self.baseline.is_some() {
             let method = policy.map(|policy| policy.difference_method).unwrap_or_default();
             let scopes: Vec<&str> =
                 policy.iter().flat_map(|policy| &policy.rules).map(|rule| &*rule.scope).collect();
-            figures.differences = self.all_metrics(Some(method), confidence, &scopes);
+            figures.differences = self.all_metrics(Some(method), confidence, &judges, &scopes);
         }
         figures
+    }
+
+    /// The errors to correct `measure` for, if it is the pass rate of one judge that is shown to
+    /// tell good answers from bad.
+    fn errors_of(&self, measure: &Measure, confidence: f64) -> Option<JudgeErrors> {
+        let errors = self.validations.get(&measure.sole_criterion()?.name)?.errors;
+        errors.tells_apart(confidence).then_some(errors)
     }
 
     /// Computes the metrics of the whole run, and then of each slice. A scope in `scopes` that has
@@ -133,6 +143,7 @@ impl RunResults {
         &self,
         difference: Option<DifferenceMethod>,
         confidence: f64,
+        judges: &[Option<JudgeErrors>],
         scopes: &[&str],
     ) -> Vec<Metric> {
         let Self { observations, run, .. } = self;
@@ -167,6 +178,7 @@ impl RunResults {
                     averages,
                     is_time_ordered,
                     confidence,
+                    judge_errors: judges[index],
                 };
                 builder.metric(
                     scope,

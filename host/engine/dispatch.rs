@@ -259,18 +259,12 @@ impl Dispatcher<'_, '_> {
             return Ok(());
         }
         let batch = self.store.batch()?;
-        for notice in self.unsaved.drain(..) {
-            match notice {
-                Notice::Called(call) => batch.add_model_call(self.run, &call)?,
-                Notice::Discarded(id) => batch.discard_model_call(&id)?,
-                Notice::Retry { .. } => unreachable!("it is announced, and not stored"),
-            }
-        }
+        self.unsaved.drain(..).try_for_each(|notice| notice.save(&batch, Some(self.run)))?;
         let mut done = done.into_iter();
         while let Some(work) = done.next().or_else(|| self.evaluated.pop_front()) {
             match work {
                 Done::Called { key, limits, mut execution } => {
-                    let id = batch.add_execution(self.run, key, limits, &execution)?;
+                    let id = batch.add_execution(Some(self.run), key, limits, &execution)?;
                     execution.transcript.clear();
                     let sharers = self.awaiting_call.remove(&(key, limits)).unwrap_or_default();
                     let copies = std::iter::repeat_n(execution, sharers.len());

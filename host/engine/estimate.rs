@@ -9,7 +9,9 @@ use futures_util::{TryStreamExt, stream};
 use tokio::runtime::Handle;
 use tokio::task::block_in_place;
 
+use super::evaluate::JudgeRequest;
 use super::executor::Call;
+use super::label_check::{LabelToJudge, evaluation_of};
 use super::{EvaluationPlan, retry};
 use crate::calls::{CallContext, RunContext};
 use crate::evaluators::Evaluator;
@@ -72,6 +74,16 @@ impl<'a> CallEstimator<'a> {
         self.waiting
             .extend((0..self.plan.analysis.replicates).map(|replicate| (case.clone(), replicate)));
         if self.waiting.len() >= BATCH { self.count_waiting() } else { Ok(()) }
+    }
+
+    /// Counts the calls that judge labelled answers.
+    pub async fn add_labels(&self, labels: &[LabelToJudge]) -> Result<()> {
+        let requests =
+            labels.iter().flat_map(|label| evaluation_of(self.plan, label).judge_requests);
+        for JudgeRequest { judge, call, .. } in requests {
+            self.count(call, Reuse { runs: &Runs::All, counted: judge.counted() }).await?;
+        }
+        Ok(())
     }
 
     /// Returns the counts by criterion index, with `None` for the system. A callee that would not

@@ -8,6 +8,7 @@ mod early_stopping;
 mod estimate;
 mod evaluate;
 mod executor;
+mod label_check;
 mod plan;
 mod progress;
 mod retry;
@@ -20,6 +21,7 @@ use crate::store::{Store, SuiteId};
 
 pub use early_stopping::LiveEarlyStopping;
 pub use estimate::{CallCount, CallEstimator};
+pub use label_check::{LabelCheck, LabelToJudge};
 pub use plan::EvaluationPlan;
 pub use sources::{Answers, Sources, StoredAnswers};
 

@@ -13,6 +13,7 @@ mod field_path;
 mod http;
 mod json;
 mod judgment;
+mod label;
 mod model;
 mod model_text;
 mod observations;
@@ -35,11 +36,11 @@ pub use failure_group::{Cause, FailureGroup, FailureGroupBuilder};
 pub use field_path::{FieldPath, find_member};
 pub use json::{as_text, normalized_json, parse_json};
 pub use judgment::{Judgment, JudgmentStatus, Tally};
+pub use label::{Answer, Label, LabelledAnswer, Retirement};
 pub use observations::{Costs, Layout, Observations, Outcome};
 pub use reasoning::{final_answer, without_reasoning};
 pub use run::{
     CaseRecord, Completeness, Criterion, JudgmentRecord, Look, Manifest, OnError, Run, RunStatus,
-    ValidationStatus,
 };
 pub use shard::Shard;
 pub use spending::{Price, Spending, Spent};

@@ -6,8 +6,6 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::stats::Agreement;
-
 use super::{Analysis, Case, Digest, Execution, Judgment, Price, Shard, Spending, Spent, Suite};
 
 /// A run as the store has it.
@@ -164,15 +162,4 @@ pub struct Look {
     /// A digest of the rule and of the system, or the two systems, that it is about.
     pub subject: Digest,
     pub evidence: Digest,
-}
-
-/// The result of checking one version of a judge against people's labels.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ValidationStatus {
-    /// The judge agreed with the labels well enough.
-    Validated(Agreement),
-    /// The judge's agreement with the labels fell short of the thresholds.
-    Refused(Agreement),
-    Retired,
 }

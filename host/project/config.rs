@@ -13,6 +13,7 @@ use super::target::Target;
 use super::{Needs, analysis};
 use crate::decision::Measure;
 use crate::evidence::{Analysis, BadInput, Criterion, Price, Shard};
+use crate::files::labels_file;
 use crate::files::{Document, Key, Keys, LONGEST_WAIT_S, NamedPath, list_of};
 
 const MOST_AT_ONCE: u32 = 10_000;
@@ -235,6 +236,14 @@ impl ConfigFile {
 }
 
 impl Config {
+    /// The dataset and the files of labels, with links resolved. They hold the expected answers, so
+    /// no guest may see them.
+    pub fn files_with_answers(&self) -> Vec<PathBuf> {
+        let labels = self.criteria.iter().map(|criterion| labels_file(&self.root, &criterion.name));
+        let files = labels.chain([self.root.join(&self.dataset.written)]);
+        files.filter_map(|file| file.canonicalize().ok()).collect()
+    }
+
     fn check_money(&self, document: &Document) -> Result<(), BadInput> {
         for (index, price) in self.pricing.iter().enumerate() {
             let key = Key::of("pricing").item(index);

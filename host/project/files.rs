@@ -28,12 +28,12 @@ impl GrantedFile {
     }
 }
 
-/// Returns the files that `patterns` grant, sorted by guest path. The dataset and private files are
-/// left out. `dataset` must have its links resolved.
+/// Returns the files that `patterns` grant, sorted by guest path. Private files are left out, and
+/// so are those in `withheld`, which must have their links resolved.
 pub fn expand(
     patterns: &[NamedPath],
     resolver: &mut Resolver,
-    dataset: &Path,
+    withheld: &[PathBuf],
 ) -> Result<Vec<GrantedFile>, BadInput> {
     let mut granted: BTreeMap<String, PathBuf> = BTreeMap::new();
     for pattern in patterns {
@@ -42,7 +42,7 @@ pub fn expand(
             // A broken link, a pipe or a device is not a file to grant.
             let real = resolver.root.join(&path).canonicalize().ok();
             let Some(real) = real.filter(|real| real.is_file()) else { continue };
-            if real == dataset || is_private(&path) || is_private(&real) {
+            if withheld.contains(&real) || is_private(&path) || is_private(&real) {
                 any_withheld = true;
                 continue;
             }
@@ -60,8 +60,7 @@ pub fn expand(
             (true, _) => {}
             (false, false) => return Err(pattern.error("matches no regular file", CHECK_THE_PATH)),
             (false, true) => {
-                let problem =
-                    "is never shown to a guest: it is the dataset, the store, `.git` or `.env`";
+                let problem = "is never shown to a guest: it is the dataset, labels, the store, `.git` or `.env`";
                 return Err(pattern.error(problem, "remove it from the list"));
             }
         }

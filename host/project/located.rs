@@ -27,7 +27,7 @@ impl Paths {
         let mut resolver = Resolver::new(&config.root);
         let dataset = resolver.file(&config.dataset, CHECK_THE_PATH)?;
         let guests = (config.guests())
-            .map(|guest| LocatedGuest::new(config, guest, &mut resolver, &dataset))
+            .map(|guest| LocatedGuest::new(config, guest, &mut resolver))
             .collect::<Result<_, _>>()?;
         let data_files = (config.needs.data_files.iter())
             .map(|named| Ok((named.place.clone(), resolver.file(named, CHECK_THE_PATH)?)))
@@ -71,16 +71,15 @@ pub enum LocatedCode {
 impl LocatedGuest {
     /// Locates one guest for `build`, even if the others are not built yet. It asks no consent.
     pub fn for_build(config: &Config, guest: &GuestConfig) -> Result<Self, BadInput> {
-        let dataset = config.root.join(&config.dataset.written).canonicalize();
-        Self::new(config, guest, &mut Resolver::new(&config.root), &dataset.unwrap_or_default())
+        Self::new(config, guest, &mut Resolver::new(&config.root))
     }
 
     pub(super) fn new(
         config: &Config,
         guest: &GuestConfig,
         resolver: &mut Resolver,
-        dataset: &Path,
     ) -> Result<Self, BadInput> {
+        let withheld = &config.files_with_answers();
         let code = match &guest.code {
             Code::Component { file, source } => {
                 let source =
@@ -102,11 +101,11 @@ impl LocatedGuest {
                     python_path,
                     &callables,
                     resolver,
-                    dataset,
+                    withheld,
                 )?)
             }
         };
-        let files = files::expand(&guest.files, resolver, dataset)?;
+        let files = files::expand(&guest.files, resolver, withheld)?;
         Ok(Self { config: guest.clone(), code, files })
     }
 }

@@ -202,15 +202,17 @@ impl RawPolicy {
             )?;
         }
         let floor = match self.judge_floor {
-            Some(JudgeFloor::None) => JudgeThresholds { least_agreement: 0.0, most_bias: f64::MAX },
-            Some(JudgeFloor::Usual) | None => JudgeThresholds::default(),
+            Some(JudgeFloor::Usual) => {
+                JudgeThresholds { least_agreement: Some(0.7), most_bias: Some(0.35) }
+            }
+            Some(JudgeFloor::None) | None => JudgeThresholds::default(),
         };
         // Setting a threshold requires validation, since an unmeasured judge cannot meet it.
-        let is_required =
-            self.require_validated_evaluators.unwrap_or(true) || agreement.or(bias).is_some();
+        let is_required = self.require_validated_evaluators.unwrap_or(true)
+            || agreement.or(bias).or(floor.most_bias).is_some();
         Ok(is_required.then(|| JudgeThresholds {
-            least_agreement: agreement.unwrap_or(floor.least_agreement),
-            most_bias: bias.unwrap_or(floor.most_bias),
+            least_agreement: agreement.or(floor.least_agreement),
+            most_bias: bias.or(floor.most_bias),
         }))
     }
 }

@@ -16,7 +16,8 @@ pub struct PythonPath {
     pub callable: NamedPath,
     /// The folders to search: the project's own, and then those of `python_path`.
     roots: Vec<Root>,
-    dataset: PathBuf,
+    /// The files that hold expected answers.
+    withheld: Vec<PathBuf>,
     /// The entry modules of the project's guests. Each is included only where it is imported by
     /// name, so that editing a judge does not rerun a system in the same package.
     entries: BTreeSet<PathBuf>,
@@ -40,7 +41,7 @@ impl PythonPath {
         folders: &[NamedPath],
         callables: &[&NamedPath],
         resolver: &mut Resolver,
-        dataset: &Path,
+        withheld: &[PathBuf],
     ) -> Result<Self, BadInput> {
         let mut roots = vec![Root { host_path: resolver.root.into(), guest_prefix: String::new() }];
         for named in folders {
@@ -60,7 +61,7 @@ impl PythonPath {
         let mut path = Self {
             callable: callable.clone(),
             roots,
-            dataset: dataset.into(),
+            withheld: withheld.into(),
             entries: BTreeSet::new(),
         };
         path.entries = (callables.iter())
@@ -102,7 +103,7 @@ impl PythonPath {
         let root = &self.roots[0].host_path;
         let real = root.join(path).canonicalize().ok().filter(|real| real.starts_with(root));
         path.split('/').all(|name| is_plain(name) && !matches!(name, "." | ".." | "__pycache__"))
-            && real.is_some_and(|real| real != self.dataset && !is_private(&real))
+            && real.is_some_and(|real| !self.withheld.contains(&real) && !is_private(&real))
     }
 
     /// The files to start from: the callable's module, and everything in `python_path`.
@@ -195,7 +196,7 @@ impl PythonPath {
         let written = host_path.join(path);
         let real = written.canonicalize().ok().filter(|real| real.is_file());
         let (Some(real), Some(name)) = (real, guest_path(path)) else { return Ok(None) };
-        if real == self.dataset || is_private(path) || is_private(&real) {
+        if self.withheld.contains(&real) || is_private(path) || is_private(&real) {
             return Ok(None);
         }
         self.refuse_outside(&written)?;

@@ -1,7 +1,7 @@
 //! `--summary markdown`, for a job summary or a comment on a pull request.
 
 use super::failure_groups::{self, Entry};
-use super::summary::{STANDS_OUT, by_scope, remarks, slice_name};
+use super::summary::{CORRECTED, STANDS_OUT, by_scope, remarks, slice_name};
 use super::{Destination, Format, comparison};
 use crate::app::Summary;
 use crate::decision::{Metric, RuleDecision, State};
@@ -56,16 +56,19 @@ fn rule_row(rule: &RuleDecision) -> [String; 4] {
 }
 
 fn metric_tables(metrics: &[Metric], estimate: &str) -> Vec<String> {
-    let row = |name: String, Metric { display, .. }: &Metric| {
+    let row = |name: String, metric @ Metric { display, .. }: &Metric| {
         let [estimate, interval] = [&display.estimate, &display.interval]
             .map(|text| plain(text.as_deref().unwrap_or_default()));
-        [name, estimate, interval, display.denominator.clone()]
+        let corrected = metric.corrected_display().map(|[estimate, interval]| {
+            [format!("{name}, corrected"), plain(&estimate), plain(&interval), plain(CORRECTED)]
+        });
+        [[name, estimate, interval, display.denominator.clone()]].into_iter().chain(corrected)
     };
     let (whole, slices, hidden) = by_scope(metrics);
-    let rows = whole.iter().map(|metric| row(code(&metric.metric), metric));
+    let rows = whole.iter().flat_map(|metric| row(code(&metric.metric), metric));
     let mut blocks = vec![table(["Metric", estimate, "Interval", "N"], rows)];
     if !slices.is_empty() {
-        let rows = slices.iter().map(|slice| {
+        let rows = slices.iter().flat_map(|slice| {
             let mark = if slice.stands_out { r" \*" } else { "" };
             row(format!("{} {}{mark}", code(&slice.metric), code(&slice_name(&slice.scope))), slice)
         });

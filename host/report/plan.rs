@@ -14,7 +14,8 @@ pub fn text(plan: &Plan) -> String {
         }
     }
     for rule in &plan.undecided {
-        text += &format!("\n{}: no size: {}\n", printable(&rule.rule_id), rule.reason);
+        let mark = if rule.remedy.is_some() { "" } else { "no size: " };
+        text += &format!("\n{}: {mark}{}\n", printable(&rule.rule_id), rule.reason);
     }
     if plan.applicable_rules == 0 {
         text += "\nNo rule of the policy applies, so there is nothing to size.\n";

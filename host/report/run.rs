@@ -62,6 +62,7 @@ pub fn gate_text(
         lines.extend(
             rule.details
                 .iter()
+                .chain(&rule.judge_note)
                 .chain(&rule.advice)
                 .chain(&rule.notice)
                 .map(|detail| format!("  {detail}")),

@@ -11,7 +11,10 @@ use serde_json::{Value, json};
 use super::OutputFile;
 use crate::datasets::SheetKey;
 use crate::decision::RunResults;
-use crate::evidence::{Case, Execution, JudgmentRecord, Run, as_text, shortened, visible};
+use crate::evidence::artifacts::{self, Standard};
+use crate::evidence::{
+    Answer, Artifact, Execution, JudgmentRecord, Run, as_text, final_answer, shortened, visible,
+};
 use crate::store::Store;
 
 const CANNOT_WRITE: &str = "cannot write the sheet";
@@ -22,42 +25,73 @@ const LONGEST_CELL: usize = 16_000;
 /// How the file of `write_cases` starts.
 const SIGNATURE: &str = "\u{feff}\"run_id\",\"scenario_id\",\"replicate\"";
 
-/// A sheet of answers for a person to label. It omits the judge's verdicts, so as not to sway them.
-pub struct Sheet(Writer<File>);
+/// Writes a sheet of answers for a person to label. It shows all that a judge is shown, and omits
+/// the judge's verdicts so as not to sway them.
+pub fn write_sheet(file: File, criterion: &str, answers: &[(SheetKey, Answer)]) -> Result<()> {
+    let mut columns = vec![(
+        "scenario_id".to_owned(),
+        answers.iter().map(|(_, it)| it.case.id.clone()).collect(),
+    )];
+    let mut show = |name: &str, is_optional: bool, cell: &dyn Fn(&Answer) -> Option<String>| {
+        let texts: Vec<String> =
+            answers.iter().map(|(_, answer)| cell(answer).unwrap_or_default()).collect();
+        if !is_optional || texts.iter().any(|text| !text.is_empty()) {
+            columns.extend(spread(name, &texts));
+        }
+    };
+    show("input", false, &|answer| Some(text(&answer.case.input)));
+    show("expected", false, &|answer| answer.case.expected.as_ref().map(text));
+    show("metadata", true, &|Answer { case, .. }| {
+        (!case.metadata.is_empty()).then(|| json!(case.metadata).to_string())
+    });
+    show("context", true, &|answer| passages(&answer.artifacts));
+    show("artifacts", true, &|Answer { artifacts, .. }| {
+        let has_passages = passages(artifacts).is_some();
+        let others =
+            artifacts.iter().filter(|it| !(has_passages && it.kind == artifacts::Context::KIND));
+        Some(others.map(|it| format!("{}: {}", it.kind, it.payload)).collect::<Vec<_>>().join("\n"))
+    });
+    show("output", false, &|answer| Some(text(&final_answer(&answer.output))));
 
-impl Sheet {
-    pub fn start(file: File) -> Result<Self> {
-        let mut writer = csv_writer(file).context(CANNOT_WRITE)?;
-        let header =
-            ["scenario_id", "input", "expected", "output", "criterion", "passed", "note", "key"];
-        writer.write_record(header).context(CANNOT_WRITE)?;
-        Ok(Self(writer))
-    }
+    let write = || {
+        let mut writer = csv_writer(file)?;
+        writer.write_record(columns.iter().map(|(name, _)| name.as_str()).chain([
+            "criterion",
+            "passed",
+            "note",
+            "key",
+        ]))?;
+        for (row, (key, _)) in answers.iter().enumerate() {
+            let key = key.to_string();
+            let shown = columns.iter().map(|(_, cells): &(_, Vec<String>)| cells[row].as_str());
+            writer.write_record(shown.chain([criterion, "", "", &key]).map(inert))?;
+        }
+        anyhow::Ok(writer.flush()?)
+    };
+    write().context(CANNOT_WRITE)
+}
 
-    pub fn add(
-        &mut self,
-        key: &SheetKey,
-        criterion: &str,
-        case: &Case,
-        output: &Value,
-    ) -> Result<()> {
-        let expected = case.expected.as_ref().map(text).unwrap_or_default();
-        let cells = [
-            &case.id,
-            &text(&case.input),
-            &expected,
-            &text(output),
-            criterion,
-            "",
-            "",
-            &key.to_string(),
-        ];
-        self.0.write_record(cells.map(inert)).context(CANNOT_WRITE)
-    }
+/// The texts of the passages that the system was shown, if it recorded them.
+fn passages(artifacts: &[Artifact]) -> Option<String> {
+    let items = artifacts::Context::among(artifacts).ok()?.items;
+    Some(items.into_iter().map(|item| item.text).collect::<Option<Vec<_>>>()?.join("\n\n"))
+}
 
-    pub fn finish(mut self) -> Result<()> {
-        self.0.flush().context(CANNOT_WRITE)
-    }
+/// Spreads texts over as many columns as the longest needs, and names each column.
+fn spread(name: &str, texts: &[String]) -> Vec<(String, Vec<String>)> {
+    // Control characters are spelled out first, since that makes a text longer.
+    let spelled =
+        |text: &String| text.lines().map(visible).collect::<Vec<_>>().join("\n").chars().collect();
+    let texts: Vec<Vec<char>> = texts.iter().map(spelled).collect();
+    let parts = texts.iter().map(|text| text.len().div_ceil(LONGEST_CELL)).fold(1, usize::max);
+    let column = |part: usize| {
+        let cell = |text: &Vec<char>| {
+            text.chunks(LONGEST_CELL).nth(part).unwrap_or_default().iter().collect()
+        };
+        let name = if part == 0 { name.into() } else { format!("{name} ({})", part + 1) };
+        (name, texts.iter().map(cell).collect())
+    };
+    (0..parts).map(column).collect()
 }
 
 /// Writes the cases of a run, or of both sides of a comparison, to `path`.

@@ -7,11 +7,12 @@ use super::table::{Table, folded};
 use super::{comparison, failure_groups};
 use crate::app::Summary;
 use crate::decision::{Freshness, GateDecision, Metric, RuleDecision, RunResults};
-use crate::evidence::Run;
-use crate::evidence::{GLOBAL, count_of, printable, shortened};
+use crate::evidence::{GLOBAL, Run, count_of, printable, shortened};
 use crate::store::Comparison;
 
 const SLICES_SHOWN: usize = 40;
+/// What a corrected row has in place of its counts.
+pub const CORRECTED: &str = "allowing for the judge's errors";
 pub const STANDS_OUT: &str = "* differs from the whole run by more than chance explains";
 
 impl Summary {
@@ -154,7 +155,7 @@ fn rule_table(decisions: &[RuleDecision]) -> Table<4> {
 /// its interval differs from the one in the table of metrics.
 pub(super) fn remarks(rule: &RuleDecision) -> impl Iterator<Item = &String> {
     let early = rule.details.iter().filter(|_| rule.decided_after.is_some());
-    early.chain(&rule.advice).chain(&rule.notice)
+    early.chain(&rule.judge_note).chain(&rule.advice).chain(&rule.notice)
 }
 
 /// Splits metrics into those of the whole run, the slices to show, and the number of slices left
@@ -180,6 +181,14 @@ fn metric_tables(metrics: &[Metric], estimate: &str, width: Option<usize>) -> Ve
             let [estimate, interval] = [&display.estimate, &display.interval]
                 .map(|text| text.as_deref().unwrap_or_default());
             table.row([&name(metric), estimate, interval, &display.denominator]);
+            if let Some([estimate, interval]) = metric.corrected_display() {
+                table.row([
+                    &format!("{}, corrected", name(metric)),
+                    &estimate,
+                    &interval,
+                    CORRECTED,
+                ]);
+            }
         }
         if rows.is_empty() { Vec::new() } else { table.lines(width) }
     };

@@ -2,6 +2,7 @@
 
 mod agreement;
 mod betting;
+mod correction;
 mod gaffke;
 mod multiplicity;
 mod paired;
@@ -19,6 +20,7 @@ use statrs::distribution::{ContinuousCDF, Normal};
 
 pub use agreement::Agreement;
 pub use betting::Capital;
+pub use correction::JudgeErrors;
 pub use multiplicity::{benjamini_yekutieli, holm};
 pub use paired::Pairs;
 pub use quantile::Ranked;

@@ -27,18 +27,28 @@ const REMOVAL: &str = "
 
 impl Store {
     /// Lists the runs that may be removed, newest first. That is all but the `newest` most recent,
-    /// those that people's labels need, and the baselines of the runs that are kept.
+    /// the newest complete run of a whole suite (unless `newest` is 0), those that labels or sheets
+    /// need, and the baselines of the runs that are kept.
     pub fn old_runs(&self, newest: usize) -> Result<Vec<Run>> {
         // Of the runs that judged a labelled answer in one way, the last is enough.
         let mut query = self.connection.prepare(
             "SELECT DISTINCT max(run) FROM results JOIN labels USING (execution) JOIN runs ON number = run
-             GROUP BY execution, labels.case_id, manifest -> 'criteria', suite",
+             GROUP BY execution, labels.case_id, manifest -> 'criteria', suite
+             UNION SELECT run FROM sheets",
         )?;
         let labelled: HashSet<i64> =
             query.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
         let (mut baselines, mut old) = (HashSet::new(), Vec::new());
+        let mut wants_a_whole_run = newest > 0;
         for (age, run) in self.runs()?.into_iter().enumerate() {
-            if age < newest || labelled.contains(&run.number) || baselines.contains(&run.id) {
+            let is_whole =
+                run.status.is_complete() && !run.manifest.is_subset && !run.manifest.is_baseline;
+            let is_newest_whole = is_whole && std::mem::take(&mut wants_a_whole_run);
+            if age < newest
+                || is_newest_whole
+                || labelled.contains(&run.number)
+                || baselines.contains(&run.id)
+            {
                 baselines.extend(run.manifest.baseline);
             } else {
                 old.push(run);

@@ -113,7 +113,7 @@ impl Batch<'_> {
     /// Stores an execution. `limits` is the digest of the limits that the call ran under.
     pub fn add_execution(
         &self,
-        run: &Run,
+        run: Option<&Run>,
         key: Digest,
         limits: Digest,
         execution: &Execution,
@@ -127,7 +127,7 @@ impl Batch<'_> {
         )?;
         let id = ExecutionId(insert.insert(params![
             key,
-            run.number,
+            run.map_or(0, |run| run.number),
             limits,
             crashed,
             execution.latency_ms,

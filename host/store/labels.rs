@@ -1,116 +1,109 @@
-//! Storing people's labels, and the validation status of each judge.
+//! Storing judges' verdicts on labelled answers, and reading the labels of format 1.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use rusqlite::{OptionalExtension, params};
+use rusqlite::params;
 use serde_json::Value;
 
 use super::columns::{Json, json};
-use super::{Batch, CANNOT_WRITE, ExecutionId, Store};
-use crate::evidence::{Case, Criterion, Digest, JudgmentStatus, Run, ValidationStatus};
-use crate::stats::Agreement;
+use super::{Batch, CANNOT_WRITE, Store};
+use crate::evidence::{Answer, Case, Criterion, Digest, Judgment, Label, Retirement, Run};
 
-/// A case of a run, and the answer of its first replicate.
-pub struct JudgedAnswer {
-    pub case: Case,
-    pub execution: ExecutionId,
-    pub output: Value,
-}
-
-/// A person's verdict on one answer, for one criterion.
-pub struct Label<'a> {
-    pub answer: &'a JudgedAnswer,
-    pub criterion: &'a str,
-    pub passed: bool,
-    pub by: &'a str,
-    pub note: &'a str,
+/// A label that a store of format 1 holds, and that is not yet in the project's files.
+pub struct OldLabel {
+    pub criterion: String,
+    pub label: Label,
+    /// The verdict of one run's judge on the answer, with the digest of its criterion.
+    pub verdict: Option<(Digest, Judgment)>,
 }
 
 impl Batch<'_> {
-    /// Stores a label, replacing an earlier one of the same answer and criterion.
-    pub fn add_label(&self, Label { answer, criterion, passed, by, note }: Label) -> Result<()> {
-        let JudgedAnswer { case, execution, .. } = answer;
-        self.0
-            .prepare_cached("INSERT OR REPLACE INTO labels VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?
-            .execute(params![
-                execution.0,
-                criterion,
-                case.id,
-                Json(case.digest()),
-                passed,
-                by,
-                note,
-                Json(Timestamp::now()),
-            ])?;
-        Ok(())
+    pub fn set_label_verdict(
+        &self,
+        criterion: Digest,
+        answer: Digest,
+        judgment: &Judgment,
+    ) -> Result<()> {
+        let mut insert =
+            self.0.prepare_cached("INSERT OR REPLACE INTO label_verdicts VALUES (?, ?, ?)")?;
+        insert.execute(params![criterion, answer, Json(judgment)]).context(CANNOT_WRITE).map(drop)
+    }
+
+    pub fn mark_labels_carried_over(&self) -> Result<()> {
+        self.0.execute("UPDATE labels SET is_carried_over = 1", []).context(CANNOT_WRITE).map(drop)
     }
 }
 
 impl Store {
-    /// The case at `position` with its first replicate's answer, or `None` if it has no answer.
-    pub fn answer_at(&self, run: &Run, position: u32) -> Result<Option<JudgedAnswer>> {
-        let mut query = self.connection.prepare_cached(
-            "SELECT content, execution, output FROM results JOIN executions ON executions.number = execution
-             JOIN runs ON runs.number = results.run JOIN cases USING (suite, position)
-             WHERE results.run = ? AND position = ? AND replicate = 0 AND failure IS NULL",
-        )?;
-        let found = query.query_one(params![run.number, position], |row| {
-            Ok(JudgedAnswer {
-                case: json(row, "content")?,
-                execution: ExecutionId(row.get("execution")?),
-                output: json(row, "output")?,
-            })
-        });
-        Ok(found.optional()?)
+    /// The verdicts of one version of a judge on labelled answers, by the answer's digest.
+    pub fn label_verdicts(&self, criterion: Digest) -> Result<HashMap<Digest, Judgment>> {
+        let mut query = self
+            .connection
+            .prepare("SELECT answer, judgment FROM label_verdicts WHERE criterion = ?")?;
+        let rows = query.query_map([criterion], |row| Ok((Digest(row.get(0)?), json(row, 1)?)))?;
+        Ok(rows.collect::<Result<_, _>>()?)
     }
 
-    /// Counts how this version of the judge agrees with the labels on the answers that it gave a
-    /// verdict on, in any of `runs`. A case counts once, in the first of them that has it.
-    pub fn agreement(&self, criterion: &Criterion, runs: &[Run]) -> Result<Agreement> {
-        let mut query = self.connection.prepare(
-            "SELECT case_id, case_digest, content, passed, judgments.status
-             FROM results JOIN labels ON labels.execution = results.execution AND labels.criterion = ?2
-             JOIN judgments USING (run, position, replicate) JOIN runs ON runs.number = run
-             JOIN cases ON cases.suite = runs.suite AND cases.position = results.position AND cases.id = case_id
-             WHERE run = ?1 AND replicate = 0 AND judgments.criterion = ?3",
-        )?;
-        let (mut agreement, mut counted) = (Agreement::default(), HashSet::<String>::new());
-        for run in runs {
-            let is_this_version = |known: &Criterion| {
-                known.digest == criterion.digest && known.name == criterion.name
-            };
-            let Some(index) = run.manifest.criteria.iter().position(is_this_version) else {
-                continue;
-            };
-            let mut rows = query.query(params![run.number, criterion.name, index as i64])?;
-            while let Some(row) = rows.next()? {
-                let status: JudgmentStatus = json(row, "status")?;
-                let is_same_case =
-                    json::<Case>(row, "content")?.digest() == json(row, "case_digest")?;
-                let has_verdict = matches!(status, JudgmentStatus::Passed | JudgmentStatus::Failed);
-                if is_same_case && has_verdict && counted.insert(row.get("case_id")?) {
-                    agreement.add(status == JudgmentStatus::Passed, row.get("passed")?);
-                }
-            }
+    /// Records that a sheet names this run's answers, so that `clean` keeps them.
+    pub fn add_sheet(&self, run: &Run) -> Result<()> {
+        let insert = "INSERT OR IGNORE INTO sheets VALUES (?)";
+        self.connection.execute(insert, [run.number]).context(CANNOT_WRITE).map(drop)
+    }
+
+    /// The labels that are yet to be carried over, oldest first. Each comes once for every run that
+    /// has its answer.
+    pub fn old_labels(&self) -> Result<Vec<OldLabel>> {
+        if !self.connection.prepare("SELECT 1 FROM labels WHERE NOT is_carried_over")?.exists([])? {
+            return Ok(Vec::new());
         }
-        Ok(agreement)
+        let mut query = self.connection.prepare(
+            "SELECT runs.id, position, labels.criterion, case_digest, content, output, artifacts,
+                    passed, labelled_by, note
+             FROM results JOIN labels USING (execution) JOIN runs ON runs.number = results.run
+             JOIN cases USING (suite, position) JOIN executions ON executions.number = execution
+             WHERE NOT is_carried_over AND replicate = 0 AND cases.id = case_id
+             ORDER BY labelled_at, runs.number",
+        )?;
+        let (mut rows, mut labels) = (query.query([])?, Vec::new());
+        while let Some(row) = rows.next()? {
+            let (case, name): (Case, String) = (json(row, "content")?, row.get("criterion")?);
+            if case.digest() != json(row, "case_digest")? {
+                continue;
+            }
+            let run = self.run(&row.get::<_, String>("id")?)?;
+            let judgments = self.records_at(&run, row.get("position")?)?.swap_remove(0).judgments;
+            let verdict = (run.manifest.criteria.iter().zip(judgments))
+                .find(|(criterion, _)| criterion.name == name)
+                .map(|(criterion, record)| (criterion.digest, record.judgment));
+            let answer =
+                Answer { case, output: json(row, "output")?, artifacts: json(row, "artifacts")? };
+            let (by, note): (String, String) = (row.get("labelled_by")?, row.get("note")?);
+            let label = answer.labelled(row.get("passed")?, &by, &note);
+            labels.push(OldLabel { criterion: name, label, verdict });
+        }
+        Ok(labels)
     }
 
-    /// The newest validation status of each judge, by the digest of its criterion.
-    pub fn validations(&self) -> Result<HashMap<Digest, ValidationStatus>> {
-        let mut query =
-            self.connection.prepare("SELECT criterion, status FROM validations ORDER BY number")?;
-        Ok(query
-            .query_map([], |row| Ok((json(row, "criterion")?, json(row, "status")?)))?
-            .collect::<Result<_, _>>()?)
+    /// The retirement of this version of a judge, if that is the last thing recorded about it here.
+    pub fn old_retirement(&self, criterion: &Criterion) -> Result<Option<Retirement>> {
+        let mut query = self.connection.prepare(
+            "SELECT status, decided_by, reason FROM validations WHERE criterion = ? ORDER BY number DESC",
+        )?;
+        let mut rows = query.query([Json(criterion.digest)])?;
+        let Some(row) = rows.next()? else { return Ok(None) };
+        let (by, reason) = (row.get(1)?, row.get(2)?);
+        let retirement =
+            Retirement { criterion: criterion.name.clone(), version: criterion.digest, by, reason };
+        Ok((json::<Value>(row, 0)? == "retired").then_some(retirement))
     }
 
+    /// Records who validated a version of a judge, and with what result.
     pub fn add_validation(
         &self,
         criterion: Digest,
-        status: ValidationStatus,
+        status: &Value,
         by: &str,
         reason: Option<&str>,
     ) -> Result<()> {

@@ -25,7 +25,7 @@ use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 pub use comparisons::Comparison;
 pub use executions::{Counted, ExecutionId, Reuse, Runs};
 pub use folder::Folder;
-pub use labels::{JudgedAnswer, Label};
+pub use labels::OldLabel;
 pub use model_calls::CallCache;
 pub use results::{CaseResult, JudgeCall};
 pub use runs::RunLock;

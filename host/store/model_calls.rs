@@ -58,15 +58,15 @@ impl Store {
 }
 
 impl Batch<'_> {
-    /// Stores a call, which may be reused if it has a reply.
-    pub fn add_model_call(&self, run: &Run, call: &ModelCall) -> Result<()> {
+    /// Stores a call, which may be reused if it has a reply. `run` is the run that made it, if any.
+    pub fn add_model_call(&self, run: Option<&Run>, call: &ModelCall) -> Result<()> {
         let mut insert = self
             .0
             .prepare_cached("INSERT INTO model_calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
         insert.execute(params![
             call.id,
             call.key,
-            run.number,
+            run.map_or(0, |run| run.number),
             call.reply.is_ok(),
             call.provider,
             call.attempts,

@@ -46,6 +46,7 @@ impl Merger<'_> {
     ) -> Result<u64> {
         let (batch, suite) = (self.store.batch()?, self.store.suite_of(self.run)?);
         self.copy_model_calls(shard, run)?;
+        self.copy_label_verdicts(shard)?;
         let mut results = shard.connection.prepare(
             "SELECT id, position, replicate, execution, from_cache, key
              FROM results JOIN executions ON number = execution JOIN cases USING (position)
@@ -85,7 +86,7 @@ impl Merger<'_> {
     }
 
     /// Copies an execution, and returns its number in this store. One that was merged before keeps
-    /// its number, and so its labels.
+    /// its number.
     fn copy_execution(&self, shard: &Store, number: i64, key: Option<Digest>) -> Result<Value> {
         let read = format!("SELECT {CALL} FROM executions WHERE number = ?");
         let mut call = shard.connection.prepare_cached(&read)?.query_one([number], values)?;
@@ -120,6 +121,19 @@ impl Merger<'_> {
             insert.execute(params_from_iter(entry?))?;
         }
         Ok(Value::Integer(copy))
+    }
+
+    fn copy_label_verdicts(&self, shard: &Store) -> Result<()> {
+        let mut insert = self
+            .store
+            .connection
+            .prepare("INSERT OR REPLACE INTO label_verdicts VALUES (?, ?, ?)")?;
+        for verdict in
+            shard.connection.prepare("SELECT * FROM label_verdicts")?.query_map([], values)?
+        {
+            insert.execute(params_from_iter(verdict?))?;
+        }
+        Ok(())
     }
 
     /// Copies the model calls that the shard's run paid for or reused, even for unfinished cases.

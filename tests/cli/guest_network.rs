@@ -137,7 +137,9 @@ fn the_guest_never_holds_the_key_even_when_it_is_echoed() {
     project.assert_no_canary(&run);
     for request in server.requests() {
         assert_eq!(request.header("authorization"), format!("Bearer {CANARY}"));
-        assert_eq!([request.header("accept-encoding"), request.header("range")], ["", ""]);
+        // The host asks for the encodings that it undoes before it looks for secrets.
+        assert_ne!(request.header("accept-encoding"), "gzip");
+        assert_eq!(request.header("range"), "");
     }
 }
 

@@ -1,10 +1,12 @@
 //! Checking a judge against people.
 
+use std::collections::BTreeMap;
+
 use serde_json::json;
 
 use crate::rubric::keys;
 use crate::support::server::completion;
-use crate::support::{Project, Server, answering, passing};
+use crate::support::{Output, Project, Server, answering, passing};
 
 /// A judge that passes all of 20 answers, and the sheet of them.
 fn exported() -> (Project, Server) {
@@ -39,45 +41,217 @@ fn saved(rows: &[Vec<String>], delimiter: u8) -> String {
     String::from_utf8(writer.into_inner().unwrap()).unwrap()
 }
 
-fn import(project: &Project, label: impl Fn(usize) -> &'static str) -> crate::support::Output {
+fn import(project: &Project, label: impl Fn(usize) -> &'static str) -> Output {
     project
         .write("done.csv", saved(&filled(project, label), b','))
         .run("labels import done.csv --by QA")
 }
 
-#[test]
-fn validation_opens_the_gate_until_the_judge_changes_or_is_retired() {
-    let (project, _server) = exported();
-    project.run("evaluators validate kind --by QA").exits(2).says("no labelled answer");
-    import(&project, |_| "pass").exits(0).says("Recorded 20 labels");
-    project.run("gate latest").exits(3);
+/// 200 answers, of which 20 are rude. The judge catches all but those of the cases 0 and 10, unless
+/// its rubric is "Be lax". People have labelled all of them.
+fn labelled() -> (Project, Server) {
+    let server = Server::start(|request| {
+        let is_caught = request.body.contains("rude") && !request.body.contains("Be lax");
+        let is_missed =
+            ["0", "10"].iter().any(|id| request.body.contains(&format!(r#"nonce\":\"{id}\""#)));
+        completion(
+            &json!({"pass": !is_caught || is_missed, "rationale": "So it seems."}).to_string(),
+        )
+    });
+    let mut cases = passing(200, json!({}));
+    cases.iter_mut().step_by(10).for_each(|case| case["input"]["tone"] = json!("rude"));
+    let project = Project::new(&cases).trusted();
     project
-        .run("evaluators validate kind --by QA")
+        .first_evaluator(&keys(&server))
+        .write("release.yaml", "rules: [{id: floor, metric: kind, min: 0.75}]\n");
+    project.run("run").exits(3);
+    project.run("evaluators validate kind").exits(2).says("no labelled answer");
+    project.run("labels export latest --criterion kind --sample 200").exits(0);
+    label_as(&project, "QA", |row| !row[1].contains("rude"));
+    (project, server)
+}
+
+fn label_as(project: &Project, person: &str, passes: impl Fn(&[String]) -> bool) {
+    let mut rows = filled(project, |_| "");
+    rows[1..].iter_mut().for_each(|row| row[5] = passes(row).to_string());
+    let import = format!("labels import done.csv --by {person}");
+    project.write("done.csv", saved(&rows, b',')).run(&import).exits(0).says("labels/kind.jsonl");
+}
+
+fn forget_the_store(project: &Project) {
+    std::fs::remove_dir_all(project.path(".oloproof")).unwrap();
+}
+
+#[test]
+fn a_rule_reads_the_interval_widened_for_the_judges_errors() {
+    let (project, _server) = labelled();
+    project
+        .run("evaluators validate kind")
         .exits(0)
         .says("kind: validated")
-        .says("100.0% [83.1%, 100.0%]");
-    project.run("gate latest").exits(0);
+        .says("it caught 18 of the 20 that people failed")
+        .says("10: QA failed it; the judge passed it: So it seems.");
+    let words = "the judge caught 18 of 20 failures, so the true rate may be as low as 82.4%";
+    project.run("gate latest").exits(0).says(words);
     project
-        .policy("minimum_evaluator_agreement: 0.9")
-        .run("gate latest")
+        .run("run")
+        .exits(0)
+        .says(words)
+        .says("kind │ 91.0% │ [86.1%, 94.6%]")
+        .says("kind, corrected │ 90.0% │ [82.4%, 95.1%]");
+    project.run("gate latest --summary markdown").says("`kind`, corrected").says("caught 18 of 20");
+    project.run("report latest --html page.html").exits(0);
+    assert!(project.read("page.html").contains("kind, corrected"));
+
+    // The judged interval alone would meet this floor.
+    project.edit("release.yaml", "0.75", "0.85");
+    let run = project.run("gate latest --json").exits(3).document();
+    let metric = &project.run("inspect latest --json").document()["metrics"][0];
+    assert_eq!(run["decisions"][0]["interval"]["lower"], metric["corrected"]["lower"]);
+    assert!(metric["interval"]["lower"].as_f64() > Some(0.85), "{metric}");
+    let plan = project.run("plan latest --json").exits(0).document();
+    assert_eq!(plan["undecided"][0]["helps_more"], "cases", "{plan}");
+    project
+        .edit("release.yaml", "0.85", "0.88")
+        .run("plan latest")
+        .says("needs both more cases and more labels");
+    project.edit("release.yaml", "min: 0.88", "max_failures: 30");
+    project.run("gate latest").exits(0).says("about the judge's verdicts");
+}
+
+#[test]
+fn plan_asks_for_labels_when_there_are_few() {
+    let (project, _server) = labelled();
+    let labels = project.read("labels/kind.jsonl");
+    let (bad, good): (Vec<&str>, Vec<&str>) = labels.lines().partition(|row| row.contains("rude"));
+    project.write("labels/kind.jsonl", [&bad[..5], &good[..40]].concat().join("\n"));
+    project.edit("release.yaml", "0.75", "0.83");
+    project.run("plan latest").exits(0).says("labels would help more than cases");
+}
+
+#[test]
+fn a_comparison_is_widened_too() {
+    let (project, _server) = labelled();
+    project.edit("release.yaml", "min: 0.75", "kind: non_inferiority, margin: 0.02");
+    let output = project
+        .run("run --baseline latest")
+        .exits(3)
+        .says("the true difference may be anywhere in");
+    output.says("[-1.9, +1.9]").says("[-2.3, +2.3] points").says("kind, corrected");
+}
+
+#[test]
+fn a_fresh_clone_reaches_the_same_gate_and_an_edited_judge_is_checked_again() {
+    let (project, server) = labelled();
+    let decided =
+        |output: Output| output.exits(0).events("run_decided")[0]["verdict"]["decisions"].take();
+    let before = decided(project.run("run --json"));
+    forget_the_store(&project);
+    project.run("evaluators list kind").says("unvalidated").says("not been run on 200");
+    let asked = server.requests().len();
+    assert_eq!(decided(project.run("run --json")), before);
+    // Each of the run's answers and each labelled answer is judged once.
+    assert_eq!(server.requests().len() - asked, 400);
+
+    forget_the_store(&project);
+    project.run("run --shard 1/2").exits(0);
+    project.run("run --shard 2/2").exits(0);
+    project.run("merge").exits(0).says("caught 18 of 20");
+
+    project
+        .edit("oloproof.yaml", "Be kind", "Be lax")
+        .run("run")
         .exits(3)
         .says("evaluator_below_policy_bar");
-    project.edit("release.yaml", "0.9", "0.7");
+    project
+        .run("evaluators validate kind")
+        .exits(2)
+        .says("not shown to tell good answers from bad");
+    project.edit("oloproof.yaml", "Be lax", "Be kind").run("run").exits(0);
+    project.policy("minimum_evaluator_agreement: 0.99").run("gate latest").exits(3);
+}
 
-    for (old, new) in [("Be kind", "Be nice"), ("model: small", "model: large")] {
-        project.edit("oloproof.yaml", old, new).run("run").exits(3).says("evaluator_not_validated");
-        // The answers are the same, so their labels can check the new judge.
-        project
-            .run("evaluators list")
-            .says("kind: unvalidated")
-            .says("20 labels")
-            .says("exact_label: deterministic");
-        project.edit("oloproof.yaml", new, old).run("run").exits(0);
-    }
-    import(&project, |_| "fail").exits(0);
-    project.run("gate latest").exits(3).says("evaluator_below_policy_bar");
+#[test]
+fn a_retirement_travels_with_the_project() {
+    let (project, _server) = labelled();
     project.run("evaluators retire kind --by QA --reason drift").exits(0);
-    project.run("gate latest").exits(4).says("evaluator_retired");
+    forget_the_store(&project);
+    project.run("run").exits(4).says("evaluator_retired");
+    project.run("evaluators validate kind").exits(0);
+    project.run("gate latest").exits(0);
+}
+
+#[test]
+fn each_persons_label_is_kept_and_a_dispute_counts_against_the_judge() {
+    let (project, _server) = labelled();
+    let counts = || project.run("evaluators list kind --json").document()["counts"].take();
+    label_as(&project, "Support", |row| !row[1].contains("rude") && row[0] != "1");
+    assert_eq!(project.read("labels/kind.jsonl").lines().count(), 400);
+    assert_eq!(
+        counts(),
+        json!({"both_pass": 179, "only_judge": 3, "only_human": 0, "both_fail": 18})
+    );
+    project
+        .run("evaluators list kind")
+        .says("1: QA passed it; Support failed it; the judge passed it");
+    label_as(&project, "Support", |row| !row[1].contains("rude"));
+    assert_eq!(counts()["only_judge"], 2);
+}
+
+#[test]
+fn labels_are_checked_before_any_call_and_hidden_from_guests() {
+    let (project, server) = labelled();
+    let (labels, asked) = (project.read("labels/kind.jsonl"), server.requests().len());
+    project.write("labels/kind.jsonl", labels.replacen("\"passed\"", "\"pased\"", 1));
+    project.run("run --no-cache").exits(2).says("labels/kind.jsonl:1").says("pased");
+    assert_eq!(server.requests().len(), asked);
+    project.write("labels/kind.jsonl", labels).system("files: [labels]");
+    project.run("run").exits(2).says("never shown to a guest");
+}
+
+#[test]
+fn the_sheet_shows_all_that_the_judge_saw() {
+    let server = Server::start(|_| completion(r#"{"pass": true}"#));
+    let passage = format!("{}The end.", "word ".repeat(4000));
+    let context = json!({"items": [{"doc_id": "d", "text": passage}]});
+    let project =
+        Project::new(&[json!({"id": "a", "input": "Why?", "expected": {"label": "yes"}})])
+            .trusted();
+    project.write(
+        "answers.jsonl",
+        json!({"id": "a", "output": "Because.", "shown": context}).to_string(),
+    );
+    project
+        .answered_by("recorded: {path: answers.jsonl, artifacts: {context/v1: shown}}")
+        .first_evaluator(&keys(&server));
+    project.run("run");
+    project.run("labels export latest --criterion kind").exits(0);
+    let mut sheet = csv::Reader::from_path(project.path("labels.csv")).unwrap();
+    let row: BTreeMap<String, String> = sheet.deserialize().next().unwrap().unwrap();
+    assert_eq!(row["context"].clone() + &row["context (2)"], passage);
+}
+
+#[test]
+fn clean_keeps_the_answers_of_a_sheet_and_the_newest_whole_run() {
+    let (project, _server) = exported();
+    project.run("run --no-cache");
+    let whole = project.run("runs --json").lines()[0]["run_id"].take();
+    for _ in 0..3 {
+        project.run("run --case 1");
+    }
+    project.run("clean --keep 1 --yes").exits(0).says("2 runs");
+    project.run(&format!("inspect {}", whole.as_str().unwrap())).exits(0);
+    import(&project, |_| "pass").exits(0).says("Recorded 20 labels");
+}
+
+#[test]
+fn a_judge_that_passes_everything_is_refused() {
+    for failures in [0, 3] {
+        let (project, _server) = exported();
+        import(&project, |row| if row < failures { "fail" } else { "pass" }).exits(0);
+        project.run("evaluators validate kind").exits(2).says("Label more bad answers");
+        project.run("run").exits(3);
+    }
 }
 
 #[test]

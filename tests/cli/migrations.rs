@@ -76,30 +76,44 @@ fn the_stored_sample_of_format_one_opens_whole() {
 
 #[test]
 fn runs_answers_comparisons_labels_and_validations_still_hold() {
-    for (name, model_calls) in [("format-1-judged", 0), ("format-2", 1)] {
+    // The labels of the first sample are all of good answers, which cannot validate a judge.
+    let samples = [("format-1-judged", 0, "refused", 16, 3), ("format-2", 1, "validated", 32, 0)];
+    for (name, model_calls, status, labels, exit) in samples {
         let proxy = Server::start(|_| completion("A new answer"));
         let project = sample(name).with_variable("http_proxy", &proxy.origin);
         let before = tables(&project);
         assert!(
-            ["labels", "validations", "comparisons", "looks"]
-                .iter()
-                .all(|name| !before[*name].is_empty())
+            ["validations", "comparisons", "looks"].iter().all(|name| !before[*name].is_empty())
         );
         assert_eq!(project.run("runs --json").exits(0).lines().len(), 2);
         assert_whole(&project, &before);
 
-        project.run("evaluators list").says("kind: validated").says("16 labels");
-        project.run("gate latest").exits(0).says("Evidence: current");
+        project
+            .run("evaluators list")
+            .says(&format!("kind: {status}"))
+            .says(&format!("{labels} labels"));
+        project.run("gate latest").exits(exit).says("Evidence: current");
         project.run("inspect sha256:").exits(0).says("16 paired");
         let case = project.case("c1");
         assert_eq!(case["execution"]["output"], "Hello, Greet visitor 1");
         assert_eq!(case["execution"]["transcript"].as_array().unwrap().len(), model_calls);
         project
             .run("run --baseline latest")
-            .exits(0)
+            .exits(exit)
             .says("execution 16 hit/0 miss; judgment 16 hit/0 miss");
         assert_eq!(proxy.connections(), 0);
+        assert_eq!(project.read("labels/kind.jsonl").lines().count(), labels);
     }
+}
+
+#[test]
+fn labels_are_carried_over_once() {
+    let project = sample("format-1-judged");
+    project.run("run").says("copied to labels/kind.jsonl");
+    let first = project.read("labels/kind.jsonl").lines().next().unwrap().to_owned();
+    assert!(first.contains("Hello, Greet visitor"), "{first}");
+    project.write("labels/kind.jsonl", &first).run("run").never_says("copied");
+    assert_eq!(project.read("labels/kind.jsonl"), first);
 }
 
 #[test]
@@ -111,7 +125,7 @@ fn a_migration_that_fails_half_way_changes_nothing() {
     project.run("runs").exits(5).says("cannot open the store");
     assert_eq!((format_of(&project), tables(&project)), (1, before));
     connect(&project).execute_batch("DROP TABLE transcripts").unwrap();
-    project.run("gate latest").exits(0);
+    project.run("gate latest").exits(3).says("Evidence: current");
 }
 
 #[test]

@@ -159,9 +159,9 @@ fn merging_again_keeps_labels_and_never_outdates_the_cache() {
     project.run("run --no-cache").exits(1);
     project.run("merge").exits(0);
     project.run("run").exits(1).says("execution 20 hit");
-    // The second merge has the labelled answers, so the first is not needed for them.
-    let first = project.run("runs --json").lines()[3]["run_id"].clone();
-    assert_eq!(project.run("clean --keep 3 --json").document()["runs"], json!([first]));
+    // The first merge is kept for its sheet.
+    assert_eq!(project.run("runs --json").lines().len(), 4);
+    assert_eq!(project.run("clean --keep 3 --json").document()["runs"], json!([]));
 
     project.shell("rm .oloproof/evidence.db*").exits(0);
     project.run("run").exits(1);

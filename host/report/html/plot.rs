@@ -2,7 +2,7 @@
 
 use crate::decision::{Metric, MetricSet, RuleDecision, Unit};
 use crate::evidence::{GLOBAL, visible};
-use crate::report::summary::slice_name;
+use crate::report::summary::{CORRECTED, slice_name};
 use crate::stats::Interval;
 
 /// Maps values to positions from 0 to 100.
@@ -107,8 +107,14 @@ impl Forest {
             let rows: Vec<&Metric> =
                 metrics.iter().filter(|row| row.metric == whole.metric).collect();
             let guide = whole.signs.map(|_| 0.0).or(whole.estimate.filter(|_| rows.len() > 1));
-            let shown =
-                rows.iter().flat_map(|row| values(row.estimate, row.interval).chain(limits(row)));
+            let shown = rows.iter().flat_map(|row| {
+                let corrected = row
+                    .corrected
+                    .filter(|_| row.interval.is_some())
+                    .into_iter()
+                    .flat_map(|it| values(it.estimate, Some(it.interval)));
+                values(row.estimate, row.interval).chain(corrected).chain(limits(row))
+            });
             let axis = Axis::around(shown.chain(guide), whole.unit);
             let bar = |row: &&Metric| Bar {
                 name: match row.scope.as_str() {
@@ -126,8 +132,24 @@ impl Forest {
                 span: row.interval.map(|interval| axis.span(interval)),
                 thresholds: limits(row).into_iter().map(|limit| axis.place(limit)).collect(),
             };
+            let corrected = |row: &&Metric| {
+                let (figures, corrected, judged) =
+                    (row.corrected_display()?, row.corrected?, bar(row));
+                Some(Bar {
+                    name: format!("{}, corrected", judged.name),
+                    figures: figures.join(" "),
+                    counts: CORRECTED.into(),
+                    estimate: corrected.estimate.map(|value| axis.place(value)),
+                    span: Some(axis.span(corrected.interval)),
+                    ..judged
+                })
+            };
             Self {
-                bars: rows.iter().map(bar).collect(),
+                bars: rows
+                    .iter()
+                    .flat_map(|row| [Some(bar(row)), corrected(row)])
+                    .flatten()
+                    .collect(),
                 guide: guide.map(|value| axis.place(value)),
                 ends: axis.ends(whole.unit),
                 has_marks: rows.iter().any(|row| row.stands_out),

@@ -1,5 +1,6 @@
 //! Tests of the statistics, against values computed elsewhere and against their own guarantees.
 
+mod judges;
 mod promises;
 mod rates;
 mod references;

@@ -6,7 +6,7 @@ ALTER TABLE executions ADD COLUMN reusable INTEGER;
 -- Whether the judge's error is that the answer lacks the field to be judged.
 ALTER TABLE judgments ADD COLUMN lacks_field INTEGER NOT NULL DEFAULT 0;
 
-ALTER TABLE standings RENAME COLUMN standing TO status; -- ValidationStatus
+ALTER TABLE standings RENAME COLUMN standing TO status;
 ALTER TABLE standings RENAME TO validations;
 
 -- Every call ever made to a model, which is also the cache of such calls. The columns are those of
@@ -34,3 +34,17 @@ CREATE TABLE transcripts (
     from_cache INTEGER NOT NULL,
     PRIMARY KEY (execution, position)
 ) STRICT, WITHOUT ROWID;
+
+-- Labels now live in the project's files. This says whether a row of format 1 has been copied there.
+ALTER TABLE labels ADD COLUMN is_carried_over INTEGER NOT NULL DEFAULT 0;
+
+-- What each version of a judge made of each labelled answer.
+CREATE TABLE label_verdicts (
+    criterion BLOB NOT NULL, -- its digest
+    answer    BLOB NOT NULL, -- its digest
+    judgment  TEXT NOT NULL, -- Judgment
+    PRIMARY KEY (criterion, answer)
+) STRICT, WITHOUT ROWID;
+
+-- The runs that a sheet of labels was exported from. `clean` keeps them.
+CREATE TABLE sheets (run INTEGER PRIMARY KEY REFERENCES runs) STRICT;
