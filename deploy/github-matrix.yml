@@ -1,5 +1,4 @@
-# Runs a suite on four machines and gates the whole. Copy it to .github/workflows, and set the
-# variables OLOPROOF_GIT and OLOPROOF_REV to the git address of oloproof and the commit to install.
+# Runs a suite on four machines and gates the whole. Copy it to .github/workflows, and fill in `env`.
 name: oloproof in shards
 
 on:
@@ -8,19 +7,28 @@ on:
 permissions:
   contents: read
 
+env:
+  # The git address of oloproof, and the commit or tag to install.
+  OLOPROOF_GIT: ""
+  OLOPROOF_REV: ""
+  # Shards hand over every answer and log as artifacts, which anyone can download from a public
+  # repository. Write "true" if that is acceptable.
+  ANSWERS_MAY_BE_PUBLIC: "false"
+
 jobs:
   install:
     runs-on: ubuntu-latest
     steps:
+      - if: ${{ !github.event.repository.private && env.ANSWERS_MAY_BE_PUBLIC != 'true' }}
+        run: |
+          echo "This repository is public, so the answers would be too. See ANSWERS_MAY_BE_PUBLIC." >&2
+          exit 2
       - id: tool
-        uses: actions/cache@v4
+        uses: actions/cache@v5
         with:
           path: ~/.cargo/bin/oloproof
-          key: oloproof-tool-${{ runner.os }}-${{ vars.OLOPROOF_REV }}
+          key: oloproof-tool-${{ runner.os }}-${{ env.OLOPROOF_REV }}
       - if: steps.tool.outputs.cache-hit != 'true'
-        env:
-          OLOPROOF_GIT: ${{ vars.OLOPROOF_GIT }}
-          OLOPROOF_REV: ${{ vars.OLOPROOF_REV }}
         run: cargo install --locked oloproof --git "${OLOPROOF_GIT:?}" --rev "${OLOPROOF_REV:?}"
 
   shard:
@@ -31,16 +39,16 @@ jobs:
       matrix:
         index: [1, 2, 3, 4]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v5
         with:
           path: ~/.cargo/bin/oloproof
-          key: oloproof-tool-${{ runner.os }}-${{ vars.OLOPROOF_REV }}
+          key: oloproof-tool-${{ runner.os }}-${{ env.OLOPROOF_REV }}
           fail-on-cache-miss: true
       - id: results
-        uses: actions/cache/restore@v4
+        uses: actions/cache/restore@v5
         with:
           path: results
           key: oloproof-shard-${{ matrix.index }}-of-${{ strategy.job-total }}-${{ github.run_id }}-${{ github.run_attempt }}
@@ -52,13 +60,13 @@ jobs:
           AGAIN: ${{ github.run_attempt > 1 && '--resume' || '' }}
         run: oloproof run --shard "$SHARD" --fresh-service ${AGAIN:+"$AGAIN"}
       # A shard that spent its budget goes on from here when the job is run again.
-      - uses: actions/cache/save@v4
+      - uses: actions/cache/save@v5
         if: always() && steps.results.outcome == 'success'
         with:
           path: results
           key: ${{ steps.results.outputs.cache-primary-key }}
       # It holds the cases and the answers in full.
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: always()
         with:
           name: shard-${{ matrix.index }}
@@ -72,15 +80,15 @@ jobs:
     if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v5
         with:
           path: ~/.cargo/bin/oloproof
-          key: oloproof-tool-${{ runner.os }}-${{ vars.OLOPROOF_REV }}
+          key: oloproof-tool-${{ runner.os }}-${{ env.OLOPROOF_REV }}
           fail-on-cache-miss: true
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           pattern: shard-*
           path: ${{ runner.temp }}/shards

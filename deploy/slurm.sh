@@ -14,10 +14,13 @@ array=$(sbatch --parsable --job-name=oloproof --array="1-$shards" --requeue --op
   --wrap="exec oloproof run --shard \$SLURM_ARRAY_TASK_ID/$shards \${SLURM_RESTART_COUNT:+--resume}") || exit 5
 
 # After any ending, since the cases of a task that failed count as missing.
-code=0
-rm -f merge.out
+rm -f merge.out merge.code
 sbatch --wait --job-name=oloproof-merge --dependency="afterany:${array%%;*}" --output=merge.out "$@" \
-  --wrap="exec oloproof merge --html report.html" || code=$?
-# Exit 1 would say that a rule failed.
+  --wrap='oloproof merge --html report.html; echo $? >merge.code' || true
+
+# The code of `sbatch` is 1 for a job that was killed, which would say that a rule failed.
 cat merge.out || exit 5
-exit $code
+case $(cat merge.code) in
+  [0-6]) exit "$(cat merge.code)" ;;
+  *) exit 5 ;;
+esac

@@ -273,7 +273,9 @@ fn replies_and_other_text() {
                 value.map(|value| (name.parse().unwrap(), value)),
             ));
         }
-        assert!(!String::from_utf8_lossy(&redactor.body(bytes.into())).contains(SECRET));
+        let mut body = bytes.to_vec();
+        redactor.body(&mut body);
+        assert!(!String::from_utf8_lossy(&body).contains(SECRET));
         let line = json_line(&text);
         assert_eq!(serde_json::from_str::<String>(&line).unwrap(), text);
         for shown in [&printable(text), line.trim_end()] {

@@ -19,7 +19,7 @@ jobs:
       matrix:
         include:
           - {runner: ubuntu-22.04, name: linux-x86_64, binary: oloproof}
-          - {runner: macos-14, name: macos-arm64, binary: oloproof}
+          - {runner: macos-15, name: macos-arm64, binary: oloproof}
           - {runner: windows-2022, name: windows-x86_64, binary: oloproof.exe}
     runs-on: ${{ matrix.runner }}
     env:
@@ -28,7 +28,7 @@ jobs:
     steps:
       # The binary carries files of the checkout, whose digests must be the same everywhere.
       - run: git config --global core.autocrlf false
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           persist-credentials: false
       - run: rustup update stable --no-self-update
@@ -40,7 +40,7 @@ jobs:
           "target/release/$BINARY" init "$RUNNER_TEMP/trial" --lang rust
           "target/release/$BINARY" run --config "$RUNNER_TEMP/trial/oloproof.yaml"
       - run: tar -czf "$NAME.tar.gz" LICENSE README.md CHANGELOG.md -C target/release "$BINARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: ${{ env.NAME }}
           path: ${{ env.NAME }}.tar.gz
@@ -51,7 +51,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           merge-multiple: true
       - env:

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::ProjectFile;
 use crate::evidence::BadInput;
-use crate::files::NamedPath;
+use crate::files::{NamedPath, RealPath};
 use crate::platform::user_dirs;
 use crate::project::{Code, Config, Consent, GuestConfig, LocatedCode, LocatedGuest, Role};
 use crate::sandbox::{ComponentFile, append_file};
@@ -65,7 +65,7 @@ impl Builder {
                 .error("would be overwritten", "give a name that ends in .wasm")
                 .into());
         }
-        let source = (project.root.join(&named.written).canonicalize())
+        let source = (project.root.join(&named.written).real_path())
             .map_err(|error| named.error(format!("cannot be opened: {error}"), "name a folder"))?;
         let previous = ComponentFile::read(&project.root.join(&file.written), file).ok();
         let build = Build {

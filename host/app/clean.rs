@@ -22,7 +22,13 @@ impl Cleanup {
     /// Finds what to remove. `keep` is how many of the newest runs stay.
     pub fn plan(workspace: &Workspace, keep: usize, with_caches: bool) -> Result<Self> {
         let needs_no_project = with_caches && !workspace.config.exists();
-        let store = if needs_no_project { None } else { workspace.store()? };
+        let store = if needs_no_project {
+            None
+        } else {
+            // Even opening the store takes room.
+            workspace.folder()?.release_room();
+            workspace.store()?
+        };
         let runs =
             store.as_ref().map(|store| store.old_runs(keep)).transpose()?.unwrap_or_default();
         let (caches, kept): (Vec<Cache>, _) =
@@ -46,14 +52,14 @@ impl Cleanup {
             user_dirs::have_caches_alone()?;
         }
         let mut freed = 0;
+        for cache in &self.caches {
+            cache.empty()?;
+            freed += cache.bytes;
+        }
         if let Some(store) = self.store.as_ref().filter(|_| !self.runs.is_empty()) {
             let before = store.bytes();
             store.remove_runs(&self.runs, self.keep)?;
             freed += before.saturating_sub(store.bytes());
-        }
-        for cache in &self.caches {
-            cache.empty()?;
-            freed += cache.bytes;
         }
         Ok(freed)
     }

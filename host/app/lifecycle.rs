@@ -12,7 +12,8 @@ use super::{Summary, results};
 use crate::decision::{Policy, why_every_case_runs};
 use crate::engine::{EvaluationPlan, Job, LabelCheck, LiveEarlyStopping, Sources};
 use crate::evidence::{
-    Digest, Event, Manifest, Run, RunStatus, Spent, Stopped, Suite, Totals, count_of, shortened,
+    Digest, Event, Manifest, MetricKind, MetricSpec, Run, RunStatus, Source, Spent, Stopped, Suite,
+    Totals, count_of, shortened,
 };
 use crate::platform::{Observer, RunRole, Stop, StopCause, Ui};
 use crate::store::{self, RunLock, Store, SuiteId};
@@ -96,6 +97,7 @@ impl<'a> ActiveRun<'a> {
         sources: &Sources,
     ) -> Result<Totals> {
         let stop = ui.catch_interrupts();
+        self.plan.meter.begin_run(self.has_usage_rule());
         if let Err(error) = self.judge_labels(ui, &stop, sources.use_cache).await {
             stop.request(StopCause::Error(store::explain(&error)));
         }
@@ -185,6 +187,18 @@ impl<'a> ActiveRun<'a> {
         self.observer.event(&Event::finished(run, summary.exit_code()));
         self.observer.close(run, self.totals)?;
         Ok(summary)
+    }
+
+    fn has_usage_rule(&self) -> bool {
+        let is_ruled =
+            |id: &str| self.policy.iter().flat_map(|it| &it.rules).any(|rule| rule.metric == id);
+        self.plan.analysis.metrics.iter().any(|MetricSpec { id, kind }| {
+            use Source::{CostUsd, InputTokens, OutputTokens};
+            matches!(
+                kind,
+                MetricKind::Quantile { source: CostUsd | InputTokens | OutputTokens, .. }
+            ) && is_ruled(id)
+        })
     }
 
     fn early_stopping(&self, ui: &dyn Ui) -> Result<Option<LiveEarlyStopping<'a>>> {

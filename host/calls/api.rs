@@ -5,26 +5,26 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use http::{StatusCode, header};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::CallContext;
+use super::api_error::ApiError;
 use crate::evidence::{
-    Attempt, Failure, FailureKind, Halt, HttpRequest, HttpResponse, TransportError, parse_json,
-    shortened,
+    Attempt, Digest, Failure, FailureKind, Halt, HttpRequest, HttpResponse, TransportError,
+    parse_json, shortened,
 };
 use crate::net::retry_after::asked_wait;
 use crate::net::{Redactor, Route};
 
 /// A run halts after this many calls in a row fail with the same cause.
 const HOPELESS_AFTER: u32 = 20;
-/// The error codes for spent credit or quota. Codes are matched, not messages, since some servers
-/// word a temporary limit as a spent quota.
-const OUT_OF_MONEY: [&str; 4] = [
-    "insufficient_quota",
-    "credit_balance_exhausted",
-    "organization_usage_limit_exceeded",
-    "enforced_spend_limit_reached",
-];
+
+/// A successful reply.
+pub struct ApiReply {
+    pub json: Value,
+    /// Whether a secret was taken out of it.
+    pub is_redacted: bool,
+}
 
 /// Why a call has no reply.
 pub struct CallError {
@@ -38,6 +38,12 @@ pub struct CallError {
 impl CallError {
     pub fn permanent(kind: FailureKind, message: String) -> Self {
         Self { failure: Failure::new(kind, message), retry_after: None, is_rejection: false }
+    }
+
+    /// A failure that is neither the system's own nor worth a retry.
+    pub fn outage(message: String) -> Self {
+        let failure = Failure { is_outage: true, ..Failure::new(FailureKind::Failed, message) };
+        Self { failure, retry_after: None, is_rejection: false }
     }
 }
 
@@ -71,20 +77,25 @@ impl ApiClient {
         Self { route, streak: Mutex::default() }
     }
 
+    /// See [`Route::with_settings`].
+    pub fn with_settings(&self, digest: Digest) -> Digest {
+        self.route.with_settings(digest)
+    }
+
     pub fn redactor(&self) -> &Redactor {
         self.route.redactor()
     }
 
-    /// Sends one request, and returns the JSON of a successful reply. A reply that states an
-    /// `error` is a failure whatever its status, unless it is a 2xx in which `has_answer` finds an
-    /// answer.
+    /// Sends one request, and returns the JSON of a successful reply. A reply with a status
+    /// other than 2xx, or that states an `error`, is a failure unless `has_answer` finds an answer
+    /// in it.
     pub async fn call(
         &self,
         request: HttpRequest,
         attempt: u32,
         context: &CallContext,
-        has_answer: impl Fn(&Value) -> bool,
-    ) -> Result<Result<Value, CallError>, Halt> {
+        has_answer: impl Fn(StatusCode, &Value) -> bool,
+    ) -> Result<Result<ApiReply, CallError>, Halt> {
         let origin = &self.route.target.origin;
         let hopeless = |words: &dyn std::fmt::Display| Halt::Hopeless(format!("{origin} {words}"));
         context.meter().check()?;
@@ -98,16 +109,18 @@ impl ApiClient {
             Err(error) => self.of_transport_error(error),
             Ok(reply) => {
                 let text = String::from_utf8_lossy(&reply.body);
-                let json = parse_json(text.trim_start_matches('\u{feff}'));
-                let api_error = ApiError::read(json.as_ref().unwrap_or(&Value::Null), &text);
-                if !reply.status.is_success()
-                    || (api_error.is_stated && !json.as_ref().is_ok_and(has_answer))
+                let json = parse_json(&text);
+                let mut api_error = ApiError::read(json.as_ref().unwrap_or(&Value::Null), &text);
+                api_error.message = self.redactor().text(&api_error.message);
+                if (!reply.status.is_success() || api_error.is_stated)
+                    && !json.as_ref().is_ok_and(|json| has_answer(reply.status, json))
                 {
                     self.of_api_error(&reply, &api_error, context.longest_wait())
                         .map_err(|words| hopeless(&words))?
                 } else {
                     self.count_failure(None);
-                    return Ok(json.map_err(|_| {
+                    let is_redacted = reply.is_redacted;
+                    return Ok(json.map(|json| ApiReply { json, is_redacted }).map_err(|_| {
                         let message =
                             format!("{origin} did not answer with JSON: {}", api_error.message);
                         CallError::permanent(FailureKind::Malformed, message)
@@ -177,7 +190,7 @@ impl ApiClient {
             }
             _ => format!("answered {}: {}", status.as_u16(), api_error.message),
         };
-        let asked = asked_wait(&reply.headers);
+        let asked = asked_wait(&reply.headers).or(api_error.asked_wait);
         if api_error.is_out_of_money || (status == StatusCode::PAYMENT_REQUIRED && asked.is_none())
         {
             return Err(format!("has no credit or quota left: it {words}"));
@@ -185,8 +198,10 @@ impl ApiClient {
         if let Some(asked) = asked.filter(|asked| *asked > longest) {
             return Err(TransportError::WaitTooLong { asked, longest }.to_string());
         }
-        if reply.status.is_success() && status == StatusCode::TOO_MANY_REQUESTS {
-            self.route.slow_down();
+        if status == StatusCode::TOO_MANY_REQUESTS
+            && (reply.status.is_success() || api_error.asked_wait.is_some())
+        {
+            self.route.slow_down(asked);
         }
         let is_temporary = match header("x-should-retry") {
             Some("true") => true,
@@ -212,48 +227,5 @@ impl ApiClient {
             None => (String::new(), 0),
         };
         streak.1
-    }
-}
-
-/// What a body says went wrong, in any of the shapes that servers use.
-struct ApiError {
-    is_stated: bool,
-    /// The server's own message, or else the start of the body.
-    message: String,
-    /// The HTTP status that the error's numeric `code` gives, if it has one.
-    status: Option<StatusCode>,
-    is_out_of_money: bool,
-}
-
-impl ApiError {
-    fn read(json: &Value, text: &str) -> Self {
-        let top = json.get(0).unwrap_or(json);
-        let error = [&top["error"], &top["choices"][0]["error"]]
-            .into_iter()
-            .find(|error| {
-                ![json!(null), json!(false), json!(0), json!(""), json!([]), json!({})]
-                    .contains(error)
-            })
-            .or((top["object"] == "error").then_some(top));
-        let details = error.unwrap_or(&Value::Null);
-        let message = details.as_str().or(details["message"].as_str()).unwrap_or(text);
-        let message = shortened(message, 2000).split_whitespace().collect::<Vec<_>>().join(" ");
-        let codes = [&details["code"], &details["type"], &details["details"]["error_code"]];
-        // Anthropic has no code of its own for spent credit.
-        let is_out_of_money = message.contains("credit balance is too low")
-            || (codes.into_iter().filter_map(Value::as_str)).any(|code| {
-                OUT_OF_MONEY.contains(&code) || code.ends_with("_spend_limit_exceeded")
-            });
-        Self {
-            is_stated: error.is_some(),
-            is_out_of_money,
-            message: if message.is_empty() {
-                "an empty body".into()
-            } else {
-                shortened(&message, 400)
-            },
-            status: (details["code"].as_u64())
-                .and_then(|code| StatusCode::from_u16(code.try_into().ok()?).ok()),
-        }
     }
 }

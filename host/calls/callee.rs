@@ -41,6 +41,12 @@ pub trait Callee: Send + Sync {
         false
     }
 
+    /// For a system: whether it may spend money. An answer from it that has no usage then has an
+    /// unknown cost, and is not taken to be free.
+    fn should_report_usage(&self) -> bool {
+        false
+    }
+
     /// Checks that it can be called at all.
     async fn verify(&self) -> Result<()> {
         Ok(())

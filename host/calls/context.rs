@@ -84,6 +84,8 @@ struct State {
     /// cache is not used either.
     discarded: usize,
     has_failed_call: bool,
+    /// Whether the callee has asked for nothing to be reused.
+    is_uncacheable: bool,
 }
 
 #[derive(Default)]
@@ -133,7 +135,8 @@ impl CallContext {
 
     pub fn end_attempt(&self, attempt: &mut Attempt) {
         let state = self.state();
-        attempt.is_reusable &= !state.has_failed_call && !state.attempt.has_met_trouble;
+        attempt.is_reusable &=
+            !state.has_failed_call && !state.is_uncacheable && !state.attempt.has_met_trouble;
         let overrules = |failure: &Failure| failure.is_outage || attempt.answer.is_ok();
         if let Some(failure) = state.attempt.failure.clone().filter(overrules) {
             (attempt.answer, attempt.retry_after) = (Err(failure), None);
@@ -193,6 +196,11 @@ impl CallContext {
         self.state().attempt.has_met_trouble = true;
     }
 
+    /// Keeps the execution from being reused, and from reusing any model call.
+    pub fn avoid_the_cache(&self) {
+        self.state().is_uncacheable = true;
+    }
+
     /// Keeps the replies so far from being reused, in this execution or any other.
     pub fn discard_replies(&self) {
         let mut state = self.state();
@@ -223,7 +231,8 @@ impl CallContext {
         let mut state = self.state();
         let mut earlier = state.transcript[state.discarded..].iter().map(|entry| &entry.call);
         let mut found = earlier.find(|call| call.key == key && call.reply.is_ok()).cloned();
-        if let (None, 0, Some(cache)) = (&found, state.discarded, &self.run.cache) {
+        let cache = self.run.cache.as_ref().filter(|_| !state.is_uncacheable);
+        if let (None, 0, Some(cache)) = (&found, state.discarded, cache) {
             found = cache
                 .find(key)
                 .map_err(|error| Halt::Hopeless(store::explain(&error)))?
@@ -261,6 +270,12 @@ impl CallContext {
         state.transcript.push(TranscriptEntry { call: call.clone(), from_cache: false });
         self.notify(Notice::Called(call.clone()));
         call
+    }
+
+    /// Makes the latest model call count as failed, although it has a reply.
+    pub(super) fn reject_reply(&self, failure: Failure) {
+        let mut state = self.state();
+        (state.has_failed_call, state.attempt.failure) = (true, Some(failure));
     }
 
     /// Keeps a reply that asks for tools, for [`restore_raw_messages`](Self::restore_raw_messages).

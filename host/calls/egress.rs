@@ -6,8 +6,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use url::Url;
 
-use super::{CallContext, Model};
-use crate::evidence::{Halt, HttpRequest, HttpResponse, ModelRequest, TransportError, Usage};
+use super::{CallContext, Completion, Model};
+use crate::evidence::{
+    Digest, Halt, HttpRequest, HttpResponse, ModelRequest, TransportError, Usage,
+};
 use crate::net::{Network, Route};
 use crate::platform::CallClock;
 use crate::project::GuestConfig;
@@ -28,6 +30,12 @@ impl Granted {
             routes: guest.network.iter().map(|target| network.route(target.clone(), "")).collect(),
             models: guest.models.iter().map(model).collect(),
         }
+    }
+
+    /// Extends a guest's `digest` for the cache. See [`Route::with_settings`].
+    pub fn with_settings(&self, digest: Digest) -> Digest {
+        let digest = self.routes.iter().fold(digest, |digest, route| route.with_settings(digest));
+        self.models.values().fold(digest, |digest, model| model.with_settings(digest))
     }
 
     /// Makes the egress for one call to the guest. `context` is `None` outside a case, as at
@@ -99,10 +107,14 @@ impl Egress for GuestEgress {
             return Ok(ModelOutcome::Rejected("a model can be called only for a case".into()));
         };
         Ok(match model.complete(request, context).await? {
-            Ok((reply, usage)) => ModelOutcome::Reply(reply, usage),
+            Ok(Completion { reply, usage, .. }) => ModelOutcome::Reply(reply, usage),
             Err(error) if error.is_rejection => ModelOutcome::Rejected(error.failure.message),
             Err(_) => ModelOutcome::Outage,
         })
+    }
+
+    fn avoid_the_cache(&self) {
+        self.context.iter().for_each(|context| context.avoid_the_cache());
     }
 
     fn record_usage(&self, usage: &Usage) {

@@ -5,6 +5,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use crate::evidence::{Halt, Price, Spending, Spent, Usage};
 use crate::project::Budget;
 
+const REPORT_IT: &str = "check the paths in a service's `usage`, or have the app record its usage";
+
 /// The spending of one command, however many runs it makes.
 #[derive(Default)]
 pub struct Meter {
@@ -21,6 +23,10 @@ struct State {
     by_this_run: Spent,
     /// Whether a paid reply reported no usage.
     met_silence: bool,
+    /// Whether any answer of this run's system has reported usage. `None` before the first answer.
+    system_reports_usage: Option<bool>,
+    /// Whether a rule of this run is about the system's tokens or cost.
+    has_usage_rule: bool,
 }
 
 impl Meter {
@@ -32,7 +38,13 @@ impl Meter {
     /// that may use tokens. They are known only afterwards, so calls in flight can go past the
     /// budget.
     pub fn check(&self) -> Result<(), Halt> {
-        let State { spent: Spent { spending, .. }, met_silence, .. } = *self.state();
+        let State {
+            spent: Spent { spending, .. },
+            met_silence,
+            system_reports_usage,
+            has_usage_rule,
+            ..
+        } = *self.state();
         let Budget { tokens, usd, .. } = self.budget;
         let cause = match (tokens, usd) {
             (Some(most), _) if spending.tokens() >= Some(most) => format!("the budget of {most} tokens is spent"),
@@ -41,7 +53,10 @@ impl Meter {
                 "`budget.usd` cannot be kept, since some tokens have no price; add their model to `pricing`".into()
             }
             _ if met_silence && (tokens.is_some() || usd.is_some()) => {
-                "`budget` cannot be kept, since a reply reported no usage; use `budget.model_calls`".into()
+                format!("`budget` cannot be kept, since a reply reported no usage; {REPORT_IT}, or use `budget.model_calls`")
+            }
+            _ if has_usage_rule && system_reports_usage == Some(false) => {
+                format!("a rule is about tokens or cost, and the system reported no usage; {REPORT_IT}")
             }
             _ => return Ok(()),
         };
@@ -70,6 +85,19 @@ impl Meter {
         state.met_silence |= !spending.is_known();
         state.spent.spending += spending;
         state.by_this_run.spending += spending;
+    }
+
+    /// Notes an answer of a system that may have spent money on it.
+    pub fn note_answer(&self, has_usage: bool) {
+        let mut state = self.state();
+        state.met_silence |= !has_usage;
+        state.system_reports_usage = state.system_reports_usage.max(Some(has_usage));
+    }
+
+    /// Starts a run. If it has a rule on usage, it ends when the system shows that it reports none.
+    pub fn begin_run(&self, has_usage_rule: bool) {
+        let mut state = self.state();
+        (state.has_usage_rule, state.system_reports_usage) = (has_usage_rule, None);
     }
 
     /// Counts a model call that came from the cache.

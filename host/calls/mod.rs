@@ -2,6 +2,7 @@
 //! them reaches a model.
 
 mod api;
+mod api_error;
 mod callee;
 mod context;
 mod egress;
@@ -10,13 +11,14 @@ mod meter;
 mod model;
 mod model_config;
 mod providers;
+mod truncation;
 
-pub use api::{ApiClient, CallError};
+pub use api::{ApiClient, ApiReply, CallError};
 pub use callee::{Callee, Session};
 pub use context::{CallContext, Notice, RunContext, Task};
 pub use egress::Granted;
 pub use keys::ExecutionKey;
 pub use meter::Meter;
-pub use model::Model;
+pub use model::{Completion, Model};
 pub use model_config::{model_keys, read_model, read_models};
 pub use providers::{PROVIDERS, Provider};

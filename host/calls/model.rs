@@ -9,11 +9,14 @@ use tracing::debug;
 use ulid::Ulid;
 use url::Url;
 
+use super::api::ApiReply;
+use super::providers::is_filtered_prompt;
+use super::truncation::truncation;
 use super::{ApiClient, CallContext, CallError, Provider};
 use crate::evidence::{
     Digest, Failure, FailureKind, Halt, HttpRequest, ModelCall, ModelReply, ModelRequest, Usage,
 };
-use crate::net::{Network, Redactor};
+use crate::net::Network;
 use crate::platform::milliseconds;
 use crate::project::ModelConfig;
 
@@ -29,21 +32,41 @@ pub struct Model {
 }
 
 /// A model's reply, and what the request that it answers cost.
-pub type Completion = (ModelReply, Usage);
+pub struct Completion {
+    pub reply: ModelReply,
+    pub usage: Usage,
+    /// Whether a secret was taken out of the reply.
+    pub is_redacted: bool,
+}
 
 impl Model {
     pub fn new(config: &ModelConfig, network: &Arc<Network>) -> Self {
         let endpoint = json!({"provider": config.provider, "url": config.url, "target": config.target.identity()});
+        let client = ApiClient::new(network.route(config.keyed_target(), &config.model));
         Self {
             provider: Provider::named(config.provider).expect("it was read from the table"),
-            client: ApiClient::new(network.route(config.keyed_target(), &config.model)),
-            endpoint: Digest::of_json("endpoint/v1", &endpoint),
+
+            endpoint: client.with_settings(Digest::of_json("endpoint/v1", &endpoint)),
+            client,
             config: config.clone(),
         }
     }
 
-    pub fn redactor(&self) -> &Redactor {
-        self.client.redactor()
+    /// Extends a callee's `digest` for the cache. See [`Route::with_settings`](crate::net::Route::with_settings).
+    pub fn with_settings(&self, digest: Digest) -> Digest {
+        self.client.with_settings(digest)
+    }
+
+    /// Whether a reply can be held to a schema, unless the project asks for a format of its own.
+    pub fn has_schemas(&self) -> bool {
+        self.provider.has_schemas && !self.config.extra_body.contains_key("response_format")
+    }
+
+    /// The cap on tokens that is sent in place of one from the project, if the provider needs one.
+    pub fn default_cap(&self) -> Option<u32> {
+        let ModelConfig { max_tokens, max_tokens_field, extra_body, .. } = &self.config;
+        let is_set = max_tokens.is_some() || extra_body.contains_key(max_tokens_field);
+        self.provider.default_max_tokens.filter(|_| !is_set)
     }
 
     /// Gets the model's next message, from the cache or else from the provider. A failure has
@@ -54,6 +77,7 @@ impl Model {
         context: &CallContext,
     ) -> Result<Result<Completion, CallError>, Halt> {
         context.restore_raw_messages(self.endpoint, &mut request.messages);
+        let default_cap = self.default_cap().filter(|_| request.max_tokens.is_none());
         let body = self.body(request);
         let text = body.to_string();
         let key = context.next_key(self.endpoint, Digest::of_bytes(text.as_bytes()));
@@ -83,8 +107,17 @@ impl Model {
         let reply = (self.provider.read_reply(body)).ok_or_else(|| {
             Halt::Hopeless("a stored reply cannot be read; pass --no-cache".into())
         })?;
+        // The reply stays in the cache, so that running again does not draw a shorter one.
+        if let Some(cap) = default_cap.filter(|_| body["stop_reason"] == "max_tokens") {
+            let message = format!(
+                "the reply was cut off at the default cap of {cap} tokens; set `max_tokens`"
+            );
+            let error = CallError::outage(message);
+            context.reject_reply(error.failure.clone());
+            return Ok(Err(error));
+        }
         context.keep_raw_message(self.endpoint, &reply);
-        Ok(Ok((reply, self.usage_in(body))))
+        Ok(Ok(Completion { reply, usage: self.usage_in(body), is_redacted: call.is_redacted }))
     }
 
     fn body(&self, mut request: ModelRequest) -> Value {
@@ -92,13 +125,23 @@ impl Model {
         // The project's cap bounds what a guest can spend.
         let caps = request.max_tokens.into_iter().chain(config.max_tokens.map(Into::into));
         (request.max_tokens, request.temperature) =
-            (caps.min(), request.temperature.or(config.temperature));
+            (caps.min().or(self.default_cap()), request.temperature.or(config.temperature));
         let mut body = (self.provider.body)(&request);
         body["model"] = json!(config.model);
         // Some models refuse these, so only what was set is sent.
         request.max_tokens.inspect(|cap| body[&config.max_tokens_field] = json!(cap));
         request.temperature.inspect(|temperature| body["temperature"] = json!(temperature));
-        config.extra_body.iter().for_each(|(name, value)| body[name] = value.clone());
+        for (name, value) in &config.extra_body {
+            match (&mut body[name], value) {
+                // These hold the reply's format beside other settings, such as its effort.
+                (Value::Object(ours), Value::Object(theirs))
+                    if matches!(name.as_str(), "output_config" | "text") =>
+                {
+                    ours.extend(theirs.clone())
+                }
+                (ours, _) => *ours = value.clone(),
+            }
+        }
         body
     }
 
@@ -126,7 +169,9 @@ impl Model {
         Ok(ModelCall {
             id: Ulid::generate().to_string(),
             provider: self.provider.name.into(),
+            is_redacted: reply.as_ref().is_ok_and(|reply| reply.is_redacted),
             reply: reply
+                .map(|reply| reply.json)
                 .map_err(|error| Failure { is_outage: !error.is_rejection, ..error.failure }),
             latency_ms: milliseconds(took),
             key,
@@ -144,29 +189,36 @@ impl Model {
         number: u32,
         context: &CallContext,
         usage: &mut Vec<Usage>,
-    ) -> Result<Result<Value, CallError>, Halt> {
+    ) -> Result<Result<ApiReply, CallError>, Halt> {
         let url = Url::parse(&self.config.url).expect("it was written from a URL");
         let mut request =
             HttpRequest::json(Method::POST, url, Some(body), self.config.timeout, LARGEST_REPLY_MB);
         for (name, value) in self.provider.headers {
             request.headers.insert(*name, HeaderValue::from_static(value));
         }
-        Ok(self.client.call(request, number, context, |_| false).await?.and_then(|reply| {
-            let used = self.usage_in(&reply);
+        let is_refusal = |_, reply: &Value| is_filtered_prompt(reply);
+        Ok(self.client.call(request, number, context, is_refusal).await?.and_then(|reply| {
+            let (used, origin) = (self.usage_in(&reply.json), &self.config.target.origin);
             context.meter().record(&used);
             usage.push(used);
-            if self.provider.read_reply(&reply).is_some() {
+            if self.provider.may_truncate
+                && let Some(problem) = truncation(body, &reply.json["usage"])
+            {
+                return Err(CallError::outage(format!("{origin} {problem}")));
+            } else if self.provider.read_reply(&reply.json).is_some() {
                 return Ok(reply);
             }
-            let message =
-                format!("{} answered without a finished message", self.config.target.origin);
+            let message = format!("{origin} answered without a finished message");
             let failure = Failure::new(FailureKind::Transient, message);
             Err(CallError { failure, retry_after: Some(Duration::ZERO), is_rejection: false })
         }))
     }
 
     fn usage_in(&self, reply: &Value) -> Usage {
-        let (input_tokens, output_tokens) = (self.provider.tokens)(&reply["usage"]);
+        let (input_tokens, output_tokens) = match is_filtered_prompt(reply) {
+            true => (Some(0), Some(0)),
+            false => (self.provider.tokens)(&reply["usage"]),
+        };
         let usage = &reply["usage"];
         let dollars = |cost: &Value| cost.as_f64().filter(|cost| *cost >= 0.0);
         // With the user's own key, OpenRouter's `cost` is only its fee.

@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{PROVIDERS, Provider};
+use super::PROVIDERS;
+use super::providers::RESPONSES;
 use crate::evidence::{BadInput, suggest};
 use crate::files::{Document, Key, Keys};
 use crate::project::{ConfigFile, ModelConfig, Models, Placeholders, Target, Template};
@@ -17,6 +18,9 @@ struct RawModel {
     provider: String,
     /// The provider's name for it.
     model: String,
+    /// Which of OpenAI's APIs to speak.
+    #[serde(default)]
+    api: Api,
     base_url: Option<String>,
     /// The name of the variable that holds the key.
     api_key_env: Option<String>,
@@ -27,6 +31,14 @@ struct RawModel {
     #[serde(default)]
     extra_body: Map<String, Value>,
     timeout_s: Option<f64>,
+}
+
+#[derive(Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Api {
+    #[default]
+    ChatCompletions,
+    Responses,
 }
 
 pub fn model_keys() -> Keys {
@@ -47,10 +59,15 @@ pub fn read_models(file: &ConfigFile) -> Result<Models, BadInput> {
 /// Reads the model at `key`. Other keys are ignored, and are the caller's to check.
 pub fn read_model(document: &Document, key: &Key) -> Result<ModelConfig, BadInput> {
     let written: RawModel = document.read(key)?;
-    let provider = Provider::named(&written.provider).ok_or_else(|| {
-        let fix = suggest(&written.provider, &PROVIDERS.map(|provider| provider.name));
-        document.error(&key.child("provider"), format!("unknown value `{}`", written.provider), fix)
-    })?;
+    let provider =
+        PROVIDERS.into_iter().find(|it| it.name == written.provider).ok_or_else(|| {
+            let fix = suggest(&written.provider, &PROVIDERS.map(|provider| provider.name));
+            document.error(
+                &key.child("provider"),
+                format!("unknown value `{}`", written.provider),
+                fix,
+            )
+        })?;
     let base = written.base_url.as_deref().or(provider.base_url).ok_or_else(|| {
         document.error(
             key,
@@ -59,9 +76,17 @@ pub fn read_model(document: &Document, key: &Key) -> Result<ModelConfig, BadInpu
         )
     })?;
     let mut url = document.url(&key.child("base_url"), base)?;
-    let (route, (header, scheme)) = (provider.route, provider.key_header);
-    url.set_path(&(url.path().trim_end_matches('/').trim_end_matches(route).to_owned() + route));
+    let format = match written.api {
+        Api::ChatCompletions => provider,
+        Api::Responses if provider.key_header == RESPONSES.key_header => RESPONSES,
+        Api::Responses => {
+            let problem = format!("`{}` has no such API", provider.name);
+            return Err(document.error(&key.child("api"), problem, "remove the key"));
+        }
+    };
+    url.set_path(&with_route(url.path(), format.route));
 
+    let (header, scheme) = provider.key_header;
     let variable = written.api_key_env.as_deref().or(provider.api_key_env);
     let is_name = |name: &str| {
         // A key that is pasted here must not be echoed as a variable that is not set.
@@ -83,7 +108,9 @@ pub fn read_model(document: &Document, key: &Key) -> Result<ModelConfig, BadInpu
     document.require(&key.child("model"), !written.model.trim().is_empty(), "a name")?;
     let is_temperature = written.temperature.is_none_or(|temperature| temperature >= 0.0);
     document.require(&key.child("temperature"), is_temperature, "a number from 0")?;
-    for name in ["model", "messages", "stream"] {
+    for name in
+        ["model", if written.api == Api::Responses { "input" } else { "messages" }, "stream"]
+    {
         if written.extra_body.contains_key(name) {
             return Err(document.error(
                 &key.child("extra_body").child(name),
@@ -96,12 +123,22 @@ pub fn read_model(document: &Document, key: &Key) -> Result<ModelConfig, BadInpu
         target: Target::read(document, key, &url, Placeholders::Variables)?,
         credential: variable.map(|name| (header, Template::of_variable(scheme, name))),
         timeout: document.seconds(&key.child("timeout_s"), written.timeout_s.unwrap_or(600.0))?,
-        provider: provider.name,
+        provider: format.name,
         model: written.model,
         url: url.into(),
         temperature: written.temperature,
         max_tokens: written.max_tokens,
-        max_tokens_field: written.max_tokens_field.unwrap_or(provider.max_tokens_field.into()),
+        max_tokens_field: written.max_tokens_field.unwrap_or(format.max_tokens_field.into()),
         extra_body: written.extra_body,
     })
+}
+
+/// Adds to the path of a base URL the part of `route` that it does not end in already.
+fn with_route(path: &str, route: &str) -> String {
+    let (path, (first, last)) =
+        (path.trim_end_matches('/'), route.split_at(route.rfind('/').unwrap_or(0)));
+    match path.ends_with(last) {
+        true => path.into(),
+        false => format!("{}{route}", path.strip_suffix(first).unwrap_or(path)),
+    }
 }

@@ -30,6 +30,12 @@ pub struct Arguments {
     /// Write a workflow that gates pull requests. For a project that exists, write only that
     #[arg(long, value_name = "SERVICE")]
     ci: Option<Service>,
+    /// The git address that the workflow installs oloproof from
+    #[arg(long, value_name = "URL", requires = "ci")]
+    git: Option<String>,
+    /// The commit or tag that the workflow installs
+    #[arg(long, requires = "ci")]
+    rev: Option<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -44,9 +50,11 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
         write_project(arguments)?;
     }
     if let Some(Service::Github) = arguments.ci {
-        let path = workflow::write(&ProjectFile::load(&config, None)?.config)?;
+        let [git, rev] =
+            [&arguments.git, &arguments.rev].map(|it| it.as_deref().unwrap_or_default());
+        let path = workflow::write(&ProjectFile::load(&config, None)?.config, git, rev)?;
         Channel::Stdout.print(&format!(
-            "Wrote {}. Its first lines say what to set in the repository.\n",
+            "Wrote {}. Its first lines say what it still needs.\n",
             shell_word(&path)
         ))?;
     }

@@ -9,6 +9,7 @@ use serde_json::json;
 use super::shared::{Common, PolicyChoice, RUN_OR_COMPARISON_HELP, shell_word};
 use crate::app::{self, Conclusion};
 use crate::decision::exit_code;
+use crate::files::HTML_SIGNATURE;
 use crate::report::{Channel, OutputFile, Report, html, json_line};
 
 #[derive(Args)]
@@ -29,7 +30,7 @@ pub struct Arguments {
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
     let Arguments { common, include_content, .. } = arguments;
-    let file = OutputFile::check(&arguments.html, html::SIGNATURE)?;
+    let file = OutputFile::check(&arguments.html, HTML_SIGNATURE)?;
     let workspace = common.workspace().with_policy(&arguments.policy);
     let (store, results) = workspace.stored_results(&arguments.run)?;
     let Conclusion { store, summary } = &app::summarize(&workspace, store, results)?;

@@ -29,6 +29,7 @@ enum State {
 pub struct Guard<R> {
     source: R,
     delimiter: u8,
+    has_quoting: bool,
     state: State,
     previous: u8,
     line: u64,
@@ -40,10 +41,11 @@ pub struct Guard<R> {
 }
 
 impl<R: Read> Guard<R> {
-    pub fn new(source: R, delimiter: u8) -> Self {
+    pub fn new(source: R, delimiter: u8, has_quoting: bool) -> Self {
         Self {
             source,
             delimiter,
+            has_quoting,
             state: State::RowStart,
             previous: 0,
             line: 1,
@@ -64,7 +66,9 @@ impl<R: Read> Guard<R> {
         self.state = match (self.state, byte) {
             (State::Quoted, b'"') => State::QuoteSeen,
             (State::Quoted, _) => State::Quoted,
-            (State::RowStart | State::CellStart | State::QuoteSeen, b'"') => State::Quoted,
+            (State::RowStart | State::CellStart | State::QuoteSeen, b'"') if self.has_quoting => {
+                State::Quoted
+            }
             _ if ends_line => State::RowStart,
             _ if byte == self.delimiter => State::CellStart,
             (State::QuoteSeen, _) => return Err(Damage::TextAfterQuote),

@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Read};
 
 use serde_json::{Map, Value};
 
-use super::{Dataset, LARGEST_ROW_MIB, Row, Rows};
+use super::{Dataset, LARGEST_ROW_MIB, Row, Rows, repeated_keys};
 use crate::evidence::{BadInput, parse_json};
 use crate::files::not_utf8;
 
@@ -44,7 +44,9 @@ fn parse(dataset: &Dataset, line: u64, bytes: &[u8]) -> Result<Option<Row>, BadI
             "this holds a whole table by columns, as pandas' `to_json()` writes it by default",
             "save it with `to_json(orient=\"records\", lines=True)`",
         )),
-        Ok(Value::Object(fields)) => Ok(Some(Row { line, fields })),
+        Ok(Value::Object(fields)) => {
+            repeated_keys::refuse(dataset, line, text).map(|()| Some(Row { line, fields }))
+        }
         _ if text.starts_with('[') => {
             Err(dataset.error(line, "this is a JSON array, not JSONL", ONE_A_LINE))
         }
@@ -52,8 +54,8 @@ fn parse(dataset: &Dataset, line: u64, bytes: &[u8]) -> Result<Option<Row>, BadI
         Err(error) => {
             let cause = error.to_string().replace(" at line 1 column ", " at column ");
             let rest = text.get(error.column().saturating_sub(1)..).unwrap_or_default();
-            let fix = if text.starts_with("version https://git-lfs.") {
-                "the file is a Git LFS pointer; fetch its contents with `git lfs pull`"
+            let fix = if text.starts_with(super::LFS_POINTER) {
+                super::FETCH_FROM_LFS
             } else if rest.starts_with("NaN") || rest.starts_with("Infinity") {
                 "`NaN` and `Infinity` are not JSON; write null, or text in quotes"
             } else if text.contains('\r') {

@@ -9,8 +9,7 @@ use serde_json::Value;
 
 use super::{Dataset, Row};
 use crate::evidence::{BadInput, Digest, Label, LabelledAnswer, Retirement};
-use crate::files::NamedPath;
-use crate::files::{LABELS, labels_file, retirements_file};
+use crate::files::{LABELS, NamedPath, RealPath, labels_file, retirements_file};
 use crate::platform::user_dirs::write_whole;
 
 /// The `labels` folder of the project whose own folder this holds.
@@ -75,7 +74,7 @@ impl LabelFiles<'_> {
     /// project, by which a stranger's project could read or replace the user's own files.
     fn checked(self, path: &Path) -> Result<String, BadInput> {
         let name = path.strip_prefix(self.0).unwrap_or(path).display().to_string();
-        let leaves = |path: &Path| path.canonicalize().is_ok_and(|real| !real.starts_with(self.0));
+        let leaves = |path: &Path| path.real_path().is_ok_and(|real| !real.starts_with(self.0));
         if leaves(path) || leaves(&self.0.join(LABELS)) {
             return Err(BadInput::new(name, "a link leads it out of the project", "copy it in"));
         } else if path.exists() && !path.is_file() {

@@ -12,6 +12,7 @@ use crate::files::{Document, Key, NamedPath, any_of, schema_of};
 pub struct DatasetConfig {
     pub path: NamedPath,
     pub mapping: Option<Mapping>,
+    pub sheet: Option<String>,
 }
 
 /// For each key of a case, where its value comes from.
@@ -32,6 +33,8 @@ enum Source {
 #[serde(deny_unknown_fields, expecting = "a path, or a map with `path` and `input`")]
 struct RawDataset {
     path: String,
+    /// For a workbook, the sheet to read. The default is the one that has the columns.
+    sheet: Option<String>,
     /// A column, or a map from keys to columns.
     #[schemars(with = "Option<serde_json::Value>")]
     input: Option<IgnoredAny>,
@@ -55,7 +58,7 @@ impl DatasetConfig {
         let key = Key::of("dataset");
         if let Some(path) = document.get(&key).and_then(|value| value.as_str()) {
             let path = NamedPath::new(document, &key, path.into())?;
-            return Ok(Self { path, mapping: None });
+            return Ok(Self { path, mapping: None, sheet: None });
         }
         let written: RawDataset = document.read(&key)?;
         let source = |name| Source::read(document, &key.child(name));
@@ -75,7 +78,15 @@ impl DatasetConfig {
             let fix = "add `input: COLUMN`, or `input: {KEY: COLUMN}` for an object";
             return Err(document.error(&key, "the mapping has no `input`", fix));
         }
+        if written.sheet.is_some() && !super::format_of(&written.path).0.starts_with("xls") {
+            return Err(document.error(
+                &key.child("sheet"),
+                "only a workbook has sheets",
+                "remove the key",
+            ));
+        }
         Ok(Self {
+            sheet: written.sheet,
             path: NamedPath::new(document, &key.child("path"), written.path)?,
             mapping: written.input.map(|_| Mapping(sources)),
         })

@@ -8,12 +8,17 @@ mod jsonl;
 mod label_files;
 mod label_sheet;
 mod mapping;
+mod parquet;
+mod repeated_keys;
 mod scores;
 mod selection;
+mod table;
+mod unpacking;
 mod whole;
+mod xlsx;
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -32,6 +37,10 @@ pub use scores::Scores;
 pub use selection::Selection;
 
 const LARGEST_ROW_MIB: usize = 16;
+/// The start of the file that Git LFS leaves in place of one that it has not fetched.
+const LFS_POINTER: &str = "version https://git-lfs.";
+const FETCH_FROM_LFS: &str =
+    "the file is a Git LFS pointer; fetch its contents with `git lfs pull`";
 
 /// A row's fields, by key or column name, and the line that it starts on.
 pub struct Row {
@@ -46,6 +55,8 @@ pub struct Dataset {
     path: PathBuf,
     named: NamedPath,
     mapping: Option<Mapping>,
+    /// For a workbook, the sheet to read.
+    sheet: Option<String>,
     pub selection: Selection,
 }
 
@@ -58,11 +69,15 @@ pub struct DatasetScan {
 
 impl Dataset {
     pub fn new(path: PathBuf, config: &DatasetConfig) -> Self {
-        Self { mapping: config.mapping.clone(), ..Self::unmapped(path, config.path.clone()) }
+        Self {
+            mapping: config.mapping.clone(),
+            sheet: config.sheet.clone(),
+            ..Self::unmapped(path, config.path.clone())
+        }
     }
 
     pub fn unmapped(path: PathBuf, named: NamedPath) -> Self {
-        Self { path, named, mapping: None, selection: Selection::default() }
+        Self { path, named, mapping: None, sheet: None, selection: Selection::default() }
     }
 
     /// The same file, set up so that `rows` reads these columns.
@@ -78,7 +93,11 @@ impl Dataset {
     pub fn digest(&self) -> Result<Digest> {
         let contents = digest_of_file(&self.path).map_err(|error| self.unreadable(&error))?;
         let mapping = self.mapping.as_ref().map(Mapping::identity);
-        let identity = json!([self.named.written, contents, mapping, self.selection.identity()]);
+        let name = self
+            .sheet
+            .as_ref()
+            .map_or(json!(self.named.written), |sheet| json!([self.named.written, sheet]));
+        let identity = json!([name, contents, mapping, self.selection.identity()]);
         Ok(Digest::of_json("dataset/v2", &identity))
     }
 
@@ -96,6 +115,7 @@ impl Dataset {
     pub fn whole(&self) -> Self {
         Self {
             mapping: self.mapping.clone(),
+            sheet: self.sheet.clone(),
             ..Self::unmapped(self.path.clone(), self.named.clone())
         }
     }
@@ -164,30 +184,47 @@ impl Dataset {
 
     /// Reads the file's rows, in the format that its extension or its first character indicates.
     pub fn rows(&self) -> Result<Rows<'_>, BadInput> {
-        let name = self.named.written.to_lowercase();
-        match name.rsplit_once('.').map_or("", |(_, extension)| extension) {
+        let (extension, is_gzip) = format_of(&self.named.written);
+        match extension.as_str() {
             "csv" | "tsv" => csv::rows(self),
             "yaml" | "yml" => whole::yaml_rows(self),
-            "xlsx" | "xls" | "ods" | "parquet" | "gz" | "zip" => Err(self.named.error(
-                "is in a format that this version does not read",
-                "save it as JSONL or CSV",
-            )),
+            "xlsx" | "xlsm" if !is_gzip => xlsx::rows(self),
+            "parquet" => parquet::rows(self),
+            "xlsx" | "xlsm" | "xls" | "ods" | "numbers" | "zip" | "tar" | "zst" | "bz2" | "xz" => {
+                Err(self.named.error(
+                    "is in a format that this version does not read",
+                    "save it as JSONL, CSV, `.xlsx` or Parquet",
+                ))
+            }
             _ if self.starts_as_a_list()? => whole::json_rows(self),
             _ => jsonl::rows(self),
         }
     }
 
     fn starts_as_a_list(&self) -> Result<bool, BadInput> {
-        let mut bytes = std::io::BufReader::new(self.open()?).bytes().map_while(Result::ok);
+        let mut bytes = io::BufReader::new(self.open()?).bytes().map_while(Result::ok);
         Ok(bytes.find(|byte| !byte.is_ascii_whitespace()) == Some(b'['))
     }
 
-    fn open(&self) -> Result<impl Read + use<>, BadInput> {
-        File::open(&self.path).map(decoded).map_err(|error| self.unreadable(&error))
+    /// Opens the file's text, unpacked and decoded.
+    fn open(&self) -> Result<Box<dyn Read>, BadInput> {
+        let file = File::open(&self.path).map_err(|error| self.unreadable(&error))?;
+        Ok(match format_of(&self.named.written) {
+            (_, true) => Box::new(decoded(unpacking::Gunzip::new(file))),
+            (_, false) => Box::new(decoded(file)),
+        })
     }
 
-    fn unreadable(&self, error: &dyn std::error::Error) -> BadInput {
-        self.named.error(format!("cannot be read: {error}"), "check the file's permissions")
+    fn unreadable(&self, error: &io::Error) -> BadInput {
+        let mut start = Vec::new();
+        let _ = File::open(&self.path).and_then(|file| file.take(64).read_to_end(&mut start));
+        let fix = match error.kind() {
+            _ if start.starts_with(LFS_POINTER.as_bytes()) => FETCH_FROM_LFS,
+            io::ErrorKind::FileTooLarge => "save it as JSONL, with no compression",
+            _ if error.raw_os_error().is_some() => "check the file's permissions",
+            _ => "check that it is whole, has no password, and is in the format that its name says",
+        };
+        self.named.error(format!("cannot be read: {error}"), fix)
     }
 
     fn no_cases(&self) -> BadInput {
@@ -205,5 +242,12 @@ impl Dataset {
 
 /// Whether the file at `path` is read as a table, in which every value is text.
 pub fn is_table(path: &str) -> bool {
-    path.rsplit_once('.').is_some_and(|(_, kind)| matches!(&*kind.to_lowercase(), "csv" | "tsv"))
+    matches!(format_of(path).0.as_str(), "csv" | "tsv" | "xlsx" | "xlsm")
+}
+
+/// The extension that says a file's format, in lower case, and whether `.gz` follows it.
+fn format_of(path: &str) -> (String, bool) {
+    let path = path.to_lowercase();
+    let unpacked = path.strip_suffix(".gz").unwrap_or(&path);
+    (unpacked.rsplit_once('.').map_or("", |(_, extension)| extension).into(), unpacked != path)
 }

@@ -1,19 +1,20 @@
 //! Reading JSON arrays and YAML lists of rows, which must be loaded whole.
 
+use std::io::Read;
+
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{Dataset, LARGEST_ROW_MIB, Row, Rows};
+use super::{Dataset, LARGEST_ROW_MIB, Row, Rows, repeated_keys};
 use crate::evidence::{BadInput, parse_json};
-use crate::files::{read_text, yaml};
+use crate::files::{utf8_text, yaml};
 
 const LARGEST_ARRAY_MIB: u64 = 256;
 const LARGEST_YAML_MIB: u64 = 8;
 const FOR_LARGE_FILES: &str = "save it as JSONL, which may be of any size";
 
 pub fn json_rows(dataset: &Dataset) -> Result<Rows<'_>, BadInput> {
-    let text =
-        read_text(&dataset.path, &dataset.named.written, LARGEST_ARRAY_MIB, FOR_LARGE_FILES)?;
+    let text = whole_text(dataset, LARGEST_ARRAY_MIB)?;
     let items: Vec<&RawValue> = serde_json::from_str(&text).map_err(|error| {
         dataset.error(
             error.line() as u64,
@@ -33,7 +34,7 @@ pub fn json_rows(dataset: &Dataset) -> Result<Rows<'_>, BadInput> {
 
 pub fn yaml_rows(dataset: &Dataset) -> Result<Rows<'_>, BadInput> {
     let name = &dataset.named.written;
-    let text = read_text(&dataset.path, name, LARGEST_YAML_MIB, FOR_LARGE_FILES)?;
+    let text = whole_text(dataset, LARGEST_YAML_MIB)?;
     let (root, lines) = yaml::parse_file(name, &text)?;
     let items = match root {
         serde_yaml::Value::Sequence(items) => items,
@@ -53,6 +54,17 @@ pub fn yaml_rows(dataset: &Dataset) -> Result<Rows<'_>, BadInput> {
     })))
 }
 
+fn whole_text(dataset: &Dataset, most_mib: u64) -> Result<String, BadInput> {
+    let (mut bytes, name) = (Vec::new(), &dataset.named.written);
+    (dataset.open()?.take((most_mib << 20) + 1).read_to_end(&mut bytes))
+        .map_err(|error| dataset.unreadable(&error))?;
+    if bytes.len() as u64 > most_mib << 20 {
+        let problem = format!("cannot read the file: it is over the limit of {most_mib} MiB");
+        return Err(BadInput::new(name, problem, FOR_LARGE_FILES));
+    }
+    utf8_text(bytes, name)
+}
+
 fn row(dataset: &Dataset, line: u64, json: &str) -> Result<Row, BadInput> {
     if json.len() > LARGEST_ROW_MIB << 20 {
         return Err(dataset.error(
@@ -62,7 +74,9 @@ fn row(dataset: &Dataset, line: u64, json: &str) -> Result<Row, BadInput> {
         ));
     }
     match parse_json(json) {
-        Ok(Value::Object(fields)) => Ok(Row { line, fields }),
+        Ok(Value::Object(fields)) => {
+            repeated_keys::refuse(dataset, line, json).map(|()| Row { line, fields })
+        }
         Ok(_) => Err(dataset.error(
             line,
             "this row has no keys",

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use crate::calls::{CallContext, Callee};
-use crate::evidence::{Execution, Failure, FailureKind};
+use crate::evidence::{Execution, Failure, FailureKind, Usage};
 use crate::platform::milliseconds;
 
 /// Calls `callee` until it answers or may not be retried, and returns the execution.
@@ -31,11 +31,15 @@ pub async fn execute(callee: &dyn Callee, context: &Arc<CallContext>) -> Result<
         }
         let (retries, transcript) = context.take_records();
         let of_models = transcript.iter().flat_map(|entry| entry.call.usage.iter().cloned());
+        let usage: Vec<Usage> = of_models.chain(own_usage).collect();
+        if attempt.answer.is_ok() && callee.should_report_usage() {
+            context.meter().note_answer(usage.iter().any(Usage::is_known));
+        }
         let is_kept =
             |failure: &Failure| failure.kind != FailureKind::Transient && callee.keeps_failures();
         return Ok(Execution {
             is_reusable: attempt.is_reusable && attempt.answer.as_ref().err().is_none_or(is_kept),
-            usage: of_models.chain(own_usage).collect(),
+            usage,
             answer: attempt.answer,
             artifacts: attempt.artifacts,
 

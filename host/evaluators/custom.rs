@@ -11,10 +11,9 @@ use serde_json::json;
 use super::Judge;
 use super::config::{Definition, Kind, Load, Loaded, loaded_judge, read_range};
 use crate::calls::{CallContext, Callee, Session};
-use crate::evidence::final_answer;
 use crate::evidence::{
     Attempt, BadInput, Case, Digest, Execution, FailureKind, Judgment, JudgmentStatus, OnError,
-    shortened,
+    final_answer, shortened,
 };
 use crate::files::Keys;
 use crate::project::{GuestConfig, Needs, Role, Section};
@@ -119,10 +118,10 @@ impl Callee for CustomJudge {
     /// A judge with models does not reuse verdicts cached under its plain digest, which it may have
     /// given after it caught a provider's error.
     fn cache_digest(&self) -> Digest {
-        match self.program.settings.models.is_empty() {
+        self.program.with_settings(match self.program.settings.models.is_empty() {
             true => self.digest(),
             false => Digest::of_json("custom-judge-cache/v2", &json!(self.digest())),
-        }
+        })
     }
 
     fn limits_digest(&self) -> Digest {

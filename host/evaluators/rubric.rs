@@ -1,6 +1,8 @@
 //! Judges that ask a model to grade an answer by a rubric: `rubric_judge` and `groundedness`.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -8,12 +10,13 @@ use serde_json::{Value, json};
 
 use super::config::{Definition, Kind, Load, Loaded, loaded_judge};
 use super::{Judge, verdict};
-use crate::calls::{CallContext, Callee, Model, Session, model_keys, read_model};
+use crate::calls::{
+    CallContext, CallError, Callee, Completion, Model, Session, model_keys, read_model,
+};
 use crate::evidence::artifacts::{Context, Standard};
-use crate::evidence::final_answer;
 use crate::evidence::{
     Attempt, BadInput, Case, Digest, Execution, Failure, FailureKind, Finish, Judgment,
-    JudgmentStatus, Message, ModelReply, ModelRequest, shortened,
+    JudgmentStatus, Message, ModelReply, ModelRequest, ReplyFormat, final_answer, shortened,
 };
 use crate::files::Keys;
 use crate::project::{ModelConfig, Needs, Section, TextSource};
@@ -78,7 +81,8 @@ struct Settings {
 impl Load for Settings {
     async fn load(&self, loader: &mut Loader<'_>) -> Result<Loaded> {
         let rubric = self.rubric.as_ref().map(|rubric| loader.text(rubric)).transpose()?;
-        Ok(loaded_judge(RubricJudge { model: Model::new(&self.model, loader.network), rubric }))
+        let model = Model::new(&self.model, loader.network);
+        Ok(loaded_judge(RubricJudge { asks_for_schema: model.has_schemas().into(), model, rubric }))
     }
 }
 
@@ -87,9 +91,35 @@ struct RubricJudge {
     /// The user's rubric. It is `None` for `groundedness`, which has a built-in rubric and sees the
     /// context in place of `expected`.
     rubric: Option<String>,
+    /// Whether replies are held to a schema. It is cleared once the model turns out not to take one.
+    asks_for_schema: AtomicBool,
 }
 
 impl RubricJudge {
+    /// Sends a prompt. If the request is rejected with a schema, it is sent again without.
+    async fn ask(
+        &self,
+        prompt: String,
+        context: &CallContext,
+    ) -> Result<Result<Completion, CallError>> {
+        let request = |format| ModelRequest {
+            messages: vec![Message::User(prompt.clone())],
+            format,
+            ..ModelRequest::default()
+        };
+        if self.asks_for_schema.load(Relaxed) {
+            let properties = json!({"rationale": {"type": "string"}, "pass": {"type": "boolean"}});
+            let schema = json!({"type": "object", "properties": properties, "required": ["rationale", "pass"]});
+            let outcome =
+                self.model.complete(request(ReplyFormat::JsonSchema(schema)), context).await?;
+            if !outcome.as_ref().is_err_and(|error| error.is_rejection) {
+                return Ok(outcome);
+            }
+        }
+        let outcome = self.model.complete(request(ReplyFormat::Text), context).await?;
+        self.asks_for_schema.fetch_and(outcome.is_err(), Relaxed);
+        Ok(outcome)
+    }
     fn rubric(&self) -> &str {
         self.rubric.as_deref().unwrap_or(GROUNDEDNESS_RUBRIC)
     }
@@ -116,6 +146,10 @@ impl Callee for RubricJudge {
                 REMINDER
             ]),
         )
+    }
+
+    fn cache_digest(&self) -> Digest {
+        self.model.with_settings(self.digest())
     }
 
     fn calls_only_models(&self) -> bool {
@@ -154,10 +188,8 @@ impl Session for &RubricJudge {
         let shown: Value = serde_json::from_str(&context.task.input)?;
         let (mut log, mut is_reminded) = (String::new(), false);
         let attempt = loop {
-            let messages = vec![Message::User(self.prompt(&shown, is_reminded))];
-            let request = ModelRequest { messages, ..ModelRequest::default() };
-            let reply = match self.model.complete(request, context).await? {
-                Ok((reply, _)) => reply,
+            let reply = match self.ask(self.prompt(&shown, is_reminded), context).await? {
+                Ok(completion) => completion.reply,
                 Err(error) => break error.into(),
             };
             log += &format!("{}\n", shortened(&reply.text, 4000));

@@ -153,7 +153,7 @@ pub struct Retry {
 }
 
 /// The tokens and the cost that were reported for a call.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Usage {
     pub model: Option<String>,
     pub input_tokens: Option<u64>,

@@ -18,7 +18,7 @@ pub enum TransportError {
     #[error("cannot be reached: {0}")]
     Unreachable(String),
     #[error(
-        "failed on TLS: {0}; if a private authority signs for it, name that in OLOPROOF_CA_FILE"
+        "failed on TLS: {0}; if you trust it, put its authority's certificate, or its own if it is self-signed, in a file named by OLOPROOF_CA_FILE"
     )]
     Tls(String),
     #[error("dropped the connection: {0}")]
@@ -41,6 +41,8 @@ pub struct HttpRequest {
     /// The time limit for the whole exchange, not counting the wait for a rate-limit permit.
     pub timeout: Duration,
     pub most_bytes: usize,
+    /// Whether a guest gets the response's bytes. Otherwise the host reads them, as UTF-8.
+    pub is_for_guest: bool,
 }
 
 /// A response, with any secret redacted.
@@ -48,6 +50,8 @@ pub struct HttpResponse {
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub body: Vec<u8>,
+    /// Whether the body held a secret.
+    pub is_redacted: bool,
 }
 
 impl HttpRequest {
@@ -63,6 +67,7 @@ impl HttpRequest {
             headers: body.map(|_| (header::CONTENT_TYPE, json)).into_iter().collect(),
             body: body.map(|body| body.to_string().into()).unwrap_or_default(),
             input: Value::Null,
+            is_for_guest: false,
             most_bytes: (most_mb as usize) << 20,
             method,
             url,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Digest, Failure, Usage};
+use super::{Digest, Failure, Usage, as_text};
 
 #[derive(Default)]
 pub struct ModelRequest {
@@ -47,6 +47,17 @@ pub struct ToolCall {
     pub name: String,
     /// The arguments, as the model wrote them.
     pub arguments: String,
+}
+
+impl ToolCall {
+    /// Reads a call in the format of Chat Completions, which chat datasets use too.
+    pub fn from_chat(call: &Value) -> Self {
+        Self {
+            id: as_text(&call["id"]).into(),
+            name: as_text(&call["function"]["name"]).into(),
+            arguments: as_text(&call["function"]["arguments"]).into(),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -96,6 +107,8 @@ pub struct ModelCall {
     pub request: Value,
     /// The body that came back, with any secret redacted.
     pub reply: Result<Value, Failure>,
+    /// Whether there was a secret to redact.
+    pub is_redacted: bool,
     /// One entry for each attempt that the provider answered.
     pub usage: Vec<Usage>,
     /// The time of the last attempt alone, without queueing or backoff.

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::text::open_regular;
 use crate::evidence::{Digest, Hasher};
 
-/// Digests a file's contents. `native_server.py` computes the same digest.
+/// Digests a file's contents.
 pub fn digest_of_contents(mut contents: impl Read) -> io::Result<Digest> {
     let mut digest = Hasher::new("file/v1");
     io::copy(&mut contents, &mut digest)?;

@@ -22,7 +22,23 @@ pub fn not_utf8(place: impl ToString) -> BadInput {
 pub fn read_text(path: &Path, name: &str, most_mib: u64, fix: &str) -> Result<String, BadInput> {
     let mut bytes = Vec::new();
     (read_limited(path, most_mib).and_then(|raw| decoded(raw.as_slice()).read_to_end(&mut bytes)))
-        .map_err(|error| BadInput::new(name, format!("cannot read the file: {error}"), fix))?;
+        .map_err(|error| {
+            BadInput::new(name, format!("cannot read the file: {error}"), fix_for(&error, fix))
+        })?;
+    utf8_text(bytes, name)
+}
+
+/// The advice for a file that cannot be read, which is `usual` unless the error calls for another.
+pub fn fix_for<'a>(error: &io::Error, usual: &'a str) -> &'a str {
+    match error.kind() {
+        io::ErrorKind::FileTooLarge => "make it smaller",
+        io::ErrorKind::InvalidData => "save it as UTF-8 text",
+        _ => usual,
+    }
+}
+
+/// Takes the bytes of the file `name` as text. An error names the line that is not UTF-8.
+pub fn utf8_text(bytes: Vec<u8>, name: &str) -> Result<String, BadInput> {
     String::from_utf8(bytes).map_err(|error| {
         let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
         not_utf8(format!("{name}:{}", valid.split(|&byte| byte == b'\n').count()))
@@ -34,7 +50,10 @@ pub fn read_limited(path: &Path, most_mib: u64) -> io::Result<Vec<u8>> {
     let file = open_regular(path)?;
     let metadata = file.metadata()?;
     if metadata.len() > most_mib << 20 {
-        return Err(io::Error::other(format!("it is over the limit of {most_mib} MiB")));
+        return Err(io::Error::new(
+            io::ErrorKind::FileTooLarge,
+            format!("it is over the limit of {most_mib} MiB"),
+        ));
     }
     let mut bytes = Vec::with_capacity(metadata.len() as usize);
     file.take(most_mib << 20).read_to_end(&mut bytes)?;

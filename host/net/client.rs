@@ -4,7 +4,9 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use anyhow::Result;
-use reqwest::{Certificate, Client, redirect, retry};
+use reqwest::{Client, redirect, retry};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 use url::Url;
 
 use super::addresses::{Resolver, is_loopback, looks_private};
@@ -18,7 +20,7 @@ const LONGEST_CONNECT: Duration = Duration::from_secs(10);
 /// Extra certificate authorities and DNS overrides. They come from the user's environment, and
 /// never from a project.
 pub struct Settings {
-    authorities: Vec<Certificate>,
+    authorities: Vec<CertificateDer<'static>>,
     overrides: Vec<(String, IpAddr)>,
 }
 
@@ -29,9 +31,11 @@ impl Settings {
             let bad = |problem| BadInput::new(CA_FILE, problem, "name a file of PEM certificates");
             let pem = read_limited(path.as_ref(), 16)
                 .map_err(|error| bad(format!("cannot be read: {error}")))?;
-            authorities =
-                (Certificate::from_pem_bundle(&pem).ok().filter(|found| !found.is_empty()))
-                    .ok_or_else(|| bad("holds no certificate".into()))?;
+            authorities = (CertificateDer::pem_slice_iter(&pem)
+                .collect::<Result<Vec<_>, _>>()
+                .ok()
+                .filter(|found| !found.is_empty()))
+            .ok_or_else(|| bad("holds no certificate".into()))?;
         }
         let entry = |entry: &str| {
             let (name, address) = entry.split_once('=')?;
@@ -68,8 +72,9 @@ pub fn for_origin(url: &Url, private: bool) -> Result<Client> {
     }
     // Loading the system's authorities is slow, and fails on a machine that has none.
     builder = match url.scheme() {
-        "https" => builder.tls_certs_merge(authorities),
-        _ => builder.tls_certs_only(authorities),
+        "https" if authorities.is_empty() => builder,
+        "https" => builder.tls_backend_preconfigured(super::tls::trusting(authorities)?),
+        _ => builder.tls_certs_only([]),
     };
     Ok(builder.build()?)
 }

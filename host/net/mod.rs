@@ -6,8 +6,8 @@
 mod addresses;
 mod client;
 mod download;
-mod loopback;
 mod rate_limit;
+mod tls;
 mod transport_error;
 
 mod redact;
@@ -22,9 +22,8 @@ use crate::evidence::BadInput;
 use crate::project::{Retries, Target, Variables};
 
 pub use download::download;
-pub use loopback::Loopback;
 pub use rate_limit::RateLimits;
-pub use redact::Redactor;
+pub use redact::{Redactor, reject_if_redacted};
 pub use route::Route;
 
 /// The secrets and rate limits that the routes of one run share. The default has no targets.

@@ -5,17 +5,24 @@ use std::cmp::Reverse;
 
 use memchr::memmem::find_iter;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
 
 use crate::evidence::shortened;
 
 const MARK: &str = "[secret]";
-/// The length of the shortest secret that is redacted. A shorter value is not a key, and replacing
-/// it would damage answers.
-const SHORTEST: usize = 8;
+/// The length of the shortest secret that is redacted. A shorter value would be found by chance.
+const SHORTEST: usize = 6;
+/// The length of the longest secret that may be an ordinary word or number.
+const LONGEST_WORD: usize = 10;
 
 /// Replaces each secret with `[secret]`, in its plain, JSON-escaped and URL-encoded forms.
 #[derive(Default)]
-pub struct Redactor(Vec<String>);
+pub struct Redactor {
+    /// The spellings of all the secrets, longest first, since one may be the start of another.
+    all: Vec<String>,
+    /// Those that an answer would not hold by chance, as it could hold `password`.
+    distinctive: Vec<String>,
+}
 
 impl Redactor {
     pub fn new<'a>(secrets: impl Iterator<Item = &'a str>) -> Self {
@@ -30,59 +37,87 @@ impl Redactor {
                 utf8_percent_encode(secret, NON_ALPHANUMERIC).to_string(),
             ]
         };
-        let mut forms: Vec<String> =
+        let mut all: Vec<String> =
             secrets.filter(|secret| secret.len() >= SHORTEST).flat_map(spellings).collect();
-        // Longest first, since one secret may be the start of another.
-        forms.sort_by_key(|form| (Reverse(form.len()), form.clone()));
-        forms.dedup();
-        Self(forms)
+        all.sort_by_key(|form| (Reverse(form.len()), form.clone()));
+        all.dedup();
+        Self { distinctive: all.iter().filter(|form| !is_ordinary(form)).cloned().collect(), all }
     }
 
-    /// Rejects an answer from which a secret was redacted, since what is left could pass a check
-    /// that the real answer fails.
-    pub fn reject_if_redacted(
-        &self,
-        answer: serde_json::Value,
-    ) -> Result<serde_json::Value, String> {
-        match !self.0.is_empty() && answer.to_string().contains(MARK) {
-            true => Err(format!(
-                "its answer holds a secret, so it cannot be stored or judged: {}",
-                shortened(&answer.to_string(), 300)
-            )),
-            false => Ok(answer),
-        }
+    /// Redacts an error or a log.
+    pub fn text(&self, text: &str) -> String {
+        self.all.iter().fold(text.into(), |text: String, form| text.replace(form, MARK))
     }
 
+    /// Redacts a header.
     pub fn bytes(&self, mut bytes: Vec<u8>) -> Vec<u8> {
-        for form in &self.0 {
-            let (mut clean, mut copied) = (Vec::new(), 0);
-            for start in find_iter(&bytes, form) {
-                clean.extend_from_slice(&bytes[copied..start]);
-                clean.extend_from_slice(MARK.as_bytes());
-                copied = start + form.len();
-            }
-            if copied > 0 {
-                clean.extend_from_slice(&bytes[copied..]);
-                bytes = clean;
-            }
-        }
+        replace(&self.all, &mut bytes);
         bytes
     }
 
-    pub fn text(&self, text: &str) -> String {
-        String::from_utf8_lossy(&self.bytes(text.into())).into_owned()
+    /// Redacts a body that may hold an answer, and returns whether it held a secret.
+    pub fn body(&self, body: &mut Vec<u8>) -> bool {
+        replace_in_body(&self.distinctive, body)
     }
 
-    /// Redacts a response's body. JSON can spell any letter as a `\u` escape, so JSON with such
-    /// escapes is also serialised afresh and redacted again.
-    pub fn body(&self, body: Vec<u8>) -> Vec<u8> {
-        let body = self.bytes(body);
-        if self.0.is_empty() || find_iter(&body, "\\u").next().is_none() {
-            return body;
+    /// Redacts a body that a guest is to read, which may be a stranger's.
+    pub fn body_for_guest(&self, body: &mut Vec<u8>) -> bool {
+        replace_in_body(&self.all, body)
+    }
+}
+
+/// Replaces `forms` in a body, and returns whether it held any. JSON can spell
+/// any letter as a `\u` escape, so JSON with such escapes is also serialised afresh and redacted
+/// again.
+fn replace_in_body(forms: &[String], body: &mut Vec<u8>) -> bool {
+    let is_redacted = replace(forms, body);
+    if !forms.is_empty()
+        && find_iter(body, "\\u").next().is_some()
+        && let Ok(json) = serde_json::from_slice::<Value>(body)
+        && let mut plain = json.to_string().into_bytes()
+        && replace(forms, &mut plain)
+    {
+        *body = plain;
+        return true;
+    }
+    is_redacted
+}
+
+fn replace(forms: &[String], bytes: &mut Vec<u8>) -> bool {
+    let mut is_redacted = false;
+    for form in forms {
+        let (mut clean, mut copied) = (Vec::new(), 0);
+        for start in find_iter(bytes, form) {
+            clean.extend_from_slice(&bytes[copied..start]);
+            clean.extend_from_slice(MARK.as_bytes());
+            copied = start + form.len();
         }
-        let Ok(json) = serde_json::from_slice::<serde_json::Value>(&body) else { return body };
-        let plain = json.to_string().into_bytes();
-        let clean = self.bytes(plain.clone());
-        if clean == plain { body } else { clean }
+        if copied > 0 {
+            clean.extend_from_slice(&bytes[copied..]);
+            (*bytes, is_redacted) = (clean, true);
+        }
+    }
+    is_redacted
+}
+
+/// Whether a secret looks like an ordinary word or a small number.
+fn is_ordinary(secret: &str) -> bool {
+    let (first, rest) = secret.split_at(secret.ceil_char_boundary(1));
+    let is_word = first.chars().all(char::is_alphabetic)
+        && rest.chars().all(|letter| letter.is_lowercase() || letter == '-')
+        && rest.contains(['a', 'e', 'i', 'o', 'u']);
+    (is_word && secret.len() <= LONGEST_WORD)
+        || (secret.len() < 8 && secret.bytes().all(|byte| byte.is_ascii_digit()))
+}
+
+/// Rejects an answer from which a secret was taken, since what is left could pass a check that the
+/// real answer fails. `is_redacted` is about the whole reply that the answer came from.
+pub fn reject_if_redacted(answer: Value, is_redacted: bool) -> Result<Value, String> {
+    match is_redacted && answer.to_string().contains(MARK) {
+        true => Err(format!(
+            "its answer holds a secret, so it cannot be stored or judged: {}",
+            shortened(&answer.to_string(), 300)
+        )),
+        false => Ok(answer),
     }
 }

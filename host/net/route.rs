@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
 use reqwest::Client;
+use serde_json::json;
 use tokio::sync::OnceCell;
 use tracing::{debug, info};
 use url::Url;
@@ -11,9 +12,9 @@ use url::Url;
 use super::rate_limit::{Endpoint, Pace};
 use super::retry_after::asked_wait;
 use super::{Network, Redactor, client};
-use crate::evidence::{HttpRequest, HttpResponse, TransportError};
+use crate::evidence::{Digest, HttpRequest, HttpResponse, TransportError};
 use crate::platform::CallClock;
-use crate::project::{Target, Template};
+use crate::project::{Target, Template, Variables};
 
 /// The way to send requests to one origin that the user has consented to.
 pub struct Route {
@@ -36,6 +37,31 @@ impl Route {
         pace: Arc<Pace>,
     ) -> Self {
         Self { target, network, endpoint, pace, client: OnceCell::new() }
+    }
+
+    /// Extends the `digest` that replies on this route are cached under with the values of its
+    /// variables that are no credentials. Such a value may choose a tenant or a deployment.
+    pub fn with_settings(&self, digest: Digest) -> Digest {
+        let is_credential = |field: &str| {
+            ["auth", "key", "token", "secret", "pass", "cookie", "sig"]
+                .iter()
+                .any(|sign| field.to_lowercase().contains(sign))
+        };
+        let settings: Vec<&String> = (self.target.headers.iter().chain(&self.target.params))
+            .filter(|(field, _)| !is_credential(field))
+            .flat_map(|(_, template)| template.variables())
+            .filter_map(|name| {
+                self.network
+                    .secrets
+                    .get(name)
+                    .filter(|value| Variables::secret_in(name, value).is_none())
+            })
+            .collect();
+        if settings.is_empty() {
+            digest
+        } else {
+            Digest::of_json("settings/v1", &json!([digest, settings]))
+        }
     }
 
     /// Whether `url` is on this route's origin and has no credentials. This is the one check of a
@@ -64,7 +90,8 @@ impl Route {
             return Err(TransportError::Unsendable("the URL is of another origin".into()));
         }
         self.add_settings(&mut request).map_err(TransportError::Unsendable)?;
-        let HttpRequest { method, url, headers, body, timeout, most_bytes, .. } = request;
+        let HttpRequest { method, url, headers, body, timeout, most_bytes, is_for_guest, .. } =
+            request;
         let client =
             (self.client.get_or_try_init(async || client::for_origin(&url, self.target.private)))
                 .await
@@ -74,8 +101,15 @@ impl Route {
             let (status, headers) = (response.status(), self.redacted(response.headers()));
             debug!(origin = self.target.origin, status = status.as_u16(), "response");
             self.heed(status, &headers);
-            let body = self.network.redactor.body(read_body(response, most_bytes).await?);
-            Ok(HttpResponse { status, headers, body })
+            let mut body = read_body(response, most_bytes).await?;
+            let is_redacted = match is_for_guest {
+                true => self.network.redactor.body_for_guest(&mut body),
+                false => {
+                    body = as_utf8(body, &headers).await?;
+                    self.network.redactor.body(&mut body)
+                }
+            };
+            Ok(HttpResponse { status, headers, body, is_redacted })
         };
         tokio::time::timeout(timeout, exchange)
             .await
@@ -85,8 +119,7 @@ impl Route {
     /// Adds the target's headers and parameters, replacing any of the same name.
     fn add_settings(&self, request: &mut HttpRequest) -> Result<(), String> {
         let secret = |name: &str| self.network.secrets.get(name).cloned().unwrap_or_default();
-        let fill =
-            |template: &Template| template.fill(&request.input, secret, |text| Ok(text.into()));
+        let fill = |template: &Template| template.fill(&request.input, secret);
         for (name, template) in &self.target.headers {
             let unfit = || format!("the header {name} is not valid");
             let mut value = HeaderValue::try_from(fill(template)?).map_err(|_| unfit())?;
@@ -102,7 +135,8 @@ impl Route {
             }
             request.url.query_pairs_mut().clear().extend_pairs(pairs);
         }
-        // An echo of a secret could not be found in a body that is compressed or in pieces.
+        // An echo of a secret could not be found in a body that is in pieces, or compressed in a way
+        // that the client does not undo.
         request.headers.remove(header::ACCEPT_ENCODING);
         if self.target.variables().next().is_some() {
             request.headers.remove(header::RANGE);
@@ -123,8 +157,8 @@ impl Route {
     }
 
     /// Holds back requests, for a rate limit that shows only in the body of a reply.
-    pub fn slow_down(&self) {
-        self.endpoint.refused(None, true, self.network.longest_wait);
+    pub fn slow_down(&self, asked: Option<std::time::Duration>) {
+        self.endpoint.refused(asked, true, self.network.longest_wait);
     }
 
     fn redacted(&self, headers: &HeaderMap) -> HeaderMap {
@@ -151,4 +185,13 @@ pub(super) async fn read_body(
         body.extend_from_slice(&chunk);
     }
     Ok(body)
+}
+
+/// Converts a body from the character set that its headers declare.
+async fn as_utf8(body: Vec<u8>, headers: &HeaderMap) -> Result<Vec<u8>, TransportError> {
+    let mut response = http::Response::new(body);
+    response.headers_mut().extend(
+        headers.get(header::CONTENT_TYPE).map(|value| (header::CONTENT_TYPE, value.clone())),
+    );
+    Ok(reqwest::Response::from(response).text().await?.into())
 }

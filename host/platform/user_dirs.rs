@@ -23,8 +23,13 @@ fn use_of_caches() -> Result<&'static File> {
         return Ok(lock);
     }
     let path = create(choose_base_strategy()?.cache_dir(), "locks")?.join("in-use");
-    let lock = File::open(&path)
-        .or_else(|_| File::create(&path).and_then(|_| File::open(&path)))
+    // NFS gives an exclusive lock only on a file that is open for writing. A read-only cache has no need of one.
+    let lock = File::options()
+        .read(true)
+        .append(true)
+        .create(true)
+        .open(&path)
+        .or_else(|_| File::open(&path))
         .and_then(|file| file.lock_shared().map(|()| file))
         .with_context(|| format!("cannot lock {}", path.display()))?;
     Ok(LOCK.get_or_init(|| lock))

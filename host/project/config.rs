@@ -13,8 +13,9 @@ use super::target::Target;
 use super::{Needs, analysis};
 use crate::decision::Measure;
 use crate::evidence::{Analysis, BadInput, Criterion, Price, Shard};
-use crate::files::labels_file;
-use crate::files::{Document, Key, Keys, LONGEST_WAIT_S, NamedPath, list_of};
+use crate::files::{
+    Document, Key, Keys, LONGEST_WAIT_S, NamedPath, RealPath, labels_file, list_of,
+};
 
 const MOST_AT_ONCE: u32 = 10_000;
 const MOST_ATTEMPTS: u32 = 100;
@@ -236,12 +237,17 @@ impl ConfigFile {
 }
 
 impl Config {
+    /// The root of the git repository that holds the project or, if there is none, its own folder.
+    pub fn repository(&self) -> &Path {
+        self.root.ancestors().find(|above| above.join(".git").exists()).unwrap_or(&self.root)
+    }
+
     /// The dataset and the files of labels, with links resolved. They hold the expected answers, so
     /// no guest may see them.
     pub fn files_with_answers(&self) -> Vec<PathBuf> {
         let labels = self.criteria.iter().map(|criterion| labels_file(&self.root, &criterion.name));
         let files = labels.chain([self.root.join(&self.dataset.written)]);
-        files.filter_map(|file| file.canonicalize().ok()).collect()
+        files.filter_map(|file| file.real_path().ok()).collect()
     }
 
     fn check_money(&self, document: &Document) -> Result<(), BadInput> {

@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 
 use super::paths::Resolver;
 use crate::evidence::BadInput;
-use crate::files::{CHECK_THE_PATH, NamedPath};
+use crate::files::{CHECK_THE_PATH, NamedPath, RealPath};
 
 /// The most files and folders in one search. It is bounded because it happens before consent.
 pub(super) const MOST_ENTRIES: usize = 100_000;
@@ -40,7 +40,7 @@ pub fn expand(
         let (mut any_granted, mut any_withheld) = (false, false);
         for path in matching(pattern, resolver.root)? {
             // A broken link, a pipe or a device is not a file to grant.
-            let real = resolver.root.join(&path).canonicalize().ok();
+            let real = resolver.root.join(&path).real_path().ok();
             let Some(real) = real.filter(|real| real.is_file()) else { continue };
             if withheld.contains(&real) || is_private(&path) || is_private(&real) {
                 any_withheld = true;

@@ -7,6 +7,7 @@ mod consent;
 mod dotenv;
 mod files;
 mod guest;
+mod jinja;
 mod located;
 mod model;
 mod paths;

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use crate::evidence::BadInput;
-use crate::files::{CHECK_THE_PATH, COMMAND_LINE, NamedPath};
+use crate::files::{CHECK_THE_PATH, COMMAND_LINE, NamedPath, RealPath};
 
 /// The project's folder: the one that holds the configuration file, with links resolved.
 pub fn folder_of(config: &Path) -> Result<PathBuf, BadInput> {
-    config.with_file_name(".").canonicalize().map_err(|error| {
+    config.with_file_name(".").real_path().map_err(|error| {
         let problem = format!("cannot open its folder: {error}");
         BadInput::new(config.display(), problem, "check the path given to --config")
     })
@@ -32,7 +32,7 @@ impl<'a> Resolver<'a> {
             COMMAND_LINE => (Path::new(""), "check the path"),
             _ => (self.root, fix),
         };
-        let real = (base.join(&named.written).canonicalize())
+        let real = (base.join(&named.written).real_path())
             .map_err(|error| named.error(format!("cannot be opened: {error}"), fix))?;
         if !real.is_file() {
             return Err(named.error("is not a regular file", "name a file, not a folder or a pipe"));
@@ -42,7 +42,7 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn folder(&mut self, named: &NamedPath) -> Result<PathBuf, BadInput> {
-        let real = (self.root.join(&named.written).canonicalize())
+        let real = (self.root.join(&named.written).real_path())
             .map_err(|error| named.error(format!("cannot be opened: {error}"), CHECK_THE_PATH))?;
         if !real.is_dir() {
             return Err(named.error("is not a folder", "name a folder"));

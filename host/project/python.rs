@@ -8,7 +8,7 @@ use walkdir::{DirEntry, WalkDir};
 use super::files::{GrantedFile, MOST_ENTRIES, guest_path, is_private};
 use super::paths::Resolver;
 use crate::evidence::BadInput;
-use crate::files::NamedPath;
+use crate::files::{NamedPath, RealPath};
 
 /// Where a Python guest's imports are looked for.
 #[derive(Clone)]
@@ -101,9 +101,22 @@ impl PythonPath {
     /// Whether the project has something at this path that could be granted.
     pub fn could_grant(&self, path: &str) -> bool {
         let root = &self.roots[0].host_path;
-        let real = root.join(path).canonicalize().ok().filter(|real| real.starts_with(root));
+        let real = root.join(path).real_path().ok().filter(|real| real.starts_with(root));
         path.split('/').all(|name| is_plain(name) && !matches!(name, "." | ".." | "__pycache__"))
             && real.is_some_and(|real| !self.withheld.contains(&real) && !is_private(&real))
+    }
+
+    /// Corrects the runtime's advice to grant a file. In the sandbox every path starts at the project,
+    /// so the runtime cannot know that the code meant a file elsewhere on this machine.
+    pub fn correct_advice(&self, message: &mut String) {
+        const ADVICE: &str = "add `files: [";
+        if let Some((before, rest)) = message.split_once(ADVICE)
+            && let Some((path, _)) = rest.split_once("]`")
+            && !self.roots[0].host_path.join(path).exists()
+            && Path::new("/").join(path).exists()
+        {
+            message.insert(before.len() + ADVICE.len(), '/');
+        }
     }
 
     /// The files to start from: the callable's module, and everything in `python_path`.
@@ -194,7 +207,7 @@ impl PythonPath {
     fn file(&self, root: usize, path: &Path) -> Result<Option<GrantedFile>, BadInput> {
         let Root { host_path, guest_prefix } = &self.roots[root];
         let written = host_path.join(path);
-        let real = written.canonicalize().ok().filter(|real| real.is_file());
+        let real = written.real_path().ok().filter(|real| real.is_file());
         let (Some(real), Some(name)) = (real, guest_path(path)) else { return Ok(None) };
         if self.withheld.contains(&real) || is_private(path) || is_private(&real) {
             return Ok(None);
@@ -205,7 +218,7 @@ impl PythonPath {
 
     /// Fails if `path` leads outside every root. Consent covers the roots, not where a link leads.
     fn refuse_outside(&self, path: &Path) -> Result<(), BadInput> {
-        match path.canonicalize() {
+        match path.real_path() {
             Ok(real) if !self.roots.iter().any(|root| real.starts_with(&root.host_path)) => {
                 Err(BadInput::new(
                     path.display(),

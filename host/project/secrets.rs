@@ -5,7 +5,7 @@ use std::io::Read;
 
 use super::{Config, dotenv};
 use crate::evidence::BadInput;
-use crate::files::{decoded, read_limited};
+use crate::files::{decoded, fix_for, read_limited};
 
 /// The variables of the environment and of `.env`. The file is read into a map and never into the
 /// process's environment, where it could move the cache or name a proxy.
@@ -32,7 +32,7 @@ impl Variables {
                 BadInput::new(
                     path.display(),
                     format!("cannot be read: {error}"),
-                    "save it as UTF-8 text",
+                    fix_for(&error, "check the file's permissions"),
                 )
             })?;
         }

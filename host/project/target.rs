@@ -64,13 +64,13 @@ impl Target {
         }
     }
 
-    /// Reads the settings at `key` for the origin of `url`. `in_params` says which placeholders
-    /// `params` may have. Other keys are ignored, and are the caller's to check.
+    /// Reads the settings at `key` for the origin of `url`. `placeholders` are those that
+    /// `headers` and `params` may have. Other keys are ignored, and are the caller's to check.
     pub fn read(
         document: &Document,
         key: &Key,
         url: &Url,
-        in_params: Placeholders,
+        placeholders: Placeholders,
     ) -> Result<Self, BadInput> {
         let written: RawTarget = document.read(key)?;
         let mut target = Self::bare(url, document.place(key));
@@ -88,10 +88,11 @@ impl Target {
             if MANAGED_HEADERS.contains(&name.as_str()) {
                 return Err(document.error(&key, "this header is set for you", "remove it"));
             }
-            target.headers.insert(name, document.template(&key, value, Placeholders::Variables)?);
+            target.headers.insert(name, document.template(&key, value, placeholders)?);
         }
         for (name, value) in &written.params {
-            let template = document.template(&key.child("params").child(name), value, in_params)?;
+            let template =
+                document.template(&key.child("params").child(name), value, placeholders)?;
             target.params.insert(name.clone(), template);
         }
         Ok(target)

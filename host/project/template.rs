@@ -3,29 +3,70 @@
 
 use std::borrow::Cow;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
+use super::jinja::Jinja;
 use crate::evidence::{FieldPath, as_text};
+
+/// The characters to escape in a URL: all but the unreserved characters of RFC 3986.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 /// Text with `{{input}}` and `${NAME}` placeholders.
 #[derive(Clone)]
-pub struct Template(Vec<Part>);
+pub struct Template {
+    parts: Vec<Part>,
+    placeholders: Placeholders,
+}
 
 #[derive(Clone)]
 enum Part {
     Text(String),
-    /// `{{input}}` or `{{input.path}}`.
+    /// `{{input}}` or `{{input.path}}`. Its keys may hold spaces and hyphens, and its numbers keep
+    /// their digits, neither of which Jinja allows for.
     Input(Option<FieldPath>),
+    Jinja(Jinja),
     /// `${NAME}`.
     Variable(String),
 }
 
-/// Which placeholders a text may have. Those of another kind are left as plain text.
+/// Which placeholders a text may have, and how their values are written.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Placeholders {
     Input,
+    /// The input, escaped for a URL.
+    InUrl,
+    /// The input, unless it is a list of chat messages, which would lose its roles.
+    InPrompt,
     Variables,
     Both,
+}
+
+impl Placeholders {
+    /// The text that stands for a value of the input.
+    pub(super) fn write(self, value: &Value) -> Result<String, String> {
+        let text = as_text(value);
+        match self {
+            // Even when escaped, these would navigate the URL's path.
+            Self::InUrl if matches!(&*text, "." | "..") => {
+                Err(format!("`{text}` cannot be put in a URL"))
+            }
+            Self::InUrl => Ok(utf8_percent_encode(&text, ESCAPED).to_string()),
+            Self::InPrompt if is_chat(value) || is_chat(&value["messages"]) => Err(
+                "`prompt` would send its chat messages as one text; put them in `system.messages` \
+                 to keep their roles, or add `| tojson` if JSON text is meant"
+                    .into(),
+            ),
+            _ => Ok(text.into()),
+        }
+    }
+}
+
+fn is_chat(value: &Value) -> bool {
+    let is_message = |item: &Value| {
+        item["role"].is_string() && item.get("content").or(item.get("tool_calls")).is_some()
+    };
+    value.as_array().is_some_and(|items| !items.is_empty() && items.iter().all(is_message))
 }
 
 /// A parse error: the problem and its fix.
@@ -33,27 +74,36 @@ pub type Flaw = (String, String);
 
 impl Template {
     pub fn parse(mut text: &str, placeholders: Placeholders) -> Result<Self, Flaw> {
-        let (mut parts, mut plain) = (Vec::new(), String::new());
-        while let Some(letter) = text.chars().next() {
-            let input =
-                enclosed(text, "{{", "}}").filter(|_| placeholders != Placeholders::Variables);
-            let variable =
-                enclosed(text, "${", "}").filter(|_| placeholders != Placeholders::Input);
-            let (part, rest) = match (input, variable) {
-                (Some((name, rest)), _) => (input_part(name)?, rest),
-                (_, Some((name, rest))) => (Part::Variable(name.into()), rest),
-                _ => {
-                    plain.push(letter);
-                    text = &text[letter.len_utf8()..];
-                    continue;
-                }
-            };
-            parts.extend((!plain.is_empty()).then(|| Part::Text(std::mem::take(&mut plain))));
-            parts.push(part);
+        let mut template = Self { parts: Vec::new(), placeholders };
+        // Secrets are kept out of Jinja, whose filters could disguise them.
+        while matches!(placeholders, Placeholders::Variables | Placeholders::Both)
+            && let Some((before, name, rest)) = first_enclosed(text, "${", "}")
+        {
+            template.add(before)?;
+            template.parts.push(Part::Variable(name.into()));
             text = rest;
         }
-        parts.extend((!plain.is_empty()).then_some(Part::Text(plain)));
-        Ok(Self(parts))
+        template.add(text)?;
+        if placeholders == Placeholders::Variables && template.reads_input() {
+            let problem = "only an `http` system can put a case's input here";
+            return Err((problem.into(), "remove the placeholder".into()));
+        }
+        Ok(template)
+    }
+
+    /// Adds the parts of a text that has no variables.
+    fn add(&mut self, mut text: &str) -> Result<(), Flaw> {
+        if Jinja::is_needed_for(text) {
+            self.parts.push(Part::Jinja(Jinja::parse(text, self.placeholders)?));
+            return Ok(());
+        }
+        let plain = |text: &str| (!text.is_empty()).then(|| Part::Text(text.into()));
+        while let Some((before, name, rest)) = first_enclosed(text, "{{", "}}") {
+            self.parts.extend(plain(before).into_iter().chain([input_part(name)?]));
+            text = rest;
+        }
+        self.parts.extend(plain(text));
+        Ok(())
     }
 
     /// The template's parts, for cache keys.
@@ -61,46 +111,45 @@ impl Template {
         let part = |part: &Part| match part {
             Part::Text(text) => json!({"Text": text}),
             Part::Input(path) => json!({"Input": path}),
+            Part::Jinja(jinja) => json!({"Jinja": jinja.source}),
             Part::Variable(name) => json!({"Variable": name}),
         };
-        self.0.iter().map(part).collect()
+        self.parts.iter().map(part).collect()
     }
 
     /// A template of the text `before`, followed by the variable `name`.
     pub fn of_variable(before: &str, name: &str) -> Self {
-        Self(vec![Part::Text(before.into()), Part::Variable(name.into())])
+        let parts = vec![Part::Text(before.into()), Part::Variable(name.into())];
+        Self { parts, placeholders: Placeholders::Variables }
     }
 
     pub fn variables(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().filter_map(|part| match part {
+        self.parts.iter().filter_map(|part| match part {
             Part::Variable(name) => Some(name.as_str()),
             _ => None,
         })
     }
 
     pub fn reads_input(&self) -> bool {
-        self.0.iter().any(|part| matches!(part, Part::Input(_)))
+        self.parts.iter().any(|part| {
+            matches!(part, Part::Input(_) | Part::Jinja(Jinja { reads_input: true, .. }))
+        })
     }
 
-    /// Fills in the placeholders, applying `escape` to each value taken from the input. An error
-    /// says what the input lacks.
-    pub fn fill(
-        &self,
-        input: &Value,
-        variable: impl Fn(&str) -> String,
-        escape: impl Fn(&str) -> Result<String, String>,
-    ) -> Result<String, String> {
+    /// Fills in the placeholders. An error says what is wrong with the input.
+    pub fn fill(&self, input: &Value, variable: impl Fn(&str) -> String) -> Result<String, String> {
         let piece = |part: &Part| match part {
             Part::Text(text) => Ok(text.clone()),
             Part::Variable(name) => Ok(variable(name)),
-            Part::Input(path) => escape(&as_text(look_up(input, path.as_ref())?)),
+            Part::Input(path) => self.placeholders.write(look_up(input, path.as_ref())?),
+            Part::Jinja(jinja) => jinja.text(input),
         };
-        self.0.iter().map(piece).collect()
+        self.parts.iter().map(piece).collect()
     }
 
-    /// Fills in a template that has no variables, without escaping.
+    /// Fills in the input, and leaves out any variables.
     pub fn text(&self, input: &Value) -> Result<String, String> {
-        self.fill(input, |_| String::new(), |text| Ok(text.into()))
+        self.fill(input, |_| String::new())
     }
 }
 
@@ -153,7 +202,8 @@ impl JsonTemplate {
 
     pub fn fill(&self, input: &Value) -> Result<Value, String> {
         match self {
-            Self::Text(template) => match &template.0[..] {
+            Self::Text(template) => match &template.parts[..] {
+                [Part::Jinja(jinja)] => jinja.value(input),
                 [Part::Input(path)] => look_up(input, path.as_ref()).cloned(),
                 _ => template.text(input).map(Value::from),
             },
@@ -166,12 +216,20 @@ impl JsonTemplate {
     }
 }
 
-/// If `text` starts with a name between `open` and `close`, returns the name and the rest.
-fn enclosed<'a>(text: &'a str, open: &str, close: &str) -> Option<(&'a str, &'a str)> {
-    let inside = text.strip_prefix(open)?;
+/// Finds the first name between `open` and `close`. Returns the text before it, the name and the
+/// rest.
+fn first_enclosed<'a>(
+    text: &'a str,
+    open: &str,
+    close: &str,
+) -> Option<(&'a str, &'a str, &'a str)> {
     let is_in_name = |letter: char| letter.is_alphanumeric() || "_-. ".contains(letter);
-    let (name, rest) = inside.split_at(inside.find(|letter| !is_in_name(letter))?);
-    Some((name.trim(), rest.strip_prefix(close)?)).filter(|(name, _)| !name.is_empty())
+    text.match_indices(['{', '$']).find_map(|(start, _)| {
+        let inside = text[start..].strip_prefix(open)?;
+        let (name, rest) = inside.split_at(inside.find(|letter| !is_in_name(letter))?);
+        Some((&text[..start], name.trim(), rest.strip_prefix(close)?))
+            .filter(|found| !found.1.is_empty())
+    })
 }
 
 fn input_part(name: &str) -> Result<Part, Flaw> {

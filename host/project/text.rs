@@ -7,7 +7,7 @@ use super::Section;
 use super::files::is_private;
 use super::paths::Resolver;
 use crate::evidence::BadInput;
-use crate::files::{CHECK_THE_PATH, Document, Key, NamedPath, decoded, read_limited};
+use crate::files::{CHECK_THE_PATH, Document, Key, NamedPath, decoded, fix_for, read_limited};
 
 const LARGEST_TEXT_MIB: u64 = 1;
 
@@ -77,7 +77,10 @@ impl TextSource {
             Self::File(named) => (read_limited(&root.join(&named.written), LARGEST_TEXT_MIB))
                 .and_then(|raw| io::read_to_string(decoded(raw.as_slice())))
                 .map_err(|error| {
-                    named.error(format!("cannot be read: {error}"), "save it as UTF-8 text")
+                    named.error(
+                        format!("cannot be read: {error}"),
+                        fix_for(&error, "check the file's permissions"),
+                    )
                 })?,
         };
         match text.trim().is_empty() {

@@ -10,18 +10,17 @@ use super::summary::remarks;
 use super::{Destination, Format, comparison, failure_groups};
 use crate::decision::{Action, RuleDecision, State, exit_code};
 use crate::evidence::printable;
+use crate::files::JUNIT_SIGNATURE;
 
 pub const FORMAT: Format = Format {
     name: "junit",
     is_a_check: true,
     destination: Destination::File {
         help: "Write the gate and each rule as JUnit XML",
-        signature: SIGNATURE,
+        signature: JUNIT_SIGNATURE,
     },
     write,
 };
-
-const SIGNATURE: &str = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"oloproof\"";
 
 fn write(report: &super::Report, out: &mut dyn Write) -> Result<()> {
     let &super::Report { summary, exit_code: code, with_content, .. } = report;

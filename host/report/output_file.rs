@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use tempfile::NamedTempFile;
 
 use crate::evidence::BadInput;
+use crate::files::RealPath;
 
 /// A path that has been checked as safe to write.
 pub struct OutputFile(PathBuf);
@@ -52,10 +53,10 @@ impl OutputFile {
     /// Rejects a relative path that leaves the working folder through a link. An untrusted project
     /// may hold a link where a report is likely to go.
     pub fn refuse_way_out(path: &Path) -> Result<(), BadInput> {
-        let here = Path::new(".").canonicalize().unwrap_or_default();
+        let here = Path::new(".").real_path().unwrap_or_default();
         let leaves = |above: &&Path| {
             above.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
-                && above.canonicalize().is_ok_and(|real| !real.starts_with(&here))
+                && above.real_path().is_ok_and(|real| !real.starts_with(&here))
         };
         match path.ancestors().filter(leaves).last() {
             Some(link) => Err(BadInput::new(

@@ -15,15 +15,13 @@ use crate::evidence::artifacts::{self, Standard};
 use crate::evidence::{
     Answer, Artifact, Execution, JudgmentRecord, Run, as_text, final_answer, shortened, visible,
 };
+use crate::files::CSV_SIGNATURE;
 use crate::store::Store;
 
 const CANNOT_WRITE: &str = "cannot write the sheet";
 /// The length limit of a cell. Excel spills one of more than 32,767 UTF-16 units into the next
 /// rows.
 const LONGEST_CELL: usize = 16_000;
-
-/// How the file of `write_cases` starts.
-const SIGNATURE: &str = "\u{feff}\"run_id\",\"scenario_id\",\"replicate\"";
 
 /// Writes a sheet of answers for a person to label. It shows all that a judge is shown, and omits
 /// the judge's verdicts so as not to sway them.
@@ -98,7 +96,7 @@ fn spread(name: &str, texts: &[String]) -> Vec<(String, Vec<String>)> {
 pub fn write_table(store: &Store, results: &RunResults, path: &Path) -> Result<OutputFile> {
     let baseline = results.baseline.iter().filter(|_| !results.decides_run);
     let runs: Vec<_> = [&results.run].into_iter().chain(baseline.map(|side| &side.run)).collect();
-    let file = OutputFile::check(path, SIGNATURE)?;
+    let file = OutputFile::check(path, CSV_SIGNATURE)?;
     file.write(|out| write_cases(store, &runs, out))?;
     Ok(file)
 }

@@ -75,6 +75,12 @@ fn messages_of(request: &Value) -> Vec<(String, String)> {
     let block =
         |block: &Value| block["text"].as_str().map_or_else(|| block.to_string(), Into::into);
     let message = |message: &Value| {
+        // In the Responses API, tool calls, their results and reasoning are items with no role.
+        match message["type"].as_str().filter(|_| message["role"].is_null()) {
+            Some("reasoning") => return ("reasoning".into(), String::new()),
+            Some(kind) => return (kind.into(), message.to_string()),
+            None => {}
+        }
         let parts =
             [&message["content"], &message["tool_calls"]].into_iter().flat_map(|part| match part {
                 Value::Array(blocks) => blocks.iter().map(block).collect(),
@@ -88,7 +94,14 @@ fn messages_of(request: &Value) -> Vec<(String, String)> {
     let system = request["system"].as_str().map(|text| ("system".into(), text.into()));
     system
         .into_iter()
-        .chain(request["messages"].as_array().into_iter().flatten().map(message))
+        .chain(
+            request["messages"]
+                .as_array()
+                .or(request["input"].as_array())
+                .into_iter()
+                .flatten()
+                .map(message),
+        )
         .collect()
 }
 

@@ -25,6 +25,9 @@ pub trait Egress: Send + Sync {
 
     /// Records usage that the guest reports itself.
     fn record_usage(&self, usage: &Usage);
+
+    /// Keeps the call from being reused, and from reusing any model call.
+    fn avoid_the_cache(&self);
 }
 
 /// The result of a guest's call to a model.

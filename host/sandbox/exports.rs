@@ -93,7 +93,7 @@ impl Guest {
         egress: Arc<dyn Egress>,
     ) -> Result<Attempt> {
         let outcome = self.call(slot, ANSWER, (request,), egress).await?;
-        Ok(outcome.into_attempt(self.limits(), String::len).and_then(|text| {
+        Ok(self.with_advice(outcome.into_attempt(self.limits(), String::len)).and_then(|text| {
             parse_json(&text).map_err(|error| format!("its answer is not JSON: {error}"))
         }))
     }
@@ -115,7 +115,14 @@ impl Guest {
     ) -> Result<Attempt<Judgment>> {
         let outcome = self.call(slot, EVALUATE, (submission,), egress).await?;
         let size = |judgment: &Judgment| judgment.rationale.as_ref().map_or(0, String::len);
-        Ok(outcome.into_attempt(self.limits(), size))
+        Ok(self.with_advice(outcome.into_attempt(self.limits(), size)))
+    }
+
+    fn with_advice<T>(&self, mut attempt: Attempt<T>) -> Attempt<T> {
+        if let Err(failure) = &mut attempt.answer {
+            self.correct_advice(&mut failure.message);
+        }
+        attempt
     }
 
     /// Asks the Python runtime for a module's bytecode and imports.
@@ -130,6 +137,10 @@ impl Guest {
     /// Has the Python runtime import the function. An error is one line and any traceback.
     pub async fn load_python(&self, egress: Arc<dyn Egress>) -> Result<Result<Declared, String>> {
         let Outcome { returned, .. } = self.call(&mut None, LOAD, (), egress).await?;
-        Ok(returned.unwrap_or_else(|failure| Err(format!("it {}", failure.message))))
+        let mut loaded = returned.unwrap_or_else(|failure| Err(format!("it {}", failure.message)));
+        if let Err(report) = &mut loaded {
+            self.correct_advice(report);
+        }
+        Ok(loaded)
     }
 }

@@ -157,6 +157,10 @@ impl Guest {
         Ok(Outcome { returned, records, log, traffic })
     }
 
+    pub(super) fn correct_advice(&self, message: &mut String) {
+        self.grants.project.iter().for_each(|project| project.correct_advice(message));
+    }
+
     /// Returns an error message if the guest looked for a file that the project has and does not
     /// grant. Code that carries on without the file would otherwise answer as a different system.
     fn ungranted(&self, absent_paths: &[String]) -> Option<String> {

@@ -124,6 +124,7 @@ impl Traffic {
             headers: without_framing(parts.headers),
             input: serde_json::Value::Null,
             most_bytes: LARGEST_BODY_BYTES,
+            is_for_guest: true,
             url,
             body,
             timeout,
@@ -208,7 +209,7 @@ impl WasiHttpHooks for Hooks {
             if !is_allowed {
                 return Err(HttpError::ConnectionLimitReached);
             }
-            let HttpResponse { status, headers, body } = traffic.send(request, timeout).await?;
+            let HttpResponse { status, headers, body, .. } = traffic.send(request, timeout).await?;
             let body = Full::new(body.into()).map_err(|never| match never {}).boxed_unsync();
             let mut response = http::Response::new(body);
             (*response.status_mut(), *response.headers_mut()) = (status, without_framing(headers));

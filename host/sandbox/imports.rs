@@ -14,6 +14,8 @@ const BYTES_A_RECORD: usize = 128;
 /// The artifact kind under which the Python runtime lists the paths that it did not find. The list
 /// is not stored as an artifact.
 const ABSENT_PATHS: &str = "oloproof/absent-paths";
+/// The artifact kind by which the Python runtime says that a judge has `cacheable=False`.
+const UNCACHEABLE: &str = "oloproof/uncacheable";
 const MOST_ABSENT_PATHS: usize = 200;
 
 /// Makes the linker. All of WASI is linked, since language runtimes import more than they use.
@@ -77,6 +79,7 @@ impl recorder::Host for State {
                 let paths = paths.as_array().into_iter().flatten().filter_map(|path| path.as_str());
                 self.records.absent_paths = paths.take(MOST_ABSENT_PATHS).map(Into::into).collect();
             }
+            Ok(_) if kind == UNCACHEABLE => self.hooks.0.egress.avoid_the_cache(),
             Ok(payload) => self.records.artifacts.push(Artifact { kind, payload }),
             Err(error) => {
                 let flaw = format!("its artifact `{}` is not JSON: {error}", shortened(&kind, 60));

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::fs;
 
 use anyhow::{Context, Result};
+use rusqlite::ErrorCode;
 
 use super::columns::Json;
 use super::{CANNOT_WRITE, IN_USE, Store};
@@ -23,7 +24,9 @@ const REMOVAL: &str = "
     DELETE FROM model_calls WHERE run NOT IN (SELECT number FROM runs)
         AND id NOT IN (SELECT model_call FROM transcripts);
     DELETE FROM cases WHERE suite NOT IN (SELECT suite FROM runs);
-    DELETE FROM suites WHERE number NOT IN (SELECT suite FROM runs);";
+    DELETE FROM suites WHERE number NOT IN (SELECT suite FROM runs);
+    DROP TABLE going;";
+const EMPTY_THE_LOG: &str = "PRAGMA wal_checkpoint(TRUNCATE);";
 
 impl Store {
     /// Lists the runs that may be removed, newest first. That is all but the `newest` most recent,
@@ -69,18 +72,62 @@ impl Store {
         going.retain(|number| runs.iter().any(|run| run.number == *number));
         // No index leads back from a call to its results, so the checks would take quadratic time.
         self.connection.pragma_update(None, "foreign_keys", false)?;
+        match self.delete(&going) {
+            // Each run that goes makes room for the removal of the next.
+            Err(error) if is_disk_full(&error) => going.iter().rev().try_for_each(|run| {
+                self.delete(&[*run])?;
+                self.shrink_in_place()
+            }),
+            outcome => outcome.and_then(|()| self.shrink()),
+        }
+    }
+
+    fn delete(&self, runs: &[i64]) -> Result<()> {
+        self.connection.execute_batch(EMPTY_THE_LOG).context(CANNOT_WRITE)?;
         let batch = self.batch()?;
         batch
             .0
-            .execute("CREATE TEMP TABLE going AS SELECT value FROM json_each(?)", [Json(going)])?;
+            .execute("CREATE TEMP TABLE going AS SELECT value FROM json_each(?)", [Json(runs)])?;
         batch.0.execute_batch(REMOVAL).context(CANNOT_WRITE)?;
-        batch.commit()?;
-        (self.connection.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE);"))
-            .context("the runs are removed, but the store could not be made smaller")
+        batch.commit()
+    }
+
+    /// Gives the free space in the store's file back to the disk.
+    fn shrink(&self) -> Result<()> {
+        // This copies the store. The copy of one from format 1 can be shrunk in place next time.
+        let copy = format!("PRAGMA auto_vacuum = INCREMENTAL; VACUUM; {EMPTY_THE_LOG}");
+        match self.connection.execute_batch(&copy).map_err(anyhow::Error::from) {
+            Err(error) if is_disk_full(&error) => self.shrink_in_place(),
+            outcome => outcome,
+        }
+        .context("the runs are removed, but the store could not be made smaller")
+    }
+
+    /// Shrinks the file in steps, each of which needs little more room than the earlier ones freed.
+    fn shrink_in_place(&self) -> Result<()> {
+        self.connection.execute_batch(EMPTY_THE_LOG)?;
+        let mut pages = 16;
+        while let moved @ 1.. = self
+            .connection
+            .prepare(&format!("PRAGMA incremental_vacuum({pages})"))?
+            .query_map([], |_| Ok(()))?
+            .try_fold(0, |count, page| page.map(|()| count + 1))?
+        {
+            self.connection.execute_batch(EMPTY_THE_LOG)?;
+            pages += moved / 4;
+        }
+        Ok(())
     }
 
     /// The size of the database file, or 0 if it cannot be read.
     pub fn bytes(&self) -> u64 {
         fs::metadata(self.folder.database()).map_or(0, |file| file.len())
     }
+}
+
+fn is_disk_full(error: &anyhow::Error) -> bool {
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<rusqlite::Error>());
+    causes.any(|cause| {
+        matches!(cause.sqlite_error_code(), Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure))
+    })
 }

@@ -51,6 +51,7 @@ impl Store {
     /// Opens the store for adding runs, creating it if there is none.
     pub fn create(folder: &Folder) -> Result<Self> {
         folder.create()?;
+        folder.reserve_room();
         let _in_use = Some(folder.lock(IN_USE, File::lock_shared)?);
         Ok(Self { _in_use, ..Self::connect(folder.clone())? })
     }
@@ -111,7 +112,7 @@ pub fn advice(error: &anyhow::Error) -> Option<&'static str> {
     let cause: &rusqlite::Error = error.chain().find_map(|cause| cause.downcast_ref())?;
     Some(match cause.sqlite_error_code() {
         Some(DiskFull | SystemIoFailure) => {
-            "make room on the disk, and run again; every case that was stored is kept"
+            "make room on the disk, as `oloproof clean` does, and run again; every case that was stored is kept"
         }
         Some(ReadOnly | CannotOpen) => folder::ELSEWHERE,
         Some(DatabaseBusy) => "wait for the other process that is writing to the store",

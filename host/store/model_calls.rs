@@ -11,7 +11,7 @@ use super::{Batch, ExecutionId, Folder, Store};
 use crate::evidence::{Digest, ModelCall, Run, TranscriptEntry};
 
 /// The columns that `model_call_from` reads, in its order. It reads the request after them.
-const MODEL_CALL: &str = "id, key, provider, attempts, latency_ms, usage, failure, reply";
+const MODEL_CALL: &str = "id, key, provider, attempts, latency_ms, usage, failure, reply, redacted";
 
 /// Finds model calls for the tasks of a run. It has a connection of its own, so that reading never
 /// waits for the dispatcher's writes.
@@ -51,7 +51,7 @@ impl Store {
              WHERE execution = ? ORDER BY position"
         ))?;
         let entry = |row: &Row| {
-            Ok(TranscriptEntry { call: model_call_from(row)?.into(), from_cache: row.get(9)? })
+            Ok(TranscriptEntry { call: model_call_from(row)?.into(), from_cache: row.get(10)? })
         };
         query.query_map([execution], entry)?.collect()
     }
@@ -60,9 +60,9 @@ impl Store {
 impl Batch<'_> {
     /// Stores a call, which may be reused if it has a reply. `run` is the run that made it, if any.
     pub fn add_model_call(&self, run: Option<&Run>, call: &ModelCall) -> Result<()> {
-        let mut insert = self
-            .0
-            .prepare_cached("INSERT INTO model_calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+        let mut insert = self.0.prepare_cached(
+            "INSERT INTO model_calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        )?;
         insert.execute(params![
             call.id,
             call.key,
@@ -70,6 +70,7 @@ impl Batch<'_> {
             call.reply.is_ok(),
             call.provider,
             call.attempts,
+            call.is_redacted,
             call.latency_ms,
             Json(&call.usage),
             call.reply.as_ref().err().map(Json),
@@ -112,6 +113,7 @@ fn model_call_from(row: &Row) -> rusqlite::Result<ModelCall> {
             Some(Json(failure)) => Err(failure),
             None => Ok(json(row, 7)?),
         },
-        request: json(row, 8)?,
+        is_redacted: row.get(8)?,
+        request: json(row, 9)?,
     })
 }

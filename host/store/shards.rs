@@ -139,14 +139,14 @@ impl Merger<'_> {
     /// Copies the model calls that the shard's run paid for or reused, even for unfinished cases.
     fn copy_model_calls(&self, shard: &Store, run: &Run) -> Result<()> {
         let mut calls = shard.connection.prepare(
-            "SELECT id, key, ?2, reusable, provider, attempts, latency_ms, usage, failure, reply, request
+            "SELECT id, key, ?2, reusable, provider, attempts, redacted, latency_ms, usage, failure, reply, request
              FROM model_calls WHERE run = ?1 OR id IN (
                  SELECT model_call FROM transcripts WHERE execution IN (
                      SELECT execution FROM results WHERE run = ?1
                      UNION SELECT call FROM judgments WHERE run = ?1))",
         )?;
         let mut insert = (self.store.connection).prepare(
-            "INSERT OR IGNORE INTO model_calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT OR IGNORE INTO model_calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         )?;
         for call in calls.query_map([run.number, self.run.number], values)? {
             insert.execute(params_from_iter(call?))?;

@@ -61,6 +61,10 @@ impl Callee for GuestSystem {
         self.digest
     }
 
+    fn cache_digest(&self) -> Digest {
+        self.program.with_settings(self.digest)
+    }
+
     fn limits_digest(&self) -> Digest {
         self.program.limits_digest
     }
@@ -71,6 +75,11 @@ impl Callee for GuestSystem {
 
     fn calls_only_models(&self) -> bool {
         self.program.calls_only_models()
+    }
+
+    fn should_report_usage(&self) -> bool {
+        let settings = &self.program.settings;
+        !settings.network.is_empty() && settings.models.is_empty()
     }
 
     async fn verify(&self) -> Result<()> {

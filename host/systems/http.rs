@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use http::{HeaderValue, StatusCode};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -15,18 +15,16 @@ use url::Url;
 
 use super::LoadContext;
 use super::config::{Definition, Kind, Load};
-use crate::calls::{ApiClient, CallContext, Callee, Session};
+use crate::calls::{ApiClient, ApiReply, CallContext, Callee, Session};
 use crate::evidence::{
     Artifact, Attempt, BadInput, Digest, Failure, FailureKind, FieldPath, HttpRequest, Usage,
     shortened,
 };
 use crate::files::{Document, Key, Keys};
+use crate::net::reject_if_redacted;
 use crate::project::{
     JsonTemplate, MOST_OUTPUT_MB, Needs, Placeholders, Section, Target, Template,
 };
-
-/// The characters to escape in a URL: all but the unreserved characters of RFC 3986.
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 pub const KIND: Kind = Kind {
     key: "http",
@@ -112,11 +110,11 @@ impl HttpConfig {
         let written: RawHttp = document.read(key)?;
 
         let url_key = key.child("url");
-        let url = document.template(&url_key, &written.url, Placeholders::Input)?;
-        let before_input = written.url.split("{{").next().unwrap_or_default();
+        let url = document.template(&url_key, &written.url, Placeholders::InUrl)?;
+        let before_input = written.url.split('{').next().unwrap_or_default();
         let is_origin_fixed =
             before_input.split_once("//").is_some_and(|(_, rest)| rest.contains(['/', '?']));
-        if url.reads_input() && !is_origin_fixed {
+        if written.url.contains('{') && !is_origin_fixed {
             let fix = "use `{{input}}` only in the path or the query";
             return Err(document.error(&url_key, "a case must not choose the server", fix));
         }
@@ -136,7 +134,10 @@ impl HttpConfig {
                     .map_err(|(problem, fix)| document.error(&key.child("body"), problem, fix))?,
             ),
         };
-        if !url_reads_input && !body.as_ref().is_some_and(JsonTemplate::reads_input) {
+        if !url_reads_input
+            && !target.headers.values().any(Template::reads_input)
+            && !body.as_ref().is_some_and(JsonTemplate::reads_input)
+        {
             let fix = "put \"{{input}}\" or \"{{input.NAME}}\" in it, with the quotes";
             return Err(document.error(
                 &key.child("body"),
@@ -208,13 +209,12 @@ impl HttpSystem {
     /// Builds the request for a case's input, or says what is wrong with the input.
     fn request(&self, input: &Value) -> Result<HttpRequest, String> {
         let HttpConfig { method, url, body, timeout, output_mb, target, .. } = &self.config;
-        let escape = |text: &str| match text {
-            // Even when escaped, these would navigate the URL's path.
-            "." | ".." => Err(format!("`{text}` cannot be put in a URL")),
-            _ => Ok(utf8_percent_encode(text, ESCAPED).to_string()),
-        };
-        let url = Url::parse(&url.fill(input, |_| String::new(), escape)?)
-            .map_err(|error| error.to_string())?;
+        let url = Url::parse(&url.text(input)?).map_err(|error| error.to_string())?;
+        for (name, template) in &target.headers {
+            HeaderValue::try_from(template.text(input)?).map_err(|_| {
+                format!("the header {name} would hold a line break or a control character")
+            })?;
+        }
         target.params.values().try_for_each(|param| param.text(input).map(drop))?;
         let body = body.as_ref().map(|body| body.fill(input)).transpose()?;
         let method = match method {
@@ -228,15 +228,21 @@ impl HttpSystem {
         })
     }
 
-    fn usage_in(&self, reply: &Value) -> Usage {
-        let paths = &self.config.usage;
-        let at = |path: &Option<FieldPath>| path.as_ref()?.find(reply);
-        Usage {
-            model: paths.model.clone(),
-            input_tokens: at(&paths.input_tokens).and_then(Value::as_u64),
-            output_tokens: at(&paths.output_tokens).and_then(Value::as_u64),
-            cost_usd: at(&paths.cost_usd).and_then(Value::as_f64).filter(|cost| *cost >= 0.0),
-        }
+    /// Reads the usage of a reply. If one of its paths finds no number, the rest would understate
+    /// the cost, so this returns that path.
+    fn usage_in(&self, reply: &Value) -> Result<Usage, &FieldPath> {
+        let UsagePaths { model, input_tokens, output_tokens, cost_usd } = &self.config.usage;
+        let [input, output, cost] = [input_tokens, output_tokens, cost_usd].map(|path| {
+            let number =
+                |path| FieldPath::find(path, reply)?.as_f64().filter(|number| *number >= 0.0);
+            path.as_ref().map(|path| number(path).ok_or(path)).transpose()
+        });
+        Ok(Usage {
+            model: model.clone(),
+            input_tokens: input?.map(|count| count as u64),
+            output_tokens: output?.map(|count| count as u64),
+            cost_usd: cost?,
+        })
     }
 }
 
@@ -246,7 +252,15 @@ impl Callee for HttpSystem {
         self.digest
     }
 
+    fn cache_digest(&self) -> Digest {
+        self.client.with_settings(self.digest)
+    }
+
     fn keeps_failures(&self) -> bool {
+        true
+    }
+
+    fn should_report_usage(&self) -> bool {
         true
     }
 
@@ -267,17 +281,23 @@ impl Session for &HttpSystem {
             .map_err(anyhow::Error::msg)?;
 
         // Beside an `error`, only `output_path` can tell an answer from a request's id.
-        let has_answer = |reply: &Value| {
+        let has_answer = |status: StatusCode, reply: &Value| {
             let output = self.config.output_path.as_ref().and_then(|path| path.find(reply));
-            output.is_some_and(|output| {
-                ![json!(null), json!(""), json!([]), json!({})].contains(output)
-            })
+            status.is_success()
+                && output.is_some_and(|output| {
+                    ![json!(null), json!(""), json!([]), json!({})].contains(output)
+                })
         };
-        let reply = match self.client.call(request, context.attempt(), context, has_answer).await? {
-            Ok(reply) => reply,
-            Err(error) => return Ok(error.into()),
-        };
-        let usage = self.usage_in(&reply);
+        let ApiReply { json: reply, is_redacted } =
+            match self.client.call(request, context.attempt(), context, has_answer).await? {
+                Ok(reply) => reply,
+                Err(error) => return Ok(error.into()),
+            };
+        let found = self.usage_in(&reply);
+        let note = found.as_ref().err().map(|path| {
+            format!("[oloproof] the reply has no number at `{path}`, which `usage` names\n")
+        });
+        let usage = found.unwrap_or_default();
         context.meter().record(&usage);
         let artifacts = (self.config.artifacts.iter())
             .filter_map(|(kind, path)| {
@@ -294,12 +314,13 @@ impl Session for &HttpSystem {
                     );
                     (
                         Err(Failure::new(FailureKind::Malformed, message)),
-                        shortened(&reply.to_string(), 4000),
+                        shortened(&self.client.redactor().text(&reply.to_string()), 4000),
                     )
                 }
             };
         let usage = Some(usage).filter(Usage::is_known).into_iter().collect();
+        let log = note.unwrap_or_default() + &log;
         let attempt = Attempt { usage, artifacts, log, ..Attempt::of(answer) };
-        Ok(attempt.and_then(|answer| self.client.redactor().reject_if_redacted(answer)))
+        Ok(attempt.and_then(|answer| reject_if_redacted(answer, is_redacted)))
     }
 }

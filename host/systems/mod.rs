@@ -4,6 +4,7 @@
 mod config;
 mod guest;
 mod http;
+mod messages;
 mod model;
 mod native;
 mod recorded;

@@ -10,14 +10,18 @@ use serde_json::{Value, json};
 
 use super::LoadContext;
 use super::config::{Definition, Kind, Load};
-use crate::calls::{CallContext, Callee, Model, Session};
+use super::messages;
+use crate::calls::{CallContext, Callee, Completion, Model, Session};
 use crate::evidence::artifacts::{Arguments, Standard, Trajectory};
 use crate::evidence::{
     Artifact, Attempt, BadInput, Digest, Finish, Message, ModelReply, ModelRequest, ReplyFormat,
     ToolCall, json_in, shortened,
 };
 use crate::files::Keys;
-use crate::project::{ModelConfig, Needs, Placeholders, Section, Template, TextSource};
+use crate::net::reject_if_redacted;
+use crate::project::{
+    JsonTemplate, ModelConfig, Needs, Placeholders, Section, Template, TextSource,
+};
 
 pub const KIND: Kind = Kind { key: "model", keys: Keys::of::<RawPrompt>, read };
 
@@ -29,6 +33,8 @@ struct RawPrompt {
     /// The user's message, with `{{input}}` or `{{input.NAME}}` in it.
     prompt: Option<String>,
     prompt_file: Option<String>,
+    /// In place of `prompt`: a list of chat messages, or a placeholder for one, such as `{{input}}`.
+    messages: Option<Value>,
     system_prompt: Option<String>,
     system_prompt_file: Option<String>,
     #[serde(default)]
@@ -43,24 +49,49 @@ enum Format {
     Json,
 }
 
+/// What a case is asked with, after any system prompt.
+enum Prompt<Text> {
+    /// One message from the user.
+    Text(Text),
+    Messages(JsonTemplate),
+}
+
 struct PromptConfig {
     model: ModelConfig,
-    prompt: TextSource,
+    prompt: Prompt<TextSource>,
+    /// Where the prompt is written, for errors.
+    place: String,
     system_prompt: Option<TextSource>,
     format: Format,
 }
 
 fn read(section: Section) -> Result<Definition, BadInput> {
-    let RawPrompt { model: name, format, .. } = section.read()?;
+    let RawPrompt { model: name, format, messages, .. } = section.read()?;
     let model = section.models.find(section.document, &section.key.child("model"), &name)?;
-    let prompt = TextSource::require(section, ["prompt", "prompt_file"])?;
     let system_prompt = TextSource::read(section, ["system_prompt", "system_prompt_file"])?;
-    let needs = Needs {
-        targets: vec![model.keyed_target()],
-        texts: [&prompt].into_iter().chain(&system_prompt).cloned().collect(),
-        ..Needs::default()
+    let mut texts = Vec::from_iter(system_prompt.clone());
+    let (prompt, place) = match messages {
+        None => {
+            let text = TextSource::require(section, ["prompt", "prompt_file"])?;
+            texts.insert(0, text.clone());
+            let place = text.place().into();
+            (Prompt::Text(text), place)
+        }
+        Some(_) if section.has("prompt") || section.has("prompt_file") => {
+            return Err(section.error(
+                "messages",
+                "a prompt is written too",
+                "keep one of the two",
+            ));
+        }
+        Some(messages) => {
+            let messages = JsonTemplate::parse(&messages)
+                .map_err(|(problem, fix)| section.error("messages", problem, fix))?;
+            (Prompt::Messages(messages), section.document.place(&section.key.child("messages")))
+        }
     };
-    Ok(Definition::new(needs, PromptConfig { model, prompt, system_prompt, format }))
+    let needs = Needs { targets: vec![model.keyed_target()], texts, ..Needs::default() };
+    Ok(Definition::new(needs, PromptConfig { model, prompt, place, system_prompt, format }))
 }
 
 #[async_trait]
@@ -68,20 +99,27 @@ impl Load for PromptConfig {
     async fn load(&self, context: LoadContext<'_, '_>) -> Result<Arc<dyn Callee>> {
         let LoadContext { label, loader, .. } = context;
         let parse = |source: &TextSource| {
-            Template::parse(loader.text(source)?.trim_end_matches('\n'), Placeholders::Input)
+            Template::parse(loader.text(source)?.trim_end_matches('\n'), Placeholders::InPrompt)
                 .map_err(|(problem, fix)| BadInput::new(source.place(), problem, fix))
         };
-        let prompt = parse(&self.prompt)?;
+        let prompt = match &self.prompt {
+            Prompt::Text(text) => Prompt::Text(parse(text)?),
+            Prompt::Messages(messages) => Prompt::Messages(messages.clone()),
+        };
+        let (reads_input, prompt_identity) = match &prompt {
+            Prompt::Text(text) => (text.reads_input(), text.identity()),
+            Prompt::Messages(messages) => (messages.reads_input(), messages.identity()),
+        };
         let system_prompt = self.system_prompt.as_ref().map(parse).transpose()?;
-        if !prompt.reads_input() && !system_prompt.as_ref().is_some_and(Template::reads_input) {
+        if !reads_input && !system_prompt.as_ref().is_some_and(Template::reads_input) {
             let problem = "every case would send the same prompt";
             let fix = "put `{{input}}` or `{{input.NAME}}` in it";
-            return Err(BadInput::new(self.prompt.place(), problem, fix).into());
+            return Err(BadInput::new(&self.place, problem, fix).into());
         }
         let identity = json!([
             label,
             self.model.identity(),
-            prompt.identity(),
+            prompt_identity,
             system_prompt.as_ref().map(Template::identity),
             self.format,
         ]);
@@ -98,7 +136,7 @@ impl Load for PromptConfig {
 struct ModelSystem {
     digest: Digest,
     model: Model,
-    prompt: Template,
+    prompt: Prompt<Template>,
     system_prompt: Option<Template>,
     format: Format,
 }
@@ -107,12 +145,12 @@ impl ModelSystem {
     /// Builds the request for a case's input, or says what the input lacks.
     fn request(&self, input: &Value) -> Result<ModelRequest, String> {
         let system = self.system_prompt.as_ref().map(|prompt| prompt.text(input)).transpose()?;
+        let messages = match &self.prompt {
+            Prompt::Text(text) => vec![Message::User(text.text(input)?)],
+            Prompt::Messages(template) => messages::read(&template.fill(input)?)?,
+        };
         Ok(ModelRequest {
-            messages: system
-                .map(Message::System)
-                .into_iter()
-                .chain([Message::User(self.prompt.text(input)?)])
-                .collect(),
+            messages: system.map(Message::System).into_iter().chain(messages).collect(),
             format: match self.format {
                 Format::Text => ReplyFormat::Text,
                 Format::Json => ReplyFormat::JsonObject,
@@ -158,15 +196,20 @@ impl Callee for ModelSystem {
         self.digest
     }
 
-    /// The answers cached under the plain digest lack their tool calls.
+    /// The answers cached under the plain digest lack their tool calls, or were cut off by a smaller
+    /// default cap.
     fn cache_digest(&self) -> Digest {
-        match self.offers_tools() {
+        self.model.with_settings(match self.offers_tools() || self.model.default_cap().is_some() {
             true => Digest::of_json("model-system-cache/v2", &json!(self.digest)),
             false => self.digest,
-        }
+        })
     }
 
     fn keeps_failures(&self) -> bool {
+        true
+    }
+
+    fn should_report_usage(&self) -> bool {
         true
     }
 
@@ -188,10 +231,11 @@ impl Session for &ModelSystem {
     async fn attempt(&mut self, context: &Arc<CallContext>) -> Result<Attempt> {
         let input = serde_json::from_str(&context.task.input)?;
         let request = self.request(&input).map_err(anyhow::Error::msg)?;
-        let reply = match self.model.complete(request, context).await? {
-            Ok((reply, _)) => reply,
-            Err(error) => return Ok(error.into()),
-        };
+        let Completion { reply, is_redacted, .. } =
+            match self.model.complete(request, context).await? {
+                Ok(completion) => completion,
+                Err(error) => return Ok(error.into()),
+            };
         let answer = self.answer_in(&reply);
         let log = match (&answer, reply.finish) {
             (Err(_), _) => shortened(&reply.text, 4000),
@@ -199,7 +243,7 @@ impl Session for &ModelSystem {
             (_, Finish::Refusal) => "[oloproof] the reply is a refusal".into(),
             _ => String::new(),
         };
-        let answer = answer.and_then(|answer| self.model.redactor().reject_if_redacted(answer));
+        let answer = answer.and_then(|answer| reject_if_redacted(answer, is_redacted));
         let has_tools = self.offers_tools() || !reply.tool_calls.is_empty();
         let artifacts = Vec::from_iter(has_tools.then(|| trajectory(&reply)));
         Ok(Attempt { log, artifacts, ..Attempt::of(Ok(())) }.and_then(|()| answer))

@@ -12,37 +12,25 @@ use anyhow::Result;
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::json;
-use tokio::sync::Mutex;
-use walkdir::{DirEntry, WalkDir};
 
 use super::LoadContext;
 use crate::calls::{CallContext, Callee, Meter, Session, Task};
 use crate::evidence::{
-    Artifact, Attempt, Digest, Failure, FailureKind, TransportError, Usage, parse_json, shortened,
+    Artifact, Attempt, Digest, Failure, FailureKind, Usage, parse_json, shortened,
 };
 use crate::files::digest_of_file;
-
-use crate::net::{Loopback, Redactor};
+use crate::net::{Redactor, reject_if_redacted};
 use crate::project::{GuestConfig, LocatedCode, LocatedGuest, Variables};
-use crate::sandbox::{self, FileSet};
+use crate::sandbox::FileSet;
+use crate::toolchain::python::{Launcher, Pool, own_sources};
 
-use crate::toolchain::python::Server;
-
-/// A system that answers through a Python server process on this machine.
+/// A system that answers through Python processes on this machine.
 pub struct NativeSystem {
     digest: Digest,
-    settings: GuestConfig,
-    root: PathBuf,
-    folders: Vec<PathBuf>,
-    /// Variables that are added to the user's own environment.
-    environment: BTreeMap<String, String>,
-    redactor: Redactor,
-
-    /// The Python process. It is started on first use, and again if it dies.
-    server: Mutex<Option<Arc<Server>>>,
+    pool: Pool,
 }
 
-/// A reply from `native_server.py`.
+/// A reply from `native_worker.py`.
 #[derive(Deserialize)]
 struct Reply {
     /// The answer, as JSON text.
@@ -50,7 +38,6 @@ struct Reply {
     error: Option<ReplyError>,
     usage: Vec<Usage>,
     artifacts: Vec<(String, String)>,
-    log: String,
 }
 
 #[derive(Deserialize)]
@@ -105,78 +92,49 @@ impl NativeSystem {
         environment.extend(settings.env.clone());
         Ok(Self {
             digest: Digest::of_json("native-system/v2", &identity),
-            redactor,
-            folders,
-            root: root.into(),
-            server: Mutex::default(),
-            settings,
-            environment,
+            pool: Pool::new(Launcher {
+                settings,
+                root: root.into(),
+                folders,
+                environment,
+                redactor,
+            }),
         })
     }
 
-    async fn server(&self) -> Result<Arc<Server>> {
-        let mut server = self.server.lock().await;
-        if let Some(running) = server.as_ref().filter(|server| server.is_running()) {
-            return Ok(running.clone());
-        }
-        let started = Server::start(
-            &self.settings,
-            &self.root,
-            &self.folders,
-            &self.environment,
-            &self.redactor,
-        );
-        Ok(server.insert(started.await?.into()).clone())
-    }
-
     fn attempt_from(&self, reply: Reply, meter: &Meter) -> Attempt {
-        let Reply { output, error, usage, artifacts, log } = reply;
+        let (Reply { output, error, usage, artifacts }, redactor) =
+            (reply, &self.pool.launcher.redactor);
+        let read = |json: String| {
+            let mut json = json.into_bytes();
+            let is_redacted = redactor.body(&mut json);
+            parse_json(&String::from_utf8_lossy(&json)).map(|value| (value, is_redacted))
+        };
         usage.iter().for_each(|usage| meter.record(usage));
         let retry_after =
             error.as_ref().and_then(|error| error.retry_after_ms).map(Duration::from_millis);
         let answer = error.map_or(Ok(()), |ReplyError { message, is_transient, .. }| {
             let kind = if is_transient { FailureKind::Transient } else { FailureKind::Failed };
-            Err(Failure::new(kind, shortened(&message, 4000)))
+            Err(Failure::new(kind, shortened(&redactor.text(&message), 4000)))
         });
         let artifacts = (artifacts.into_iter())
-            .filter_map(|(kind, payload)| {
-                Some(Artifact { kind, payload: parse_json(&payload).ok()? })
-            })
+            .filter_map(|(kind, payload)| Some(Artifact { kind, payload: read(payload).ok()?.0 }))
             .collect();
-        Attempt { retry_after, usage, artifacts, log, ..Attempt::of(answer) }.and_then(|()| {
-            parse_json(&output.unwrap_or_default())
+        Attempt { retry_after, usage, artifacts, ..Attempt::of(answer) }.and_then(|()| {
+            read(output.unwrap_or_default())
                 .map_err(|error| format!("its answer is not JSON: {error}"))
-                .and_then(|answer| self.redactor.reject_if_redacted(answer))
+                .and_then(|(answer, is_redacted)| reject_if_redacted(answer, is_redacted))
         })
     }
 }
 
-/// The path and the digest of each Python file in a folder, apart from installed packages.
+/// The path and the digest of each of the project's Python files in a folder.
 fn sources_in(folder: &Path) -> Vec<(String, Digest)> {
-    let is_own = |entry: &DirEntry| {
-        let name = entry.file_name().to_string_lossy();
-        let is_installed = || {
-            ["pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"]
-                .iter()
-                .any(|mark| entry.path().join(mark).exists())
-        };
-        entry.depth() == 0
-            || !(name.starts_with('.')
-                || name == "node_modules"
-                || (entry.file_type().is_dir() && is_installed()))
+    let source = |path: PathBuf| {
+        let name = path.strip_prefix(folder).ok()?.to_string_lossy().replace('\\', "/");
+        Some((name, digest_of_file(&path).ok()?))
     };
-    let source = |entry: DirEntry| {
-        let path = entry.path().strip_prefix(folder).ok()?.to_string_lossy().replace('\\', "/");
-        (path.ends_with(".py") && entry.path().is_file()).then_some(())?;
-        Some((path, digest_of_file(entry.path()).ok()?))
-    };
-    WalkDir::new(folder)
-        .sort_by_file_name()
-        .into_iter()
-        .filter_entry(is_own)
-        .flatten()
-        .filter_map(source)
-        .collect()
+    own_sources(folder).filter_map(source).collect()
 }
 
 #[async_trait]
@@ -186,15 +144,19 @@ impl Callee for NativeSystem {
     }
 
     fn limits_digest(&self) -> Digest {
-        self.settings.limits.digest()
+        self.pool.launcher.settings.limits.digest()
     }
 
     fn keeps_failures(&self) -> bool {
         true
     }
 
+    fn should_report_usage(&self) -> bool {
+        true
+    }
+
     async fn verify(&self) -> Result<()> {
-        self.server().await.map(drop)
+        self.pool.take().await.map(|worker| self.pool.release(Some(worker)))
     }
 
     async fn session(&self) -> Result<Box<dyn Session + '_>> {
@@ -206,24 +168,21 @@ impl Callee for NativeSystem {
 impl Session for &NativeSystem {
     async fn attempt(&mut self, context: &Arc<CallContext>) -> Result<Attempt> {
         let (Task { input, replicate, .. }, number) = (&context.task, context.attempt());
+        let Launcher { settings, redactor, .. } = &self.pool.launcher;
         let pause = context.clock().pause();
-        let server = self.server().await?;
+        let mut worker = self.pool.take().await?;
         drop(pause);
-        context.meter().count_call()?;
-        let limits = &self.settings.limits;
-        let body = json!({"input": input, "config": self.settings.config, "attempt": number, "replicate": replicate});
-        let Server { port, token, .. } = &*server;
-        Ok(match Loopback::post(*port, token, &body, limits).await {
-            Ok(reply) => self
-                .attempt_from(serde_json::from_slice(&self.redactor.body(reply))?, context.meter()),
-            Err(TransportError::Timeout(_)) => Attempt::of(Err(sandbox::timed_out(limits))),
-            Err(TransportError::TooLarge(_)) => Attempt::of(Err(sandbox::output_too_large(limits))),
-            // Another case may have killed the process, so this one is retried.
-            Err(_) => Attempt {
-                retry_after: Some(Duration::ZERO),
-                log: self.redactor.text(&server.last_words().await),
-                ..Attempt::of(Err(Failure::new(FailureKind::Transient, "the Python process died")))
-            },
-        })
+        if let Err(halt) = context.meter().count_call() {
+            self.pool.release(Some(worker));
+            return Err(halt.into());
+        }
+        let request = json!({"input": input, "config": settings.config, "attempt": number, "replicate": replicate});
+        let (reply, log) = worker.exchange(&request, &settings.limits).await;
+        self.pool.release(reply.is_ok().then_some(worker));
+        let attempt = match reply {
+            Ok(reply) => self.attempt_from(serde_json::from_slice(&reply)?, context.meter()),
+            Err(failure) => Attempt::of(Err(failure)),
+        };
+        Ok(Attempt { log: redactor.text(&log), ..attempt })
     }
 }

@@ -63,7 +63,7 @@ impl Build<'_> {
         if let Some(stamp) = self.previous_stamp()
             && builder.is_none_or(|builder| builder == stamp.builder)
             && !stamp.reaches_outside
-            && stamp.is_current(self.project, self.source)?
+            && stamp.change(self.project, self.source)?.is_none()
         {
             return Ok(None);
         }

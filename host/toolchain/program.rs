@@ -176,6 +176,11 @@ impl Program {
         Ok(stated.map(|identity| (brief(identity.name), identity.version.map(brief))))
     }
 
+    /// See [`Granted::with_settings`].
+    pub fn with_settings(&self, digest: Digest) -> Digest {
+        self.granted.with_settings(digest)
+    }
+
     /// The guest's way out of the sandbox, for a call on behalf of `context`.
     pub fn egress(&self, context: &Arc<CallContext>) -> Arc<dyn Egress> {
         self.granted.egress(Some(context))

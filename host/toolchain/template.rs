@@ -10,6 +10,7 @@ use super::language::BuildOutput;
 use super::stamp::Stamp;
 use super::{Language, embedded};
 use crate::evidence::{BadInput, suggest};
+use crate::files::RealPath;
 use crate::platform::user_dirs;
 use crate::project::{Code, Config};
 use crate::sandbox::ComponentFile;
@@ -124,7 +125,7 @@ pub fn restamp(project: &Config) -> Result<()> {
             inputs: vec![project.root.join("sdk/rust")],
             bundle: None,
         };
-        let source = project.root.join(&source.written).canonicalize()?;
+        let source = project.root.join(&source.written).real_path()?;
         user_dirs::write_whole(&path, &Stamp::apply(product, project, &source)?)?;
     }
     Ok(())

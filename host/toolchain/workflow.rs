@@ -1,23 +1,30 @@
 //! The GitHub Actions workflow of `init --ci github`.
 
 use std::collections::BTreeSet;
+use std::fs;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use askama::Template;
+use regex::Regex;
 
 use super::embedded;
+use super::python;
 use crate::evidence::BadInput;
-use crate::project::{Code, Config, Target};
+use crate::project::{Code, Config, Target, Variables};
 
 const PATH: &str = ".github/workflows/oloproof.yml";
 
 #[derive(Template)]
 #[template(path = "toolchain/workflow.yml.in", escape = "none")]
-struct Workflow<'a> {
+struct Workflow {
     /// The project's folder, relative to the repository's root and quoted.
     folder: String,
-    secrets: BTreeSet<&'a str>,
+    /// Where oloproof is installed from, quoted.
+    git: String,
+    rev: String,
+    /// The name of each variable, with that of the repository's secret that holds it.
+    secrets: Vec<(String, String)>,
     needs_trust: bool,
     is_native: bool,
     /// Whether CI must run `build`, since JavaScript components are too large to commit.
@@ -25,10 +32,9 @@ struct Workflow<'a> {
 }
 
 /// Writes the workflow, and returns its path. It goes under the root of the project's repository
-/// or, if there is none, under the project's folder.
-pub fn write(config: &Config) -> Result<PathBuf> {
-    let repository = config.root.ancestors().find(|above| above.join(".git").exists());
-    let repository = repository.unwrap_or(&config.root);
+/// or, if there is none, under the project's folder. It installs oloproof from `git` at `rev`.
+pub fn write(config: &Config, git: &str, rev: &str) -> Result<PathBuf> {
+    let repository = config.repository();
     let path = repository.join(PATH);
     let is_through_link = path.ancestors().take(3).any(|above| above.is_symlink());
     if path.exists() || is_through_link {
@@ -37,14 +43,28 @@ pub fn write(config: &Config) -> Result<PathBuf> {
     }
     let parts = config.root.strip_prefix(repository)?.iter().map(|part| part.to_string_lossy());
     let folder = parts.fold(String::from("."), |path, part| format!("{path}/{part}"));
-    if folder.contains("${{") {
+    if let Some(text) = [&folder, git, rev].into_iter().find(|text| text.contains("${{")) {
         let problem = "GitHub would run a part of this name as an expression";
-        return Err(BadInput::new(folder, problem, "rename the folder").into());
+        return Err(BadInput::new(text, problem, "use another name").into());
     }
     let targets = config.targets();
+    let mut variables: BTreeSet<String> =
+        targets.iter().flat_map(Target::variables).map(Into::into).collect();
+    if config.is_native() {
+        variables.extend(native_secrets(config)?);
+    }
+    // GitHub keeps this prefix for its own secrets.
+    let secret_for = |name: &String| match name.to_uppercase().starts_with("GITHUB_")
+        && name != "GITHUB_TOKEN"
+    {
+        true => format!("APP_{name}"),
+        false => name.clone(),
+    };
     let workflow = Workflow {
+        git: serde_json::to_string(git)?,
+        rev: serde_json::to_string(rev)?,
         folder: serde_json::to_string(&folder)?,
-        secrets: targets.iter().flat_map(Target::variables).collect(),
+        secrets: variables.iter().map(|name| (name.clone(), secret_for(name))).collect(),
         needs_trust: !targets.is_empty()
             || config.is_native()
             || config.guests().any(|guest| matches!(guest.code, Code::Remote { .. })),
@@ -56,4 +76,28 @@ pub fn write(config: &Config) -> Result<PathBuf> {
     };
     embedded::write(&path, workflow.render()? + "\n")?;
     Ok(path)
+}
+
+/// Guesses the secrets that a native app reads: those in `.env`, those that its code names, and the
+/// keys of the providers' packages that it imports.
+fn native_secrets(config: &Config) -> Result<BTreeSet<String>> {
+    let from_file = Variables::read([config, config], true)?.from_file;
+    let mut names: BTreeSet<String> = (from_file.into_iter())
+        .filter(|(name, value)| Variables::secret_in(name, value).is_some())
+        .map(|(name, _)| name)
+        .collect();
+    let named = Regex::new(r#"(?:environ(?:\.get)?|getenv)\s*[\[(]\s*["'](\w+)["']"#)?;
+    let imported = Regex::new(r"(?m)^\s*(?:from|import)\s+(?:langchain_)?(openai|anthropic)\b")?;
+    for path in python::own_sources(&config.root) {
+        let source = fs::read_to_string(path).unwrap_or_default();
+        let read = named.captures_iter(&source).map(|found| found[1].to_owned());
+        names.extend(read.filter(|name| Variables::secret_in(name, "0").is_some()));
+        names.extend(
+            imported
+                .captures_iter(&source)
+                .map(|found| format!("{}_API_KEY", found[1].to_uppercase())),
+        );
+    }
+    names.retain(|name| name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_'));
+    Ok(names)
 }

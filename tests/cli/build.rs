@@ -23,6 +23,8 @@ fn line_ends_build_output_and_editors_files_do_not_make_it_stale() {
     for name in ["system/target/out.rs", "system/.DS_Store", "system/src/lib.rs~"] {
         project.write(name, "noise");
     }
+    project.run("run --html system/report.html").exits(3);
+    project.run("labels export latest --criterion exact_label --out system/sheet.csv").exits(0);
     project.run("run").exits(3);
 }
 
@@ -59,8 +61,16 @@ fn only_what_changed_is_built_and_a_header_beside_the_source_counts() {
     project.run("build").exits(0).says("Built system.wasm").says("Unchanged: judge.wasm");
     project.run("run").exits(0);
 
+    project.write("system/notes.txt", "").run("run").exits(2).says("`notes.txt` has been added");
+    project
+        .shell(
+            "rm system/notes.txt; oloproof run --html system/report.html --junit system/junit.xml",
+        )
+        .exits(0);
+    project.run("run").exits(0);
+
     project.edit("shared headers/word.h", "writing", "carving");
-    project.run("run").exits(2).says("is stale");
+    project.run("run").exits(2).says("is stale: `shared headers/word.h` has changed");
     project.run("build").exits(0);
     project.run("check").says("│ carving 1");
 
@@ -71,4 +81,19 @@ fn only_what_changed_is_built_and_a_header_beside_the_source_counts() {
         .run("build")
         .exits(2)
         .says("system.c:");
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn a_dependency_elsewhere_in_the_repository_makes_it_stale() {
+    let project = Project::copy_of("examples/roman_numerals").with_toolchains();
+    project.write("../.git/HEAD", "").write("../lib/word.h", "#define WORD 1\n");
+    project.edit(
+        "system/system.c",
+        "#include <stdio.h>",
+        "#include <stdio.h>\n#include \"../../lib/word.h\"",
+    );
+    project.run("build").exits(0);
+    project.run("run").exits(0);
+    project.edit("../lib/word.h", "1", "2").run("run").exits(2).says("`../lib/word.h` has changed");
 }

@@ -29,7 +29,7 @@ fn every_way_out_of_the_project_is_listed_with_its_place() {
         .write("prompts/own.txt", "");
     symlink("../system.wasm", project.path("system.wasm")).unwrap();
     symlink("../../secret.txt", project.path("prompts/link.txt")).unwrap();
-    project.dataset(project.path("../cases.jsonl").canonicalize().unwrap().to_str().unwrap());
+    project.dataset(dunce::canonicalize(project.path("../cases.jsonl")).unwrap().to_str().unwrap());
     project.system("files: [prompts/*]").system("source: ../crate");
     project.refuses(NEEDS_CONSENT);
     project.refuses(&[

@@ -2,17 +2,17 @@ use serde_json::{Value, json};
 
 use crate::support::Project;
 
-const MAPPING: &str =
+pub const MAPPING: &str =
     "{path: cases.csv, input: {label: text}, expected: {label: category}, metadata: [topic]}";
-const CLEAN: &str = "text,category,topic\n\"a, \"\"b\"\"\",c,007\ncafé,café,x\n";
+pub const CLEAN: &str = "text,category,topic\n\"a, \"\"b\"\"\",c,007\ncafé,café,x\n";
 
-fn suite_digest(project: &Project) -> Value {
+pub fn suite_digest(project: &Project) -> Value {
     let started = project.run("run --json");
     started.events("run_started").first().unwrap_or_else(|| panic!("{started:?}"))["suite_digest"]
         .clone()
 }
 
-fn with_csv(text: impl AsRef<[u8]>) -> Project {
+pub fn with_csv(text: impl AsRef<[u8]>) -> Project {
     let project = Project::new(&[]);
     project.dataset(MAPPING).write("cases.csv", text);
     project

@@ -179,3 +179,18 @@ fn a_score_that_is_no_number_is_missing_and_a_judge_remembers_nothing() {
         .says("judged │ 1.000")
         .says("mean of 2 observed · 4 missing");
 }
+
+#[test]
+fn a_python_judge_that_is_not_cacheable_is_called_on_every_run() {
+    for (cacheable, calls) in [("True", 0), ("False", 3)] {
+        let project = Project::scoring(3, 0, 0).with_toolchains();
+        let source = format!(
+            "from oloproof import evaluator\n@evaluator(cacheable={cacheable})\ndef check(case): return True"
+        );
+        project
+            .write("grade.py", source)
+            .custom("criterion: judged, callable: 'grade:check'")
+            .run("run");
+        assert_eq!(project.run("run --json").judge_calls("judged"), calls);
+    }
+}

@@ -390,10 +390,14 @@ fn reasoning_and_signatures_go_back_in_a_tool_loop() {
         {"type": "redacted_thinking", "data": "d"},
         {"type": "tool_use", "id": "c1", "name": "add", "input": {"a": 1}},
     ]);
+    let thought =
+        json!({"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "s"});
+    let output = json!([thought, {"type": "function_call", "id": "fc_1", "call_id": "c1", "name": "add", "arguments": "{}"}]);
     let mut annotated = openai.clone();
     annotated["annotations"] = json!([]);
     for (provider, reply, pointer, expected) in [
         ("openai_compatible", json!({"choices": [{"message": annotated}]}), "/messages/2", openai),
+        ("openai_compatible, api: responses", json!({"output": output}), "/input/2", thought),
         ("anthropic", json!({"content": anthropic}), "/messages/1/content", anthropic.clone()),
     ] {
         let server = Server::start(move |_| Reply::json(200, reply.clone()));

@@ -36,7 +36,7 @@ pub fn openai_conversation() -> Value {
         ],
         "tools": [{"type": "function", "function": {"name": "add", "description": "Adds", "parameters": object}}],
         "tool_choice": {"type": "function", "function": {"name": "add"}},
-        "response_format": {"type": "json_schema", "json_schema": {"name": "reply", "strict": true, "schema": object}},
+        "response_format": {"type": "json_schema", "json_schema": {"name": "reply", "strict": false, "schema": object}},
         "stop": ["END"],
         "max_tokens": 50,
         "temperature": 0.5,

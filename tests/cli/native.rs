@@ -1,6 +1,7 @@
 //! `native: true`.
 
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 
@@ -11,6 +12,21 @@ fn native(app: &str) -> Project {
     let project = Project::python(app).trusted();
     project.system("native: true");
     project
+}
+
+/// Asserts that the processes whose ids are in `starts.log` end.
+#[track_caller]
+fn assert_all_ended(project: &Project) {
+    let ids = project.read("starts.log").trim().replace('\n', ",");
+    let any_runs = || {
+        let states = Command::new("ps").args(["-o", "stat=", "-p", &ids]).output().unwrap().stdout;
+        String::from_utf8(states).unwrap().lines().any(|state| !state.trim().starts_with('Z'))
+    };
+    let deadline = Instant::now() + Duration::from_secs(30);
+    while any_runs() {
+        assert!(Instant::now() < deadline, "one of {ids} was left running");
+        std::thread::sleep(Duration::from_millis(20));
+    }
 }
 
 #[test]
@@ -70,19 +86,7 @@ fn every_run_calls_it_afresh_and_leaves_no_process() {
     );
     project.write("lazy.py", "word = 'a'").write("prompt.txt", "1").run("run").exits(0);
 
-    let [process] = project
-        .read("starts.log")
-        .lines()
-        .map(String::from)
-        .collect::<Vec<_>>()
-        .try_into()
-        .unwrap();
-    let is_running =
-        Command::new("ps").args(["-o", "stat=", "-p", &process]).output().unwrap().stdout;
-    assert!(
-        is_running.is_empty() || is_running.trim_ascii().starts_with(b"Z"),
-        "the server was left running"
-    );
+    assert_all_ended(&project);
 
     for (file, contents, found) in
         [("lazy.py", "word = 'b'", "b1"), ("prompt.txt", "2", "b2"), ("prompt.txt", "2", "b2")]
@@ -200,4 +204,80 @@ fn secrets_are_known_in_lower_case_as_access_tokens_and_in_connection_strings() 
     let run = project.write(".env", text).run("run");
     project.assert_no_canary(&run);
     run.says("Server=db;Password=[secret];User=app");
+}
+
+/// An app that starts a process of its own, and does what a case's `nonce` says.
+const UNRULY: &str = "import atexit, ctypes, os, re, subprocess
+child = subprocess.Popen(['sleep', '600'])
+open('starts.log', 'a').write(f'{os.getpid()}\\n{child.pid}\\n')
+atexit.register(lambda: open('flushed', 'w').close())
+def answer(case):
+    print('case', case['nonce'])
+    if case['nonce'] == '3':
+        open('stuck', 'w').close()
+        re.match('(a+)+$', 'a' * 60 + 'b')
+    if case['nonce'] == '7': ctypes.string_at(0)
+    return {'label': 'yes'}
+";
+
+#[test]
+fn a_runaway_or_a_segfault_costs_its_own_case_and_exit_handlers_run() {
+    let project = native(UNRULY);
+    project.system("timeout_s: 4").cases(&passing(40, json!({})));
+    project.run("run").says("38 / 38 observed · 2 missing");
+    project.assert_error(3, "timeout", "timed out");
+    project.assert_error(7, "exit", "SIGSEGV");
+    for (id, log) in [(3, "case 3\n"), (7, "case 7\nFatal Python error"), (39, "case 39\n")] {
+        let execution = project.case(id)["execution"].take();
+        assert!(execution["log"].as_str().unwrap().starts_with(log), "{execution}");
+        assert_eq!(execution["retries"], json!([]));
+    }
+    assert!(project.path("flushed").exists());
+    assert_all_ended(&project);
+}
+
+#[test]
+fn no_process_outlives_a_host_that_is_killed() {
+    let project = native(UNRULY);
+    let mut run = project.cases(&passing(4, json!({}))).command("run").spawn().unwrap();
+    while !project.path("stuck").exists() {
+        assert!(run.try_wait().unwrap().is_none());
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    run.kill().and_then(|()| run.wait()).unwrap();
+    assert_all_ended(&project);
+}
+
+#[test]
+fn an_app_that_can_be_imported_only_once_gets_one_process() {
+    let project = native(
+        "import fcntl, time\nlock = open('lock', 'w')\nfcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)\n\
+         def answer(case):\n    time.sleep(0.05)\n    return {'label': 'yes'}",
+    );
+    project.cases(&passing(20, json!({}))).run("run").exits(0).says("20 / 20 observed");
+}
+
+#[test]
+fn a_budget_or_a_cost_rule_that_cannot_see_the_usage_ends_the_run() {
+    let project = native("def answer(case): return {'label': 'yes'}");
+    project
+        .cases(&passing(20, json!({})))
+        .setting("concurrency: {system: 1}\nbudget: {tokens: 9999}");
+    project.run("run").exits(5).says("reported no usage");
+    let metric = "metrics: [{id: cost, type: quantile, source: cost_usd, quantile: 0.5}]";
+    project.edit("oloproof.yaml", "budget: {tokens: 9999}", metric).run("run").exits(0);
+    project.policy("  - {id: cheap, metric: cost, max: 1}");
+    project.run("run").exits(5).says("a rule is about tokens or cost");
+}
+
+#[test]
+fn a_short_secret_is_hidden_and_a_password_that_is_a_word_spoils_no_answer() {
+    let project = native(
+        "import os\ndef answer(case):\n    if case['nonce'] == '1': raise OSError(os.environ['API_TOKEN'], os.environ['DB_PASSWORD'])\n    \
+         return {'label': 'yes', 'found': 'Reset your password. My PIN is [secret].'}",
+    );
+    project.write(".env", "API_TOKEN=hunter2\nDB_PASSWORD=password").cases(&passing(2, json!({})));
+    project.run("run").never_says("hunter2");
+    assert_eq!(project.output(0)["found"], "Reset your password. My PIN is [secret].");
+    project.assert_error(1, "failed", "[Errno [secret]] [secret]");
 }

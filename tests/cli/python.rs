@@ -67,7 +67,7 @@ fn two_first_runs_share_one_set_up_which_imports_nothing_of_the_project() {
     project.run("build").exits(0);
     let built = String::from_utf8_lossy(&std::fs::read(project.path("dist/system.wasm")).unwrap())
         .into_owned();
-    let scratch = project.path("..").canonicalize().unwrap();
+    let scratch = dunce::canonicalize(project.path("..")).unwrap();
     assert!(
         !built.contains("a-secret-of-the-builder") && !built.contains(scratch.to_str().unwrap())
     );
@@ -221,4 +221,16 @@ fn doing_without_a_file_that_was_not_granted_is_no_answer() {
         project.assert_error(0, "malformed", &format!("add `files: [{path}]`"));
         project.system(&format!("files: [{path}]")).run("run").exits(0);
     }
+}
+
+#[test]
+fn the_advice_for_a_file_outside_the_project_works_when_it_is_followed() {
+    let project = Project::python("").trusted();
+    let path = project.write("../label.txt", "yes").path("").parent().unwrap().join("label.txt");
+    let advice = format!("files: [{}]", path.display());
+    project
+        .write("app.py", format!("def answer(case): return {{'label': open({path:?}).read()}}"))
+        .run("run");
+    project.assert_error(0, "failed", &advice);
+    project.system(&advice).run("run").exits(0);
 }

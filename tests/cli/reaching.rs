@@ -104,6 +104,17 @@ fn proxy_variables_and_their_exclusions_count_in_both_cases() {
     }
 }
 
+fn serving(certificate: &rcgen::Certificate, key: &KeyPair) -> Server {
+    let tls = (rustls::ServerConfig::builder_with_provider(
+        rustls::crypto::aws_lc_rs::default_provider().into(),
+    )
+    .with_safe_default_protocol_versions()
+    .unwrap()
+    .with_no_client_auth())
+    .with_single_cert(vec![certificate.der().clone()], key.serialize_der().try_into().unwrap());
+    Server::with_tls(Some(tls.unwrap()), |_| yes())
+}
+
 #[test]
 fn a_private_authority_is_trusted_once_it_is_named() {
     let mut authority = CertificateParams::default();
@@ -112,14 +123,7 @@ fn a_private_authority_is_trusted_once_it_is_named() {
     let key = KeyPair::generate().unwrap();
     let certificate =
         CertificateParams::new(["127.0.0.1".into()]).unwrap().signed_by(&key, &authority).unwrap();
-    let tls = (rustls::ServerConfig::builder_with_provider(
-        rustls::crypto::aws_lc_rs::default_provider().into(),
-    )
-    .with_safe_default_protocol_versions()
-    .unwrap()
-    .with_no_client_auth())
-    .with_single_cert(vec![certificate.der().clone()], key.serialize_der().try_into().unwrap());
-    let server = Server::with_tls(Some(tls.unwrap()), |_| yes());
+    let server = serving(&certificate, &key);
 
     let project = calling(&format!("https://127.0.0.1:{}", server.port), "", 40).trusted();
     project.run("run").exits(5).says("failed on TLS").says("OLOPROOF_CA_FILE");
@@ -128,6 +132,23 @@ fn a_private_authority_is_trusted_once_it_is_named() {
     let project = project.with_variable("OLOPROOF_CA_FILE", path.to_str().unwrap());
     project.write("../authority.pem", "junk").run("run").exits(2).says("holds no certificate");
     project.write("../authority.pem", authority.pem()).run("run").exits(0);
+}
+
+#[test]
+fn a_self_signed_server_is_trusted_once_its_own_certificate_is_named() {
+    // As `openssl req -x509` makes it.
+    let self_signed = || {
+        let (mut settings, key) = (CertificateParams::default(), KeyPair::generate().unwrap());
+        settings.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        (settings.self_signed(&key).unwrap(), key)
+    };
+    let (certificate, key) = self_signed();
+    let server = serving(&certificate, &key);
+    let project = calling(&format!("https://127.0.0.1:{}", server.port), "", 40).trusted();
+    let path = project.path("../server.pem");
+    let project = project.with_variable("OLOPROOF_CA_FILE", path.to_str().unwrap());
+    project.write("../server.pem", self_signed().0.pem()).run("run").exits(5).says("self-signed");
+    project.write("../server.pem", certificate.pem()).run("run").exits(0);
 }
 
 #[test]

@@ -2,9 +2,88 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, passing};
+use crate::support::{Project, Reply, Server, passing};
 
 const WORKFLOW: &str = ".github/workflows/oloproof.yml";
+
+/// The script of the workflow's step "Gate", and the project with that step's variables.
+fn gate_step(project: Project) -> (Project, String) {
+    let workflow: Value =
+        serde_yaml::from_str(&project.read(&format!("candidate/{WORKFLOW}"))).unwrap();
+    let steps = workflow["jobs"]["gate"]["steps"].as_array().unwrap();
+    let gate = steps.iter().find(|step| step["name"] == "Gate").unwrap();
+    let mut project = project.with_variable("GITHUB_STEP_SUMMARY", "summary.md");
+    for (name, value) in
+        [&workflow["env"], &gate["env"]].into_iter().flat_map(|map| map.as_object().unwrap())
+    {
+        project = project.with_variable(name, value.as_str().unwrap());
+    }
+    (project, gate["run"].as_str().unwrap().into())
+}
+
+/// Moves a project to where the workflow checks it out twice, and writes the workflow.
+fn checked_out(project: Project) -> (Project, String) {
+    project.shell("mkdir -p ../candidate/.git; cp -r . ../candidate; mv ../candidate .").exits(0);
+    project.run("init candidate --ci github --git https://example.com/oloproof --rev v9").exits(0);
+    project.shell("cp -r candidate baseline").exits(0);
+    gate_step(project)
+}
+
+#[test]
+fn the_gate_step_blocks_once_a_service_breaks() {
+    let server = Server::start(|request| {
+        Reply::json(200, json!({"label": if request.repeats < 2 { "yes" } else { "no" }}))
+    });
+    let project = Project::new(&passing(10, json!({})));
+    project.answered_by(&format!("http: {{url: '{}', version: '1'}}", server.origin));
+    let (project, script) = checked_out(project);
+    project.shell(&script).exits(0);
+    project.shell(&script).exits(1);
+}
+
+#[test]
+fn the_gate_step_blocks_once_a_native_app_breaks_and_is_given_its_secrets() {
+    let project = Project::python("from bot import answer");
+    let bot = "import os\nos.getenv('SEARCH_TOKEN'), os.getenv('REGION')\ndef later():\n    import openai\ndef answer(case): return {'label': 'yes'}";
+    project
+        .system("native: true")
+        .write("src/bot.py", bot)
+        .write(".env", "GITHUB_PAT=sk-canary\nLEVEL=info");
+    let (project, script) = checked_out(project);
+    let workflow = project.read(&format!("candidate/{WORKFLOW}"));
+    for line in [
+        "secrets.SEARCH_TOKEN",
+        "secrets.OPENAI_API_KEY",
+        "GITHUB_PAT: ${{ secrets.APP_GITHUB_PAT }}",
+        "OLOPROOF_REV: \"v9\"",
+        "repository.private &&",
+    ] {
+        assert!(workflow.contains(line), "{line} is not in:\n{workflow}");
+    }
+    assert!(["REGION", "LEVEL", "sk-canary", "vars."].iter().all(|text| !workflow.contains(text)));
+    project.shell(&script).exits(0);
+    project
+        .edit("candidate/src/bot.py", "'yes'", "'no'")
+        .shell(&script)
+        .exits(1)
+        .says("1 case broke");
+    project.shell(&format!("IS_PRIVATE=false\n{script}")).exits(1).never_says("nonce");
+}
+
+#[test]
+fn the_slurm_script_exits_with_the_gates_code_and_five_if_the_merge_is_killed() {
+    let project = Project::scoring(0, 20, 0);
+    // A stand-in that runs an array of one task, or the merge, at once.
+    let sbatch = r#"#!/bin/bash
+        wrap=${*: -1}
+        if [ "$1" = --parsable ]; then SLURM_ARRAY_TASK_ID=1 sh -c "${wrap#--wrap=}" >&2; echo 1
+        elif [ -e killed ]; then echo CANCELLED >merge.out; exit 1
+        else sh -c "${wrap#--wrap=}" >merge.out; fi"#;
+    project.copy_in("deploy", ".").write("bin/sbatch", sbatch);
+    let script = "chmod +x bin/sbatch; PATH=$PWD/bin:$PATH bash slurm.sh 1";
+    project.shell(script).exits(1).says("Gate: BLOCK");
+    project.write("killed", "").shell(script).exits(5);
+}
 
 #[test]
 fn the_gate_step_compares_with_the_base_branch_on_the_new_cases_and_keeps_the_cache() {
@@ -32,17 +111,8 @@ fn the_gate_step_compares_with_the_base_branch_on_the_new_cases_and_keeps_the_ca
     project
         .write(&file("release.yaml"), "rules: [{id: better, metric: is_new, kind: superiority}]");
 
-    let workflow: Value =
-        serde_yaml::from_str(&project.read(&format!("candidate/{WORKFLOW}"))).unwrap();
-    let steps = workflow["jobs"]["gate"]["steps"].as_array().unwrap();
-    let gate = steps.iter().find(|step| step["name"] == "Gate").unwrap();
-    let mut project = project.with_variable("GITHUB_STEP_SUMMARY", "summary.md");
-    for (name, value) in
-        [&workflow["env"], &gate["env"]].into_iter().flat_map(|map| map.as_object().unwrap())
-    {
-        project = project.with_variable(name, value.as_str().unwrap());
-    }
-    let step = || project.shell(gate["run"].as_str().unwrap());
+    let (project, script) = gate_step(project);
+    let step = || project.shell(&script);
     step().exits(0).says("with 0 of 20 answers from the cache");
     assert!(project.read("summary.md").contains("`is_new`: 20 cases fixed"));
     assert!(project.path("report.html").exists() && project.path("junit.xml").exists());

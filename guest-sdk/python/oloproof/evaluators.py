@@ -66,6 +66,7 @@ class EvaluatorDeclaration:
     applies: Applies | None
     value_type: str | None
     score_range: tuple[float, float] | None
+    cacheable: bool
 
 
 @overload
@@ -100,13 +101,15 @@ def evaluator(
     """Describes a judge, and leaves its function as it is. A plain function works too.
 
     `applies` says whether the criterion applies to a case, and never sees the answer.
-    `value_type` and `score_range` must agree with the project's. The other arguments are those of
-    the Python Oloproof, and have no work to do here: the project names the criterion, and a
-    verdict is cached on the judge's code and on all that it is given.
+    `value_type` and `score_range` must agree with the project's. With `cacheable=False`, every run
+    calls the judge and its models again. The other arguments are those of the Python Oloproof, and
+    have no work to do here: the project names the criterion, and a verdict is cached on the judge's
+    code and on all that it is given.
     """
 
     def declare(function: Judge) -> Judge:
-        function.__dict__["__oloproof__"] = EvaluatorDeclaration(applies, value_type, score_range)
+        declaration = EvaluatorDeclaration(applies, value_type, score_range, cacheable)
+        function.__dict__["__oloproof__"] = declaration
         return function
 
     return declare(function) if function else declare

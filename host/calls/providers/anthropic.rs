@@ -2,26 +2,27 @@
 
 use serde_json::{Value, json};
 
-use super::{ASK_FOR_JSON, Provider};
+use super::{ASK_FOR_JSON, Provider, schema};
 use crate::evidence::{
     Finish, Message, ModelReply, ModelRequest, ReplyFormat, ToolCall, ToolChoice, as_text,
 };
 
 pub const ANTHROPIC: Provider = Provider {
     name: "anthropic",
-    base_url: Some("https://api.anthropic.com/v1"),
-    route: "/messages",
+    base_url: Some("https://api.anthropic.com"),
+    route: "/v1/messages",
     api_key_env: Some("ANTHROPIC_API_KEY"),
     key_header: ("x-api-key", ""),
     headers: &[("anthropic-version", "2023-06-01")],
     max_tokens_field: "max_tokens",
+    // Above about 21,000, a reply may take longer than the API allows without streaming.
+    default_max_tokens: Some(16_384),
+    has_schemas: true,
+    may_truncate: false,
     body,
     reply,
     tokens,
 };
-
-/// The `max_tokens` to send if none is set, since the API has no default.
-const DEFAULT_MAX_TOKENS: u32 = 4096;
 
 fn body(request: &ModelRequest) -> Value {
     let (mut system, mut turns) = (Vec::new(), Vec::<(&str, Vec<Value>)>::new());
@@ -51,13 +52,13 @@ fn body(request: &ModelRequest) -> Value {
     }
     let messages =
         turns.into_iter().map(|(role, content)| json!({"role": role, "content": content}));
-    let mut body =
-        json!({"messages": messages.collect::<Value>(), "max_tokens": DEFAULT_MAX_TOKENS});
+    let mut body = json!({"messages": messages.collect::<Value>()});
     match &request.format {
         ReplyFormat::Text => {}
         // The API has a JSON mode only with a schema.
         ReplyFormat::JsonObject => system.push(ASK_FOR_JSON),
         ReplyFormat::JsonSchema(schema) => {
+            let schema = schema::closed(schema);
             body["output_config"] = json!({"format": {"type": "json_schema", "schema": schema}})
         }
     }

@@ -2,13 +2,18 @@
 
 mod anthropic;
 mod openai;
+mod responses;
+mod schema;
 
 use serde_json::Value;
 
-use crate::evidence::{ModelReply, ModelRequest, without_reasoning};
+use crate::evidence::{Finish, ModelReply, ModelRequest, without_reasoning};
 
 /// Every value of a model's `provider`.
 pub const PROVIDERS: [&Provider; 3] = [&openai::OPENAI, &openai::COMPATIBLE, &anthropic::ANTHROPIC];
+
+/// The wire format that `api: responses` selects.
+pub const RESPONSES: &Provider = &responses::RESPONSES;
 
 const ASK_FOR_JSON: &str = "Reply with one JSON object and nothing else.";
 
@@ -27,6 +32,12 @@ pub struct Provider {
     pub headers: &'static [(&'static str, &'static str)],
     /// The default `max_tokens_field`.
     pub max_tokens_field: &'static str,
+    /// The cap on tokens to send if none is set, for an API that needs one.
+    pub default_max_tokens: Option<u32>,
+    /// Whether a reply can be held to a JSON schema, as far as is known without trying.
+    pub has_schemas: bool,
+    /// Whether its servers may drop a part of a long prompt and report no error.
+    pub may_truncate: bool,
     /// Writes a request's body, all but the model's name, its temperature and its cap on tokens.
     pub body: fn(&ModelRequest) -> Value,
     /// Reads a reply. Returns `None` if the body holds no finished message.
@@ -35,14 +46,25 @@ pub struct Provider {
     pub tokens: fn(&Value) -> (Option<u64>, Option<u64>),
 }
 
+/// Whether a body says that a filter refused the prompt, as Azure's does with the status 400.
+pub fn is_filtered_prompt(body: &Value) -> bool {
+    body["error"]["code"] == "content_filter" && body["status"] != "failed"
+}
+
 impl Provider {
     /// Reads a reply's body, and leaves any reasoning out of its text.
     pub fn read_reply(&self, body: &Value) -> Option<ModelReply> {
-        let reply = (self.reply)(body)?;
+        let refusal = || ModelReply {
+            text: String::new(),
+            tool_calls: Vec::new(),
+            finish: Finish::Refusal,
+            raw: Value::Null,
+        };
+        let reply = if is_filtered_prompt(body) { refusal() } else { (self.reply)(body)? };
         Some(ModelReply { text: without_reasoning(&reply.text).into(), ..reply })
     }
 
     pub fn named(name: &str) -> Option<&'static Self> {
-        PROVIDERS.into_iter().find(|provider| provider.name == name)
+        PROVIDERS.into_iter().chain([RESPONSES]).find(|provider| provider.name == name)
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{ASK_FOR_JSON, Provider};
+use super::{ASK_FOR_JSON, Provider, schema};
 use crate::evidence::{
     Finish, Message, ModelReply, ModelRequest, ReplyFormat, ToolCall, ToolChoice, as_text,
 };
@@ -12,6 +12,8 @@ pub const OPENAI: Provider = Provider {
     base_url: Some("https://api.openai.com/v1"),
     api_key_env: Some("OPENAI_API_KEY"),
     max_tokens_field: "max_completion_tokens",
+    has_schemas: true,
+    may_truncate: false,
     body: strict_body,
     ..COMPATIBLE
 };
@@ -24,6 +26,9 @@ pub const COMPATIBLE: Provider = Provider {
     key_header: ("authorization", "Bearer "),
     headers: &[],
     max_tokens_field: "max_tokens",
+    default_max_tokens: None,
+    has_schemas: false,
+    may_truncate: true,
     body,
     reply,
     tokens,
@@ -33,18 +38,22 @@ pub const COMPATIBLE: Provider = Provider {
 const GOOD_ENDINGS: [&str; 8] =
     ["stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "stop_sequence", ""];
 
-/// The body for OpenAI itself, which refuses JSON mode unless a message has the word "json".
 fn strict_body(request: &ModelRequest) -> Value {
     let mut body = body(request);
+    ask_for_json(request, &mut body["messages"]);
+    body
+}
+
+/// Adds a message if it is needed: OpenAI itself refuses JSON mode unless one has the word "json".
+pub(super) fn ask_for_json(request: &ModelRequest, messages: &mut Value) {
     if matches!(request.format, ReplyFormat::JsonObject)
-        && let Value::Array(messages) = &mut body["messages"]
+        && let Value::Array(messages) = messages
         && !messages
             .iter()
             .any(|message| as_text(&message["content"]).to_lowercase().contains("json"))
     {
         messages.insert(0, message(&Message::System(ASK_FOR_JSON.into())));
     }
-    body
 }
 
 fn body(request: &ModelRequest) -> Value {
@@ -67,7 +76,8 @@ fn body(request: &ModelRequest) -> Value {
         ReplyFormat::Text => {}
         ReplyFormat::JsonObject => body["response_format"] = json!({"type": "json_object"}),
         ReplyFormat::JsonSchema(schema) => {
-            let schema = json!({"name": "reply", "strict": true, "schema": schema});
+            let (schema, strict) = schema::strict_if_possible(schema);
+            let schema = json!({"name": "reply", "strict": strict, "schema": schema});
             body["response_format"] = json!({"type": "json_schema", "json_schema": schema});
         }
     }
@@ -133,13 +143,8 @@ fn reply(json: &Value) -> Option<ModelReply> {
             .collect(),
         content => as_text(content).into_owned(),
     };
-    let tool_calls: Vec<ToolCall> = (message["tool_calls"].as_array().into_iter().flatten())
-        .map(|call| ToolCall {
-            id: as_text(&call["id"]).into(),
-            name: as_text(&call["function"]["name"]).into(),
-            arguments: as_text(&call["function"]["arguments"]).into(),
-        })
-        .collect();
+    let tool_calls: Vec<ToolCall> =
+        (message["tool_calls"].as_array().into_iter().flatten()).map(ToolCall::from_chat).collect();
     let finish = match &*ending {
         "length" | "model_length" => Finish::Length,
         _ if is_filtered => Finish::Refusal,

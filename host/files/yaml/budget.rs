@@ -6,24 +6,26 @@ use std::fmt;
 
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
+/// What a document may expand to, beyond the most that its text could hold without aliases.
 const MOST_BYTES: usize = 16 << 20;
 /// About what a value takes in memory, besides its text.
 const BYTES_A_VALUE: usize = 64;
 
 /// Fails if the document expands too far, or holds a tag or a number that cannot become JSON.
 pub fn check(text: &str) -> serde_yaml::Result<()> {
-    Budget(&Cell::new(0)).deserialize(serde_yaml::Deserializer::from_str(text))
+    // A value takes at least two bytes of text.
+    Budget(&Cell::new(MOST_BYTES + text.len() * BYTES_A_VALUE / 2))
+        .deserialize(serde_yaml::Deserializer::from_str(text))
 }
 
+/// The bytes that are left.
 #[derive(Clone, Copy)]
 struct Budget<'a>(&'a Cell<usize>);
 
 impl Budget<'_> {
     fn spend<E: Error>(self, bytes: usize) -> Result<(), E> {
-        self.0.set(self.0.get() + bytes);
-        if self.0.get() > MOST_BYTES {
-            return Err(E::custom("the file expands to more than 16 MiB"));
-        }
+        let left = self.0.get().checked_sub(bytes);
+        self.0.set(left.ok_or_else(|| E::custom("the file expands to more than 16 MiB"))?);
         Ok(())
     }
 }

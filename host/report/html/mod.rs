@@ -21,6 +21,7 @@ use super::{Destination, Format, Report, comparison};
 use crate::app::Summary;
 use crate::decision::{Action, GateDecision, RuleDecision};
 use crate::evidence::{Digest, visible};
+use crate::files::HTML_SIGNATURE;
 use cases::CaseTable;
 use history::History;
 use latency::Latencies;
@@ -29,12 +30,11 @@ use plot::Forest;
 pub const FORMAT: Format = Format {
     name: "html",
     is_a_check: false,
-    destination: Destination::File { help: "Write one offline page", signature: SIGNATURE },
+    destination: Destination::File { help: "Write one offline page", signature: HTML_SIGNATURE },
     write,
 };
 
-pub const SIGNATURE: &str = "<!doctype html>\n<!-- An oloproof report -->";
-const STYLE: &str = include_str!("page.css");
+pub const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
 
 #[derive(Template)]

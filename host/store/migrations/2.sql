@@ -18,6 +18,7 @@ CREATE TABLE model_calls (
     reusable   INTEGER NOT NULL,
     provider   TEXT NOT NULL,
     attempts   INTEGER NOT NULL,
+    redacted   INTEGER NOT NULL,
     latency_ms REAL NOT NULL,
     usage      TEXT NOT NULL, -- list of Usage
     failure    TEXT,          -- Failure, or NULL if there is a reply

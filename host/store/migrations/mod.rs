@@ -23,6 +23,8 @@ pub fn migrate(connection: &Connection, folder: &Folder) -> Result<()> {
     }
     // SQLite does not wait for other connections when it changes the journal mode, so take a lock.
     let _turn = folder.lock("setup", File::lock)?;
+    // This lets `clean` shrink the file without copying it. It has effect only on a new store.
+    connection.pragma_update(None, "auto_vacuum", "INCREMENTAL")?;
     connection.pragma_update(None, "journal_mode", "WAL")?;
     let transaction = Transaction::new_unchecked(connection, TransactionBehavior::Immediate)?;
     // Read again, since another command may have been first.

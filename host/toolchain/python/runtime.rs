@@ -115,7 +115,7 @@ fn build(build_folder: &Path, needed_by: &NamedPath) -> Result<Vec<u8>> {
     componentize
         .env_clear()
         .env("VIRTUAL_ENV", build_folder.join("venv"))
-        .env("TMPDIR", build_folder);
+        .envs(["TMPDIR", "TMP", "TEMP"].map(|name| (name, build_folder)));
     componentize.envs(
         std::env::vars_os().filter(|(name, _)| name == "LD_LIBRARY_PATH" || name == "SYSTEMROOT"),
     );

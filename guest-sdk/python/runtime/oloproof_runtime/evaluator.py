@@ -6,6 +6,8 @@ from typing import Any
 
 from wit_world import exports
 from wit_world.exports import evaluator as contract
+from wit_world.imports.oloproof_eval_types import Artifact
+from wit_world.imports.recorder import record_artifact
 
 from oloproof import Case, Excluded, JudgmentOutcome, Scenario
 from oloproof.evaluators import EvaluatorDeclaration
@@ -30,6 +32,8 @@ def _fields(scenario: contract.Scenario) -> dict[str, Any]:
 
 def _applies(scenario: Scenario) -> contract.Applicability:
     declared = project.declaration(EvaluatorDeclaration)
+    if declared and not declared.cacheable:
+        record_artifact(Artifact("oloproof/uncacheable", "null"))
     if not declared or not declared.applies:
         return contract.Applicability_Applicable()
     with HostRecorder(config=scenario.config):

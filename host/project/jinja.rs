@@ -1,0 +1,195 @@
+//! Templates with filters, loops and conditions, which `minijinja` fills. They reach neither files
+//! nor the environment, and their work is bounded.
+
+use std::sync::{Arc, LazyLock};
+
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::{Kwargs, ValueKind};
+use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior, Value as Filled};
+use regex::Regex;
+use serde_json::Value;
+
+use super::template::{Flaw, Placeholders};
+use crate::evidence::shortened;
+
+/// The work that one case may take. A unit is one instruction or 64 bytes of data.
+const FUEL: u64 = 1_000_000;
+/// The most bytes and levels of one value that is written out.
+const LARGEST_VALUE: usize = 32 << 20;
+const DEEPEST_VALUE: usize = 110;
+const NAME: &str = "template";
+
+static STATEMENT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"\{%[-+]?\s*(for|if|set|with|filter|raw|include|import|from|extends|macro)\b")
+});
+static QUOTED: LazyLock<Regex> = LazyLock::new(|| pattern(r#""(\\.|[^"\\])*"|'(\\.|[^'\\])*'"#));
+/// Matches what a plain placeholder may hold, whose keys may have spaces.
+static PLAIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"^ *input(\.[\w. -]*\w)? *$"));
+/// Matches signs of an operation in what would otherwise be a plain placeholder.
+static OPERATION: LazyLock<Regex> = LazyLock::new(|| pattern(r"[ -]input\.| if | is | - \d"));
+/// Matches an expression that is about the input, or that operates on some other name.
+static EXPRESSION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(^|[^\w.])input\b\s*($|[^\s:\w]|[a-z]+\s)|^[-+]?\s*[A-Za-z_][\w.]*\s*[\[|(~]")
+});
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("it is valid")
+}
+
+/// A template in Jinja's syntax, whose one variable is `input`.
+#[derive(Clone)]
+pub struct Jinja {
+    pub source: String,
+    pub reads_input: bool,
+    environment: Arc<Environment<'static>>,
+}
+
+impl Jinja {
+    /// Whether `text` uses more of Jinja than plain placeholders. Other braces, such as those of an
+    /// example in JSON, are ordinary text.
+    pub fn is_needed_for(text: &str) -> bool {
+        let is_expression = |inside: &str| match PLAIN.is_match(inside) {
+            true => OPERATION.is_match(inside.trim()),
+            false => EXPRESSION.is_match(&QUOTED.replace_all(inside, "''")),
+        };
+        let mut insides = text.split("{{").skip(1).filter_map(|rest| rest.split_once("}}"));
+        (text.contains("{%") && STATEMENT.is_match(text))
+            || insides.any(|(inside, _)| is_expression(inside.trim_start_matches('{')))
+    }
+
+    pub fn parse(source: &str, placeholders: Placeholders) -> Result<Self, Flaw> {
+        let mut environment = environment(placeholders);
+        environment.add_template_owned(NAME, source.to_owned()).map_err(|error| {
+            let fix = "correct it, or put text that is not a template between `{% raw %}` and `{% endraw %}`";
+            (format!("the template cannot be read: {}", explain(&error, source)), fix.into())
+        })?;
+        let names =
+            environment.get_template(NAME).expect("it was added").undeclared_variables(false);
+        let is_known =
+            |name: &str| name == "input" || environment.globals().any(|(known, _)| known == name);
+        if let Some(name) = names.iter().filter(|name| !is_known(name)).min() {
+            let problem = format!("`{name}` is not a part of the case's input");
+            return Err((problem, format!("write `input.{name}`, or `input` for all of it")));
+        }
+        // The list of names leaves out one that is only sliced.
+        let reads_input = source.contains("input");
+        Ok(Self { source: source.into(), reads_input, environment: environment.into() })
+    }
+
+    pub fn text(&self, input: &Value) -> Result<String, String> {
+        (self.environment.get_template(NAME).and_then(|template| template.render(context(input))))
+            .map_err(|error| explain(&error, &self.source))
+    }
+
+    /// Fills it in. If it is one expression alone, the value keeps its JSON type.
+    pub fn value(&self, input: &Value) -> Result<Value, String> {
+        let inside = self.source.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}"));
+        let source = inside.filter(|inside| !inside.contains("{{")).unwrap_or_default();
+        let Ok(expression) = self.environment.compile_expression(source) else {
+            return self.text(input).map(Value::from);
+        };
+        match expression.eval(context(input)) {
+            Ok(value) if value.is_undefined() => {
+                Err(format!("its input has no `{}`", source.trim()))
+            }
+            value => {
+                value.and_then(|value| to_json(&value)).map_err(|error| explain(&error, source))
+            }
+        }
+    }
+}
+
+fn environment(placeholders: Placeholders) -> Environment<'static> {
+    let mut environment = Environment::new();
+    let syntax = SyntaxConfig::builder().keep_trailing_newline(true).build();
+    environment.set_syntax(syntax.expect("its delimiters are the usual ones"));
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.set_auto_escape_callback(|_| AutoEscape::None);
+    environment.set_fuel(Some(FUEL));
+    environment.set_recursion_limit(50);
+    environment.set_debug(true);
+    environment.remove_global("debug");
+    environment.set_formatter(move |out, _, value| {
+        let text = placeholders.write(&to_json(value)?).map_err(invalid)?;
+        Ok(out.write_str(&text)?)
+    });
+    // The built-in filter escapes for HTML, and writes an undefined value as null.
+    environment.add_filter("tojson", |value: &Filled, indent: Option<u8>, options: Kwargs| {
+        let (json, indent) = (to_json(value)?, indent.or(options.get("indent")?));
+        options.assert_all_used()?;
+        Ok::<_, Error>(if indent.is_some() { format!("{json:#}") } else { json.to_string() })
+    });
+    if placeholders == Placeholders::InUrl {
+        // Every value is escaped as it is written.
+        environment.add_filter("urlencode", |text: String| text);
+    }
+    environment
+}
+
+fn invalid(problem: impl Into<String>) -> Error {
+    Error::new(ErrorKind::InvalidOperation, problem.into())
+}
+
+fn explain(error: &Error, source: &str) -> String {
+    let part = error.range().and_then(|range| source.get(range)).map(|part| shortened(part, 60));
+    let line = error.line().filter(|_| source.contains('\n'));
+    let place = line.map(|line| format!(", on line {line} of the template")).unwrap_or_default();
+    match (error.kind(), part) {
+        (ErrorKind::OutOfFuel, _) => "the template takes too much work to fill".into(),
+        (ErrorKind::UndefinedError, Some(part)) => {
+            format!("a value in `{part}` is not defined{place} (`is defined` tests for one)")
+        }
+        (kind, part) => {
+            let problem = error.detail().map_or(kind.to_string(), Into::into);
+            format!(
+                "{problem}{}{place}",
+                part.map(|part| format!(", at `{part}`")).unwrap_or_default()
+            )
+        }
+    }
+}
+
+fn context(input: &Value) -> Filled {
+    Filled::from_pairs([("input", from_json(input))])
+}
+
+/// Converts a value without serde, through which a number of any precision would become a map.
+fn from_json(value: &Value) -> Filled {
+    match value {
+        Value::Null => ().into(),
+        Value::Bool(value) => (*value).into(),
+        Value::Number(number) => (number.as_i128().map(Filled::from))
+            .or(number.as_f64().map(Filled::from))
+            .unwrap_or_else(|| number.to_string().into()),
+        Value::String(text) => text.as_str().into(),
+        Value::Array(items) => items.iter().map(from_json).collect::<Vec<_>>().into(),
+        Value::Object(members) => Filled::from_pairs(
+            members.iter().map(|(key, member)| (key.as_str(), from_json(member))),
+        ),
+    }
+}
+
+fn to_json(value: &Filled) -> Result<Value, Error> {
+    fn convert(value: &Filled, room: &mut usize, depth: usize) -> Result<Value, Error> {
+        // A list that holds another twice costs little fuel, and doubles when it is written out.
+        *room = (room.checked_sub(value.as_str().map_or(0, str::len) + size_of::<Value>()))
+            .filter(|_| depth < DEEPEST_VALUE)
+            .ok_or(ErrorKind::OutOfFuel)?;
+        let mut inner = |value: &Filled| convert(value, room, depth + 1);
+        match value.kind() {
+            ValueKind::Undefined => Err(ErrorKind::UndefinedError.into()),
+            ValueKind::None => Ok(Value::Null),
+            ValueKind::Bool => Ok(value.is_true().into()),
+            ValueKind::String => Ok(value.as_str().into()),
+            ValueKind::Seq | ValueKind::Iterable => {
+                value.try_iter()?.map(|item| inner(&item)).collect()
+            }
+            ValueKind::Map => (value.try_iter()?)
+                .map(|key| Ok((key.to_string(), inner(&value.get_item(&key)?)?)))
+                .collect(),
+            _ => (value.to_string().parse().map(Value::Number))
+                .map_err(|_| invalid(format!("{value} cannot be written as JSON"))),
+        }
+    }
+    convert(value, &mut { LARGEST_VALUE }, 0)
+}
