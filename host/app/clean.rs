@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::Workspace;
 use crate::evidence::Run;
 use crate::platform::user_dirs;
-use crate::store::Store;
+use crate::store::{Reserve, Store};
 use crate::toolchain::doctor::{self, Cache};
 
 /// What `clean` would remove.
@@ -26,7 +26,7 @@ impl Cleanup {
             None
         } else {
             // Even opening the store takes room.
-            workspace.folder()?.release_room();
+            Reserve::release(&workspace.folder()?);
             workspace.store()?
         };
         let runs =

@@ -10,22 +10,19 @@ use super::columns::Json;
 use super::{CANNOT_WRITE, IN_USE, Store};
 use crate::evidence::Run;
 
+/// Removes the runs themselves. A suite that is left over must not be found again, since its cases
+/// are about to go.
 const REMOVAL: &str = "
     DELETE FROM comparisons WHERE candidate IN (SELECT id FROM runs WHERE number IN going)
                                OR baseline IN (SELECT id FROM runs WHERE number IN going);
-    DELETE FROM judgments WHERE run IN going;
-    DELETE FROM results WHERE run IN going;
     DELETE FROM runs WHERE number IN going;
-    DELETE FROM executions WHERE run NOT IN (SELECT number FROM runs)
-        AND number NOT IN (SELECT execution FROM results)
-        AND number NOT IN (SELECT call FROM judgments WHERE call IS NOT NULL)
-        AND number NOT IN (SELECT execution FROM labels);
-    DELETE FROM transcripts WHERE execution NOT IN (SELECT number FROM executions);
-    DELETE FROM model_calls WHERE run NOT IN (SELECT number FROM runs)
-        AND id NOT IN (SELECT model_call FROM transcripts);
-    DELETE FROM cases WHERE suite NOT IN (SELECT suite FROM runs);
-    DELETE FROM suites WHERE number NOT IN (SELECT suite FROM runs);
+    UPDATE suites SET rows_digest = randomblob(32) WHERE number NOT IN (SELECT suite FROM runs);
     DROP TABLE going;";
+const OF_NO_RUN: &str = "run NOT IN (SELECT number FROM runs)";
+const UNUSED_EXECUTION: &str = "run NOT IN (SELECT number FROM runs)
+    AND number NOT IN (SELECT execution FROM results)
+    AND number NOT IN (SELECT call FROM judgments WHERE call IS NOT NULL)
+    AND number NOT IN (SELECT execution FROM labels)";
 const EMPTY_THE_LOG: &str = "PRAGMA wal_checkpoint(TRUNCATE);";
 
 impl Store {
@@ -72,33 +69,71 @@ impl Store {
         going.retain(|number| runs.iter().any(|run| run.number == *number));
         // No index leads back from a call to its results, so the checks would take quadratic time.
         self.connection.pragma_update(None, "foreign_keys", false)?;
-        match self.delete(&going) {
-            // Each run that goes makes room for the removal of the next.
-            Err(error) if is_disk_full(&error) => going.iter().rev().try_for_each(|run| {
-                self.delete(&[*run])?;
-                self.shrink_in_place()
-            }),
-            outcome => outcome.and_then(|()| self.shrink()),
-        }
-    }
-
-    fn delete(&self, runs: &[i64]) -> Result<()> {
-        self.connection.execute_batch(EMPTY_THE_LOG).context(CANNOT_WRITE)?;
         let batch = self.batch()?;
         batch
             .0
-            .execute("CREATE TEMP TABLE going AS SELECT value FROM json_each(?)", [Json(runs)])?;
+            .execute("CREATE TEMP TABLE going AS SELECT value FROM json_each(?)", [Json(going)])?;
         batch.0.execute_batch(REMOVAL).context(CANNOT_WRITE)?;
-        batch.commit()
+        batch.commit()?;
+        self.remove_leftovers().context(CANNOT_WRITE)?;
+        self.shrink()
+    }
+
+    /// Removes the rows that no run uses. The store is sound after each statement.
+    fn remove_leftovers(&self) -> Result<()> {
+        let leftovers = [
+            ("judgments", "run, position, replicate, criterion", OF_NO_RUN.into()),
+            ("results", "run, position, replicate", OF_NO_RUN.into()),
+            (
+                "transcripts",
+                "execution, position",
+                format!("execution IN (SELECT number FROM executions WHERE {UNUSED_EXECUTION})"),
+            ),
+            ("executions", "number", UNUSED_EXECUTION.into()),
+            (
+                "model_calls",
+                "rowid",
+                format!("{OF_NO_RUN} AND id NOT IN (SELECT model_call FROM transcripts)"),
+            ),
+            ("cases", "rowid", "suite NOT IN (SELECT suite FROM runs)".into()),
+            ("suites", "number", "number NOT IN (SELECT suite FROM runs)".into()),
+        ];
+        for (table, key, condition) in leftovers {
+            match self.connection.execute(&format!("DELETE FROM {table} WHERE {condition}"), []) {
+            Err(error) if is_disk_full(&error) => self.remove_in_steps(&format!(
+                "DELETE FROM {table} WHERE ({key}) IN (SELECT {key} FROM {table} WHERE {condition} LIMIT ?)"
+            ))?,
+            outcome => drop(outcome?),
+        }
+            self.connection.execute_batch(EMPTY_THE_LOG)?;
+        }
+        Ok(())
+    }
+
+    /// Repeats a deletion, with as many rows at a time as the disk has room to log.
+    fn remove_in_steps(&self, deletion: &str) -> Result<()> {
+        let mut rows = 4096_u32;
+        loop {
+            self.connection.execute_batch(EMPTY_THE_LOG)?;
+            match self.connection.execute(deletion, [rows]) {
+                Ok(0) => return Ok(()),
+                Err(error) if is_disk_full(&error) && rows > 1 => rows /= 4,
+                outcome => {
+                    outcome?;
+                    self.shrink_in_place()?;
+                    rows = rows.saturating_mul(2);
+                }
+            }
+        }
     }
 
     /// Gives the free space in the store's file back to the disk.
     fn shrink(&self) -> Result<()> {
         // This copies the store. The copy of one from format 1 can be shrunk in place next time.
         let copy = format!("PRAGMA auto_vacuum = INCREMENTAL; VACUUM; {EMPTY_THE_LOG}");
-        match self.connection.execute_batch(&copy).map_err(anyhow::Error::from) {
+        match self.connection.execute_batch(&copy) {
             Err(error) if is_disk_full(&error) => self.shrink_in_place(),
-            outcome => outcome,
+            outcome => Ok(outcome?),
         }
         .context("the runs are removed, but the store could not be made smaller")
     }
@@ -125,9 +160,6 @@ impl Store {
     }
 }
 
-fn is_disk_full(error: &anyhow::Error) -> bool {
-    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<rusqlite::Error>());
-    causes.any(|cause| {
-        matches!(cause.sqlite_error_code(), Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure))
-    })
+fn is_disk_full(error: &rusqlite::Error) -> bool {
+    matches!(error.sqlite_error_code(), Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure))
 }

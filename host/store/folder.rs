@@ -13,7 +13,6 @@ use crate::files::RealPath;
 
 const DEFAULT_NAME: &str = ".oloproof";
 const DATABASE: &str = "evidence.db";
-const RESERVE: &str = "reserve";
 const LOCKS: &str = "locks";
 pub(super) const ELSEWHERE: &str = "set OLOPROOF_HOME to a folder that you can write to";
 
@@ -100,26 +99,6 @@ impl Folder {
                 .with_context(|| format!("cannot write in {}", self.path.display()))?;
         }
         Ok(())
-    }
-
-    /// Sets some of the disk aside, since `clean` needs room to work in when the disk is full.
-    pub fn reserve_room(&self) {
-        let stored = fs::metadata(self.database()).map_or(0, |file| file.len());
-        let bytes = (stored / 8).clamp(1 << 20, 64 << 20);
-        // A store works as well without it.
-        #[cfg(target_os = "linux")]
-        if let Ok(file) = File::options().append(true).create(true).open(self.path.join(RESERVE)) {
-            let _ = rustix::fs::fallocate(file, rustix::fs::FallocateFlags::empty(), 0, bytes);
-        }
-        #[cfg(not(target_os = "linux"))]
-        if !fs::metadata(self.path.join(RESERVE)).is_ok_and(|file| file.len() >= bytes / 2) {
-            let _ = fs::write(self.path.join(RESERVE), vec![0; bytes as usize]);
-        }
-    }
-
-    /// Gives back the room that was set aside. The next run takes it again.
-    pub fn release_room(&self) {
-        let _ = fs::remove_file(self.path.join(RESERVE));
     }
 
     pub fn database(&self) -> PathBuf {

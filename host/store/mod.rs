@@ -11,6 +11,7 @@ mod labels;
 mod migrations;
 mod model_calls;
 mod observations;
+mod reserve;
 mod results;
 mod runs;
 mod shards;
@@ -27,6 +28,7 @@ pub use executions::{Counted, ExecutionId, Reuse, Runs};
 pub use folder::Folder;
 pub use labels::OldLabel;
 pub use model_calls::CallCache;
+pub use reserve::Reserve;
 pub use results::{CaseResult, JudgeCall};
 pub use runs::RunLock;
 pub use suites::SuiteId;
@@ -37,6 +39,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
 /// A connection to a project's database of runs and cached answers.
 pub struct Store {
+    /// Held by a process that adds runs. It comes first, to be dropped before the connection.
+    reserve: Option<Reserve>,
     connection: Connection,
     folder: Folder,
     /// A lock shared by every process that adds runs, from before it stores a suite. `clean` needs
@@ -45,15 +49,15 @@ pub struct Store {
 }
 
 /// Writes that are committed together.
-pub struct Batch<'a>(Transaction<'a>);
+pub struct Batch<'a>(Transaction<'a>, &'a Store);
 
 impl Store {
     /// Opens the store for adding runs, creating it if there is none.
     pub fn create(folder: &Folder) -> Result<Self> {
         folder.create()?;
-        folder.reserve_room();
+
         let _in_use = Some(folder.lock(IN_USE, File::lock_shared)?);
-        Ok(Self { _in_use, ..Self::connect(folder.clone())? })
+        Ok(Self { _in_use, reserve: Reserve::take(folder), ..Self::connect(folder.clone())? })
     }
 
     /// Opens the store, or returns `None` if there is none.
@@ -69,7 +73,7 @@ impl Store {
         let path = folder.database();
         let connection = Self::prepared_connection(&folder)
             .with_context(|| format!("cannot open the store {}", path.display()))?;
-        Ok(Self { connection, folder, _in_use: None })
+        Ok(Self { connection, folder, reserve: None, _in_use: None })
     }
 
     fn prepared_connection(folder: &Folder) -> Result<Connection> {
@@ -94,7 +98,7 @@ impl Store {
     pub fn batch(&self) -> Result<Batch<'_>> {
         let transaction =
             Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate);
-        Ok(Batch(transaction.context(CANNOT_WRITE)?))
+        Ok(Batch(transaction.context(CANNOT_WRITE)?, self))
     }
 }
 
@@ -102,7 +106,14 @@ const CANNOT_WRITE: &str = "cannot write to the store";
 
 impl Batch<'_> {
     pub fn commit(self) -> Result<()> {
-        self.0.commit().context(CANNOT_WRITE)
+        self.0.commit().context(CANNOT_WRITE)?;
+        if let Store { reserve: Some(reserve), connection, .. } = self.1 {
+            let mut size = connection.prepare_cached(
+                "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size",
+            )?;
+            reserve.cover(size.query_one([], |row| row.get::<_, i64>(0))? as u64);
+        }
+        Ok(())
     }
 }
 

@@ -70,3 +70,25 @@ fn nothing_goes_from_under_a_live_run() {
     project.run("clean --caches").says("Nothing to remove");
     project.cases(&passing(20, json!({}))).run("run").exits(0);
 }
+
+#[test]
+#[ignore = "needs a mount namespace"]
+fn it_frees_space_on_a_full_disk() {
+    let project = Project::new(&passing(3000, json!({"padding": "x".repeat(1500)})));
+    project.write(
+        "app.sh",
+        "
+        mount -t tmpfs -o size=40m tmpfs disk
+        export OLOPROOF_HOME=disk/store
+        for version in 1 2 3; do sed -i s/xx/x$version/ cases.jsonl; oloproof run >/dev/null; done
+        cat /dev/zero >disk/rest 2>/dev/null || true
+        oloproof clean --keep 1 --yes
+        head -c 8000000 /dev/zero >disk/more
+        oloproof gate latest",
+    );
+    // The disk is a small one, in a namespace that only this script sees.
+    project
+        .shell("mkdir disk; unshare --map-root-user --mount bash -e app.sh")
+        .exits(0)
+        .says("2 runs");
+}
