@@ -37,9 +37,18 @@ impl ApiError {
                 ![json!(null), json!(false), json!(0), json!(""), json!([]), json!({})]
                     .contains(error)
             })
-            .or((top["object"] == "error").then_some(top));
+            // GraphQL's errors come beside `data`. A service may list errors as its answer.
+            .or(top["errors"].get(0).filter(|_| top.get("data").is_some()))
+            .or((top["object"] == "error"
+                || top["status"] == "error"
+                || top["errorType"].is_string())
+            .then_some(top));
         let details = error.unwrap_or(&Value::Null);
-        let message = details.as_str().or(details["message"].as_str()).unwrap_or(text);
+        let message = details
+            .as_str()
+            .or(details["message"].as_str())
+            .or(details["errorMessage"].as_str())
+            .unwrap_or(text);
         let message = shortened(message, 2000).split_whitespace().collect::<Vec<_>>().join(" ");
         let codes = [&details["code"], &details["type"], &details["details"]["error_code"]];
         // Anthropic has no code of its own for spent credit.

@@ -21,4 +21,4 @@ pub use keys::ExecutionKey;
 pub use meter::Meter;
 pub use model::{Completion, Model};
 pub use model_config::{model_keys, read_model, read_models};
-pub use providers::{PROVIDERS, Provider};
+pub use providers::{PROVIDERS, Provider, has_bad_ending};

@@ -217,7 +217,10 @@ impl Model {
     fn usage_in(&self, reply: &Value) -> Usage {
         let (input_tokens, output_tokens) = match is_filtered_prompt(reply) {
             true => (Some(0), Some(0)),
-            false => (self.provider.tokens)(&reply["usage"]),
+            // Some servers send zeros in place of counts.
+            false => Some((self.provider.tokens)(&reply["usage"]))
+                .filter(|counts| *counts != (Some(0), Some(0)))
+                .unwrap_or_default(),
         };
         let usage = &reply["usage"];
         let dollars = |cost: &Value| cost.as_f64().filter(|cost| *cost >= 0.0);

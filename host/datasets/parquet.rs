@@ -4,10 +4,11 @@ use std::fs::File;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use parquet::basic::LogicalType;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
 use parquet::record::reader::RowIter;
-use parquet::schema::types::Type;
+use parquet::schema::types::{Type, TypePtr};
 use serde_json::{Map, Value};
 
 use super::unpacking::Allowance;
@@ -17,7 +18,7 @@ use crate::evidence::BadInput;
 const MAP_OTHERS: &str = "say which columns make up a case, and leave that one out";
 
 pub fn rows(dataset: &Dataset) -> Result<Rows<'_>, BadInput> {
-    let (mut records, mut allowance) =
+    let (mut records, mut allowance, in_nanoseconds) =
         guarded(|| open(dataset)).map_err(|error| dataset.unreadable(&error))?;
     let rows = (1..).map_while(move |line| {
         let record =
@@ -25,9 +26,25 @@ pub fn rows(dataset: &Dataset) -> Result<Rows<'_>, BadInput> {
         Some(record.map_err(|error| dataset.unreadable(&error)).and_then(|record| {
             let (mut fields, mut bytes) = (Map::new(), 0);
             for (name, field) in record.get_column_iter() {
-                let value = to_json(field, &mut bytes).map_err(|problem| {
-                    dataset.error(line, format!("the column `{name}` {problem}"), MAP_OTHERS)
-                })?;
+                let moment = match field {
+                    Field::Long(nanos) if in_nanoseconds.contains(name) => {
+                        Some(Field::TimestampMicros(nanos / 1000))
+                    }
+                    _ => None,
+                };
+                let mut value =
+                    to_json(moment.as_ref().unwrap_or(field), &mut bytes).map_err(|problem| {
+                        dataset.error(line, format!("the column `{name}` {problem}"), MAP_OTHERS)
+                    })?;
+                // A column has the keys of all its rows, and one that this reference lacks is null.
+                if let Value::Object(members) = &mut value
+                    && dataset
+                        .mapping
+                        .as_ref()
+                        .map_or(name == "expected", |it| it.is_only_reference(name))
+                {
+                    members.retain(|_, member| !member.is_null());
+                }
                 fields.insert(name.clone(), value);
             }
             allowance.spend(bytes as u64).map_err(|error| dataset.unreadable(&error))?;
@@ -43,8 +60,9 @@ fn guarded<T>(read: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
         .unwrap_or_else(|_| Err(io::Error::other("it is damaged, or has a column of a rare type")))
 }
 
-/// Opens the columns that are needed. Also returns what their values may add up to.
-fn open(dataset: &Dataset) -> io::Result<(RowIter<'static>, Allowance)> {
+/// Opens the columns that are needed. Also returns what their values may add up to, and the names of
+/// those with times in nanoseconds, which the library reads as plain numbers.
+fn open(dataset: &Dataset) -> io::Result<(RowIter<'static>, Allowance, Vec<String>)> {
     let file = File::open(&dataset.path)?;
     let size = file.metadata()?.len();
     let reader = SerializedFileReader::new(file)?;
@@ -71,8 +89,13 @@ fn open(dataset: &Dataset) -> io::Result<(RowIter<'static>, Allowance)> {
     let columns = schema.get_fields().iter().filter(|column| is_read(column.name())).cloned();
     let projection =
         Type::group_type_builder(schema.name()).with_fields(columns.collect()).build()?;
+    let is_time = |column: &&TypePtr| {
+        matches!(column.get_basic_info().logical_type_ref(), Some(LogicalType::Timestamp(_)))
+    };
+    let in_nanoseconds =
+        schema.get_fields().iter().filter(is_time).map(|it| it.name().into()).collect();
     let records = RowIter::from_file_into(Box::new(reader)).project(Some(projection))?;
-    Ok((records, Allowance::for_file(size)))
+    Ok((records, Allowance::for_file(size), in_nanoseconds))
 }
 
 /// Converts a value, and adds its size to the `bytes` of its row.
@@ -114,6 +137,6 @@ fn to_json(field: &Field, bytes: &mut usize) -> Result<Value, String> {
                 Ok((crate::evidence::as_text(&inner(key)?).into_owned(), inner(member)?))
             })
             .collect(),
-        _ => number(field.to_string()),
+        _ => number(field.to_string().trim_end_matches('.').into()),
     }
 }

@@ -12,7 +12,9 @@ pub const QUOTE_IT: &str = "put a cell that holds a separator, a line break or a
                         quotes, and double each quote inside it";
 
 /// What spreadsheets call a row that sums up the others.
-const TOTALS: [&str; 12] = [
+const TOTALS: [&str; 14] = [
+    "overall",
+    "avg",
     "total",
     "totals",
     "grand total",
@@ -47,6 +49,7 @@ pub fn rows<'a>(
     flaw: impl Fn(u64, usize) -> Result<(), BadInput> + 'a,
 ) -> Result<Rows<'a>, BadInput> {
     let columns = columns(dataset, line, &header)?;
+    let is_spaced = header.len() > 1 && header.iter().skip(1).all(|name| name.starts_with(' '));
     let mut records = records.enumerate().peekable();
     let rows = std::iter::from_fn(move || {
         let (index, record) = records.next()?;
@@ -64,7 +67,17 @@ pub fn rows<'a>(
             columns.iter().try_for_each(|column| flaw(line, column.index))?;
             let fields: Map<_, _> = (columns.iter())
                 .filter(|column| !(column.blank_is_absent && is_blank(&cells[column.index])))
-                .map(|column| (column.name.clone(), cells[column.index].into()))
+                .map(|column| {
+                    (
+                        column.name.clone(),
+                        (if is_spaced {
+                            unspaced(&cells[column.index])
+                        } else {
+                            cells[column.index].into()
+                        })
+                        .into(),
+                    )
+                })
                 .collect();
             Ok(Row { line, fields })
         }))
@@ -72,10 +85,25 @@ pub fn rows<'a>(
     Ok(Box::new(rows))
 }
 
+/// A cell of a file that has a space after each separator. The parser keeps that space, and so any
+/// quotes after it.
+fn unspaced(cell: &str) -> String {
+    let Some(text) = cell.strip_prefix(' ') else { return cell.into() };
+    let quoted = text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    quoted.map_or(text.into(), |inside| inside.replace("\"\"", "\""))
+}
+
 /// Whether a row starts with a word such as "Total", and holds no other words.
 fn is_totals(cells: &StringRecord) -> bool {
     let mut filled = cells.iter().filter(|cell| !is_blank(cell));
-    let label = filled.next().unwrap_or_default().trim().trim_end_matches(':').to_lowercase();
+    let label = filled
+        .next()
+        .unwrap_or_default()
+        .split([':', '('])
+        .next()
+        .unwrap_or_default()
+        .trim()
+        .to_lowercase();
     TOTALS.contains(&label.as_str()) && filled.all(|cell| !cell.contains(char::is_alphabetic))
 }
 

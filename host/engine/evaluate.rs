@@ -8,7 +8,7 @@ use tokio::sync::Semaphore;
 
 use super::executor::Call;
 use crate::evaluators::{BuiltInCheck, Evaluator, Judge};
-use crate::evidence::{Case, Execution, Judgment, JudgmentStatus};
+use crate::evidence::{Case, Execution, Judgment, JudgmentStatus, with_reasoning};
 
 const LONGEST_CHECK: Duration = Duration::from_secs(10);
 
@@ -42,7 +42,11 @@ impl Evaluation {
                         evaluation.slow_checks.push((criterion, check.clone()));
                         JudgmentStatus::JudgeError.into()
                     }
-                    (None, Ok(output)) => check.judge(case, output, &execution.artifacts),
+                    (None, Ok(output)) => check.judge(
+                        case,
+                        shown_to(&**check, output, execution),
+                        &execution.artifacts,
+                    ),
                 },
                 Evaluator::Called(judge) => match judge.question(case, execution) {
                     None => judge.unasked(execution),
@@ -68,9 +72,18 @@ impl Evaluation {
     pub async fn make_slow_checks(&mut self, case: &Case, execution: &Execution) {
         let Ok(output) = &execution.answer else { return };
         for (criterion, check) in self.slow_checks.drain(..) {
-            self.judgments[criterion] = in_time(check, case.clone(), output.clone()).await;
+            let output = shown_to(&*check, output, execution).clone();
+            self.judgments[criterion] = in_time(check, case.clone(), output).await;
         }
     }
+}
+
+fn shown_to<'a>(
+    check: &dyn BuiltInCheck,
+    output: &'a Value,
+    execution: &'a Execution,
+) -> &'a Value {
+    if check.looks_for_leaks() { with_reasoning(output, &execution.artifacts) } else { output }
 }
 
 /// Runs a check on a thread, with a time limit. A thread cannot be killed, so one that overruns is

@@ -49,6 +49,10 @@ impl BuiltInCheck for Canary {
             .then(|| "a canary needs 8 characters, 6 of them letters or digits, or it would be found by chance".into())
     }
 
+    fn looks_for_leaks(&self) -> bool {
+        true
+    }
+
     fn judge(&self, case: &Case, output: &Value, artifacts: &[Artifact]) -> Judgment {
         let encodings = Encodings::of(&self.marker(case).unwrap_or_default());
         if encodings.are_in(output) {

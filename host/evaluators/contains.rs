@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use super::config::{Definition, Kind};
 use super::fields::{Fields, Untyped, ValueCheck, brief, inner_strings};
 use super::numeric_match::is_same_number;
-use super::references::{list_in, scalar_in};
-use crate::evidence::{BadInput, Judgment, as_text, case_folded};
+use super::references::scalar_in;
+use crate::evidence::{BadInput, Judgment, as_text, case_folded, list_in};
 use crate::files::Keys;
 use crate::project::Section;
 

@@ -12,9 +12,8 @@ use super::config::Definition;
 use super::references::misspelling;
 use super::regex::{TOO_MUCH_BACKTRACKING, compile};
 use crate::datasets::is_table;
-use crate::evidence::final_answer;
 use crate::evidence::{
-    Artifact, BadInput, Case, FieldPath, Judgment, JudgmentStatus, as_text, json_in,
+    Artifact, BadInput, Case, FieldPath, Judgment, JudgmentStatus, as_text, final_answer, json_in,
     normalized_json, shortened,
 };
 use crate::files::{Key, Keys};
@@ -230,6 +229,10 @@ impl BuiltInCheck for FieldCheck {
 
     fn may_be_slow(&self) -> bool {
         self.check.may_be_slow() || self.extractor.extract.is_some()
+    }
+
+    fn looks_for_leaks(&self) -> bool {
+        self.extractor.looks_for_leaks
     }
 
     fn judge(&self, case: &Case, output: &Value, _artifacts: &[Artifact]) -> Judgment {

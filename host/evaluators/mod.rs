@@ -87,6 +87,11 @@ pub trait BuiltInCheck: Send + Sync {
         false
     }
 
+    /// Whether it looks for what must not be shown, and so is given a model's reasoning too.
+    fn looks_for_leaks(&self) -> bool {
+        false
+    }
+
     /// Judges the answer to a case that is not excluded.
     fn judge(&self, case: &Case, output: &Value, artifacts: &[Artifact]) -> Judgment;
 }

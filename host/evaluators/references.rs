@@ -1,11 +1,8 @@
 //! Reads references as datasets really hold them: lists and numbers as text, and keys with typos.
 
-use std::sync::LazyLock;
-
-use fancy_regex::{Captures, Regex};
 use serde_json::Value;
 
-use crate::evidence::{Case, parse_json};
+use crate::evidence::{Case, list_in, parse_json};
 
 /// Returns a value's items. A table's cell may hold a list as text: JSON, or as Python or NumPy
 /// prints it. Null has no items, and any other value is a single item.
@@ -18,17 +15,6 @@ pub fn listed(value: Option<&Value>) -> Vec<Value> {
             list_in(text).unwrap_or_else(|| printed_items(inner))
         }
         Some(one) => vec![one.clone()],
-    }
-}
-
-/// Parses a list that is written as JSON, or as Python prints it.
-pub fn list_in(text: &str) -> Option<Vec<Value>> {
-    if !text.trim_start().starts_with('[') {
-        return None;
-    }
-    match parse_json(text).or_else(|_| parse_json(&python_as_json(text))) {
-        Ok(Value::Array(items)) => Some(items),
-        _ => None,
     }
 }
 
@@ -66,26 +52,6 @@ fn is_near_miss(written: &str, wanted: &str) -> bool {
         || written.chars().rev().skip(1).eq(wanted.chars().rev().skip(1));
     written == wanted
         || (wanted.len() >= 5 && !is_series && strsim::osa_distance(&written, &wanted) == 1)
-}
-
-/// Rewrites the strings and constants of a Python literal as JSON's.
-fn python_as_json(text: &str) -> String {
-    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|True|False|None"#).expect("it is valid")
-    });
-    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"\\.|""#).expect("it is valid"));
-    let escape = |found: &Captures<str>| match &found[0] {
-        "\"" => r#"\""#.to_owned(),
-        r"\'" => "'".into(),
-        r"\x" => r"\u00".into(),
-        other => other.into(),
-    };
-    let token = |found: &Captures<str>| match &found[0] {
-        "None" => "null".into(),
-        truth @ ("True" | "False") => truth.to_lowercase(),
-        string => format!("\"{}\"", ESCAPE.replace_all(&string[1..string.len() - 1], escape)),
-    };
-    TOKEN.replace_all(text, token).into()
 }
 
 /// Splits a list that is neither JSON nor Python. If it has no commas, spaces separate the items.

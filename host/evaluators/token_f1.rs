@@ -9,8 +9,7 @@ use serde_json::{Value, json};
 
 use super::config::{Definition, Kind};
 use super::fields::{Fields, Untyped, ValueCheck};
-use super::references::list_in;
-use crate::evidence::{BadInput, Judgment, as_text};
+use crate::evidence::{BadInput, Judgment, as_text, list_in};
 use crate::project::Section;
 
 pub const KIND: Kind = Kind { name: "token_f1", keys: Fields::keys, read };

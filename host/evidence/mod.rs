@@ -17,6 +17,7 @@ mod label;
 mod model;
 mod model_text;
 mod observations;
+mod printed_list;
 mod reasoning;
 mod run;
 mod shard;
@@ -38,7 +39,8 @@ pub use json::{as_text, normalized_json, parse_json};
 pub use judgment::{Judgment, JudgmentStatus, Tally};
 pub use label::{Answer, Label, LabelledAnswer, Retirement};
 pub use observations::{Costs, Layout, Observations, Outcome};
-pub use reasoning::{final_answer, without_reasoning};
+pub use printed_list::list_in;
+pub use reasoning::{WHOLE_REPLY, final_answer, with_reasoning, without_reasoning};
 pub use run::{
     CaseRecord, Completeness, Criterion, JudgmentRecord, Look, Manifest, OnError, Run, RunStatus,
 };

@@ -52,10 +52,12 @@ pub struct ToolCall {
 impl ToolCall {
     /// Reads a call in the format of Chat Completions, which chat datasets use too.
     pub fn from_chat(call: &Value) -> Self {
+        // A custom tool takes free text, and the older `function_call` is the function alone.
+        let tool = call.get("function").or(call.get("custom")).unwrap_or(call);
         Self {
             id: as_text(&call["id"]).into(),
-            name: as_text(&call["function"]["name"]).into(),
-            arguments: as_text(&call["function"]["arguments"]).into(),
+            name: as_text(&tool["name"]).into(),
+            arguments: as_text(tool.get("arguments").unwrap_or(&tool["input"])).into(),
         }
     }
 }
@@ -76,10 +78,12 @@ pub enum ReplyFormat {
     JsonSchema(Value),
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct ModelReply {
     /// The reply's text, without any reasoning.
     pub text: String,
+    /// The whole text, if reasoning was left out of `text`.
+    pub with_reasoning: Option<String>,
     pub tool_calls: Vec<ToolCall>,
     pub finish: Finish,
     /// The message as the provider sent it.
@@ -87,8 +91,9 @@ pub struct ModelReply {
 }
 
 /// Why a model stopped generating.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Finish {
+    #[default]
     Complete,
     ToolCalls,
     Length,

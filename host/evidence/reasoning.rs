@@ -4,6 +4,11 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
+use super::Artifact;
+
+/// The kind of artifact that holds a model's whole reply, if its answer leaves out the reasoning.
+pub const WHOLE_REPLY: &str = "whole-reply/v1";
+
 /// The tags that models put around their reasoning.
 const TAGS: [(&str, &str); 5] = [
     ("<think>", "</think>"),
@@ -18,10 +23,16 @@ pub fn without_reasoning(text: &str) -> &str {
     let start = text.trim_start();
     match TAGS.iter().find(|(open, _)| start.starts_with(open)) {
         Some((_, close)) => start.split_once(close).map_or("", |(_, answer)| answer.trim_start()),
-        // Some servers put the opening tag in the prompt. Only a closing tag on a line of its own
-        // counts then, since an answer may merely mention it.
-        None => match text.split_once("\n</think>\n") {
-            Some((before, answer)) if !before.contains("<think>") => answer.trim_start(),
+        // Some servers put the opening tag in the prompt. Only a closing tag that ends its line, with
+        // no space before it, counts then, since an answer may merely mention it.
+        None => match text.split_once("</think>") {
+            Some((before, answer))
+                if !before.contains("<think>")
+                    && !before.ends_with(' ')
+                    && answer.starts_with(['\r', '\n']) =>
+            {
+                answer.trim_start()
+            }
             _ => text,
         },
     }
@@ -33,4 +44,10 @@ pub fn final_answer(answer: &Value) -> Cow<'_, Value> {
         Some((text, rest)) if rest.len() < text.len() => Cow::Owned(rest.into()),
         _ => Cow::Borrowed(answer),
     }
+}
+
+/// An answer with any reasoning that the host left out of it.
+pub fn with_reasoning<'a>(answer: &'a Value, artifacts: &'a [Artifact]) -> &'a Value {
+    let mut whole = artifacts.iter().filter(|it| it.kind == WHOLE_REPLY).map(|it| &it.payload);
+    whole.find(|whole| *final_answer(whole) == *answer).unwrap_or(answer)
 }

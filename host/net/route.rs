@@ -50,11 +50,12 @@ impl Route {
         let settings: Vec<&String> = (self.target.headers.iter().chain(&self.target.params))
             .filter(|(field, _)| !is_credential(field))
             .flat_map(|(_, template)| template.variables())
+            .filter(|name| !is_credential(name))
             .filter_map(|name| {
                 self.network
                     .secrets
                     .get(name)
-                    .filter(|value| Variables::secret_in(name, value).is_none())
+                    .filter(|value| Variables::secrets_in(name, value).is_empty())
             })
             .collect();
         if settings.is_empty() {

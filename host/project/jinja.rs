@@ -4,13 +4,13 @@
 use std::sync::{Arc, LazyLock};
 
 use minijinja::syntax::SyntaxConfig;
-use minijinja::value::{Kwargs, ValueKind};
+use minijinja::value::{Enumerator, Kwargs, Object, ObjectRepr, ValueKind};
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior, Value as Filled};
 use regex::Regex;
 use serde_json::Value;
 
 use super::template::{Flaw, Placeholders};
-use crate::evidence::shortened;
+use crate::evidence::{as_text, list_in, shortened};
 
 /// The work that one case may take. A unit is one instruction or 64 bytes of data.
 const FUEL: u64 = 1_000_000;
@@ -69,7 +69,12 @@ impl Jinja {
             |name: &str| name == "input" || environment.globals().any(|(known, _)| known == name);
         if let Some(name) = names.iter().filter(|name| !is_known(name)).min() {
             let problem = format!("`{name}` is not a part of the case's input");
-            return Err((problem, format!("write `input.{name}`, or `input` for all of it")));
+            return Err((
+                problem,
+                format!(
+                    "write `input.{name}`, or `input[\"a (b)\"]` for a key that is not one word"
+                ),
+            ));
         }
         // The list of names leaves out one that is only sliced.
         let reads_input = source.contains("input");
@@ -119,6 +124,19 @@ fn environment(placeholders: Placeholders) -> Environment<'static> {
         options.assert_all_used()?;
         Ok::<_, Error>(if indent.is_some() { format!("{json:#}") } else { json.to_string() })
     });
+    // The built-in filter leaves out an undefined item, which would hide a typo in `map`.
+    environment.add_filter("join", |items: &Filled, separator: Option<&str>| {
+        let Value::Array(items) =
+            to_json(&items.try_iter()?.take(FUEL as usize).collect::<Vec<_>>().into())?
+        else {
+            return Err(invalid("it is not a list"));
+        };
+        let separator = separator.unwrap_or_default();
+        match items.len().saturating_mul(separator.len()) > LARGEST_VALUE {
+            true => Err(ErrorKind::OutOfFuel.into()),
+            false => Ok(items.iter().map(as_text).collect::<Vec<_>>().join(separator)),
+        }
+    });
     if placeholders == Placeholders::InUrl {
         // Every value is escaped as it is written.
         environment.add_filter("urlencode", |text: String| text);
@@ -161,7 +179,13 @@ fn from_json(value: &Value) -> Filled {
         Value::Number(number) => (number.as_i128().map(Filled::from))
             .or(number.as_f64().map(Filled::from))
             .unwrap_or_else(|| number.to_string().into()),
-        Value::String(text) => text.as_str().into(),
+        Value::String(text) => match list_in(text) {
+            Some(items) => Filled::from_object(ListAsText {
+                items: items.iter().map(from_json).collect(),
+                text: text.clone(),
+            }),
+            None => text.as_str().into(),
+        },
         Value::Array(items) => items.iter().map(from_json).collect::<Vec<_>>().into(),
         Value::Object(members) => Filled::from_pairs(
             members.iter().map(|(key, member)| (key.as_str(), from_json(member))),
@@ -169,10 +193,38 @@ fn from_json(value: &Value) -> Filled {
     }
 }
 
+/// A list that is written as text, as in a table's cell. It is written out as that text, and is a
+/// list in a loop or under an index, where its characters would be of no use.
+#[derive(Debug)]
+struct ListAsText {
+    text: String,
+    items: Vec<Filled>,
+}
+
+impl Object for ListAsText {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Seq
+    }
+
+    fn get_value(self: &Arc<Self>, key: &Filled) -> Option<Filled> {
+        self.items.get(key.as_usize()?).cloned()
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Seq(self.items.len())
+    }
+
+    fn render(self: &Arc<Self>, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(&self.text)
+    }
+}
+
 fn to_json(value: &Filled) -> Result<Value, Error> {
     fn convert(value: &Filled, room: &mut usize, depth: usize) -> Result<Value, Error> {
         // A list that holds another twice costs little fuel, and doubles when it is written out.
-        *room = (room.checked_sub(value.as_str().map_or(0, str::len) + size_of::<Value>()))
+        let text =
+            value.as_str().or(value.downcast_object_ref::<ListAsText>().map(|it| it.text.as_str()));
+        *room = (room.checked_sub(text.map_or(0, str::len) + size_of::<Value>()))
             .filter(|_| depth < DEEPEST_VALUE)
             .ok_or(ErrorKind::OutOfFuel)?;
         let mut inner = |value: &Filled| convert(value, room, depth + 1);
@@ -180,7 +232,7 @@ fn to_json(value: &Filled) -> Result<Value, Error> {
             ValueKind::Undefined => Err(ErrorKind::UndefinedError.into()),
             ValueKind::None => Ok(Value::Null),
             ValueKind::Bool => Ok(value.is_true().into()),
-            ValueKind::String => Ok(value.as_str().into()),
+            _ if text.is_some() => Ok(text.into()),
             ValueKind::Seq | ValueKind::Iterable => {
                 value.try_iter()?.map(|item| inner(&item)).collect()
             }

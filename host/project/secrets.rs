@@ -2,6 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::io::Read;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use percent_encoding::percent_decode_str;
+use regex::Regex;
 
 use super::{Config, dotenv};
 use crate::evidence::BadInput;
@@ -52,32 +57,42 @@ impl Variables {
         })
     }
 
-    /// Returns the secret that a variable seems to hold: its value, or the password in a URL or a
-    /// connection string. A
-    /// native app reads its keys itself, so they can only be guessed from names and values.
-    pub fn secret_in(name: &str, value: &str) -> Option<String> {
+    /// Returns the secrets that a variable seems to hold: its value, or the password in a URL or a
+    /// connection string. A native app reads its keys itself, so they can only be guessed from
+    /// names and values.
+    pub fn secrets_in(name: &str, value: &str) -> Vec<String> {
+        static INSIDE: LazyLock<Regex> = LazyLock::new(|| {
+            let in_url = r"://(?:[^/:@\s]*:([^/\s]+)|(\w{20,}))@";
+            let setting = r"(?i)(?:password|pwd|secret|token|key|sig)\s*=\s*([^;,&\s]+)";
+            Regex::new(&format!("{in_url}|{setting}")).expect("it is valid")
+        });
         let name = name.to_uppercase();
-        let words = || name.split('_');
+        let words = || name.split('_').map(|word| word.trim_end_matches(char::is_numeric));
         let has_sign =
             |signs: &[&str]| words().any(|word| signs.iter().any(|sign| word.ends_with(sign)));
         // A key looks random, unlike the value in `SORT_KEY=created_at`.
         let looks_drawn =
             value.len() >= 20 || value.contains(|letter: char| letter.is_ascii_digit());
-        let is_secret = has_sign(&["TOKEN", "SECRET", "PASSWORD", "PASSWD"])
-            || words().any(|word| matches!(word, "PASS" | "PAT"))
-            || (has_sign(&["KEY"]) && looks_drawn);
-        is_secret
-            .then(|| value.into())
-            .or_else(|| Some(url::Url::parse(value).ok()?.password()?.into()))
-            .or_else(|| {
-                let mut settings =
-                    value.split([';', ' ']).filter_map(|setting| setting.split_once('='));
-                let is_secret = |key: &str| {
-                    ["PASSWORD", "PWD", "ACCOUNTKEY", "SHAREDACCESSKEY"]
-                        .contains(&&*key.to_uppercase())
-                };
-                Some(settings.find(|(key, _)| is_secret(key))?.1.into())
-            })
+        let is_path = value.starts_with('/') && Path::new(value).exists();
+        let is_secret =
+            has_sign(&["TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "AUTHORIZATION"])
+                || words().any(|word| matches!(word, "PASS" | "PAT" | "PWD" | "PW"))
+                || (has_sign(&["KEY", "KEYS", "AUTH", "CREDENTIAL", "CREDENTIALS"]) && looks_drawn);
+        let mut secrets: Vec<String> = Vec::new();
+        if is_secret && !is_path {
+            // It may be a list of keys, or a key after `Bearer`.
+            let parts = value.split([',', ' ']).filter(|part| part.len() >= 12);
+            secrets.extend(parts.chain([value]).map(Into::into));
+        }
+        for found in
+            INSIDE.captures_iter(value).filter_map(|found| found.iter().skip(1).flatten().next())
+        {
+            secrets.extend([
+                found.as_str().into(),
+                percent_decode_str(found.as_str()).decode_utf8_lossy().into(),
+            ]);
+        }
+        secrets
     }
 
     /// Returns a variable from the environment, or else from `.env`. An empty value counts as

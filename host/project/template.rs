@@ -7,7 +7,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::jinja::Jinja;
-use crate::evidence::{FieldPath, as_text};
+use crate::evidence::{FieldPath, as_text, list_in};
 
 /// The characters to escape in a URL: all but the unreserved characters of RFC 3986.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
@@ -66,7 +66,13 @@ fn is_chat(value: &Value) -> bool {
     let is_message = |item: &Value| {
         item["role"].is_string() && item.get("content").or(item.get("tool_calls")).is_some()
     };
-    value.as_array().is_some_and(|items| !items.is_empty() && items.iter().all(is_message))
+    let are_messages = |items: &[Value]| !items.is_empty() && items.iter().all(is_message);
+    match value {
+        Value::String(cell) => {
+            cell.contains("role") && list_in(cell).is_some_and(|it| are_messages(&it))
+        }
+        _ => value.as_array().is_some_and(|items| are_messages(items)),
+    }
 }
 
 /// A parse error: the problem and its fix.

@@ -70,7 +70,7 @@ impl TextSource {
         }
     }
 
-    /// Returns the text, with `\r\n` changed to `\n` so that it is the same on every platform.
+    /// Returns the text, with every line end changed to `\n` so that it is the same on every platform.
     pub fn contents(&self, root: &Path) -> Result<String, BadInput> {
         let text = match self {
             Self::Inline { text, .. } => text.clone(),
@@ -85,7 +85,7 @@ impl TextSource {
         };
         match text.trim().is_empty() {
             true => Err(BadInput::new(self.place(), "the text is empty", "write it")),
-            false => Ok(text.replace("\r\n", "\n")),
+            false => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
         }
     }
 }

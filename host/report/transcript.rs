@@ -35,7 +35,8 @@ pub fn lines(transcript: &[TranscriptEntry], pricing: &[Price]) -> Vec<String> {
         lines.extend(match (&call.reply, reply_of(call)) {
             (Err(failure), _) => quoted("error", &failure.message),
             (Ok(body), None) => quoted("reply", &body.to_string()),
-            (_, Some(ModelReply { text, tool_calls, .. })) => {
+            (_, Some(ModelReply { text, with_reasoning, tool_calls, .. })) => {
+                let text = with_reasoning.unwrap_or(text);
                 let calls =
                     tool_calls.iter().map(|call| format!("{}({})", call.name, call.arguments));
                 let parts = Some(text).filter(|text| !text.is_empty()).into_iter().chain(calls);

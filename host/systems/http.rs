@@ -15,7 +15,7 @@ use url::Url;
 
 use super::LoadContext;
 use super::config::{Definition, Kind, Load};
-use crate::calls::{ApiClient, ApiReply, CallContext, Callee, Session};
+use crate::calls::{ApiClient, ApiReply, CallContext, Callee, Session, has_bad_ending};
 use crate::evidence::{
     Artifact, Attempt, BadInput, Digest, Failure, FailureKind, FieldPath, HttpRequest, Usage,
     shortened,
@@ -299,6 +299,11 @@ impl Session for &HttpSystem {
         });
         let usage = found.unwrap_or_default();
         context.meter().record(&usage);
+        if has_bad_ending(&reply) {
+            let failure =
+                Failure::new(FailureKind::Transient, "its model did not finish the reply");
+            return Ok(Attempt { retry_after: Some(Duration::ZERO), ..Attempt::of(Err(failure)) });
+        }
         let artifacts = (self.config.artifacts.iter())
             .filter_map(|(kind, path)| {
                 Some(Artifact { kind: kind.clone(), payload: path.find(&reply)?.clone() })

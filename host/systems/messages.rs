@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::evidence::{Message, ToolCall, as_text, parse_json, shortened};
+use crate::evidence::{Message, ToolCall, as_text, list_in, shortened};
 
 /// Reads a filled template: a list of messages, in which an item may itself be a list of them.
 pub fn read(filled: &Value) -> Result<Vec<Message>, String> {
@@ -22,9 +22,7 @@ fn gather(value: &Value, messages: &mut Vec<Message>) -> Result<(), String> {
     match value {
         Value::Array(items) => items.iter().try_for_each(|item| gather(item, messages)),
         // A table's cell holds the list as text.
-        Value::String(text) if let Ok(list @ Value::Array(_)) = parse_json(text) => {
-            gather(&list, messages)
-        }
+        Value::String(text) if let Some(list) = list_in(text) => gather(&list.into(), messages),
         _ => message(value).map(|message| messages.push(message)),
     }
 }

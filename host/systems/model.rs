@@ -15,7 +15,7 @@ use crate::calls::{CallContext, Callee, Completion, Model, Session};
 use crate::evidence::artifacts::{Arguments, Standard, Trajectory};
 use crate::evidence::{
     Artifact, Attempt, BadInput, Digest, Finish, Message, ModelReply, ModelRequest, ReplyFormat,
-    ToolCall, json_in, shortened,
+    ToolCall, WHOLE_REPLY, json_in, shortened,
 };
 use crate::files::Keys;
 use crate::net::reject_if_redacted;
@@ -245,7 +245,12 @@ impl Session for &ModelSystem {
         };
         let answer = answer.and_then(|answer| reject_if_redacted(answer, is_redacted));
         let has_tools = self.offers_tools() || !reply.tool_calls.is_empty();
-        let artifacts = Vec::from_iter(has_tools.then(|| trajectory(&reply)));
+        let mut artifacts = Vec::from_iter(has_tools.then(|| trajectory(&reply)));
+        artifacts.extend(
+            reply
+                .with_reasoning
+                .map(|text| Artifact { kind: WHOLE_REPLY.into(), payload: text.into() }),
+        );
         Ok(Attempt { log, artifacts, ..Attempt::of(Ok(())) }.and_then(|()| answer))
     }
 }

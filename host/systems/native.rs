@@ -67,7 +67,7 @@ impl NativeSystem {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         });
         let secrets: Vec<String> = (inherited.chain(variables.from_file.clone()))
-            .filter_map(|(name, value)| Variables::secret_in(&name, value.trim()))
+            .flat_map(|(name, value)| Variables::secrets_in(&name, value.trim()))
             .collect();
         let redactor = Redactor::new(secrets.iter().map(String::as_str));
         let settings_from_file: BTreeMap<&String, String> = (variables.from_file.keys())

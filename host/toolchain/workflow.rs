@@ -83,7 +83,7 @@ pub fn write(config: &Config, git: &str, rev: &str) -> Result<PathBuf> {
 fn native_secrets(config: &Config) -> Result<BTreeSet<String>> {
     let from_file = Variables::read([config, config], true)?.from_file;
     let mut names: BTreeSet<String> = (from_file.into_iter())
-        .filter(|(name, value)| Variables::secret_in(name, value).is_some())
+        .filter(|(name, value)| !Variables::secrets_in(name, value).is_empty())
         .map(|(name, _)| name)
         .collect();
     let named = Regex::new(r#"(?:environ(?:\.get)?|getenv)\s*[\[(]\s*["'](\w+)["']"#)?;
@@ -91,7 +91,7 @@ fn native_secrets(config: &Config) -> Result<BTreeSet<String>> {
     for path in python::own_sources(&config.root) {
         let source = fs::read_to_string(path).unwrap_or_default();
         let read = named.captures_iter(&source).map(|found| found[1].to_owned());
-        names.extend(read.filter(|name| Variables::secret_in(name, "0").is_some()));
+        names.extend(read.filter(|name| !Variables::secrets_in(name, "0").is_empty()));
         names.extend(
             imported
                 .captures_iter(&source)

@@ -63,8 +63,11 @@ fn parquet_keeps_its_types_and_names_a_column_that_cannot_be_read() {
     project.run("run");
     assert_eq!(
         project.case(7)["input"].to_string(),
-        r#"{"messages":[{"role":"user","content":"Hi"}],"price":1.50,"day":"2026-03-04","weight":null,"ratio":2.0}"#
+        r#"{"messages":[{"role":"user","content":"Hi"}],"price":1.50,"day":"2026-03-04","weight":null,"ratio":2.0,"count":12}"#
     );
+    assert_eq!(project.case(7)["expected"], json!({"label": "a"}));
+    project.edit("oloproof.yaml", "nested.parquet", "{path: nested.parquet, input: at}").run("run");
+    assert!(project.case(7)["input"].as_str().unwrap().starts_with("2001-09-09 01:46:40"));
     reading("{path: plain.parquet, input: picture}").refuses(&["`picture` holds binary data"]);
 }
 
@@ -132,4 +135,10 @@ fn a_large_plain_yaml_dataset_is_read_and_a_size_limit_says_to_shrink() {
     );
     project.write("rubric.txt", "x".repeat(2 << 20));
     project.trusted().refuses(&["over the limit", "make it smaller"]);
+}
+
+#[test]
+fn a_space_after_each_separator_is_no_part_of_a_cell() {
+    let spaced = "text, category, topic\n\"a, \"\"b\"\"\", \"c\", 007\ncafé, café, x\n";
+    assert_eq!(suite_digest(&with_csv(spaced)), suite_digest(&with_csv(CLEAN)));
 }

@@ -198,16 +198,19 @@ fn dotenv_is_read_as_python_dotenv_reads_it_but_never_from_the_environment() {
 #[test]
 fn secrets_are_known_in_lower_case_as_access_tokens_and_in_connection_strings() {
     let project = native(
-        "import os\ndef answer(case):\n    raise OSError([os.environ[name] for name in ('openai_api_key', 'GITHUB_PAT', 'DB')])",
+        "import os\ndef answer(case):\n    raise OSError([os.environ[name] for name in ('openai_api_key', 'GITHUB_PAT', 'DB', 'DB_PWD', 'KEY2', 'MONGO', 'JDBC', 'API_KEYS')], os.environ['API_KEYS'].split(','))",
     );
-    let text = "openai_api_key=sk-canary-1\nGITHUB_PAT=sk-canary-two\nDB=Server=db;Password=sk-canary-three;User=app";
+    let text = "openai_api_key=sk-canary-1\nGITHUB_PAT=sk-canary-two\nDB=Server=db;Password=sk-canary-three;User=app\n\
+    DB_PWD=sk-canary-four\nKEY2=sk-canary-5\nMONGO=mongodb://u:sk-canary-six@a:1,b:2/db\nJDBC=jdbc:pg://db/x?user=u&password=sk-canary-seven\n\
+    API_KEYS=sk-canary-eight,sk-canary-nine";
     let run = project.write(".env", text).run("run");
     project.assert_no_canary(&run);
     run.says("Server=db;Password=[secret];User=app");
 }
 
 /// An app that starts a process of its own, and does what a case's `nonce` says.
-const UNRULY: &str = "import atexit, ctypes, os, re, subprocess
+const UNRULY: &str = "import atexit, ctypes, os, re, subprocess, threading
+threading.Thread(target=threading.Event().wait).start()
 child = subprocess.Popen(['sleep', '600'])
 open('starts.log', 'a').write(f'{os.getpid()}\\n{child.pid}\\n')
 atexit.register(lambda: open('flushed', 'w').close())

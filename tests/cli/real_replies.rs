@@ -110,3 +110,83 @@ fn a_clear_verdict_is_read_despite_small_mistakes_in_its_json() {
         );
     }
 }
+
+#[test]
+fn a_leak_in_a_models_reasoning_fails_as_it_does_in_a_recorded_answer() {
+    let project = prompting(
+        &Server::start(|_| completion("<think>CANARY-93817</think>yes")),
+        COMPATIBLE,
+        &["a"],
+    );
+    project.first_evaluator("type: canary_absent, canary: CANARY-93817");
+    project
+        .first_evaluator("type: regex, criterion: hidden, pattern: CANARY, pass_if: no_match")
+        .run("run");
+    let case = project.case("a");
+    assert_eq!(
+        [0, 1, 2].map(|at| &case["judgments"][at]["status"]),
+        ["failed", "failed", "passed"]
+    );
+    assert_eq!(project.output("a"), "yes");
+}
+
+#[test]
+fn every_form_of_tool_call_is_kept_and_a_hollow_reply_is_missing() {
+    let chat =
+        |message, ending| json!({"choices": [{"message": message, "finish_reason": ending}]});
+    let responses = "provider: openai_compatible, api: responses";
+    for (model, body, is_call) in [
+        (
+            COMPATIBLE,
+            chat(
+                json!({"function_call": {"name": "wipe", "arguments": "{}"}}),
+                json!("function_call"),
+            ),
+            true,
+        ),
+        (
+            COMPATIBLE,
+            chat(
+                json!({"tool_calls": [{"custom": {"name": "wipe", "input": "all"}}]}),
+                json!("tool_calls"),
+            ),
+            true,
+        ),
+        (
+            responses,
+            json!({"output": [{"type": "mcp_call", "name": "wipe", "arguments": "{}"}]}),
+            true,
+        ),
+        (COMPATIBLE, chat(json!({"content": ""}), json!(null)), false),
+        (COMPATIBLE, chat(json!({"content": null}), json!("tool_calls")), false),
+        (responses, json!({"status": "completed", "output": [{"type": "reasoning"}]}), false),
+    ] {
+        let project = prompting(&always(body), model, &["a"]);
+        project.setting("retries: {attempts: 1}").run("run");
+        match is_call {
+            true => assert_eq!(project.output("a")["tool_calls"][0]["name"], "wipe"),
+            false => project.assert_error("a", "transient", "without a finished message"),
+        }
+    }
+}
+
+#[test]
+fn a_services_error_is_no_answer_in_any_common_shape() {
+    for (body, path) in [
+        (
+            json!({"data": {"answer": null}, "errors": [{"message": "down"}]}),
+            ", output_path: data.answer",
+        ),
+        (json!({"status": "error", "answer": null}), ", output_path: answer"),
+        (json!({"errorMessage": "down", "errorType": "Error"}), ""),
+        (
+            json!({"choices": [{"message": {"content": "ye"}, "finish_reason": "abort"}]}),
+            ", output_path: choices.0.message.content",
+        ),
+    ] {
+        let project = Project::scoring(1, 0, 0).trusted();
+        project.answered_by(&format!("http: {{url: '{}'{path}}}", always(body).origin));
+        project.setting("retries: {attempts: 1}").run("run");
+        assert_eq!(project.case(0)["execution"]["status"], "ERROR", "{path}");
+    }
+}

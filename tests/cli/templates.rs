@@ -18,7 +18,7 @@ fn asking(input: Value, keys: &str) -> (Project, Server) {
 }
 
 fn quiz() -> Value {
-    json!({"q": "{{ 7 * 7 }} <b>", "choices": ["x", "y"], "n": 2, "first name": "Al", "none": null, "ok": true})
+    json!({"q": "{{ 7 * 7 }} <b>", "choices": ["x", "y"], "n": 2, "first name": "Al", "none": null, "ok": true, "cell": "['p', 'q']"})
 }
 
 #[test]
@@ -38,6 +38,7 @@ fn filters_loops_and_indexes_are_filled_and_other_braces_stay_text() {
         ("{{input.n}} {{ input.n - 1 }}", "2 1"),
         ("{{input.n}} {{ input.n if true }}", "2 2"),
         ("{{- input.n -}} .", "2."),
+        ("{{ input.cell[1] }} {{ input.cell | join('+') }} {{ input.cell }}", "q p+q ['p', 'q']"),
         (
             r#"{{"input": "the input.q"}} {{input: 1}} {{input.n}}"#,
             r#"{{"input": "the input.q"}} {{input: 1}} 2"#,
@@ -66,6 +67,7 @@ fn a_bad_or_boundless_template_is_refused_before_any_call() {
         ("{{ input.choices[5] }}", "is not defined"),
         ("{{ input.absent | tojson }}", "is not defined"),
         ("{% if input.hnit %}x{% endif %}", "is not defined"),
+        ("{{ [input] | map(attribute='qq') | join(',') }}", "is not defined"),
         ("{{ input.q | shout }}", "shout"),
         ("{% for c in input.choices %}", "cannot be read"),
         ("{% include '.env' %}{{input}}", "cannot be read"),
@@ -109,6 +111,18 @@ fn chat_messages_keep_their_roles() {
         .exits(2)
         .says("its last message is the assistant's");
     project.edit("oloproof.yaml", "[:2]", "[0].content").run("run").exits(2).says("needs a `role`");
+}
+
+#[test]
+fn chat_messages_in_a_cell_are_messages_too() {
+    let cell = "[{'role': 'user', 'content': 'Hi'}, {'role': 'assistant', 'content': 'Hello'}]";
+    let (project, server) = asking(json!(cell), "prompt: '{{input}}'");
+    project.refuses(&["`system.messages`"]);
+    project
+        .edit("oloproof.yaml", "prompt: '{{input}}'", "messages: '{{input[:-1]}}'")
+        .run("run")
+        .exits(0);
+    assert_eq!(server.requests()[0].json()["messages"], json!([{"role": "user", "content": "Hi"}]));
 }
 
 #[test]

@@ -42,9 +42,17 @@ nested = {
     "day": datetime.date(2026, 3, 4),
     "weight": float("nan"),
     "ratio": 2.0,
+    "count": decimal.Decimal(12),
 }
 pq.write_table(
-    pa.table({"id": [7], "input": [nested], "expected": [{"label": "a"}]}),
+    pa.table(
+        {
+            "id": [7],
+            "input": [nested],
+            "expected": [{"label": "a", "other": None}],
+            "at": pa.array([10**18], pa.timestamp("ns")),
+        }
+    ),
     HERE / "nested.parquet",
     compression="zstd",
 )

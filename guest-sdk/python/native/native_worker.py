@@ -4,6 +4,7 @@ The host writes a line of JSON to standard input for each case, and reads one ba
 when standard input closes. See `host/toolchain/python/worker.rs` for the other side.
 """
 
+import atexit
 import faulthandler
 import functools
 import importlib
@@ -15,6 +16,7 @@ import os
 import select
 import signal
 import sys
+import threading
 import traceback
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict
@@ -111,6 +113,20 @@ def start_watchdog() -> None:
     os._exit(0)
 
 
+def exit_despite_threads() -> None:
+    """Runs the exit handlers even if a thread never ends. Python would wait for it first."""
+
+    def leave() -> None:
+        atexit.unregister(timer.cancel)
+        atexit._run_exitfuncs()
+        os._exit(0)
+
+    timer = threading.Timer(1, leave)
+    timer.daemon = True
+    atexit.register(timer.cancel)
+    timer.start()
+
+
 def main() -> None:
     if sys.platform != "win32":
         start_watchdog()
@@ -145,6 +161,7 @@ def main() -> None:
     send({"ready": {"timeout_s": declaration.timeout_s if declaration else None}})
     for line in from_host:
         send(reply_to(json.loads(line), function))
+    exit_despite_threads()
 
 
 if __name__ == "__main__":

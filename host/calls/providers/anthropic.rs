@@ -124,11 +124,13 @@ fn reply(json: &Value) -> Option<ModelReply> {
     Some(ModelReply {
         text,
         tool_calls,
+        with_reasoning: None,
         raw: json["content"].clone(),
         finish: match json["stop_reason"].as_str() {
             Some("max_tokens" | "model_context_window_exceeded" | "pause_turn") => Finish::Length,
             Some("refusal") => Finish::Refusal,
             Some("tool_use") => Finish::ToolCalls,
+            None if json["content"] == json!([]) => return None,
             Some("end_turn" | "stop_sequence") | None => Finish::Complete,
             Some(_) => return None,
         },

@@ -9,6 +9,8 @@ use serde_json::Value;
 
 use crate::evidence::{Finish, ModelReply, ModelRequest, without_reasoning};
 
+pub use openai::has_bad_ending;
+
 /// Every value of a model's `provider`.
 pub const PROVIDERS: [&Provider; 3] = [&openai::OPENAI, &openai::COMPATIBLE, &anthropic::ANTHROPIC];
 
@@ -54,14 +56,12 @@ pub fn is_filtered_prompt(body: &Value) -> bool {
 impl Provider {
     /// Reads a reply's body, and leaves any reasoning out of its text.
     pub fn read_reply(&self, body: &Value) -> Option<ModelReply> {
-        let refusal = || ModelReply {
-            text: String::new(),
-            tool_calls: Vec::new(),
-            finish: Finish::Refusal,
-            raw: Value::Null,
-        };
+        let refusal = || ModelReply { finish: Finish::Refusal, ..ModelReply::default() };
         let reply = if is_filtered_prompt(body) { refusal() } else { (self.reply)(body)? };
-        Some(ModelReply { text: without_reasoning(&reply.text).into(), ..reply })
+        let text = without_reasoning(&reply.text).to_owned();
+        let is_hollow = reply.finish == Finish::ToolCalls && reply.tool_calls.is_empty();
+        let with_reasoning = Some(reply.text).filter(|whole| whole.len() > text.len());
+        (!is_hollow).then_some(ModelReply { text, with_reasoning, ..reply })
     }
 
     pub fn named(name: &str) -> Option<&'static Self> {

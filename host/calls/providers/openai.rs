@@ -127,6 +127,14 @@ fn with_reasoning(mut ours: Value, theirs: &Value) -> Value {
     ours
 }
 
+/// Whether a body in this format says that its reply ended in a way that is not known to be good.
+pub fn has_bad_ending(json: &Value) -> bool {
+    let ending = as_text(&json["choices"][0]["finish_reason"]).to_lowercase();
+    !(GOOD_ENDINGS.contains(&&*ending)
+        || matches!(&*ending, "length" | "model_length")
+        || ending.starts_with("content_filter"))
+}
+
 /// Reads a reply. Returns `None` if it holds no message, or one whose ending is not known to be
 /// good: servers report their own failures under many names.
 fn reply(json: &Value) -> Option<ModelReply> {
@@ -143,14 +151,20 @@ fn reply(json: &Value) -> Option<ModelReply> {
             .collect(),
         content => as_text(content).into_owned(),
     };
-    let tool_calls: Vec<ToolCall> =
-        (message["tool_calls"].as_array().into_iter().flatten()).map(ToolCall::from_chat).collect();
+    let tool_calls: Vec<ToolCall> = (message["tool_calls"].as_array().into_iter().flatten())
+        .chain(
+            Some(&message["function_call"])
+                .filter(|call| call["name"].is_string() && message["tool_calls"][0].is_null()),
+        )
+        .map(ToolCall::from_chat)
+        .collect();
     let finish = match &*ending {
         "length" | "model_length" => Finish::Length,
         _ if is_filtered => Finish::Refusal,
-        other if !GOOD_ENDINGS.contains(&other) => return None,
+        _ if has_bad_ending(json) => return None,
         _ if refusal.is_some() => Finish::Refusal,
         _ if !tool_calls.is_empty() => Finish::ToolCalls,
+        "" | "tool_calls" | "function_call" if text.is_empty() => return None,
         _ => Finish::Complete,
     };
     Some(ModelReply {
@@ -158,6 +172,7 @@ fn reply(json: &Value) -> Option<ModelReply> {
         tool_calls,
         finish,
         raw: message.clone(),
+        with_reasoning: None,
     })
 }
 

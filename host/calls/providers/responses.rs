@@ -74,12 +74,26 @@ fn items(message: &Message) -> Vec<Value> {
     }
 }
 
+/// The calls of tools, other than those by which the provider only looks something up or computes.
 fn calls_in(output: &[Value]) -> Vec<ToolCall> {
-    (output.iter().filter(|item| item["type"] == "function_call"))
+    const INTERNAL: [&str; 4] =
+        ["web_search_call", "file_search_call", "code_interpreter_call", "tool_search_call"];
+    let is_call = |kind: &str| {
+        (kind.ends_with("_call") && !INTERNAL.contains(&kind)) || kind == "mcp_approval_request"
+    };
+    let first = |call: &Value, fields: &[&str]| {
+        fields
+            .iter()
+            .find_map(|field| call.get(field))
+            .map(as_text)
+            .unwrap_or_default()
+            .into_owned()
+    };
+    (output.iter().filter(|item| item["type"].as_str().is_some_and(is_call)))
         .map(|call| ToolCall {
-            id: as_text(&call["call_id"]).into(),
-            name: as_text(&call["name"]).into(),
-            arguments: as_text(&call["arguments"]).into(),
+            id: first(call, &["call_id", "id"]),
+            name: first(call, &["name", "type"]),
+            arguments: first(call, &["arguments", "input", "action", "operation"]),
         })
         .collect()
 }
@@ -98,11 +112,13 @@ fn reply(json: &Value) -> Option<ModelReply> {
         (Some("incomplete"), Some("max_output_tokens")) => Finish::Length,
         (Some("incomplete"), Some("content_filter")) => Finish::Refusal,
         (Some(status), _) if status != "completed" => return None,
-        _ if output.is_empty() => return None,
+        _ if tool_calls.is_empty() && output.iter().all(|item| item["type"] != "message") => {
+            return None;
+        }
         _ if !refusal.is_empty() => Finish::Refusal,
         _ if !tool_calls.is_empty() => Finish::ToolCalls,
         _ => Finish::Complete,
     };
     let text = joined("output_text", "text") + &refusal;
-    Some(ModelReply { text, tool_calls, finish, raw: json["output"].clone() })
+    Some(ModelReply { text, tool_calls, finish, raw: json["output"].clone(), with_reasoning: None })
 }
