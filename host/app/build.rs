@@ -88,7 +88,19 @@ impl Builder {
         let (project, setup) = (&file.config, &self.setup);
         let located = LocatedGuest::for_build(project, guest)?;
         let LocatedCode::Python(path) = &located.code else { return Ok(()) };
-        let mut bundle = python::Bundle::gather(path, &located.files, setup).await?;
+        let site = python::SitePackages::find(&project.root);
+        if let Some(name) = python::written_imports(path)?
+            .required
+            .iter()
+            .find_map(|name| site.as_ref()?.module_in(name))
+        {
+            let problem = format!(
+                "imports `{name}` from the virtual environment, which `build` cannot put into a component"
+            );
+            let fix = "if it is pure Python, install it with `pip install --target vendor` and add `python_path: [vendor]`";
+            return Err(path.callable.error(problem, fix).into());
+        }
+        let mut bundle = python::Bundle::gather(path, &located.files, None, setup).await?;
         let declared = Program::read(project, &located, setup).await?.verify().await?;
         let (name, version) =
             declared.map_or((None, None), |declared| (declared.name, declared.version));
@@ -99,7 +111,7 @@ impl Builder {
             version.or(system.version.clone()),
         );
 
-        let mut bytes = python::runtime_component(&path.callable, setup).await?.code;
+        let mut bytes = python::Runtime::default().component(&path.callable, setup).await?.code;
         for files in [&bundle.files, &bundle.bytecode] {
             files.visit(|path, contents| append_file(&mut bytes, path, contents))?;
         }

@@ -65,6 +65,20 @@ struct RequestError {
     is_rejection: bool,
 }
 
+/// How the replies of one API are read.
+pub trait ReplyReader: Sync {
+    /// Reads a successful reply that is a stream of events, whose lines end in `\n`.
+    fn read_stream(&self, body: &str) -> Result<Value, String>;
+
+    /// Whether plain text is an answer.
+    fn takes_text(&self) -> bool {
+        false
+    }
+
+    /// Whether a reply holds an answer, although its status or its body says that it is an error.
+    fn has_answer(&self, status: StatusCode, reply: &Value) -> bool;
+}
+
 /// A client for a JSON API that is paid for by the request.
 pub struct ApiClient {
     route: Route,
@@ -87,14 +101,14 @@ impl ApiClient {
     }
 
     /// Sends one request, and returns the JSON of a successful reply. A reply with a status
-    /// other than 2xx, or that states an `error`, is a failure unless `has_answer` finds an answer
+    /// other than 2xx, or that states an `error`, is a failure unless `reader` finds an answer
     /// in it.
     pub async fn call(
         &self,
         request: HttpRequest,
         attempt: u32,
         context: &CallContext,
-        has_answer: impl Fn(StatusCode, &Value) -> bool,
+        reader: &dyn ReplyReader,
     ) -> Result<Result<ApiReply, CallError>, Halt> {
         let origin = &self.route.target.origin;
         let hopeless = |words: &dyn std::fmt::Display| Halt::Hopeless(format!("{origin} {words}"));
@@ -109,22 +123,42 @@ impl ApiClient {
             Err(error) => self.of_transport_error(error),
             Ok(reply) => {
                 let text = String::from_utf8_lossy(&reply.body);
-                let json = parse_json(&text);
+                let is_success = reply.status.is_success();
+                let json = match parse_json(&text) {
+                    Ok(json) => Ok(json),
+                    _ if is_success && reply.is_of_type("text/event-stream") => {
+                        reader.read_stream(&text.replace("\r\n", "\n")).map_err(Some)
+                    }
+                    _ if is_success
+                        && reader.takes_text()
+                        && ["text/plain", "text/markdown"]
+                            .iter()
+                            .any(|kind| reply.is_of_type(kind)) =>
+                    {
+                        Ok(text.as_ref().into())
+                    }
+                    Err(_) => Err(None),
+                };
                 let mut api_error = ApiError::read(json.as_ref().unwrap_or(&Value::Null), &text);
                 api_error.message = self.redactor().text(&api_error.message);
                 if (!reply.status.is_success() || api_error.is_stated)
-                    && !json.as_ref().is_ok_and(|json| has_answer(reply.status, json))
+                    && !json.as_ref().is_ok_and(|json| reader.has_answer(reply.status, json))
                 {
                     self.of_api_error(&reply, &api_error, context.longest_wait())
                         .map_err(|words| hopeless(&words))?
                 } else {
                     self.count_failure(None);
                     let is_redacted = reply.is_redacted;
-                    return Ok(json.map(|json| ApiReply { json, is_redacted }).map_err(|_| {
-                        let message =
-                            format!("{origin} did not answer with JSON: {}", api_error.message);
-                        CallError::permanent(FailureKind::Malformed, message)
-                    }));
+                    return Ok(json.map(|json| ApiReply { json, is_redacted }).map_err(
+                        |problem| {
+                            let problem = problem.unwrap_or(format!(
+                                "did not answer with JSON: {}",
+                                api_error.message
+                            ));
+                            let message = format!("{origin} {problem}");
+                            CallError::permanent(FailureKind::Malformed, message)
+                        },
+                    ));
                 }
             }
         };

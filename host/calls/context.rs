@@ -100,6 +100,17 @@ struct AttemptState {
     failure: Option<Failure>,
     /// Whether one of a guest's own requests met trouble that may pass.
     has_met_trouble: bool,
+    /// Why the run must end, if a request of an app's own SDK found that it must.
+    halt: Option<Halt>,
+}
+
+impl AttemptState {
+    /// Notes how a model call ended. An outage stays, whatever becomes of other calls.
+    fn set_failure(&mut self, failure: Option<Failure>) {
+        if !self.failure.as_ref().is_some_and(|earlier| earlier.is_outage) {
+            self.failure = failure;
+        }
+    }
 }
 
 impl CallContext {
@@ -133,7 +144,7 @@ impl CallContext {
         *attempt = AttemptState { number: attempt.number + 1, ..AttemptState::default() };
     }
 
-    pub fn end_attempt(&self, attempt: &mut Attempt) {
+    pub fn end_attempt(&self, attempt: &mut Attempt) -> Result<(), Halt> {
         let state = self.state();
         attempt.is_reusable &=
             !state.has_failed_call && !state.is_uncacheable && !state.attempt.has_met_trouble;
@@ -141,6 +152,22 @@ impl CallContext {
         if let Some(failure) = state.attempt.failure.clone().filter(overrules) {
             (attempt.answer, attempt.retry_after) = (Err(failure), None);
         }
+        state.attempt.halt.clone().map_or(Ok(()), Err)
+    }
+
+    pub(super) fn retry_count(&self) -> usize {
+        self.state().retries.len()
+    }
+
+    /// Ends the run once the attempt is over.
+    pub(super) fn halt(&self, halt: Halt) {
+        self.state().attempt.halt.get_or_insert(halt);
+    }
+
+    /// Whether the attempt will have no answer whatever it returns, so that no call is worth making.
+    pub(super) fn is_lost(&self) -> bool {
+        let AttemptState { halt, failure, .. } = &self.state().attempt;
+        halt.is_some() || failure.as_ref().is_some_and(|failure| failure.is_outage)
     }
 
     /// Ends an execution that has no answer. If it is a judge's, and no model call failed, the judge
@@ -243,12 +270,7 @@ impl CallContext {
             }
         }
         match &found {
-            Some(call) => {
-                self.clock.replay(
-                    Duration::try_from_secs_f64(call.latency_ms / 1000.0).unwrap_or_default(),
-                );
-                state.attempt.failure = None;
-            }
+            Some(_) => state.attempt.set_failure(None),
             None if self.run.is_offline => return Err(Halt::NotCached),
             None => {}
         }
@@ -264,7 +286,7 @@ impl CallContext {
         }
         state.has_failed_call |= call.reply.is_err();
 
-        state.attempt.failure = call.reply.as_ref().err().cloned();
+        state.attempt.set_failure(call.reply.as_ref().err().cloned());
 
         let call = Arc::new(call);
         state.transcript.push(TranscriptEntry { call: call.clone(), from_cache: false });

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use url::Url;
 
+use super::Gateway;
 use super::{CallContext, Completion, Model};
 use crate::evidence::{
     Digest, Halt, HttpRequest, HttpResponse, ModelRequest, TransportError, Usage,
@@ -13,7 +14,7 @@ use crate::evidence::{
 use crate::net::{Network, Route};
 use crate::platform::CallClock;
 use crate::project::GuestConfig;
-use crate::sandbox::{Egress, ModelOutcome};
+use crate::sandbox::{Egress, ModelOutcome, ProviderReply};
 
 /// What one guest may reach. By default, nothing.
 #[derive(Default)]
@@ -21,6 +22,7 @@ pub struct Granted {
     routes: Vec<Route>,
     /// The granted models, by the project's names for them.
     models: BTreeMap<String, Model>,
+    gateway: Gateway,
 }
 
 impl Granted {
@@ -29,13 +31,16 @@ impl Granted {
         Self {
             routes: guest.network.iter().map(|target| network.route(target.clone(), "")).collect(),
             models: guest.models.iter().map(model).collect(),
+            gateway: Gateway::new(&guest.providers, network),
         }
     }
 
     /// Extends a guest's `digest` for the cache. See [`Route::with_settings`].
     pub fn with_settings(&self, digest: Digest) -> Digest {
         let digest = self.routes.iter().fold(digest, |digest, route| route.with_settings(digest));
-        self.models.values().fold(digest, |digest, model| model.with_settings(digest))
+        self.models
+            .values()
+            .fold(self.gateway.with_settings(digest), |digest, model| model.with_settings(digest))
     }
 
     /// Makes the egress for one call to the guest. `context` is `None` outside a case, as at
@@ -96,6 +101,14 @@ impl Egress for GuestEgress {
             trouble.0 = None;
         }
         Ok(response)
+    }
+
+    fn is_provider(&self, url: &Url) -> bool {
+        self.granted.gateway.serves(url) && self.route_to(url).is_none()
+    }
+
+    async fn call_provider(&self, request: HttpRequest) -> ProviderReply {
+        self.granted.gateway.answer(request, self.context.as_deref()).await
     }
 
     async fn complete(&self, model: &str, request: ModelRequest) -> Result<ModelOutcome, Halt> {

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::{HeaderValue, Method};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use serde_json::{Value, json};
 use tracing::debug;
 use ulid::Ulid;
 use url::Url;
 
+use super::ReplyReader;
 use super::api::ApiReply;
 use super::providers::is_filtered_prompt;
 use super::truncation::truncation;
@@ -79,20 +80,8 @@ impl Model {
         context.restore_raw_messages(self.endpoint, &mut request.messages);
         let default_cap = self.default_cap().filter(|_| request.max_tokens.is_none());
         let body = self.body(request);
-        let text = body.to_string();
-        let key = context.next_key(self.endpoint, Digest::of_bytes(text.as_bytes()));
-
-        let reused = context.reuse(key)?;
-        debug!(
-            case = context.task.case_id,
-            model = self.config.model,
-            from_cache = reused.is_some(),
-            "model call"
-        );
-        let call = match reused {
-            Some(call) => call,
-            None => context.record(self.request(key, body, context).await?, text.len()),
-        };
+        let (call, replayed) = self.send(body, HeaderMap::new(), context).await?;
+        context.clock().replay(replayed);
         let body = match &call.reply {
             Ok(body) => body,
             Err(failure) => {
@@ -118,6 +107,37 @@ impl Model {
         }
         context.keep_raw_message(self.endpoint, &reply);
         Ok(Ok(Completion { reply, usage: self.usage_in(body), is_redacted: call.is_redacted }))
+    }
+
+    /// Makes a call with this body and these further headers, unless it is in the cache. For a call
+    /// from the cache it also returns the time that it took, which is the caller's to replay.
+    pub async fn send(
+        &self,
+        body: Value,
+        headers: HeaderMap,
+        context: &CallContext,
+    ) -> Result<(Arc<ModelCall>, Duration), Halt> {
+        let mut text = body.to_string();
+        text.extend(headers.iter().map(|(name, value)| format!("\n{name}: {value:?}")));
+        let key = context.next_key(self.endpoint, Digest::of_bytes(text.as_bytes()));
+        let reused = context.reuse(key)?;
+        debug!(
+            case = context.task.case_id,
+            model = self.config.model,
+            from_cache = reused.is_some(),
+            "model call"
+        );
+        Ok(match reused {
+            Some(call) => {
+                let took =
+                    Duration::try_from_secs_f64(call.latency_ms / 1000.0).unwrap_or_default();
+                (call, took)
+            }
+            None => (
+                context.record(self.request(key, body, &headers, context).await?, text.len()),
+                Duration::ZERO,
+            ),
+        })
     }
 
     fn body(&self, mut request: ModelRequest) -> Value {
@@ -150,13 +170,14 @@ impl Model {
         &self,
         key: Digest,
         request: Value,
+        headers: &HeaderMap,
         context: &CallContext,
     ) -> Result<ModelCall, Halt> {
         let (mut usage, mut attempts) = (Vec::new(), 0);
         let (reply, took) = loop {
             attempts += 1;
             let stopwatch = context.clock().stopwatch();
-            let mut reply = self.attempt(&request, attempts, context, &mut usage).await?;
+            let mut reply = self.attempt(&request, headers, attempts, context, &mut usage).await?;
             let took = stopwatch.elapsed();
             let Err(CallError { failure, retry_after: Some(asked), .. }) = &mut reply else {
                 break (reply, took);
@@ -186,6 +207,7 @@ impl Model {
     async fn attempt(
         &self,
         body: &Value,
+        headers: &HeaderMap,
         number: u32,
         context: &CallContext,
         usage: &mut Vec<Usage>,
@@ -196,8 +218,8 @@ impl Model {
         for (name, value) in self.provider.headers {
             request.headers.insert(*name, HeaderValue::from_static(value));
         }
-        let is_refusal = |_, reply: &Value| is_filtered_prompt(reply);
-        Ok(self.client.call(request, number, context, is_refusal).await?.and_then(|reply| {
+        request.headers.extend(headers.clone());
+        Ok(self.client.call(request, number, context, self.provider).await?.and_then(|reply| {
             let (used, origin) = (self.usage_in(&reply.json), &self.config.target.origin);
             context.meter().record(&used);
             usage.push(used);
@@ -231,5 +253,15 @@ impl Model {
             .chain(upstream.filter(|_| usage["is_byok"] == true));
         let cost_usd = costs.reduce(|fee, upstream| fee + upstream);
         Usage { model: Some(self.config.model.clone()), input_tokens, output_tokens, cost_usd }
+    }
+}
+
+impl ReplyReader for Provider {
+    fn read_stream(&self, body: &str) -> Result<Value, String> {
+        Ok(Provider::read_stream(self, body))
+    }
+
+    fn has_answer(&self, _status: StatusCode, reply: &Value) -> bool {
+        is_filtered_prompt(reply)
     }
 }

@@ -4,15 +4,20 @@ use std::num::NonZeroU32;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
+use url::Url;
 
 use super::PROVIDERS;
+use super::Provider;
 use super::providers::RESPONSES;
 use crate::evidence::{BadInput, suggest};
 use crate::files::{Document, Key, Keys};
-use crate::project::{ConfigFile, ModelConfig, Models, Placeholders, Target, Template};
+use crate::project::{
+    ConfigFile, ModelConfig, Models, Placeholders, ProviderGrant, RawProvider, Target, Template,
+};
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(expecting = "a map such as `{provider: openai, model: NAME}`")]
 struct RawModel {
     provider: String,
@@ -53,12 +58,53 @@ pub fn read_models(file: &ConfigFile) -> Result<Models, BadInput> {
         file.document.refuse_unknown(&key, &model_keys().names())?;
         Ok((name.into(), read_model(&file.document, &key)?))
     };
-    file.model_names().map(read).collect::<Result<_, _>>().map(Models)
+    Ok(Models {
+        named: file.model_names().map(read).collect::<Result<_, BadInput>>()?,
+        read_providers,
+    })
+}
+
+fn read_providers(document: &Document, key: &Key) -> Result<Vec<ProviderGrant>, BadInput> {
+    let mut grants: Vec<ProviderGrant> = Vec::new();
+    for index in 0..document.read::<Option<Vec<IgnoredAny>>>(key)?.unwrap_or_default().len() {
+        let key = key.item(index);
+        document.refuse_unknown(&key, &RawProvider::keys().names())?;
+        let RawProvider { provider, base_url, api_key_env, models, hosted_tools, timeout_s } =
+            match document.get(&key).and_then(|value| value.as_str()) {
+                Some(name) => RawProvider { provider: name.into(), ..RawProvider::default() },
+                None => document.read(&key)?,
+            };
+        let written =
+            RawModel { provider, base_url, api_key_env, timeout_s, ..RawModel::default() };
+        let endpoint = read_endpoint(document, &key, written)?;
+        let sdk = if endpoint.provider == "anthropic" { "anthropic" } else { "openai" };
+        if grants.iter().any(|earlier| earlier.sdk == sdk) {
+            let problem = format!("the `{sdk}` SDK reads one address, and this is its second");
+            return Err(document.error(&key, problem, "keep one of the two"));
+        }
+        grants.push(ProviderGrant { sdk, endpoint, models, hosted_tools });
+    }
+    Ok(grants)
 }
 
 /// Reads the model at `key`. Other keys are ignored, and are the caller's to check.
 pub fn read_model(document: &Document, key: &Key) -> Result<ModelConfig, BadInput> {
     let written: RawModel = document.read(key)?;
+    document.require(&key.child("model"), !written.model.trim().is_empty(), "a name")?;
+    let mut config = read_endpoint(document, key, written)?;
+    config.url = with_route(
+        &config.url,
+        Provider::named(config.provider).expect("it is from the table").route,
+    );
+    Ok(config)
+}
+
+/// Reads all about a model but its route: the `url` that it returns is the base URL.
+fn read_endpoint(
+    document: &Document,
+    key: &Key,
+    written: RawModel,
+) -> Result<ModelConfig, BadInput> {
     let provider =
         PROVIDERS.into_iter().find(|it| it.name == written.provider).ok_or_else(|| {
             let fix = suggest(&written.provider, &PROVIDERS.map(|provider| provider.name));
@@ -75,7 +121,7 @@ pub fn read_model(document: &Document, key: &Key) -> Result<ModelConfig, BadInpu
             "add `base_url: http://localhost:11434/v1`, or the server's own",
         )
     })?;
-    let mut url = document.url(&key.child("base_url"), base)?;
+    let url = document.url(&key.child("base_url"), base)?;
     let format = match written.api {
         Api::ChatCompletions => provider,
         Api::Responses if provider.key_header == RESPONSES.key_header => RESPONSES,
@@ -84,7 +130,6 @@ pub fn read_model(document: &Document, key: &Key) -> Result<ModelConfig, BadInpu
             return Err(document.error(&key.child("api"), problem, "remove the key"));
         }
     };
-    url.set_path(&with_route(url.path(), format.route));
 
     let (header, scheme) = provider.key_header;
     let variable = written.api_key_env.as_deref().or(provider.api_key_env);
@@ -105,7 +150,6 @@ pub fn read_model(document: &Document, key: &Key) -> Result<ModelConfig, BadInpu
             fix,
         ));
     }
-    document.require(&key.child("model"), !written.model.trim().is_empty(), "a name")?;
     let is_temperature = written.temperature.is_none_or(|temperature| temperature >= 0.0);
     document.require(&key.child("temperature"), is_temperature, "a number from 0")?;
     for name in
@@ -120,7 +164,10 @@ pub fn read_model(document: &Document, key: &Key) -> Result<ModelConfig, BadInpu
         }
     }
     Ok(ModelConfig {
-        target: Target::read(document, key, &url, Placeholders::Variables)?,
+        target: match document.get(key).is_some_and(|value| value.is_mapping()) {
+            true => Target::read(document, key, &url, Placeholders::Variables)?,
+            false => Target::bare(&url, document.place(key)),
+        },
         credential: variable.map(|name| (header, Template::of_variable(scheme, name))),
         timeout: document.seconds(&key.child("timeout_s"), written.timeout_s.unwrap_or(600.0))?,
         provider: format.name,
@@ -133,12 +180,14 @@ pub fn read_model(document: &Document, key: &Key) -> Result<ModelConfig, BadInpu
     })
 }
 
-/// Adds to the path of a base URL the part of `route` that it does not end in already.
-fn with_route(path: &str, route: &str) -> String {
+/// Adds to a base URL the part of `route` that its path does not end in already.
+pub(super) fn with_route(base: &str, route: &str) -> String {
+    let mut url = Url::parse(base).expect("it was written from a URL");
     let (path, (first, last)) =
-        (path.trim_end_matches('/'), route.split_at(route.rfind('/').unwrap_or(0)));
-    match path.ends_with(last) {
+        (url.path().trim_end_matches('/'), route.split_at(route.rfind('/').unwrap_or(0)));
+    url.set_path(&match path.ends_with(last) {
         true => path.into(),
         false => format!("{}{route}", path.strip_suffix(first).unwrap_or(path)),
-    }
+    });
+    url.into()
 }

@@ -32,11 +32,11 @@ use std::process::ExitCode;
 pub use terminal::Terminal;
 
 use anyhow::Result;
-use clap::{ArgAction, Subcommand};
-use clap::{CommandFactory, Parser};
+use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
 use crate::decision::exit_code;
+use crate::platform::processes;
 use crate::report::Channel;
 use crate::sandbox;
 
@@ -112,6 +112,8 @@ enum Command {
     Completions { shell: Shell },
     #[command(name = sandbox::COMPILE_COMMAND, hide = true)]
     Compile { length: usize },
+    #[command(name = processes::WATCHDOG_COMMAND, hide = true)]
+    Watch,
 }
 
 const EXIT_CODES: &str = "
@@ -161,6 +163,10 @@ impl Command {
             }
             Self::Build(arguments) => (build::execute(&arguments), false),
             Self::Compile { length } => return compile(length),
+            Self::Watch => {
+                processes::watch();
+                return crate::decision::exit_code::OK;
+            }
         };
         outcome.unwrap_or_else(|error| failure::report(&error, json))
     }

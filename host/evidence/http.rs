@@ -75,3 +75,13 @@ impl HttpRequest {
         }
     }
 }
+
+impl HttpResponse {
+    /// Whether its `Content-Type` is `kind`, with any parameters.
+    pub fn is_of_type(&self, kind: &str) -> bool {
+        let stated = self.headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
+        stated.is_some_and(|stated| {
+            stated.split(';').next().unwrap_or_default().trim().eq_ignore_ascii_case(kind)
+        })
+    }
+}

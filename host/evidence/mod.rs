@@ -7,6 +7,7 @@ mod case;
 mod digest;
 mod error;
 mod event;
+mod event_stream;
 mod execution;
 mod failure_group;
 mod field_path;
@@ -30,6 +31,7 @@ pub use case::{Case, Suite, SuiteBuilder};
 pub use digest::{Digest, Hasher};
 pub use error::{BadInput, Halt, Stopped, nearest, suggest};
 pub use event::{Event, ProvisionalMetric, Totals};
+pub use event_stream::{StreamEvent, stream_events};
 pub use execution::{
     Artifact, Attempt, Execution, ExecutionStatus, Failure, FailureKind, Retry, Usage,
 };

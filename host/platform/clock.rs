@@ -3,10 +3,16 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use tokio::sync::watch;
+
+/// How much of a call's waiting for rate limits is left out of its time.
+const LONGEST_QUEUEING: Duration = Duration::from_secs(600);
+
 /// The clock for the latency and the timeout of one call to a system or a judge. Waiting for a rate
-/// limit or a retry is left out, and the stored time of a reused reply is counted in.
+/// limit or a retry is left out, and the stored time of a reused reply is counted in. It also
+/// counts the model calls that are under way.
 #[derive(Default)]
-pub struct CallClock(Mutex<State>);
+pub struct CallClock(Mutex<State>, watch::Sender<u32>);
 
 #[derive(Default)]
 struct State {
@@ -61,6 +67,28 @@ impl CallClock {
         self.state().replayed += time;
     }
 
+    /// Marks the start of a request that may overlap others, for [`Self::replay_from`].
+    pub fn mark(&self) -> Duration {
+        self.state().replayed
+    }
+
+    /// Like [`Self::replay`], but the time of requests that were sent together counts only once.
+    pub fn replay_from(&self, mark: Duration, time: Duration) {
+        let mut state = self.state();
+        state.replayed = state.replayed.max(mark + time);
+    }
+
+    /// Counts a model call as under way until the returned value is dropped.
+    pub fn model_call(&self) -> ModelCallGuard<'_> {
+        self.1.send_modify(|count| *count += 1);
+        ModelCallGuard(self)
+    }
+
+    /// Waits until no model call is under way.
+    pub async fn model_calls_end(&self) {
+        let _ = self.1.subscribe().wait_for(|count| *count == 0).await;
+    }
+
     pub fn stopwatch(&self) -> Stopwatch<'_> {
         Stopwatch { clock: self, started: Instant::now(), at_start: self.adjustments() }
     }
@@ -86,6 +114,15 @@ impl Drop for Pause<'_> {
     }
 }
 
+/// Keeps a model call counted as under way.
+pub struct ModelCallGuard<'a>(&'a CallClock);
+
+impl Drop for ModelCallGuard<'_> {
+    fn drop(&mut self) {
+        self.0.1.send_modify(|count| *count -= 1);
+    }
+}
+
 /// Measures the time that passes on a [`CallClock`].
 pub struct Stopwatch<'a> {
     clock: &'a CallClock,
@@ -98,8 +135,24 @@ impl Stopwatch<'_> {
         self.elapsed_leaving_out(Duration::MAX)
     }
 
+    /// Returns once `limit` has passed. Up to `LONGEST_QUEUEING` of waiting does not count.
+    ///
+    /// A model call is never cut short, since only its end shows whether the provider failed, which
+    /// makes the case missing, or the system was too slow, which is a result.
+    pub async fn reaches(&self, limit: Duration) {
+        let mut model_calls = self.clock.1.subscribe();
+        loop {
+            let _ = model_calls.wait_for(|count| *count == 0).await;
+            let left = limit.saturating_sub(self.elapsed_leaving_out(LONGEST_QUEUEING));
+            if left.is_zero() {
+                return;
+            }
+            let _ = tokio::time::timeout(left, model_calls.changed()).await;
+        }
+    }
+
     /// The time that has passed, with no more than `most` of the waiting left out.
-    pub fn elapsed_leaving_out(&self, most: Duration) -> Duration {
+    fn elapsed_leaving_out(&self, most: Duration) -> Duration {
         let (left_out, replayed) = self.clock.adjustments();
         let left_out = left_out.saturating_sub(self.at_start.0).min(most);
         (self.started.elapsed() + (replayed - self.at_start.1)).saturating_sub(left_out)

@@ -2,6 +2,7 @@
 
 mod clock;
 pub mod machine;
+pub mod processes;
 mod stop;
 mod ui;
 pub mod user_dirs;
@@ -10,4 +11,4 @@ pub use stop::{Stop, StopCause};
 
 pub use ui::{Observer, RunRole, Ui};
 
-pub use clock::{CallClock, Stopwatch, milliseconds};
+pub use clock::{CallClock, milliseconds};

@@ -269,7 +269,7 @@ impl Config {
 
     /// Whether the system runs outside the sandbox.
     pub fn is_native(&self) -> bool {
-        self.guests().any(|guest| guest.code.is_native())
+        !self.needs.commands.is_empty() || self.guests().any(|guest| guest.code.is_native())
     }
 
     pub fn measures(&self) -> Vec<Measure> {

@@ -54,6 +54,12 @@ impl Requests {
             };
             asked.insert(request, named.place.clone());
         }
+        for named in &config.needs.commands {
+            asked.insert(
+                format!("run {} outside the sandbox, with all your rights", named.written),
+                named.place.clone(),
+            );
+        }
         for target in targets {
             asked.extend(
                 target.requests().into_iter().map(|request| (request, target.place.clone())),

@@ -12,6 +12,7 @@ use serde_json::{Map, Value, json};
 use super::Section;
 use super::code::{self, Code};
 use super::model::ModelConfig;
+use super::provider::{ProviderGrant, providers_schema};
 use super::target::{self, Target};
 use crate::evidence::{BadInput, Digest};
 use crate::files::{Document, Key, Keys, NamedPath, any_of, list_of, schema_of};
@@ -57,6 +58,8 @@ pub struct GuestConfig {
     pub network: Vec<Target>,
     /// The models that it may call, by the project's names for them.
     pub models: BTreeMap<String, ModelConfig>,
+    /// The providers that it may call with their own SDKs.
+    pub providers: Vec<ProviderGrant>,
     pub reuse_instances: bool,
     pub limits: Limits,
 }
@@ -117,7 +120,10 @@ struct RawGuest {
 impl GuestConfig {
     pub fn keys() -> Keys {
         let grant = any_of([schema_of::<String>(), target::grant_keys().schema()]);
-        code::keys().and(Keys::of::<RawGuest>()).with("network", list_of(grant))
+        code::keys()
+            .and(Keys::of::<RawGuest>())
+            .with("network", list_of(grant))
+            .with("providers", providers_schema())
     }
 
     /// Reads a guest's keys from `section`. Other keys are ignored, and are the caller's to check.
@@ -156,6 +162,7 @@ impl GuestConfig {
                 .enumerate()
                 .map(model)
                 .collect::<Result<_, BadInput>>()?,
+            providers: (models.read_providers)(document, &key.child("providers"))?,
             limits: written.limits(document, key)?,
             env: written.env,
             config: written.config,
@@ -181,6 +188,7 @@ impl GuestConfig {
             config: Map::new(),
             network: Vec::new(),
             models: BTreeMap::new(),
+            providers: Vec::new(),
             reuse_instances: false,
             limits: Limits::DEFAULT,
         }
@@ -191,8 +199,24 @@ impl GuestConfig {
         self.network
             .iter()
             .cloned()
-            .chain(self.models.values().map(ModelConfig::keyed_target))
+            .chain(
+                self.models
+                    .values()
+                    .chain(self.providers.iter().map(|it| &it.endpoint))
+                    .map(ModelConfig::keyed_target),
+            )
             .collect()
+    }
+
+    /// The variables that it has in the sandbox.
+    pub fn sandbox_environment(&self) -> Vec<(String, String)> {
+        let mut variables = self.env.clone();
+        variables.extend(self.providers.iter().flat_map(ProviderGrant::sandbox_environment));
+        variables.into_iter().collect()
+    }
+
+    pub fn calls_models(&self) -> bool {
+        !self.models.is_empty() || !self.providers.is_empty()
     }
 
     /// Fails if a Python decorator declares a timeout other than the project's, since only the

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 
+use super::ProviderGrant;
 use super::target::Target;
 use super::template::Template;
 use crate::evidence::{BadInput, suggest};
@@ -54,8 +55,13 @@ impl ModelConfig {
     }
 }
 
-/// The project's `models`, by its own names for them.
-pub struct Models(pub BTreeMap<String, ModelConfig>);
+/// The models and the providers that a part of the project may name.
+pub struct Models {
+    /// The project's `models`, by its own names for them.
+    pub named: BTreeMap<String, ModelConfig>,
+    /// Reads a list of `providers`. It comes from above, with the table of providers.
+    pub read_providers: fn(&Document, &Key) -> Result<Vec<ProviderGrant>, BadInput>,
+}
 
 impl Models {
     /// Returns the model called `name`. `key` is where the name is written, for the error.
@@ -65,8 +71,8 @@ impl Models {
         key: &Key,
         name: &str,
     ) -> Result<ModelConfig, BadInput> {
-        self.0.get(name).cloned().ok_or_else(|| {
-            let known: Vec<&str> = self.0.keys().map(String::as_str).collect();
+        self.named.get(name).cloned().ok_or_else(|| {
+            let known: Vec<&str> = self.named.keys().map(String::as_str).collect();
             let fix = match known[..] {
                 [] => format!(
                     "add `models: {{{name}: {{provider: openai, model: ...}}}}` at the top level"

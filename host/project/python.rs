@@ -14,7 +14,7 @@ use crate::files::{NamedPath, RealPath};
 #[derive(Clone)]
 pub struct PythonPath {
     pub callable: NamedPath,
-    /// The folders to search: the project's own, and then those of `python_path`.
+    /// The folders to search: the project's own, those of `python_path`, and then `src`.
     roots: Vec<Root>,
     /// The files that hold expected answers.
     withheld: Vec<PathBuf>,
@@ -29,6 +29,8 @@ struct Root {
     host_path: PathBuf,
     /// The folder's path in the sandbox: empty, or ending in a slash.
     guest_prefix: String,
+    /// Whether all its files are included, and not only the modules that are imported.
+    is_whole: bool,
 }
 
 /// A module's file or a package's folder: the index of its root, and its path from there.
@@ -43,7 +45,11 @@ impl PythonPath {
         resolver: &mut Resolver,
         withheld: &[PathBuf],
     ) -> Result<Self, BadInput> {
-        let mut roots = vec![Root { host_path: resolver.root.into(), guest_prefix: String::new() }];
+        let mut roots = vec![Root {
+            host_path: resolver.root.into(),
+            guest_prefix: String::new(),
+            is_whole: false,
+        }];
         for named in folders {
             let host_path = resolver.folder(named)?;
             if roots.iter().any(|root| root.host_path == host_path) {
@@ -56,7 +62,11 @@ impl PythonPath {
                 let problem = format!("gives a second folder the name `{name}` in the sandbox");
                 return Err(named.error(problem, "rename or move one of the two"));
             }
-            roots.push(Root { host_path, guest_prefix });
+            roots.push(Root { host_path, guest_prefix, is_whole: true });
+        }
+        let source = resolver.root.join("src");
+        if is_source_layout(&source) && roots.iter().all(|root| root.guest_prefix != "src/") {
+            roots.push(Root { host_path: source, guest_prefix: "src/".into(), is_whole: false });
         }
         let mut path = Self {
             callable: callable.clone(),
@@ -123,7 +133,7 @@ impl PythonPath {
     pub fn first_files(&self) -> Result<Vec<GrantedFile>, BadInput> {
         self.require_entry()?;
         let mut files = self.files_for(module_of(&self.callable), &mut BTreeSet::new())?;
-        for root in 1..self.roots.len() {
+        for root in (0..self.roots.len()).filter(|root| self.roots[*root].is_whole) {
             files.extend(self.whole(root, Path::new(""))?);
         }
         Ok(files)
@@ -143,13 +153,31 @@ impl PythonPath {
             if taken.insert((root, path.clone())) {
                 if !is_package {
                     files.extend(self.file(root, &path)?);
-                } else if root == 0 && !is_covered {
+                } else if !self.roots[root].is_whole && !is_covered {
                     files.extend(self.whole(root, &path)?);
                 }
             }
             is_covered |= is_package;
         }
         Ok(files)
+    }
+
+    pub fn entry_module(&self) -> &str {
+        module_of(&self.callable)
+    }
+
+    /// Whether the project has the start of the absolute name `module`.
+    pub fn has(&self, module: &str) -> bool {
+        !self.find(module).is_empty()
+    }
+
+    /// Returns the modules that importing the absolute name `module` runs.
+    pub fn modules_on_the_way_to(&self, module: &str) -> Result<Vec<GrantedFile>, BadInput> {
+        let file = |(root, path): Found| match self.roots[root].host_path.join(&path).is_dir() {
+            true => self.file(root, &path.join("__init__.py")),
+            false => self.file(root, &path),
+        };
+        self.find(module).into_iter().map(file).filter_map(Result::transpose).collect()
     }
 
     /// Returns the packages on the way to `module`, and then its file.
@@ -205,7 +233,7 @@ impl PythonPath {
 
     /// Returns one file as a grant, or `None` if it is not a file that a guest may see.
     fn file(&self, root: usize, path: &Path) -> Result<Option<GrantedFile>, BadInput> {
-        let Root { host_path, guest_prefix } = &self.roots[root];
+        let Root { host_path, guest_prefix, .. } = &self.roots[root];
         let written = host_path.join(path);
         let real = written.real_path().ok().filter(|real| real.is_file());
         let (Some(real), Some(name)) = (real, guest_path(path)) else { return Ok(None) };
@@ -229,6 +257,14 @@ impl PythonPath {
             _ => Ok(()),
         }
     }
+}
+
+/// Whether a folder holds Python packages, and is not a package or a link itself.
+fn is_source_layout(folder: &Path) -> bool {
+    let mut files = WalkDir::new(folder).max_depth(2).into_iter().flatten();
+    !folder.is_symlink()
+        && !folder.join("__init__.py").exists()
+        && files.any(|file| file.path().extension().is_some_and(|it| it == "py"))
 }
 
 fn module_of(callable: &NamedPath) -> &str {

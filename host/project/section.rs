@@ -58,6 +58,8 @@ impl Section<'_> {
 #[derive(Clone, Default)]
 pub struct Needs {
     pub guests: Vec<GuestConfig>,
+    /// The programs that are run outside the sandbox.
+    pub commands: Vec<NamedPath>,
     /// The origins that the host calls for them. A guest's own are in its grants.
     pub targets: Vec<Target>,
     /// Prompts, rubrics and schemas.
@@ -69,6 +71,7 @@ pub struct Needs {
 impl Needs {
     pub fn add(&mut self, other: &Self) {
         self.guests.extend_from_slice(&other.guests);
+        self.commands.extend_from_slice(&other.commands);
         self.targets.extend_from_slice(&other.targets);
         self.texts.extend_from_slice(&other.texts);
         self.data_files.extend_from_slice(&other.data_files);

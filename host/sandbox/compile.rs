@@ -8,14 +8,16 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{self, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use tempfile::{NamedTempFile, TempPath};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 use tracing::info;
-use wasmtime::Engine;
 use wasmtime::component::Component;
+use wasmtime::{Engine, Module, ResourcesRequired};
 
 use super::ComponentFile;
 use super::component_file::unfit;
@@ -30,11 +32,59 @@ const TIMEOUT_VARIABLE: &str = "OLOPROOF_COMPILE_TIMEOUT_S";
 /// The size from which compiling takes long enough to tell the user.
 const LARGE_BYTES: usize = 4 << 20;
 
+/// An upper bound on what an instance of the Python runtime has.
+const SPLIT_NEEDS: ResourcesRequired = ResourcesRequired {
+    num_memories: 1,
+    max_initial_memory_size: None,
+    num_tables: 4,
+    max_initial_table_size: None,
+};
+
 /// A component that has been compiled to native code.
 #[derive(Clone)]
 pub struct Compiled {
     component: Component,
     path: PathBuf,
+    /// For a [split](super::snapshot) component, the memory that its instances start from.
+    pub image: Option<Image>,
+}
+
+/// A compiled image of a split component.
+#[derive(Clone)]
+pub struct Image {
+    path: PathBuf,
+    /// Removes the file of an image that is for one run alone.
+    _temporary: Option<Arc<TempPath>>,
+}
+
+impl Image {
+    /// The image with this key, if it is in the user's cache.
+    pub fn cached(key: Digest) -> Result<Option<Self>> {
+        let path = path_of(key)?;
+        Ok(user_dirs::check_seal(&path).is_ok().then_some(Self { path, _temporary: None }))
+    }
+
+    /// Compiles an image, and keeps it under `key` or, without one, until it is dropped. Its code is
+    /// the runtime's own, so this needs no child process.
+    pub fn compile(module: &[u8], key: Option<Digest>) -> Result<Self> {
+        let compiled = engine()?.precompile_module(module)?;
+        let Some(path) = key.map(path_of).transpose()? else {
+            let mut file = NamedTempFile::new_in(user_dirs::cache("compiled")?)?;
+            file.write_all(&compiled).context("cannot write a snapshot")?;
+            return Ok(Self {
+                path: file.path().into(),
+                _temporary: Some(file.into_temp_path().into()),
+            });
+        };
+        user_dirs::write_sealed(&path, compiled)?;
+        Ok(Self { path, _temporary: None })
+    }
+
+    #[expect(unsafe_code, reason = "wasmtime cannot check native code")]
+    pub(super) fn map(&self, engine: &Engine) -> Result<Module> {
+        // SAFETY: as for a component. Only `Image::compile` writes these files.
+        Ok(unsafe { Module::deserialize_file(engine, &self.path) }?)
+    }
 }
 
 impl Compiled {
@@ -62,12 +112,18 @@ impl Compiled {
 
     fn load(path: &Path) -> Result<Self> {
         user_dirs::check_seal(path)?;
-        Ok(Self { component: map(engine()?, path)?, path: path.into() })
+        Ok(Self { component: map(engine()?, path)?, path: path.into(), image: None })
     }
 
     /// Returns the component in a pooled engine for `at_once` instances, or else in the shared one.
     pub(super) fn for_instances(&self, at_once: u32) -> Component {
-        let pool = self.component.resources_required().and_then(|needs| pooled(&needs, at_once));
+        // Wasmtime cannot tell what a component needs if it imports a module.
+        let needs = self
+            .image
+            .as_ref()
+            .map(|_| SPLIT_NEEDS)
+            .or_else(|| self.component.resources_required());
+        let pool = needs.filter(|_| at_once > 0).and_then(|needs| pooled(&needs, at_once));
         pool.and_then(|pool| map(&pool, &self.path).ok()).unwrap_or_else(|| self.component.clone())
     }
 }

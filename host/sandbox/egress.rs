@@ -20,6 +20,12 @@ pub trait Egress: Send + Sync {
 
     async fn send(&self, request: HttpRequest) -> Result<HttpResponse, TransportError>;
 
+    /// Whether `url` is an address of a provider that the guest is granted.
+    fn is_provider(&self, url: &Url) -> bool;
+
+    /// Answers a request from a provider's own SDK.
+    async fn call_provider(&self, request: HttpRequest) -> ProviderReply;
+
     /// Calls the model that has this name in the project.
     async fn complete(&self, model: &str, request: ModelRequest) -> Result<ModelOutcome, Halt>;
 
@@ -38,4 +44,13 @@ pub enum ModelOutcome {
     Rejected(String),
     /// The model is unavailable, and the guest's call ends at once.
     Outage,
+}
+
+/// The answer to a request from a provider's own SDK.
+pub struct ProviderReply {
+    pub response: HttpResponse,
+    /// Why the request was not allowed, if it was not.
+    pub denial: Option<String>,
+    /// The time that it took at first, if it has come from the cache.
+    pub replayed: std::time::Duration,
 }

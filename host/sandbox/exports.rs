@@ -33,6 +33,9 @@ const EVALUATE: Export<(Submission,), Reply<Judgment>> = Export::new(EVALUATOR, 
 const COMPILE: Export<(Vec<u8>,), Compiled> = Export::new(PREPARATION, "compile");
 const LOAD: Export<(), Result<Declared, String>> = Export::new(PREPARATION, "load");
 
+const WARM_UP: Export<(String,), bool> = Export::new(PREPARATION, "warm-up");
+const FREEZE: Export<(), bool> = Export::new(PREPARATION, "freeze");
+
 /// The name and the signature of a function that a guest exports.
 pub(super) struct Export<Parameters, Returned> {
     interface: &'static str,
@@ -134,13 +137,51 @@ impl Guest {
         Ok(self.call(&mut None, COMPILE, (source,), egress).await?.returned)
     }
 
+    /// Has the Python runtime import installed packages, and returns its memory if that went well.
+    pub async fn warm_up_python(
+        &self,
+        settings: String,
+        egress: Arc<dyn Egress>,
+    ) -> Result<Option<Vec<u8>>> {
+        let mut slot = None;
+        let Outcome { returned, .. } = self.call(&mut slot, WARM_UP, (settings,), egress).await?;
+        memory_if(returned, slot).await
+    }
+
+    /// Returns the memory of an instance of the Python runtime, if it is fit for a snapshot.
+    pub async fn freeze_python(
+        &self,
+        mut slot: Option<Instance>,
+        egress: Arc<dyn Egress>,
+    ) -> Result<Option<Vec<u8>>> {
+        let Outcome { returned, .. } = self.call(&mut slot, FREEZE, (), egress).await?;
+        memory_if(returned, slot).await
+    }
+
     /// Has the Python runtime import the function. An error is one line and any traceback.
-    pub async fn load_python(&self, egress: Arc<dyn Egress>) -> Result<Result<Declared, String>> {
-        let Outcome { returned, .. } = self.call(&mut None, LOAD, (), egress).await?;
+    pub async fn load_python(
+        &self,
+        slot: &mut Option<Instance>,
+        egress: Arc<dyn Egress>,
+    ) -> Result<Result<Declared, String>> {
+        let Outcome { returned, .. } = self.call(slot, LOAD, (), egress).await?;
         let mut loaded = returned.unwrap_or_else(|failure| Err(format!("it {}", failure.message)));
         if let Err(report) = &mut loaded {
             self.correct_advice(report);
         }
         Ok(loaded)
+    }
+}
+
+async fn memory_if(
+    is_frozen: Result<bool, Failure>,
+    slot: Option<Instance>,
+) -> Result<Option<Vec<u8>>> {
+    match (is_frozen, slot) {
+        (Ok(true), Some(instance)) => instance.into_memory().await.map(Some),
+        (outcome, _) => {
+            tracing::info!(?outcome, "no snapshot can be made");
+            Ok(None)
+        }
     }
 }

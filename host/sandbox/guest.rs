@@ -4,9 +4,9 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use futures_util::FutureExt;
-use wasmtime::component::{self, ComponentNamedList, InstancePre, Lift, Lower};
+use wasmtime::component::{self, ComponentNamedList, InstancePre, Lift, Lower, WasmList};
 use wasmtime::{Store, WasmBacktrace};
 
 use super::bindings::oloproof::eval::types::CallError;
@@ -15,13 +15,12 @@ use super::crash::{self, LONGEST_MESSAGE};
 use super::exports::{self, Export};
 use super::http::Traffic;
 use super::imports::{Records, linker};
-use super::limits::LONGEST_QUEUEING;
 use super::queueing::without_queueing;
+use super::snapshot;
 use super::state::{Grants, State, new_store};
 use super::{Compiled, Egress};
 use crate::evidence::{Attempt, Failure, FailureKind, Halt, shortened};
 use crate::files::NamedPath;
-use crate::platform::Stopwatch;
 use crate::project::{Limits, Role};
 
 /// A component that is compiled, linked and known to fit its role.
@@ -45,9 +44,21 @@ pub(super) struct Outcome<T> {
     traffic: Arc<Traffic>,
 }
 
+impl Instance {
+    /// Copies the memory of an instance of a split component, which is then of no further use.
+    pub(super) async fn into_memory(mut self) -> Result<Vec<u8>> {
+        let exports = self.exports.context("the instance has not started")?;
+        self.store.set_hostcall_fuel(usize::MAX);
+        let read = exports
+            .get_typed_func::<(), (WasmList<u8>,)>(&mut self.store, snapshot::READ_MEMORY)?;
+        let (memory,) = read.call_async(&mut self.store, ()).await?;
+        Ok(memory.as_le_slice(&self.store).into())
+    }
+}
+
 impl Guest {
     /// Links a component and checks that it fits `role`. The caller must never keep more than
-    /// `at_once` instances of it.
+    /// `at_once` instances of it. With 0 it has no pool and no such limit, which suits a single use.
     pub fn link(
         compiled: &Compiled,
         named: &NamedPath,
@@ -56,7 +67,11 @@ impl Guest {
         at_once: u32,
     ) -> Result<Self> {
         let component = compiled.for_instances(at_once);
-        let pre = linker(component.engine())?.instantiate_pre(&component).map_err(|error| {
+        let mut linker = linker(component.engine())?;
+        if let Some(image) = &compiled.image {
+            linker.root().module(snapshot::IMAGE, &image.map(component.engine())?)?;
+        }
+        let pre = linker.instantiate_pre(&component).map_err(|error| {
             let problem = "imports more than WASI 0.2 and oloproof:eval@0.1";
             unfit(named, problem, &format!("{error:#}"))
         })?;
@@ -69,7 +84,11 @@ impl Guest {
     /// The names of the interfaces that it imports, with their versions.
     pub fn imports(&self) -> Vec<String> {
         let component = self.pre.component().component_type();
-        component.imports(self.pre.engine()).map(|(name, _)| name.into()).collect()
+        component
+            .imports(self.pre.engine())
+            .map(|(name, _)| name.into())
+            .filter(|name| name != snapshot::IMAGE)
+            .collect()
     }
 
     pub(super) fn limits(&self) -> &Limits {
@@ -115,7 +134,7 @@ impl Guest {
         let ended = tokio::select! {
             biased;
             ended = AssertUnwindSafe(without_queueing(egress.clone(), start_and_ask)).catch_unwind() => Some(ended),
-            () = time_runs_out(limits.timeout, &stopwatch, &traffic) => None,
+            () = stopwatch.reaches(limits.timeout) => None,
             () = traffic.ends() => None,
         };
 
@@ -169,23 +188,6 @@ impl Guest {
         Some(format!(
             "it looked for `{path}`, which the project has and does not grant; add `files: [{path}]`"
         ))
-    }
-}
-
-/// Returns once the guest has used up its time. Waiting for a core, a rate limit or a retry is not the
-/// guest's doing, so up to `LONGEST_QUEUEING` of it does not count.
-///
-/// A model call is never cut short, since only its end shows whether the provider failed, which
-/// makes the case missing, or the guest was too slow, which is a result.
-async fn time_runs_out(timeout: Duration, stopwatch: &Stopwatch<'_>, traffic: &Traffic) {
-    let mut awaits_model = traffic.awaits_model.subscribe();
-    loop {
-        let _ = awaits_model.wait_for(|awaits| !awaits).await;
-        let left = timeout.saturating_sub(stopwatch.elapsed_leaving_out(LONGEST_QUEUEING));
-        if left.is_zero() {
-            return;
-        }
-        let _ = tokio::time::timeout(left, awaits_model.changed()).await;
     }
 }
 

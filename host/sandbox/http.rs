@@ -5,21 +5,19 @@ use std::time::Duration;
 
 use http::{HeaderMap, Method, header};
 use http_body_util::{BodyExt, Full};
-use tokio::sync::{Notify, Semaphore, watch};
+use tokio::sync::{Notify, Semaphore};
 use url::Url;
 use wasmtime_wasi_http::{Error as HttpError, RequestOptions, WasiBody, WasiHttpHooks};
 
-use super::Egress;
 use super::limits::{BODY_CHUNK_BYTES, LARGEST_BODY_BYTES, MOST_IN_FLIGHT, MOST_TRAFFIC_BYTES};
 use super::log::Log;
+use super::{Egress, ProviderReply};
 use crate::evidence::{HttpRequest, HttpResponse, TransportError, shortened};
 
 /// Counts and limits the requests of one call. It is shared, since the requests run as tasks of
 /// their own, which cannot reach the wasmtime store.
 pub struct Traffic {
     pub egress: Arc<dyn Egress>,
-    /// Whether a model call is under way.
-    pub awaits_model: watch::Sender<bool>,
     log: Log,
     most_requests: u32,
     in_flight: Semaphore,
@@ -41,7 +39,6 @@ impl Traffic {
             egress,
             log,
             most_requests,
-            awaits_model: watch::Sender::default(),
             in_flight: Semaphore::new(MOST_IN_FLIGHT),
             tally: Mutex::default(),
             breached: Notify::new(),
@@ -104,11 +101,12 @@ impl Traffic {
         self.tally.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Also returns the time that the response took at first, if it has come from the cache.
     async fn send(
         &self,
         request: http::Request<WasiBody>,
         timeout: Duration,
-    ) -> Result<HttpResponse, HttpError> {
+    ) -> Result<(HttpResponse, Duration), HttpError> {
         let (parts, body) = request.into_parts();
         let url =
             Url::parse(&parts.uri.to_string()).map_err(|_| HttpError::HttpRequestUriInvalid)?;
@@ -129,7 +127,16 @@ impl Traffic {
             body,
             timeout,
         };
-        let response = self.egress.send(request).await.map_err(|error| {
+        let sent = match self.egress.is_provider(&request.url) {
+            true => {
+                let ProviderReply { response, denial, replayed } =
+                    self.egress.call_provider(request).await;
+                denial.into_iter().for_each(|denial| self.note_error(denial));
+                Ok((response, replayed))
+            }
+            false => self.egress.send(request).await.map(|response| (response, Duration::ZERO)),
+        };
+        let (response, replayed) = sent.map_err(|error| {
             let words = format!("{origin} {error}");
             self.require(!matches!(error, TransportError::TooLarge(_)), || words.clone());
             self.note_error(words);
@@ -146,7 +153,7 @@ impl Traffic {
             }
         })?;
         self.count_bytes(response.body.len())
-            .then_some(response)
+            .then_some((response, replayed))
             .ok_or(HttpError::HttpResponseBodySize(None))
     }
 
@@ -158,8 +165,13 @@ impl Traffic {
         } else if !url.username().is_empty() || url.password().is_some() {
             Some("a URL must not hold a user name".into())
         } else {
-            (!self.egress.allows(url))
-                .then(|| format!("to allow it, add `network: [\"{origin}\"]`"))
+            (!self.egress.allows(url) && !self.egress.is_provider(url)).then(|| {
+                match url.host_str() {
+                    Some("api.openai.com") => "to allow it, add `providers: [openai]`".into(),
+                    Some("api.anthropic.com") => "to allow it, add `providers: [anthropic]`".into(),
+                    _ => format!("to allow it, add `network: [\"{origin}\"]`"),
+                }
+            })
         }
     }
 
@@ -201,7 +213,7 @@ impl WasiHttpHooks for Hooks {
         _response_handled: Pending<()>,
     ) -> Pending<(http::Response<WasiBody>, Pending<()>)> {
         let traffic = self.0.clone();
-        let is_allowed = traffic.count_request();
+        let (is_allowed, mark) = (traffic.count_request(), traffic.egress.clock().mark());
         // If the guest sets no timeout, the request ends with the guest's call.
         let timeout =
             options.and_then(|options| options.first_byte_timeout).unwrap_or(Duration::MAX);
@@ -209,8 +221,17 @@ impl WasiHttpHooks for Hooks {
             if !is_allowed {
                 return Err(HttpError::ConnectionLimitReached);
             }
-            let HttpResponse { status, headers, body, .. } = traffic.send(request, timeout).await?;
-            let body = Full::new(body.into()).map_err(|never| match never {}).boxed_unsync();
+            let (HttpResponse { status, headers, body, .. }, replayed) =
+                traffic.send(request, timeout).await?;
+            // Not before the guest reads it, since until then it may send others beside this one.
+            let replay = move |frame| {
+                traffic.egress.clock().replay_from(mark, replayed);
+                frame
+            };
+            let body = Full::new(body.into())
+                .map_frame(replay)
+                .map_err(|never| match never {})
+                .boxed_unsync();
             let mut response = http::Response::new(body);
             (*response.status_mut(), *response.headers_mut()) = (status, without_framing(headers));
             Ok((response, Box::new(async { Ok(()) }) as Pending<()>))

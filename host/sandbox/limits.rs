@@ -1,7 +1,5 @@
 //! What one instance may take from the host.
 
-use std::time::Duration;
-
 use wasmtime::ResourceLimiter;
 
 use crate::evidence::Halt;
@@ -23,8 +21,6 @@ pub const LARGEST_BODY_BYTES: usize = 16 << 20;
 pub const MOST_TRAFFIC_BYTES: usize = 64 << 20;
 /// The most requests that one call has in flight. Further ones wait.
 pub const MOST_IN_FLIGHT: usize = 8;
-/// How much of a call's waiting for rate limits is left out of its time.
-pub const LONGEST_QUEUEING: Duration = Duration::from_secs(600);
 /// The most random bytes in one request, which the host serves without yielding.
 pub const MOST_RANDOM_BYTES: u64 = 1 << 20;
 

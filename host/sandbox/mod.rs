@@ -18,6 +18,7 @@ mod log;
 mod models;
 mod queueing;
 mod sections;
+pub mod snapshot;
 mod state;
 
 pub use bindings::exports::oloproof::eval::answerer::{Identity, Request};
@@ -26,10 +27,10 @@ pub use bindings::exports::oloproof::eval::evaluator::{
 };
 pub use bindings::exports::oloproof::python::preparation::Declared;
 pub use bindings::oloproof::eval::types::Artifact;
-pub use compile::{COMPILE_COMMAND, Compiled, serve_compile};
+pub use compile::{COMPILE_COMMAND, Compiled, Image, serve_compile};
 pub use component_file::{ComponentFile, LARGEST_COMPONENT_MIB};
 pub use crash::{output_too_large, timed_out};
-pub use egress::{Egress, ModelOutcome};
+pub use egress::{Egress, ModelOutcome, ProviderReply};
 pub use files::FileSet;
 pub use guest::{Guest, Instance};
 pub use log::Log;

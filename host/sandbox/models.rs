@@ -23,10 +23,10 @@ impl contract::Host for State {
             Ok(request) => request,
             Err(flaw) => return Ok(Err(CallError::Failed(flaw))),
         };
-        traffic.awaits_model.send_replace(true);
+        let under_way = traffic.egress.clock().model_call();
         let outcome =
             traffic.egress.complete(&name, request).await.map_err(wasmtime::Error::new)?;
-        traffic.awaits_model.send_replace(false);
+        drop(under_way);
         // Gives the timeout its turn before the guest goes on.
         tokio::task::yield_now().await;
         Ok(match outcome {

@@ -49,6 +49,17 @@ pub fn split(component: &[u8]) -> Parts<'_> {
     parts
 }
 
+/// The id and the contents of each section of a component or a module.
+pub fn raw_sections(bytes: &[u8]) -> wasmparser::Result<Vec<(u8, &[u8])>> {
+    let (mut reader, mut sections) = (BinaryReader::new(bytes, 0), Vec::new());
+    reader.read_bytes(HEADER_BYTES)?;
+    while !reader.eof() {
+        let (id, length) = (reader.read_u8()?, reader.read_var_u32()?);
+        sections.push((id, reader.read_bytes(length as usize)?));
+    }
+    Ok(sections)
+}
+
 type Custom<'a> = (&'a str, &'a [u8]);
 
 fn next_section(bytes: &[u8]) -> wasmparser::Result<(usize, Option<Custom<'_>>)> {

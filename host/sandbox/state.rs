@@ -1,12 +1,13 @@
 //! What the host keeps for one instance: its view of the world, its limits and its records.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 use wasmtime::component::ResourceTable;
 use wasmtime::{Engine, Store, UpdateDeadline};
-use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi::{FsPerms, HostMonotonicClock, WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use super::Egress;
@@ -18,10 +19,13 @@ use super::queueing::yield_core;
 use crate::project::{Limits, PythonPath};
 
 /// All that a guest is given.
+#[derive(Clone)]
 pub struct Grants {
     pub env: Vec<(String, String)>,
     /// The folder that the guest sees, read-only, as its working folder.
     pub folder: Option<PathBuf>,
+    /// The copy of the installed Python packages that it sees, read-only, as `/site-packages`.
+    pub packages: Option<PathBuf>,
 
     /// The project's paths, for Python that was not written for a sandbox. They tell whether a file
     /// that the guest did not find is one that it should have been granted.
@@ -31,7 +35,7 @@ pub struct Grants {
 
 impl Grants {
     pub fn none(limits: Limits) -> Self {
-        Self { env: Vec::new(), folder: None, project: None, limits }
+        Self { env: Vec::new(), folder: None, packages: None, project: None, limits }
     }
 
     pub(super) fn output_bytes(&self) -> usize {
@@ -61,14 +65,16 @@ pub fn new_store(
     wasi.stdout(log.clone())
         .stderr(log.clone())
         .envs(&grants.env)
+        .monotonic_clock(SharedClock)
         // Files are few and local, and handing each read to another thread slows imports.
         .allow_blocking_current_thread(true)
         .allow_tcp(false)
         .allow_udp(false)
         .allow_ip_name_lookup(false)
         .max_random_size(limits::MOST_RANDOM_BYTES);
-    if let Some(folder) = &grants.folder {
-        (wasi.preopened_dir(folder, ".", FsPerms::ReadOnly).map_err(anyhow::Error::from))
+    for (folder, name) in [(&grants.folder, "."), (&grants.packages, "/site-packages")] {
+        let Some(folder) = folder else { continue };
+        (wasi.preopened_dir(folder, name, FsPerms::ReadOnly).map_err(anyhow::Error::from))
             .with_context(|| format!("cannot open {}", folder.display()))?;
     }
     let mut http = WasiHttpCtx::new();
@@ -96,6 +102,24 @@ pub fn new_store(
         Ok(UpdateDeadline::YieldCustom(1, Box::pin(yield_core(egress))))
     });
     Ok(store)
+}
+
+/// A monotonic clock that does not start again with each instance or run, so that a time which a
+/// snapshot holds is never in the future.
+struct SharedClock;
+
+impl HostMonotonicClock for SharedClock {
+    fn resolution(&self) -> u64 {
+        1
+    }
+
+    fn now(&self) -> u64 {
+        // It counts from a recent date, so that its seconds keep their precision as floats.
+        const ORIGIN: Duration = Duration::from_secs(1_767_225_600);
+        static START: LazyLock<(Instant, Duration)> =
+            LazyLock::new(|| (Instant::now(), (UNIX_EPOCH + ORIGIN).elapsed().unwrap_or_default()));
+        (START.1 + START.0.elapsed()).as_nanos() as u64
+    }
 }
 
 impl WasiView for State {

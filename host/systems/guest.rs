@@ -31,7 +31,7 @@ pub fn define(guest: GuestConfig) -> Definition {
 impl Load for GuestConfig {
     async fn load(&self, context: LoadContext<'_, '_>) -> Result<Arc<dyn Callee>> {
         if self.code.is_native() {
-            return Ok(Arc::new(NativeSystem::new(self, &context)?));
+            return Ok(Arc::new(NativeSystem::new(self, &context).await?));
         }
         Ok(Arc::new(GuestSystem::new(&context.label, context.loader.program(self).await?)))
     }
@@ -79,7 +79,7 @@ impl Callee for GuestSystem {
 
     fn should_report_usage(&self) -> bool {
         let settings = &self.program.settings;
-        !settings.network.is_empty() && settings.models.is_empty()
+        !settings.network.is_empty() && !settings.calls_models()
     }
 
     async fn verify(&self) -> Result<()> {

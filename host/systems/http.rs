@@ -15,7 +15,10 @@ use url::Url;
 
 use super::LoadContext;
 use super::config::{Definition, Kind, Load};
-use crate::calls::{ApiClient, ApiReply, CallContext, Callee, Session, has_bad_ending};
+use super::streams::{self, Streamed};
+use crate::calls::{
+    ApiClient, ApiReply, CallContext, Callee, ReplyReader, Session, has_bad_ending,
+};
 use crate::evidence::{
     Artifact, Attempt, BadInput, Digest, Failure, FailureKind, FieldPath, HttpRequest, Usage,
     shortened,
@@ -25,6 +28,9 @@ use crate::net::reject_if_redacted;
 use crate::project::{
     JsonTemplate, MOST_OUTPUT_MB, Needs, Placeholders, Section, Target, Template,
 };
+
+/// The key under which a reply that came as a stream holds its text.
+const STREAMED: &str = "oloproof_streamed";
 
 pub const KIND: Kind = Kind {
     key: "http",
@@ -42,7 +48,8 @@ struct RawHttp {
     version: Option<String>,
     /// A template of JSON. The default is the input itself.
     body: Option<Value>,
-    /// Where the answer is in the reply, such as `choices.0.message.content`.
+    /// Where the answer is in the reply, such as `choices.0.message.content`. For a stream of
+    /// events, where each piece of text is in its event.
     output_path: Option<FieldPath>,
     #[serde(default)]
     artifacts: BTreeMap<String, FieldPath>,
@@ -187,6 +194,29 @@ impl HttpConfig {
     }
 }
 
+impl ReplyReader for HttpConfig {
+    fn read_stream(&self, body: &str) -> Result<Value, String> {
+        let Streamed { text, events } = streams::read(body, self.output_path.as_ref())?;
+        Ok(match text {
+            Some(text) => json!({STREAMED: text, "events": events}),
+            None => events,
+        })
+    }
+
+    fn takes_text(&self) -> bool {
+        self.output_path.is_none()
+    }
+
+    /// Beside an `error`, only `output_path` can tell an answer from a request's id.
+    fn has_answer(&self, status: StatusCode, reply: &Value) -> bool {
+        let output = self.output_path.as_ref().and_then(|path| path.find(reply));
+        status.is_success()
+            && output.is_some_and(|output| {
+                ![json!(null), json!(""), json!([]), json!({})].contains(output)
+            })
+    }
+}
+
 #[async_trait]
 impl Load for HttpConfig {
     async fn load(&self, context: LoadContext<'_, '_>) -> Result<Arc<dyn Callee>> {
@@ -280,19 +310,16 @@ impl Session for &HttpSystem {
             .request(&serde_json::from_str(&context.task.input)?)
             .map_err(anyhow::Error::msg)?;
 
-        // Beside an `error`, only `output_path` can tell an answer from a request's id.
-        let has_answer = |status: StatusCode, reply: &Value| {
-            let output = self.config.output_path.as_ref().and_then(|path| path.find(reply));
-            status.is_success()
-                && output.is_some_and(|output| {
-                    ![json!(null), json!(""), json!([]), json!({})].contains(output)
-                })
-        };
         let ApiReply { json: reply, is_redacted } =
-            match self.client.call(request, context.attempt(), context, has_answer).await? {
+            match self.client.call(request, context.attempt(), context, &self.config).await? {
                 Ok(reply) => reply,
                 Err(error) => return Ok(error.into()),
             };
+        // Of a stream, the answer is its text, and the other paths are looked for in its events.
+        let (streamed, reply) = match reply.get(STREAMED) {
+            Some(text) => (Some(text.clone()), reply["events"].clone()),
+            None => (None, reply),
+        };
         let found = self.usage_in(&reply);
         let note = found.as_ref().err().map(|path| {
             format!("[oloproof] the reply has no number at `{path}`, which `usage` names\n")
@@ -311,6 +338,7 @@ impl Session for &HttpSystem {
             .collect();
         let (answer, log) =
             match self.config.output_path.as_ref().map(|path| path.find(&reply).ok_or(path)) {
+                _ if let Some(text) = streamed => (Ok(text), String::new()),
                 None => (Ok(reply.clone()), String::new()),
                 Some(Ok(output)) => (Ok(output.clone()), String::new()),
                 Some(Err(path)) => {

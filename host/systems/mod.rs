@@ -1,6 +1,7 @@
 //! Systems under test, which answer cases. Each kind has its keys, its schema and its logic in one
 //! file, and a row in [`KINDS`].
 
+mod command;
 mod config;
 mod guest;
 mod http;
@@ -8,6 +9,8 @@ mod messages;
 mod model;
 mod native;
 mod recorded;
+mod streams;
+mod surroundings;
 
 pub use config::{LoadContext, SystemConfig};
 pub use guest::GuestSystem;
@@ -17,4 +20,4 @@ use config::Kind;
 
 /// Every kind of system.
 const KINDS: &[Kind] =
-    &[guest::CALLABLE, guest::COMPONENT, http::KIND, model::KIND, recorded::KIND];
+    &[guest::CALLABLE, guest::COMPONENT, command::KIND, http::KIND, model::KIND, recorded::KIND];

@@ -3,7 +3,6 @@
 //! Anything on the machine can change its answers, so they are never reused. Its digest only tells
 //! whether a run, or a shard, is of the project's present code.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,13 +13,14 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::LoadContext;
-use crate::calls::{CallContext, Callee, Meter, Session, Task};
+use super::surroundings::Surroundings;
+use crate::calls::{CallContext, Callee, Gateway, Loopback, Meter, Session, Task};
 use crate::evidence::{
     Artifact, Attempt, Digest, Failure, FailureKind, Usage, parse_json, shortened,
 };
 use crate::files::digest_of_file;
-use crate::net::{Redactor, reject_if_redacted};
-use crate::project::{GuestConfig, LocatedCode, LocatedGuest, Variables};
+use crate::net::reject_if_redacted;
+use crate::project::{GuestConfig, LocatedCode, LocatedGuest, ProviderGrant};
 use crate::sandbox::FileSet;
 use crate::toolchain::python::{Launcher, Pool, own_sources};
 
@@ -49,7 +49,7 @@ struct ReplyError {
 }
 
 impl NativeSystem {
-    pub fn new(guest: &GuestConfig, context: &LoadContext) -> Result<Self> {
+    pub async fn new(guest: &GuestConfig, context: &LoadContext<'_, '_>) -> Result<Self> {
         let LoadContext { label, loader, .. } = context;
         let (root, variables) = (&loader.config.root, loader.variables);
         let located @ LocatedGuest { code: LocatedCode::Python(path), .. } =
@@ -61,19 +61,9 @@ impl NativeSystem {
         path.require_entry()?;
         let mut declared = FileSet::default();
         located.files.iter().try_for_each(|file| declared.add_from_disk(file))?;
-        let mut environment = variables.from_file.clone();
-        environment.retain(|name, _| std::env::var_os(name).is_none());
-        let inherited = std::env::vars_os().filter_map(|(name, value)| {
-            Some((name.into_string().ok()?, value.into_string().ok()?))
-        });
-        let secrets: Vec<String> = (inherited.chain(variables.from_file.clone()))
-            .flat_map(|(name, value)| Variables::secrets_in(&name, value.trim()))
-            .collect();
-        let redactor = Redactor::new(secrets.iter().map(String::as_str));
-        let settings_from_file: BTreeMap<&String, String> = (variables.from_file.keys())
-            .map(|name| (name, redactor.text(&variables.get(name).unwrap_or_default())))
-            .collect();
-        let identity = json!({
+        let Surroundings { mut environment, redactor, settings_from_file } =
+            Surroundings::of(variables);
+        let mut identity = json!({
             "dotenv": settings_from_file,
             "label": label,
             "callable": path.callable.written,
@@ -83,12 +73,12 @@ impl NativeSystem {
             "env": settings.env,
             "config": json!(settings.config).to_string(),
         });
-        let mut folders: Vec<PathBuf> = path.host_roots().map(Into::into).collect();
-        // Otherwise an editable install would make every checkout import the same copy.
-        let source = root.join("src");
-        if source.is_dir() && !source.join("__init__.py").exists() && !folders.contains(&source) {
-            folders.push(source);
+        if !settings.providers.is_empty() {
+            identity["providers"] =
+                settings.providers.iter().map(ProviderGrant::identity).collect();
         }
+        let gateway = Loopback::start(Gateway::new(&settings.providers, loader.network)).await?;
+        let folders = path.host_roots().map(Into::into).collect();
         environment.extend(settings.env.clone());
         Ok(Self {
             digest: Digest::of_json("native-system/v2", &identity),
@@ -98,6 +88,7 @@ impl NativeSystem {
                 folders,
                 environment,
                 redactor,
+                gateway,
             }),
         })
     }
@@ -152,7 +143,7 @@ impl Callee for NativeSystem {
     }
 
     fn should_report_usage(&self) -> bool {
-        true
+        self.pool.launcher.settings.providers.is_empty()
     }
 
     async fn verify(&self) -> Result<()> {
@@ -172,12 +163,15 @@ impl Session for &NativeSystem {
         let pause = context.clock().pause();
         let mut worker = self.pool.take().await?;
         drop(pause);
-        if let Err(halt) = context.meter().count_call() {
+        // With `providers`, the calls that it makes are counted themselves.
+        if settings.providers.is_empty()
+            && let Err(halt) = context.meter().count_call()
+        {
             self.pool.release(Some(worker));
             return Err(halt.into());
         }
         let request = json!({"input": input, "config": settings.config, "attempt": number, "replicate": replicate});
-        let (reply, log) = worker.exchange(&request, &settings.limits).await;
+        let (reply, log) = worker.exchange(&request, &settings.limits, Some(context)).await;
         self.pool.release(reply.is_ok().then_some(worker));
         let attempt = match reply {
             Ok(reply) => self.attempt_from(serde_json::from_slice(&reply)?, context.meter()),

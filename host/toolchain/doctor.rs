@@ -66,7 +66,12 @@ pub fn survey() -> Result<DoctorReport> {
         .is_some_and(|path| Path::new(&path).is_absolute());
     let tools = vec![
         program("Python", PYTHON),
-        finding("Python", "runtime", installed(python::is_installed()), "the first run sets it up"),
+        finding(
+            "Python",
+            "runtime",
+            installed(python::Runtime::default().installed_digest().is_some()),
+            "the first run sets it up",
+        ),
         program("JavaScript", NODE),
         program("JavaScript", NPM),
         finding(

@@ -11,7 +11,8 @@ use crate::calls::{CallContext, Granted};
 use crate::evidence::{Digest, shortened};
 use crate::net::Network;
 use crate::project::{
-    Concurrency, Config, GuestConfig, LocatedCode, LocatedGuest, PythonPath, Role, Target,
+    Concurrency, Config, GuestConfig, LocatedCode, LocatedGuest, ProviderGrant, PythonPath, Role,
+    Target,
 };
 use crate::sandbox::{Compiled, ComponentFile, Declared, Egress, FileSet, Grants, Guest, Instance};
 
@@ -30,7 +31,8 @@ pub struct Program {
     /// The most calls to it that are in flight.
     at_once: u32,
     granted: Arc<Granted>,
-    guest: OnceCell<Guest>,
+    /// The guest and, if it is Python, the outcome of importing its function.
+    guest: OnceCell<(Guest, Option<Result<Declared, String>>)>,
     /// With `reuse_instances`, the instances that are between cases. A lease lasts no longer than
     /// its concurrency slot, so there are never more instances than slots.
     idle: Option<Mutex<Vec<Instance>>>,
@@ -64,7 +66,9 @@ impl Program {
                 Code::Component(component)
             }
             LocatedCode::Python(path) => {
-                let bundle = python::Bundle::gather(path, &located.files, setup).await?;
+                let site = python::SitePackages::find(&project.root);
+                let bundle =
+                    python::Bundle::gather(path, &located.files, site.as_ref(), setup).await?;
                 // Where the answer is run as code, looking for a file is the answer's failure, and
                 // not a missing grant.
                 let runs_answers = settings.runs_answers;
@@ -99,11 +103,11 @@ impl Program {
         let (code_digest, own_files) = match &code {
             Code::Component(component) => (component.digest, &component.files),
             // The bytecode follows from the sources, so it is no part of the digest.
-            Code::Python(bundle, _) => (python::behaviour_id(), &bundle.files),
+            Code::Python(bundle, _) => (bundle.code_digest(), &bundle.files),
         };
         files.add_all(own_files);
         let config = json!(settings.config).to_string();
-        let identity = json!({
+        let mut identity = json!({
             "code": code_digest,
             "files": files.digest(),
             "env": settings.env,
@@ -112,6 +116,10 @@ impl Program {
         "models": Value::from_iter(settings.models.iter().map(|(name, model)| (name, model.identity()))),
             "reuse_instances": settings.reuse_instances,
         });
+        if !settings.providers.is_empty() {
+            identity["providers"] =
+                settings.providers.iter().map(ProviderGrant::identity).collect();
+        }
         Self {
             digest: Digest::of_json("program/v1", &identity),
             limits_digest: settings.limits.digest(),
@@ -129,35 +137,49 @@ impl Program {
 
     /// Returns the guest, compiling and linking it on first use.
     pub async fn guest(&self) -> Result<&Guest> {
-        self.guest.get_or_try_init(|| self.load()).await
+        Ok(&self.guest.get_or_try_init(|| self.load()).await?.0)
     }
 
-    async fn load(&self) -> Result<Guest> {
-        let GuestConfig { role, code, env, limits, .. } = &self.settings;
-        let mut files = self.files.clone();
-        let (compiled, project) = match &self.code {
-            Code::Component(component) => (Compiled::of(component, &*self.setup.ui).await?, None),
+    async fn load(&self) -> Result<(Guest, Option<Result<Declared, String>>)> {
+        let (settings, setup, mut files) = (&self.settings, &self.setup, self.files.clone());
+        let mut grants =
+            Grants { env: settings.sandbox_environment(), ..Grants::none(settings.limits) };
+        let (compiled, declared) = match &self.code {
+            Code::Component(component) => {
+                grants.folder = files.snapshot()?;
+                let runtime = python::Runtime::default();
+                // A component that `build` made from this user's Python runtime is compiled already.
+                match component.files.contents(python::ENTRY).is_some()
+                    && runtime.installed_digest() == Some(component.digest)
+                {
+                    true => (runtime.compiled(&component.named, setup).await?, None),
+                    false => (Compiled::of(component, &*setup.ui).await?, None),
+                }
+            }
             Code::Python(bundle, project) => {
                 files.add_all(&bundle.bytecode);
-                (python::compiled_runtime(code.named(), &self.setup).await?, project.clone())
+                (grants.folder, grants.project) = (files.snapshot()?, project.clone());
+                grants.packages = bundle.packages.as_ref().map(|(_, files)| files.folder.clone());
+                let python::Prepared { compiled, declared } =
+                    python::prepare(bundle, settings, &grants, self.granted.egress(None), setup)
+                        .await?;
+                (compiled, Some(declared))
             }
         };
-        let env = env.clone().into_iter().collect();
-        let grants = Grants { env, folder: files.snapshot()?, project, limits: *limits };
-        Guest::link(&compiled, code.named(), *role, grants, self.at_once)
+        Ok((
+            Guest::link(&compiled, settings.code.named(), settings.role, grants, self.at_once)?,
+            declared,
+        ))
     }
 
     /// Links it and, if it is Python, imports its function and returns what the decorator says.
     pub async fn verify(&self) -> Result<Option<Declared>> {
-        let guest = self.guest().await?;
-        if let Code::Component(_) = self.code {
+        let (_, Some(declared)) = self.guest.get_or_try_init(|| self.load()).await? else {
             return Ok(None);
-        }
+        };
         let fix = "correct the module, or `callable`";
-        let declared = guest
-            .load_python(self.granted.egress(None))
-            .await?
-            .map_err(|report| self.settings.cannot_import(&report, fix))?;
+        let declared =
+            declared.clone().map_err(|report| self.settings.cannot_import(&report, fix))?;
         self.settings.require_timeout(declared.timeout_s)?;
         Ok(Some(declared))
     }
@@ -189,7 +211,7 @@ impl Program {
     /// Whether it reaches only models. See
     /// [`Callee::calls_only_models`](crate::calls::Callee::calls_only_models).
     pub fn calls_only_models(&self) -> bool {
-        self.settings.network.is_empty() && !self.settings.models.is_empty()
+        self.settings.network.is_empty() && self.settings.calls_models()
     }
 
     pub async fn lease(&self) -> Result<Lease<'_>> {

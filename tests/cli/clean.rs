@@ -78,7 +78,7 @@ fn it_frees_space_on_a_full_disk() {
     project.write(
         "app.sh",
         "
-        mount -t tmpfs -o size=40m tmpfs disk
+        mount -t tmpfs -o size=64m tmpfs disk
         export OLOPROOF_HOME=disk/store
         for version in 1 2 3; do sed -i s/xx/x$version/ cases.jsonl; oloproof run >/dev/null; done
         cat /dev/zero >disk/rest 2>/dev/null || true

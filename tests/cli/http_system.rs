@@ -234,3 +234,35 @@ fn an_empty_answer_beside_an_error_and_one_that_holds_the_key_are_missing() {
     project.edit("oloproof.yaml", "${KEY}", "${BLANK}").write(".env", "BLANK= # to be filled in");
     project.run("run").exits(2).says("BLANK is not set");
 }
+
+#[test]
+fn a_stream_of_events_and_plain_text_are_answers() {
+    let stream = "text/event-stream; charset=utf-8";
+    let pieces = ": hello\r\n\r\ndata: {\"t\":\"Fa\"}\r\n\r\ndata: {\"t\":\"ro\"}\r\n\r\ndata: {\"used\":9}\r\n\r\ndata: [DONE]\r\n\r\n";
+    for (kind, body, keys, outcome) in [
+        (stream, pieces, "output_path: t, usage: {input_tokens: used}", Ok("Faro")),
+        (stream, "data: Fa\n\nevent: ping\ndata: x\n\ndata:  ro\ndata: 1\n\n", "", Ok("Fa ro\n1")),
+        ("text/plain", "Faro", "", Ok("Faro")),
+        (stream, pieces, "", Err("say in `output_path` where the text is")),
+        (stream, pieces, "output_path: text", Err("no text at `text`")),
+        (
+            stream,
+            "data: {\"t\":\"Fa\"}\n\nevent: error\ndata: down\n\n",
+            "output_path: t",
+            Err("down"),
+        ),
+        ("text/html", "<h1>Sign in</h1>", "", Err("did not answer with JSON")),
+    ] {
+        let server = Server::start(move |_| Reply::text(200, body).header("content-type", kind));
+        let project = project(&server, keys, &passing(1, json!({})));
+        let run = project.setting("retries: {attempts: 1}").run("run");
+        match outcome {
+            Ok(answer) => assert_eq!(project.output(0), answer),
+            Err(words) => assert!(
+                project.case(0)["execution"]["error"].to_string().contains(words),
+                "{run:?}"
+            ),
+        }
+        assert_eq!(run.stdout.contains("9 tokens in"), keys.contains("usage"));
+    }
+}

@@ -16,7 +16,7 @@ fn native(app: &str) -> Project {
 
 /// Asserts that the processes whose ids are in `starts.log` end.
 #[track_caller]
-fn assert_all_ended(project: &Project) {
+pub fn assert_all_ended(project: &Project) {
     let ids = project.read("starts.log").trim().replace('\n', ",");
     let any_runs = || {
         let states = Command::new("ps").args(["-o", "stat=", "-p", &ids]).output().unwrap().stdout;

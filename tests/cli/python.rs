@@ -61,7 +61,8 @@ fn two_first_runs_share_one_set_up_which_imports_nothing_of_the_project() {
             .says("Setting up the Python runtime");
     }
     assert!(!planted.exists());
-    assert_eq!(project.path("../cache/oloproof/compiled").read_dir().unwrap().count(), 1);
+    // The runtime's code, and its image.
+    assert_eq!(project.path("../cache/oloproof/compiled").read_dir().unwrap().count(), 2);
     project.run("run --no-cache").exits(0).never_says("runtime");
 
     project.run("build").exits(0);
@@ -141,10 +142,10 @@ fn what_cannot_work_is_named_with_the_way_out() {
         project.assert_error(0, "failed", words);
     }
     for (app, words) in [
-        ("import ssl", "cannot work in the sandbox: call your model with the SDK's `ask`"),
-        ("import openai", "`native: true`"),
+        ("import ssl", "cannot work in the sandbox: do without it, or leave the sandbox"),
+        ("import openai", "install `openai` there"),
         ("import os\nos.environ['API_KEY']", "only the variables of `env`"),
-        ("import numpy", "`numpy` is pure Python"),
+        ("import numpy", "the project's `.venv`"),
         ("def answer(case:\n", "File \"app.py\", line 1"),
         ("def anwser(case): pass", "has no attribute 'answer'"),
         ("answer = 3", "not a function"),

@@ -13,8 +13,6 @@ import io
 import json
 import math
 import os
-import select
-import signal
 import sys
 import threading
 import traceback
@@ -23,6 +21,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from oloproof import CaseRecorder, TransientError
+from oloproof.answers import answer_as_json
 from oloproof.declarations import declared
 from oloproof.systems import SystemDeclaration
 
@@ -31,8 +30,6 @@ if TYPE_CHECKING:
 
 # Written to standard error before each reply, so that the host knows where a case's log ends.
 END_OF_LOG = b"\xff\x00oloproof\x00\xff"
-# How long exit handlers may take once the host has gone.
-GRACE_S = 5
 
 
 def reply_to(request: dict[str, Any], function: Callable[..., Any]) -> dict[str, Any]:
@@ -62,10 +59,7 @@ def answer(function: Callable[..., Any], case: Any) -> str:
     output = function(case)
     if inspect.isawaitable(output):
         output = event_loop().run_until_complete(awaited(output))
-    try:
-        return json.dumps(output, allow_nan=False, ensure_ascii=False)
-    except (TypeError, ValueError) as error:
-        raise TypeError(f"the answer is not JSON: {error}") from None
+    return answer_as_json(output)
 
 
 @functools.cache
@@ -91,28 +85,6 @@ def traceback_of(error: BaseException) -> str:
     return "".join(shown.format())
 
 
-def start_watchdog() -> None:
-    """Ends this worker's process group once the host has gone, even if the host was killed.
-
-    It takes a process, since a thread cannot run while a call into C holds the interpreter's lock.
-    """
-    ended, alive = os.pipe()
-    if child := os.fork():
-        os.waitpid(child, 0)
-        os.close(ended)
-        return
-    # A second fork keeps it from being a child that the app could wait for.
-    if not os.fork():
-        for pipe in (1, 2, alive):
-            os.close(pipe)
-        host = select.poll()
-        host.register(0, select.POLLHUP)
-        host.poll()
-        select.select([ended], [], [], GRACE_S)
-        os.killpg(0, signal.SIGKILL)
-    os._exit(0)
-
-
 def exit_despite_threads() -> None:
     """Runs the exit handlers even if a thread never ends. Python would wait for it first."""
 
@@ -128,8 +100,6 @@ def exit_despite_threads() -> None:
 
 
 def main() -> None:
-    if sys.platform != "win32":
-        start_watchdog()
     # The app gets neither of the host's pipes, not even through a library in C.
     from_host, to_host = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

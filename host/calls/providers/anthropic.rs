@@ -21,6 +21,7 @@ pub const ANTHROPIC: Provider = Provider {
     may_truncate: false,
     body,
     reply,
+    assemble: super::streams::anthropic,
     tokens,
 };
 

@@ -4,10 +4,11 @@ mod anthropic;
 mod openai;
 mod responses;
 mod schema;
+mod streams;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::evidence::{Finish, ModelReply, ModelRequest, without_reasoning};
+use crate::evidence::{Finish, ModelReply, ModelRequest, stream_events, without_reasoning};
 
 pub use openai::has_bad_ending;
 
@@ -16,6 +17,11 @@ pub const PROVIDERS: [&Provider; 3] = [&openai::OPENAI, &openai::COMPATIBLE, &an
 
 /// The wire format that `api: responses` selects.
 pub const RESPONSES: &Provider = &responses::RESPONSES;
+
+/// The wire format of requests for embeddings, which only an app's own SDK makes.
+pub const EMBEDDINGS: &Provider = &openai::EMBEDDINGS;
+/// The field under which a streamed reply keeps the events that it was put together from.
+pub const STREAM: &str = "oloproof_stream";
 
 const ASK_FOR_JSON: &str = "Reply with one JSON object and nothing else.";
 
@@ -44,6 +50,8 @@ pub struct Provider {
     pub body: fn(&ModelRequest) -> Value,
     /// Reads a reply. Returns `None` if the body holds no finished message.
     reply: fn(&Value) -> Option<ModelReply>,
+    /// Puts a reply together from the events of a stream, given whether it ended in `[DONE]`.
+    assemble: fn(&[Value], bool) -> Option<Value>,
     /// Reads the counts of input and output tokens from a reply's `usage`.
     pub tokens: fn(&Value) -> (Option<u64>, Option<u64>),
 }
@@ -64,7 +72,26 @@ impl Provider {
         (!is_hollow).then_some(ModelReply { text, with_reasoning, ..reply })
     }
 
+    /// Reads a streamed body. Returns its first error if it has one, or else the whole reply, which
+    /// is empty if the stream stopped early.
+    pub fn read_stream(&self, body: &str) -> Value {
+        let events: Vec<Value> = stream_events(body).filter_map(|event| event.json()).collect();
+        if let Some(event) =
+            events.iter().find(|event| !event["error"].is_null() || event["type"] == "error")
+        {
+            // An error in the middle of a reply is the server's, unless it has a status of its own.
+            let error = event.get("error").unwrap_or(event);
+            let code =
+                Some(&error["code"]).filter(|code| code.is_u64()).cloned().unwrap_or(500.into());
+            return json!({"error": {"message": error.get("message").unwrap_or(error), "type": error["type"], "code": code}});
+        }
+        let has_end_mark = stream_events(body).any(|event| event.is_end());
+        let mut reply = (self.assemble)(&events, has_end_mark).unwrap_or(json!({}));
+        reply[STREAM] = body.into();
+        reply
+    }
+
     pub fn named(name: &str) -> Option<&'static Self> {
-        PROVIDERS.into_iter().chain([RESPONSES]).find(|provider| provider.name == name)
+        PROVIDERS.into_iter().chain([RESPONSES, EMBEDDINGS]).find(|provider| provider.name == name)
     }
 }

@@ -31,7 +31,16 @@ pub const COMPATIBLE: Provider = Provider {
     may_truncate: true,
     body,
     reply,
+    assemble: super::streams::chat,
     tokens,
+};
+
+pub const EMBEDDINGS: Provider = Provider {
+    name: "openai_embeddings",
+    route: "/embeddings",
+    reply: |json| json["data"][0].is_object().then(ModelReply::default),
+    tokens: |usage| (usage["prompt_tokens"].as_u64().or(usage["total_tokens"].as_u64()), None),
+    ..OPENAI
 };
 
 /// The values of `finish_reason` for a finished message. Some servers send none.

@@ -14,6 +14,7 @@ pub const RESPONSES: Provider = Provider {
     max_tokens_field: "max_output_tokens",
     body,
     reply,
+    assemble: super::streams::responses,
     tokens: |usage| (usage["input_tokens"].as_u64(), usage["output_tokens"].as_u64()),
     ..OPENAI
 };

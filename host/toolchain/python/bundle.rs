@@ -6,25 +6,31 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::imports::written_imports;
+use super::packages::{Imports, PackageFiles, Packages, Settings};
+use super::runtime::behaviour_id;
 use super::scan::{Module, Scanner};
-use crate::evidence::BadInput;
+use super::venv::{SitePackages, is_native};
+use crate::evidence::{BadInput, Digest};
 use crate::files::read_limited;
 use crate::project::{GrantedFile, PythonPath, Role};
 use crate::sandbox::{ComponentFile, FileSet};
 use crate::toolchain::Setup;
 
-const ENTRY: &str = ".oloproof/python.json";
+pub const ENTRY: &str = ".oloproof/python.json";
 const LARGEST_MODULE_MIB: u64 = 16;
 /// The suffix of bytecode files for the interpreter in the runtime.
 const BYTECODE_SUFFIX: &str = "cpython-314.pyc";
 /// The runtime's own modules. It knows them by identity, so a project's copy must not replace them.
-const BUILT_IN: [&str; 3] = ["oloproof", "oloproof_runtime", "wit_world"];
+pub(super) const BUILT_IN: [&str; 3] = ["oloproof", "oloproof_runtime", "wit_world"];
 
 /// The files that the Python runtime needs to run one function.
 pub struct Bundle {
     /// The modules, the data files of packages, and the `ENTRY` file.
     pub files: FileSet,
     pub bytecode: FileSet,
+    /// The installed packages that it imports, if any.
+    pub packages: Option<(Packages, PackageFiles)>,
     entry: Entry,
 }
 
@@ -38,6 +44,8 @@ struct Entry {
     /// Native extension modules. They are left out, and listed so that an import can say why it
     /// fails.
     native_modules: BTreeSet<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    packages: Option<Settings>,
     /// The role and the identity are set only in a built component.
     role: Option<Role>,
     identity: Option<Identity>,
@@ -51,8 +59,21 @@ struct Identity {
 
 impl Bundle {
     /// Collects the callable's module and all that it imports. Modules among `granted` are followed
-    /// too, which is how a computed import gets in.
-    pub async fn gather(path: &PythonPath, granted: &[GrantedFile], setup: &Setup) -> Result<Self> {
+    /// too, which is how a computed import gets in. What is not the project's own comes from `site`.
+    pub async fn gather(
+        path: &PythonPath,
+        granted: &[GrantedFile],
+        site: Option<&SitePackages>,
+        setup: &Setup,
+    ) -> Result<Self> {
+        path.require_entry()?;
+        let choose = |imports: &Imports| {
+            site.map_or(Ok(None), |site| Packages::choose(site, imports, &path.callable))
+        };
+        let mut imports = if site.is_some() { written_imports(path)? } else { Imports::default() };
+        let mut packages = choose(&imports)?;
+        let (runtime, written) =
+            (packages.as_ref().map(|it| it.runtime.clone()).unwrap_or_default(), imports.all.len());
         let entry = Entry {
             callable: path.callable.written.clone(),
             path: path
@@ -61,8 +82,9 @@ impl Bundle {
                 .collect(),
             ..Entry::default()
         };
-        let mut bundle = Self { files: FileSet::default(), bytecode: FileSet::default(), entry };
-        let mut scanner = Scanner::new(&path.callable, setup)?;
+        let mut bundle =
+            Self { files: FileSet::default(), bytecode: FileSet::default(), packages: None, entry };
+        let mut scanner = Scanner::new(runtime, &path.callable, setup)?;
         let (mut seen, mut taken) = (BTreeSet::new(), BTreeSet::new());
         let mut waiting = path.first_files()?;
         waiting.extend(granted.iter().filter(|file| file.guest_path.ends_with(".py")).cloned());
@@ -75,12 +97,37 @@ impl Bundle {
                 let package = from_root(path, &module.guest_path);
                 for name in scan.imports.iter().filter_map(|name| absolute(name, package)) {
                     waiting.extend(path.files_for(&name, &mut taken)?);
+                    if site.is_some()
+                        && !path.has(&name)
+                        && !BUILT_IN.iter().any(|ours| name.split('.').next() == Some(ours))
+                    {
+                        imports.all.insert(name);
+                    }
                 }
                 bundle.add_bytecode(&module.guest_path, &scan.bytecode);
             }
         }
+        if imports.all.len() > written {
+            packages = choose(&imports)?;
+        }
+        if let Some(packages) = packages {
+            let files = packages.copy(&*setup.ui).await?;
+            bundle.entry.packages = Some(packages.settings.clone());
+            bundle.packages = Some((packages, files));
+        }
         bundle.write_entry();
         Ok(bundle)
+    }
+
+    /// Identifies the interpreter and the installed packages, for cache keys.
+    pub fn code_digest(&self) -> Digest {
+        match &self.packages {
+            Some((_, files)) => Digest::of_json(
+                "python-packages/v1",
+                &serde_json::json!([behaviour_id(), files.digest]),
+            ),
+            None => behaviour_id(),
+        }
     }
 
     /// Sets the role of a built component, and the name and version that it states.
@@ -96,8 +143,7 @@ impl Bundle {
     /// Adds a file to the bundle. Returns it if it is a Python module, which must then be scanned.
     fn add(&mut self, path: &PythonPath, file: GrantedFile) -> Result<Option<Module>> {
         let from_root = from_root(path, &file.guest_path);
-        let name = from_root.rsplit('/').next().unwrap_or_default();
-        if name.split('.').skip(1).any(|part| matches!(part, "so" | "pyd" | "dylib" | "dll")) {
+        if is_native(from_root) {
             let module = from_root.split('.').next().unwrap_or_default().replace('/', ".");
             self.entry.native_modules.insert(module);
             return Ok(None);
@@ -142,14 +188,14 @@ pub fn refuse_other_role(component: &ComponentFile, role: Role) -> Result<(), Ba
 }
 
 /// Returns `guest_path` relative to the nearest folder of `sys.path`.
-fn from_root<'a>(path: &PythonPath, guest_path: &'a str) -> &'a str {
+pub(super) fn from_root<'a>(path: &PythonPath, guest_path: &'a str) -> &'a str {
     let inside = path.guest_roots().filter_map(|root| guest_path.strip_prefix(root));
     inside.min_by_key(|rest| rest.len()).unwrap_or(guest_path)
 }
 
 /// Returns the absolute name of `import` in the file at `importer`, or `None` if it climbs above
 /// the root.
-fn absolute(import: &str, importer: &str) -> Option<String> {
+pub(super) fn absolute(import: &str, importer: &str) -> Option<String> {
     let name = import.trim_start_matches('.');
     let level = import.len() - name.len();
     if level == 0 {

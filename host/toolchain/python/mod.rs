@@ -2,14 +2,22 @@
 //! modules from files.
 
 mod bundle;
+mod extensions;
+mod imports;
+mod packages;
 mod pool;
 mod runtime;
 mod scan;
+mod snapshots;
 mod sources;
+mod venv;
 mod worker;
 
-pub use bundle::{Bundle, refuse_other_role};
+pub use bundle::{Bundle, ENTRY, refuse_other_role};
+pub use imports::written_imports;
 pub use pool::Pool;
-pub use runtime::{behaviour_id, compiled_runtime, is_installed, runtime_component, runtime_id};
+pub use runtime::Runtime;
+pub use snapshots::{Prepared, prepare};
 pub use sources::own_sources;
+pub use venv::SitePackages;
 pub use worker::Launcher;

@@ -1,22 +1,31 @@
-//! Setting up the Python runtime, once for each user.
+//! Setting up the Python runtime, once for each user and each set of native packages.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use serde_json::json;
+use walkdir::WalkDir;
 
+use super::extensions::{self, SUFFIX};
 use crate::evidence::Digest;
 use crate::files::NamedPath;
 use crate::platform::{machine, user_dirs};
-use crate::sandbox::{Compiled, ComponentFile};
+use crate::sandbox::{Compiled, ComponentFile, Image, snapshot};
 use crate::toolchain::tool::PYTHON;
 use crate::toolchain::{Setup, embedded};
 
 const BUILDER: &str = "componentize-py==0.25.1";
 pub(super) const SDK: &str = "guest-sdk/python/oloproof";
 const RUNTIME: &str = "guest-sdk/python/runtime";
+const PIP_INSTALL: &str =
+    "-I -m pip install --quiet --no-input --disable-pip-version-check --only-binary :all:";
+const FOR_EMSCRIPTEN: &str =
+    "--python-version 3.14 --ignore-requires-python --platform pyemscripten_2026_0_wasm32";
 const COMPONENT: &str = "runtime.wasm";
+/// The runtime's image with an empty memory, from which snapshots are made.
+const EMPTY_IMAGE: &str = "image.wasm";
 /// The file that holds the component's digest, so that its compiled form is found without reading
 /// it. It is written last.
 const DIGEST: &str = "digest.json";
@@ -35,56 +44,114 @@ pub fn runtime_id() -> Digest {
     embedded::digest(BUILDER, &[SDK, RUNTIME, "wit"])
 }
 
-fn folder() -> Result<PathBuf> {
-    Ok(user_dirs::cache("python")?.join(runtime_id().hex()))
+/// A Python runtime. The default has no native packages.
+#[derive(Clone, Default)]
+pub struct Runtime {
+    /// The native packages that are linked into it, each as `NAME==VERSION`.
+    wheels: Vec<String>,
 }
 
-fn installed_digest() -> Option<Digest> {
-    serde_json::from_slice(&fs::read(folder().ok()?.join(DIGEST)).ok()?).ok()
-}
-
-pub fn is_installed() -> bool {
-    installed_digest().is_some()
-}
-
-/// Returns the compiled runtime, setting it up first if it is missing and `setup` allows.
-pub async fn compiled_runtime(needed_by: &NamedPath, setup: &Setup) -> Result<Compiled> {
-    let has_room = machine::address_space().is_none_or(|bytes| bytes >= 1_000_000_000);
-    ensure!(has_room, "Python needs 1 GB of address space; raise `ulimit -v`");
-    if let Some(compiled) = installed_digest().map(Compiled::cached).transpose()?.flatten() {
-        return Ok(compiled);
+impl Runtime {
+    pub fn with(wheels: Vec<String>) -> Self {
+        Self { wheels }
     }
-    ensure!(setup.may_install, "the Python runtime is not set up");
-    Compiled::of(&runtime_component(needed_by, setup).await?, &*setup.ui).await
+
+    fn folder(&self) -> Result<PathBuf> {
+        let id = Digest::of_json("runtime/v1", &json!([runtime_id(), self.wheels]));
+        Ok(user_dirs::cache("python")?.join(id.hex()))
+    }
+
+    /// The digest of its component, if it has been set up.
+    pub fn installed_digest(&self) -> Option<Digest> {
+        serde_json::from_slice(&fs::read(self.folder().ok()?.join(DIGEST)).ok()?).ok()
+    }
+
+    /// Returns its compiled code, setting it up first if it is missing and `setup` allows. It has
+    /// no image yet.
+    pub(super) async fn code(
+        &self,
+        needed_by: &NamedPath,
+        setup: &Setup,
+    ) -> Result<(Compiled, Digest)> {
+        let has_room = machine::address_space().is_none_or(|bytes| bytes >= 1_000_000_000);
+        ensure!(has_room, "Python needs 1 GB of address space; raise `ulimit -v`");
+        if let Some(digest) = self.installed_digest()
+            && let Some(compiled) = Compiled::cached(part_of(digest, "code"))?
+        {
+            return Ok((compiled, digest));
+        }
+        ensure!(setup.may_install, "the Python runtime is not set up");
+        let whole = self.component(needed_by, setup).await?;
+        let code = ComponentFile {
+            code: snapshot::split(&whole.code)?.0,
+            digest: part_of(whole.digest, "code"),
+            ..whole
+        };
+        Ok((Compiled::of(&code, &*setup.ui).await?, whole.digest))
+    }
+
+    /// Returns it compiled, with the image that has the standard library alone.
+    pub async fn compiled(&self, needed_by: &NamedPath, setup: &Setup) -> Result<Compiled> {
+        let (mut compiled, digest) = self.code(needed_by, setup).await?;
+        let key = part_of(digest, "image");
+        compiled.image = Image::cached(key)?;
+        if compiled.image.is_none() {
+            let whole = self.component(needed_by, setup).await?;
+            compiled.image = Some(Image::compile(snapshot::split(&whole.code)?.1, Some(key))?);
+        }
+        Ok(compiled)
+    }
+
+    /// Makes an image from the `memory` of one of its instances. See [`Image::compile`] for `key`.
+    pub(super) fn image_of(&self, memory: Vec<u8>, key: Option<Digest>) -> Result<Image> {
+        let module = snapshot::with_memory(
+            &user_dirs::read_sealed(&self.folder()?.join(EMPTY_IMAGE))?,
+            &memory,
+        )?;
+        drop(memory);
+        Image::compile(&module, key)
+    }
+
+    /// Returns its whole component, building it if it is missing or damaged.
+    pub async fn component(&self, needed_by: &NamedPath, setup: &Setup) -> Result<ComponentFile> {
+        let folder = self.folder()?;
+        let named = NamedPath { written: "the Python runtime".into(), ..needed_by.clone() };
+        let read = || {
+            let component = ComponentFile::read(&folder.join(COMPONENT), &named).ok();
+            component.filter(|component| Some(component.digest) == self.installed_digest())
+        };
+        if let Some(component) = read() {
+            return Ok(component);
+        }
+        let with = if self.wheels.is_empty() { "" } else { " with your native packages" };
+        let _activity = setup.ui.activity(&format!("Setting up the Python runtime{with}, once"));
+        let _turn = user_dirs::lock(&folder).await?;
+        if let Some(component) = read() {
+            return Ok(component);
+        }
+        let (build_folder, wheels, needed_by) =
+            (folder.join("build_folder"), self.wheels.clone(), needed_by.clone());
+        let bytes = tokio::task::spawn_blocking(move || build(&build_folder, &wheels, &needed_by))
+            .await??;
+        let component = ComponentFile::new(&bytes, &named)?;
+        user_dirs::write_whole(&folder.join(COMPONENT), &bytes)?;
+        user_dirs::write_sealed(
+            &folder.join(EMPTY_IMAGE),
+            snapshot::with_memory(snapshot::split(&bytes)?.1, &[])?,
+        )?;
+        user_dirs::write_whole(&folder.join(DIGEST), &serde_json::to_vec(&component.digest)?)?;
+        Ok(component)
+    }
 }
 
-/// Returns the runtime's component, building it if it is missing or damaged.
-pub async fn runtime_component(needed_by: &NamedPath, setup: &Setup) -> Result<ComponentFile> {
-    let folder = folder()?;
-    let named = NamedPath { written: "the Python runtime".into(), ..needed_by.clone() };
-    let read = || {
-        let component = ComponentFile::read(&folder.join(COMPONENT), &named).ok();
-        component.filter(|component| Some(component.digest) == installed_digest())
-    };
-    if let Some(component) = read() {
-        return Ok(component);
-    }
-    let _activity = setup.ui.activity("Setting up the Python runtime, once");
-    let _turn = user_dirs::lock(&folder).await?;
-    if let Some(component) = read() {
-        return Ok(component);
-    }
-    let (build_folder, needed_by) = (folder.join("build_folder"), needed_by.clone());
-    let bytes = tokio::task::spawn_blocking(move || build(&build_folder, &needed_by)).await??;
-    let component = ComponentFile::new(&bytes, &named)?;
-    user_dirs::write_whole(&folder.join(COMPONENT), &bytes)?;
-    user_dirs::write_whole(&folder.join(DIGEST), &serde_json::to_vec(&component.digest)?)?;
-    Ok(component)
+/// The key under which a part of the runtime with this digest is compiled.
+fn part_of(runtime: Digest, part: &str) -> Digest {
+    Digest::of_json("runtime-part/v1", &json!([runtime, part]))
 }
 
 /// Builds the runtime with componentize-py. Every step runs in `build_folder`, since in the
 /// project's folder Python would import the project's code.
-fn build(build_folder: &Path, needed_by: &NamedPath) -> Result<Vec<u8>> {
+fn build(build_folder: &Path, wheels: &[String], needed_by: &NamedPath) -> Result<Vec<u8>> {
     // An interrupted set-up may have left the folder behind.
     let _ = fs::remove_dir_all(build_folder);
     embedded::unpack(RUNTIME, &build_folder.join("source"))?;
@@ -104,12 +171,32 @@ fn build(build_folder: &Path, needed_by: &NamedPath) -> Result<Vec<u8>> {
     step(PYTHON.command(), "-I -m venv venv", "`venv` failed", PYTHON.install)?;
     step(
         Command::new(scripts.join("python")),
-        &format!(
-            "-I -m pip install --quiet --no-input --disable-pip-version-check --only-binary :all: {BUILDER}"
-        ),
+        &format!("{PIP_INSTALL} {BUILDER}"),
         &format!("pip cannot install {BUILDER}"),
         "connect to PyPI for this one set-up, or name a mirror in PIP_INDEX_URL",
     )?;
+    for wheel in wheels {
+        // A version comes from the environment's files, which may be a stranger's.
+        let is_plain =
+            wheel.chars().all(|letter| letter.is_ascii_alphanumeric() || "=.-+".contains(letter));
+        ensure!(is_plain, "an installed package has no valid version: {wheel:?}");
+        let fetch = |requirement: &str| {
+            step(
+                Command::new(scripts.join("python")),
+                &format!(
+                    "{PIP_INSTALL} --target wheels --no-deps --no-compile {FOR_EMSCRIPTEN} {requirement}"
+                ),
+                &format!("pip cannot fetch the WebAssembly build of {wheel}"),
+                "upgrade that package, since only recent versions have such a build, or add `native: true`",
+            )
+        };
+        // A later version will do, except that pydantic works with only one version of its core.
+        match fetch(wheel) {
+            Err(_) if !wheel.starts_with("pydantic") => fetch(&wheel.replace("==", ">="))?,
+            outcome => outcome?,
+        }
+    }
+    link_wheels(build_folder, needed_by)?;
     // The runtime is a snapshot that gets handed to others, so it is shown none of our variables.
     let mut componentize = Command::new(scripts.join("componentize-py"));
     componentize
@@ -121,7 +208,9 @@ fn build(build_folder: &Path, needed_by: &NamedPath) -> Result<Vec<u8>> {
     );
     step(
         componentize,
-        &format!("-d source -w whole componentize -p source oloproof_runtime -o {COMPONENT}"),
+        &format!(
+            "-d source -w whole componentize -p source -p native oloproof_runtime -o {COMPONENT}"
+        ),
         "componentize-py cannot build it",
         "check that there is 1 GB of free disk and 2 GB of memory, and run again",
     )?;
@@ -129,4 +218,29 @@ fn build(build_folder: &Path, needed_by: &NamedPath) -> Result<Vec<u8>> {
     let bytes = fs::read(build_folder.join(COMPONENT)).context("componentize-py wrote nothing")?;
     fs::remove_dir_all(build_folder)?;
     Ok(bytes)
+}
+
+/// Converts the native modules in `wheels` into `native`, where componentize-py links them.
+fn link_wheels(build_folder: &Path, needed_by: &NamedPath) -> Result<()> {
+    let (wheels, native) = (build_folder.join("wheels"), build_folder.join("native"));
+    fs::create_dir_all(&native)?;
+    for entry in WalkDir::new(&wheels).into_iter().flatten() {
+        let name = entry.file_name().to_string_lossy();
+        let Some((module, _)) = name.split_once('.').filter(|_| name.ends_with(".so")) else {
+            continue;
+        };
+        let converted = extensions::convert(&fs::read(entry.path())?).map_err(|error| {
+            needed_by.error(
+                format!("needs `{module}`, which cannot be converted: {error}"),
+                "install another version of it, or add `native: true`",
+            )
+        })?;
+        let path = native.join(entry.path().strip_prefix(&wheels)?);
+        embedded::write(&path.with_file_name(format!("{module}.{SUFFIX}")), converted)?;
+        embedded::write(
+            &native.join(format!("_emscripten.{SUFFIX}")),
+            extensions::support_library()?,
+        )?;
+    }
+    Ok(())
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use futures_util::{StreamExt, stream};
 
-use super::{compiled_runtime, runtime_id};
+use super::runtime::{Runtime, runtime_id};
 use crate::calls::Granted;
 use crate::evidence::{BadInput, Hasher, count_of};
 use crate::files::NamedPath;
@@ -39,13 +39,15 @@ pub struct Scanner<'a> {
     needed_by: &'a NamedPath,
     setup: &'a Setup,
     cache: PathBuf,
-    runtime: Option<Arc<Guest>>,
+    /// Any runtime will do, so it is the one that the guest will need anyway.
+    runtime: Runtime,
+    guest: Option<Arc<Guest>>,
 }
 
 impl<'a> Scanner<'a> {
-    pub fn new(needed_by: &'a NamedPath, setup: &'a Setup) -> Result<Self> {
+    pub fn new(runtime: Runtime, needed_by: &'a NamedPath, setup: &'a Setup) -> Result<Self> {
         let cache = user_dirs::cache("bytecode")?.join(runtime_id().hex());
-        Ok(Self { needed_by, setup, cache, runtime: None })
+        Ok(Self { needed_by, setup, cache, runtime, guest: None })
     }
 
     pub async fn scan(&mut self, modules: Vec<Module>) -> Result<Vec<(Module, Scan)>> {
@@ -79,13 +81,13 @@ impl<'a> Scanner<'a> {
     }
 
     async fn runtime(&mut self) -> Result<Arc<Guest>> {
-        if let Some(runtime) = &self.runtime {
+        if let Some(runtime) = &self.guest {
             return Ok(runtime.clone());
         }
-        let compiled = compiled_runtime(self.needed_by, self.setup).await?;
+        let compiled = self.runtime.compiled(self.needed_by, self.setup).await?;
         let grants = Grants::none(LIMITS);
         let runtime = Guest::link(&compiled, self.needed_by, Role::System, grants, cores()?)?;
-        Ok(self.runtime.insert(runtime.into()).clone())
+        Ok(self.guest.insert(runtime.into()).clone())
     }
 }
 

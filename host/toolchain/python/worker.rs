@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -10,13 +10,15 @@ use memchr::memmem;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 
 use super::runtime::SDK;
+use crate::calls::{CallContext, Loopback, Pass};
 use crate::evidence::{Failure, FailureKind};
 use crate::net::Redactor;
-use crate::platform::user_dirs;
+use crate::platform::processes::{GRACE, Process};
+use crate::platform::{CallClock, user_dirs};
 use crate::project::{GuestConfig, Limits};
 use crate::sandbox::{self, Log};
 use crate::toolchain::embedded;
@@ -28,8 +30,6 @@ const CHOICE: &str = "OLOPROOF_PYTHON";
 const END_OF_LOG: &[u8] = b"\xff\0oloproof\0\xff";
 /// How long to wait for the rest of a log, or for an exit status.
 const LONGEST_LAG: Duration = Duration::from_millis(500);
-/// How long the app's exit handlers may take.
-const GRACE: Duration = Duration::from_secs(5);
 /// The room in a reply for its framing, beyond the output limit.
 const OVERHEAD_BYTES: u64 = 1 << 20;
 
@@ -42,13 +42,13 @@ pub struct Launcher {
     /// Variables that are added to the user's own environment.
     pub environment: BTreeMap<String, String>,
     pub redactor: Redactor,
+    pub gateway: Loopback,
 }
 
 /// A running worker. Dropping it kills it, and all that it has started.
 pub struct Worker {
-    process: Child,
-    /// The id of its process group, which outlasts the process.
-    group: Option<u32>,
+    process: Process,
+    pass: Pass,
     /// The worker exits when this closes, however the host ended.
     requests: Option<ChildStdin>,
     replies: BufReader<ChildStdout>,
@@ -66,31 +66,31 @@ enum Handshake {
 impl Launcher {
     /// Starts a worker, and waits until it has imported the function.
     pub async fn start(&self) -> Result<Worker> {
-        let Self { settings, root, folders, environment, redactor } = self;
+        let Self { settings, root, folders, environment, redactor, gateway } = self;
         let (callable, python) = (settings.code.named(), interpreter(root));
         let mut command = Command::new(&python);
         command.arg(unpacked().await?.join("native_worker.py")).current_dir(root).envs(environment);
-        command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .kill_on_drop(true);
-        // Only the host should get Ctrl-C. Ending the worker would look like the app's failure.
-        #[cfg(unix)]
-        command.process_group(0);
-        let mut process = command.spawn().map_err(|error| {
-            let fix = format!(
-                "{}, or name an interpreter in {CHOICE}",
-                PYTHON.install.replace("3.9", "3.11")
-            );
-            callable
-                .error(format!("needs `{}`, which cannot be run: {error}", python.display()), fix)
-        })?;
-        let (replies, printed) =
-            process.stdout.take().zip(process.stderr.take()).context("the worker has no pipes")?;
+        let pass = gateway.pass();
+        let mut process =
+            Process::start(command.envs(pass.environment.clone())).map_err(|error| {
+                let fix = format!(
+                    "{}, or name an interpreter in {CHOICE}",
+                    PYTHON.install.replace("3.9", "3.11")
+                );
+                callable.error(
+                    format!("needs `{}`, which cannot be run: {error}", python.display()),
+                    fix,
+                )
+            })?;
+        let (replies, printed) = process
+            .child
+            .stdout
+            .take()
+            .zip(process.child.stderr.take())
+            .context("the worker has no pipes")?;
         let mut worker = Worker {
-            group: process.id(),
-            requests: process.stdin.take(),
+            pass,
+            requests: process.child.stdin.take(),
             replies: BufReader::new(replies),
             // As large as the pipe, so that a read never splits the end of a log.
             printed: BufReader::with_capacity(64 << 10, printed),
@@ -98,7 +98,7 @@ impl Launcher {
         };
 
         let order = json!({"callable": callable.written, "folders": folders});
-        let (reply, log) = worker.exchange(&order, &settings.limits).await;
+        let (reply, log) = worker.exchange(&order, &settings.limits, None).await;
         let report = match reply.map(|line| serde_json::from_slice(&line)) {
             Ok(Ok(Handshake::Ready { timeout_s })) => {
                 settings.require_timeout(timeout_s)?;
@@ -125,23 +125,34 @@ impl Worker {
         &mut self,
         request: &Value,
         limits: &Limits,
+        case: Option<&Arc<CallContext>>,
     ) -> (Result<Vec<u8>, Failure>, String) {
-        let Self { process, requests, replies, printed, .. } = self;
+        let Self { process, requests, replies, printed, pass } = self;
+        let own_clock = CallClock::default();
+        let clock = case.map_or(&own_clock, |context| context.clock());
+        pass.set_case(case);
         let (log, mut reply) = (Log::default(), Vec::new());
         let most_bytes = (u64::from(limits.output_mb) << 20) + OVERHEAD_BYTES;
         let mut is_log_whole = false;
-        let talk = timeout(limits.timeout, async {
+        let stopwatch = clock.stopwatch();
+        let talk = async {
             requests.as_mut()?.write_all(format!("{request}\n").as_bytes()).await.ok()?;
             replies.take(most_bytes).read_until(b'\n', &mut reply).await.ok()
-        });
+        };
         let listen = async {
             read_log(printed, &log).await;
             is_log_whole = true;
             // A child of the app may keep the pipes open, so their end does not show a death.
-            process.wait().await
+            process.child.wait().await
         };
-        let is_late =
-            tokio::select! { biased; talked = talk => talked.is_err(), _ = listen => false };
+        let is_late = tokio::select! {
+            biased;
+            () = stopwatch.reaches(limits.timeout) => true,
+            _ = talk => false,
+            _ = listen => false,
+        };
+        pass.set_case(None);
+        clock.model_calls_end().await;
 
         let outcome = if reply.ends_with(b"\n") {
             Ok(reply)
@@ -149,7 +160,7 @@ impl Worker {
             Err(sandbox::output_too_large(limits))
         } else {
             let lag = if is_late { Duration::ZERO } else { LONGEST_LAG };
-            Err(match timeout(lag, self.process.wait()).await {
+            Err(match timeout(lag, self.process.child.wait()).await {
                 Ok(Ok(status)) => {
                     Failure::new(FailureKind::Exit, format!("the Python process died ({status})"))
                 }
@@ -158,7 +169,7 @@ impl Worker {
             })
         };
         if outcome.is_err() {
-            self.kill();
+            self.process.kill();
         }
         if !is_log_whole {
             let _ = timeout(LONGEST_LAG, read_log(&mut self.printed, &log)).await;
@@ -167,7 +178,7 @@ impl Worker {
     }
 
     pub fn is_running(&mut self) -> bool {
-        matches!(self.process.try_wait(), Ok(None))
+        matches!(self.process.child.try_wait(), Ok(None))
     }
 
     /// Lets workers exit by themselves, so that their exit handlers run, and kills those that take
@@ -178,23 +189,6 @@ impl Worker {
         while workers.iter_mut().any(Self::is_running) && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(1));
         }
-    }
-
-    fn kill(&mut self) {
-        // Both fail only if there is nothing left to kill.
-        #[cfg(unix)]
-        if let Some(group) =
-            self.group.take().and_then(|id| rustix::process::Pid::from_raw(id as i32))
-        {
-            let _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
-        }
-        let _ = self.process.start_kill();
-    }
-}
-
-impl Drop for Worker {
-    fn drop(&mut self) {
-        self.kill();
     }
 }
 

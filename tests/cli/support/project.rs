@@ -101,6 +101,7 @@ impl Project {
     /// Keeps the environment, by which toolchains find themselves and their registries.
     pub fn with_toolchains(mut self) -> Self {
         self.keeps_environment = true;
+        self.variables.push(("VIRTUAL_ENV".into(), String::new()));
         self
     }
 

@@ -73,6 +73,16 @@ pub fn finished(text: &str, reason: &str) -> Reply {
     )
 }
 
+/// A stream of events with this data.
+pub fn events(data: &[Value]) -> Reply {
+    let named = |event: &Value| {
+        event["type"].as_str().map(|name| format!("event: {name}\n")).unwrap_or_default()
+    };
+    let body: String =
+        data.iter().map(|event| format!("{}data: {event}\n\n", named(event))).collect();
+    Reply::text(200, &body).header("content-type", "text/event-stream")
+}
+
 /// Sends the request's key back in a header.
 pub fn echo(request: &Request, reply: Reply) -> Reply {
     reply.header("x-echo", request.header("authorization"))

@@ -7,7 +7,7 @@ the result. The project's own modules arrive later, as files.
 import gc
 import sys
 
-from . import event_loop, loading, standard_library, web
+from . import event_loop, loading, snapshots, standard_library, web
 from .answerer import Answerer
 from .evaluator import Evaluator
 from .preparation import Preparation
@@ -18,6 +18,7 @@ standard_library.import_all()
 event_loop.install()
 web.install()
 loading.install()
+snapshots.install()
 
 # An instance pays for each page of the snapshot that it writes to. Left to the instance, freeing
 # this cache or collecting these objects would write to most of them.

@@ -25,7 +25,7 @@ def _watched_stat(path: Any, **options: Any) -> os.stat_result:
         return _stat(path, **options)
     except FileNotFoundError:
         name = os.path.abspath(os.fsdecode(path)).lstrip("/")
-        if len(noted) < MOST_PATHS and name not in noted:
+        if len(noted) < MOST_PATHS and name not in noted and not name.startswith("site-packages/"):
             noted.append(name)
         raise
 

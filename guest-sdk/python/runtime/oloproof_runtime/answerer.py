@@ -5,6 +5,7 @@ import json
 from wit_world import exports
 from wit_world.exports.answerer import Identity, Request
 
+from oloproof.answers import answer_as_json
 from oloproof.systems import SystemDeclaration
 
 from . import project
@@ -28,7 +29,4 @@ def _answer(request: Request) -> str:
     config = {**(declared.config if declared else {}), **json.loads(request.config)}
     with HostRecorder(config=config, attempt=request.attempt, replicate=request.replicate):
         output = resolve(project.function()(json.loads(request.input)))
-    try:
-        return sendable(json.dumps(output, allow_nan=False, ensure_ascii=False))
-    except (TypeError, ValueError) as error:
-        raise TypeError(f"the answer is not JSON: {error}") from None
+    return sendable(answer_as_json(output))

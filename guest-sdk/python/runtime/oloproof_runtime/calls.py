@@ -12,7 +12,7 @@ from wit_world.imports import recorder
 
 from oloproof import CaseRecorder, ModelRequest, Reply, TransientError, Usage
 
-from . import absent_paths, explanations, models
+from . import absent_paths, explanations, models, snapshots
 from .text import sendable
 
 LONGEST_WAIT_MS = 2**63
@@ -35,6 +35,7 @@ class HostRecorder(CaseRecorder):
 
 def guarded[Result](call: Callable[[], Result]) -> Result:
     """Turns whatever the call raises into the contract's error."""
+    snapshots.thaw()
     failure: types.CallError
     try:
         return call()

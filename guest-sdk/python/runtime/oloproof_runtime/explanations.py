@@ -6,17 +6,14 @@ import sys
 import traceback
 import zoneinfo
 
-from . import project
+from . import packages, project
 
 # Where the toolchain had our packages and the standard library when it built the runtime.
 RUNTIME_FOLDERS = tuple(
     os.path.dirname(path) + "/" for path in (__file__, sys.modules["oloproof"].__file__ or "")
 )
 LIBRARY_FOLDER = os.path.dirname(traceback.__file__) + "/"
-WAYS_OUT = (
-    "call your model with the SDK's `ask` and the web with `urllib.request`, or leave the sandbox "
-    "with `native: true`"
-)
+WAYS_OUT = "do without it, or leave the sandbox with `native: true`"
 
 
 def summary(error: BaseException) -> str:
@@ -45,10 +42,17 @@ def _is_ours(frame: traceback.FrameSummary) -> bool:
 
 
 def _is_library(frame: traceback.FrameSummary) -> bool:
-    return frame.filename.startswith((LIBRARY_FOLDER, "<frozen "))
+    return frame.filename.startswith((LIBRARY_FOLDER, packages.FOLDER, "<frozen "))
 
 
 def _advice(error: BaseException) -> str | None:
+    for sdk in ("openai", "anthropic"):
+        asks_for_key = "api_key" in str(error) and any(
+            frame.filename.startswith(f"{packages.FOLDER}/{sdk}/")
+            for frame in traceback.extract_tb(error.__traceback__)
+        )
+        if asks_for_key and f"{sdk.upper()}_API_KEY" not in os.environ:
+            return f"to let it call the provider, add `providers: [{sdk}]`"
     if isinstance(error, ImportError):
         # A package often wraps the failure of its native part in an error of its own.
         names, cause = [], error.__context__
@@ -86,7 +90,6 @@ def _import_advice(module: str, error: ImportError) -> str | None:
     if package in sys.modules:
         return add_file
     return (
-        f"the sandbox does not see installed packages: if `{package}` is pure Python, install it "
-        f"with `pip install --target vendor` and add `python_path: [vendor]`; if it has native "
-        f"code, {WAYS_OUT}; {add_file}"
+        f"the sandbox sees the packages that your code imports from the project's `.venv`, or "
+        f"from the active virtual environment: install `{package}` there; {add_file}"
     )

@@ -2,6 +2,7 @@
 
 import ast
 import importlib.util
+import json
 import marshal
 from collections.abc import Iterator
 
@@ -12,7 +13,7 @@ from wit_world.exports.preparation import Compiled, Declared
 from oloproof.evaluators import EvaluatorDeclaration
 from oloproof.systems import SystemDeclaration
 
-from . import explanations, project
+from . import explanations, packages, project, snapshots
 from .text import sendable
 
 # The flags of a `.pyc` file that is taken on trust (PEP 552). The host keeps it current.
@@ -31,6 +32,7 @@ class Preparation(exports.Preparation):
         return Compiled(header + marshal.dumps(code), sorted(map(sendable, set(_imports(tree)))))
 
     def load(self) -> Declared:
+        snapshots.thaw()
         try:
             system = project.declaration(SystemDeclaration)
             judge = project.declaration(EvaluatorDeclaration)
@@ -45,6 +47,13 @@ class Preparation(exports.Preparation):
         except BaseException as error:  # noqa: BLE001 - left alone, it would be a trap
             report = f"{explanations.summary(error)}\n{explanations.traceback_of(error)}"
         raise Err(sendable(report))
+
+    def warm_up(self, settings: str) -> bool:
+        packages.warm_up(json.loads(settings))
+        return snapshots.freeze()
+
+    def freeze(self) -> bool:
+        return snapshots.freeze()
 
 
 def _imports(tree: ast.AST) -> Iterator[str]:

@@ -4,14 +4,13 @@ import functools
 import importlib
 import io
 import json
-import random
 import sys
 from collections.abc import Callable
 from typing import Any
 
 from oloproof.declarations import declared
 
-from . import absent_paths, loading
+from . import absent_paths, loading, packages
 
 # The host writes it. See `Entry` in host/toolchain/python/bundle.rs.
 ENTRY = "/.oloproof/python.json"
@@ -41,8 +40,9 @@ def declaration[Kind](kind: type[Kind]) -> Kind | None:
 
 @functools.cache
 def _leave_the_snapshot() -> None:
-    random.seed()
-    sys.path[:] = entry()["path"]
+    if installed := entry().get("packages"):
+        packages.enable(installed)
+    sys.path[:] = entry()["path"] + ([packages.FOLDER] if installed else [])
     sys.path_importer_cache.clear()
     sys.dont_write_bytecode = True
     absent_paths.watch()

@@ -1,0 +1,176 @@
+//! Serves a [`Gateway`] on a loopback port, to processes outside the sandbox. Each process has a
+//! key of its own, which says whose case is calling and keeps everyone else out.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use bytes::Bytes;
+use http::{Request, Response, StatusCode, header};
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpListener;
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
+use ulid::Ulid;
+use url::Url;
+
+use super::gateway::error;
+use super::{CallContext, CallError, Gateway};
+use crate::evidence::{Digest, HttpRequest, HttpResponse};
+use crate::project::GATEWAY_ORIGIN;
+use crate::sandbox::ProviderReply;
+
+const LARGEST_REQUEST_BYTES: usize = 64 << 20;
+
+/// A gateway that listens until it is dropped. One with no providers opens no port.
+pub struct Loopback {
+    shared: Arc<Shared>,
+    server: Option<(u16, JoinHandle<()>)>,
+}
+
+struct Shared {
+    gateway: Gateway,
+    /// The case that each process is working on, by the digest of its key. Comparing digests takes
+    /// a time that tells nothing about a key.
+    cases: Mutex<HashMap<Digest, Option<Arc<CallContext>>>>,
+}
+
+/// The right of one process to call the gateway. It ends when this is dropped.
+pub struct Pass {
+    shared: Arc<Shared>,
+    digest: Digest,
+    /// The variables that lead the process to the gateway.
+    pub environment: Vec<(String, String)>,
+}
+
+impl Loopback {
+    pub async fn start(gateway: Gateway) -> Result<Self> {
+        let shared = Arc::new(Shared { gateway, cases: Mutex::default() });
+        if shared.gateway.grants().is_empty() {
+            return Ok(Self { shared, server: None });
+        }
+        let listener =
+            TcpListener::bind("127.0.0.1:0").await.context("cannot open a port for `providers`")?;
+        let port = listener.local_addr()?.port();
+        Ok(Self { server: Some((port, tokio::spawn(serve(listener, shared.clone())))), shared })
+    }
+
+    pub fn pass(&self) -> Pass {
+        // Two ULIDs hold 160 bits from a secure generator.
+        let key = format!("oloproof-{}{}", Ulid::generate(), Ulid::generate());
+        let mut environment = Vec::new();
+        if let Some((port, _)) = &self.server {
+            let origin = format!("http://127.0.0.1:{port}");
+            environment.extend(
+                self.shared.gateway.grants().iter().flat_map(|it| it.environment(&origin, &key)),
+            );
+            let names = ["no_proxy", "NO_PROXY"];
+            let direct = names.iter().find_map(|name| std::env::var(name).ok()).unwrap_or_default();
+            let direct = if direct == "*" {
+                direct
+            } else {
+                format!("127.0.0.1,{direct}").trim_end_matches(',').into()
+            };
+            environment.extend(names.map(|name| (name.into(), direct.clone())));
+        }
+        let pass = Pass {
+            shared: self.shared.clone(),
+            digest: Digest::of_bytes(key.as_bytes()),
+            environment,
+        };
+        pass.set_case(None);
+        pass
+    }
+}
+
+impl Drop for Loopback {
+    fn drop(&mut self) {
+        self.server.iter().for_each(|(_, server)| server.abort());
+    }
+}
+
+impl Pass {
+    /// Says which case the process's requests are for from now on.
+    pub fn set_case(&self, context: Option<&Arc<CallContext>>) {
+        self.shared.cases().insert(self.digest, context.cloned());
+    }
+}
+
+impl Drop for Pass {
+    fn drop(&mut self) {
+        self.shared.cases().remove(&self.digest);
+    }
+}
+
+async fn serve(listener: TcpListener, shared: Arc<Shared>) {
+    loop {
+        let Ok((stream, _)) = listener.accept().await else {
+            // The process is out of files for the moment.
+            tokio::time::sleep(Duration::from_millis(50)).await;
+            continue;
+        };
+        let (shared, _) = (shared.clone(), stream.set_nodelay(true));
+        let service = service_fn(move |request| shared.clone().respond(request));
+        tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+    }
+}
+
+impl Shared {
+    async fn respond(self: Arc<Self>, request: Request<Incoming>) -> Result<Response<Full<Bytes>>> {
+        let HttpResponse { status, headers, body, .. } = self.answer(request).await?.response;
+        let mut response = Response::new(body.into());
+        (*response.status_mut(), *response.headers_mut()) = (status, headers);
+        Ok(response)
+    }
+
+    async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Result<ProviderReply> {
+        let (parts, body) = request.into_parts();
+        let offered = [header::AUTHORIZATION.as_str(), "x-api-key"]
+            .into_iter()
+            .filter_map(|name| parts.headers.get(name));
+        let mut keys = offered
+            .map(|value| value.as_bytes().strip_prefix(b"Bearer ").unwrap_or(value.as_bytes()));
+        let Some(context) = keys.find_map(|key| self.cases().get(&Digest::of_bytes(key)).cloned())
+        else {
+            let message =
+                "this is oloproof's gateway; use the key that it has put in the environment";
+            return Ok(error(StatusCode::UNAUTHORIZED, message));
+        };
+        let body = Limited::new(body, LARGEST_REQUEST_BYTES)
+            .collect()
+            .await
+            .map_err(anyhow::Error::from_boxed)?;
+        let mut url = Url::parse(GATEWAY_ORIGIN)?;
+        url.set_path(parts.uri.path());
+        let request = HttpRequest {
+            headers: parts.headers,
+            body: body.to_bytes().into(),
+            ..HttpRequest::json(parts.method, url, None, Duration::MAX, 0)
+        };
+        // In a task of its own, so that a paid call is stored even if the app hangs up.
+        let (sender, receiver) = oneshot::channel();
+        tokio::spawn(async move {
+            let Some(context) = context else {
+                return drop(sender.send(self.gateway.answer(request, None).await));
+            };
+            let (clock, retries) = (context.clock(), context.retry_count());
+            let (_under_way, mark) = (clock.model_call(), clock.mark());
+            let reply = self.gateway.answer(request, Some(&context)).await;
+            clock.replay_from(mark, reply.replayed);
+            if sender.send(reply).is_err() && context.retry_count() > retries {
+                let message = "the app gave up on a model call while it was being retried";
+                context.reject_reply(CallError::outage(message.into()).failure);
+            }
+        });
+        Ok(receiver.await?)
+    }
+
+    fn cases(&self) -> MutexGuard<'_, HashMap<Digest, Option<Arc<CallContext>>>> {
+        self.cases.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

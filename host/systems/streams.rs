@@ -1,0 +1,55 @@
+//! Reads the answer of a service that sends it as a stream of events.
+
+use serde_json::{Map, Value, json};
+
+use crate::evidence::{FieldPath, StreamEvent, shortened, stream_events};
+
+/// What a stream came to.
+pub struct Streamed {
+    /// Its pieces of text, joined. `None` if it reported an error.
+    pub text: Option<String>,
+    /// One object with the last value that each field had in any event, or else the error.
+    pub events: Value,
+}
+
+/// Reads a stream. `path` says where the text is in each event; without it, an event's data is its
+/// text. An error is worded to follow the origin's name.
+pub fn read(body: &str, path: Option<&FieldPath>) -> Result<Streamed, String> {
+    let (mut text, mut latest) = (None::<String>, Map::new());
+    let is_last = |event: &StreamEvent| {
+        event.is_end() || (path.is_none() && matches!(event.name, Some("done" | "end")))
+    };
+    for event in stream_events(body).take_while(|event| !is_last(event)) {
+        let json = event.json().unwrap_or_default();
+        let error =
+            Some(&json["error"]).filter(|error| !matches!(error, Value::Null | Value::Bool(false)));
+        if event.name == Some("error") || json["type"] == "error" || error.is_some() {
+            // The status makes it a temporary failure, as a broken connection is.
+            return Ok(Streamed {
+                text: None,
+                events: json!({"error": {"message": event.data, "code": 500}}),
+            });
+        }
+        let piece = match path {
+            _ if event.name == Some("ping") => None,
+            Some(path) => path.find(&json).and_then(Value::as_str),
+            None if json.is_object() => {
+                return Err(format!(
+                    "sent a stream of JSON events, such as {}; say in `output_path` where the text is in each",
+                    shortened(&event.data, 200)
+                ));
+            }
+            None => json.as_str().or(Some(&event.data)),
+        };
+        piece.inspect(|piece| text.get_or_insert_default().push_str(piece));
+        if let Value::Object(fields) = json {
+            latest.extend(
+                fields.into_iter().filter(|(_, value)| !value.is_null() && *value != json!([])),
+            );
+        }
+    }
+    let lack = path.map_or("no text".into(), |path| format!("no text at `{path}` (`output_path`)"));
+    let text =
+        text.ok_or_else(|| format!("sent a stream with {lack}: {}", shortened(body, 200)))?;
+    Ok(Streamed { text: Some(text), events: latest.into() })
+}
