@@ -10,9 +10,9 @@ use crate::evidence::BadInput;
 use crate::files::{NamedPath, RealPath};
 use crate::platform::user_dirs;
 use crate::project::{Code, Config, Consent, GuestConfig, LocatedCode, LocatedGuest, Role};
-use crate::sandbox::{ComponentFile, append_file};
+use crate::sandbox::{ComponentFile, FileSet, append_file};
 use crate::toolchain::template::restamp;
-use crate::toolchain::{Build, Language, Options, Program, Setup, python};
+use crate::toolchain::{Build, Language, Options, Program, Setup, javascript, python};
 
 /// Builds components, and reports each one through a callback.
 pub struct Builder {
@@ -34,13 +34,15 @@ pub enum Built<'a> {
 }
 
 impl Builder {
-    /// Builds each guest that has a `source`, and each sandboxed Python function.
+    /// Builds each guest that has a `source`, and each sandboxed function.
     pub async fn build_all(&self, path: &Path) -> Result<()> {
         let file = ProjectFile::load(path, None)?;
         let can_be_built = |guest: &&GuestConfig| {
             matches!(
                 guest.code,
-                Code::Component { source: Some(_), .. } | Code::Python { native: false, .. }
+                Code::Component { source: Some(_), .. }
+                    | Code::Python { native: false, .. }
+                    | Code::JavaScript { .. }
             )
         };
         let guests: Vec<_> = file.config.guests().filter(can_be_built).collect();
@@ -51,6 +53,7 @@ impl Builder {
         for guest in guests {
             match &guest.code {
                 Code::Python { .. } => self.build_python(&file, guest).await?,
+                Code::JavaScript { .. } => self.build_javascript(&file.config, guest).await?,
                 _ => self.build_source(&file.config, guest).await?,
             }
         }
@@ -111,15 +114,37 @@ impl Builder {
             version.or(system.version.clone()),
         );
 
-        let mut bytes = python::Runtime::default().component(&path.callable, setup).await?.code;
-        for files in [&bundle.files, &bundle.bytecode] {
+        let bytes = python::Runtime::default().component(&path.callable, setup).await?.code;
+        self.write_to_dist(project, guest, bytes, &[&bundle.files, &bundle.bytecode]).await
+    }
+
+    /// Makes a component of the JavaScript engine with the function's bundle in it.
+    async fn build_javascript(&self, project: &Config, guest: &GuestConfig) -> Result<()> {
+        let LocatedCode::JavaScript(path) = LocatedGuest::for_build(project, guest)?.code else {
+            return Ok(());
+        };
+        let bundle = javascript::Bundle::gather(&project.root, &path, &self.setup).await?;
+        let bytes = javascript::engine_component(&path.callable, &self.setup).await?.code;
+        self.write_to_dist(project, guest, bytes, &[&bundle.files]).await
+    }
+
+    /// Writes an interpreter's component to `dist`, with these sets of files in it.
+    async fn write_to_dist(
+        &self,
+        project: &Config,
+        guest: &GuestConfig,
+        mut bytes: Vec<u8>,
+        sets: &[&FileSet],
+    ) -> Result<()> {
+        for files in sets {
             files.visit(|path, contents| append_file(&mut bytes, path, contents))?;
         }
         let written = match guest.role {
             Role::System => "dist/system.wasm".into(),
             Role::Judge => format!("dist/judge-{}.wasm", file_name(&guest.name)),
         };
-        self.write(project, guest, &NamedPath { written, ..path.callable.clone() }, &bytes).await
+        self.write(project, guest, &NamedPath { written, ..guest.code.named().clone() }, &bytes)
+            .await
     }
 
     /// Checks that a component fits its role, and writes it if it has changed.

@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use super::CallContext;
+use super::Task;
 use crate::evidence::{Attempt, Case, Digest};
 
 /// A system or a judge, as the engine calls it.
@@ -65,7 +66,7 @@ pub trait Callee: Send + Sync {
 
     /// Starts a session for one case. The first session also does any costly set-up, such as
     /// compiling, so a run that is served from the cache skips it.
-    async fn session(&self) -> Result<Box<dyn Session + '_>>;
+    async fn session(&self, task: &Task) -> Result<Box<dyn Session + '_>>;
 }
 
 /// The attempts at one case.

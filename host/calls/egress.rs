@@ -9,7 +9,7 @@ use url::Url;
 use super::Gateway;
 use super::{CallContext, Completion, Model};
 use crate::evidence::{
-    Digest, Halt, HttpRequest, HttpResponse, ModelRequest, TransportError, Usage,
+    Digest, Halt, HttpRequest, HttpResponse, InputFile, ModelRequest, TransportError, Usage,
 };
 use crate::net::{Network, Route};
 use crate::platform::CallClock;
@@ -80,6 +80,10 @@ impl GuestEgress {
 impl Egress for GuestEgress {
     fn clock(&self) -> &CallClock {
         self.context.as_ref().map_or(&self.own_clock, |context| context.clock())
+    }
+
+    fn case_files(&self) -> Vec<&str> {
+        self.context.iter().flat_map(|context| InputFile::digests_in(&context.task.input)).collect()
     }
 
     fn allows(&self, url: &Url) -> bool {

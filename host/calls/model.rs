@@ -15,10 +15,11 @@ use super::providers::is_filtered_prompt;
 use super::truncation::truncation;
 use super::{ApiClient, CallContext, CallError, Provider};
 use crate::evidence::{
-    Digest, Failure, FailureKind, Halt, HttpRequest, ModelCall, ModelReply, ModelRequest, Usage,
+    Attachment, Digest, FILE_KEY, Failure, FailureKind, Halt, HttpRequest, InputFile, Message,
+    ModelCall, ModelReply, ModelRequest, Usage,
 };
 use crate::net::Network;
-use crate::platform::milliseconds;
+use crate::platform::{input_files, milliseconds};
 use crate::project::ModelConfig;
 
 const LARGEST_REPLY_MB: u32 = 16;
@@ -78,6 +79,10 @@ impl Model {
         context: &CallContext,
     ) -> Result<Result<Completion, CallError>, Halt> {
         context.restore_raw_messages(self.endpoint, &mut request.messages);
+        request.attachments = match attachments(&request.messages, &context.task.input) {
+            Ok(attachments) => attachments,
+            Err(error) => return Err(Halt::Hopeless(format!("{error:#}"))),
+        };
         let default_cap = self.default_cap().filter(|_| request.max_tokens.is_none());
         let body = self.body(request);
         let (call, replayed) = self.send(body, HeaderMap::new(), context).await?;
@@ -264,4 +269,26 @@ impl ReplyReader for Provider {
     fn has_answer(&self, _status: StatusCode, reply: &Value) -> bool {
         is_filtered_prompt(reply)
     }
+}
+
+/// The files of a case's `input` that the user's messages name.
+fn attachments(messages: &[Message], input: &str) -> anyhow::Result<Vec<Attachment>> {
+    if !input.contains(FILE_KEY) {
+        return Ok(Vec::new());
+    }
+    let input: Value = serde_json::from_str(input)?;
+    let is_named = |file: &InputFile| {
+        messages
+            .iter()
+            .any(|it| matches!(it, Message::User(text) if text.contains(&file.json.to_string())))
+    };
+    let attach = |file: InputFile| {
+        anyhow::ensure!(
+            file.media_type() != "application/octet-stream",
+            "a model can be sent only PNG, JPEG, GIF, WebP and PDF files, and `{}` is none",
+            file.name
+        );
+        input_files::attachment(&file)
+    };
+    InputFile::all_in(&input).into_iter().filter(is_named).map(attach).collect()
 }

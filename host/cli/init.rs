@@ -1,7 +1,8 @@
 //! `oloproof init`: writes an example project or a CI workflow.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
@@ -12,9 +13,10 @@ use super::schema::Format;
 use super::shared::{DEFAULT_CONFIG, shell_word};
 use crate::app::{self, ProjectFile};
 use crate::decision::exit_code;
+use crate::evidence::printable;
 use crate::report::Channel;
 use crate::toolchain::template::Template;
-use crate::toolchain::{Language, Options, workflow};
+use crate::toolchain::{Language, Options, adoption, workflow};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -27,6 +29,9 @@ pub struct Arguments {
     /// Start from this example; a name that is wrong lists them all
     #[arg(long, value_name = "NAME")]
     example: Option<String>,
+    /// Write a project around this function of the folder's own code, such as `bot.app:answer`
+    #[arg(long, value_name = "CALLABLE", conflicts_with_all = ["lang", "example"])]
+    system: Option<String>,
     /// Write a workflow that gates pull requests. For a project that exists, write only that
     #[arg(long, value_name = "SERVICE")]
     ci: Option<Service>,
@@ -46,7 +51,9 @@ enum Service {
 pub fn execute(arguments: &Arguments) -> Result<u8> {
     let config = arguments.folder.join(DEFAULT_CONFIG);
     let wants_example = arguments.lang.is_some() || arguments.example.is_some();
-    if arguments.ci.is_none() || wants_example || !config.exists() {
+    if let Some(callable) = &arguments.system {
+        adopt(&arguments.folder, callable)?;
+    } else if arguments.ci.is_none() || wants_example || !config.exists() {
         write_project(arguments)?;
     }
     if let Some(Service::Github) = arguments.ci {
@@ -81,4 +88,19 @@ fn write_project(arguments: &Arguments) -> Result<()> {
     };
     let first = if is_ready { "" } else { "do as README.md says, then " };
     Channel::Stdout.print(&format!("Next: {first}{change_folder}oloproof run\n"))
+}
+
+fn adopt(folder: &Path, callable: &str) -> Result<()> {
+    let (written, config) =
+        (adoption::write_project(folder, callable)?, folder.join(DEFAULT_CONFIG));
+    let propose = || adoption::propose_grants(&ProjectFile::load(&config, None)?.config);
+    let grants = propose()
+        .inspect_err(|_| written.iter().for_each(|name| _ = fs::remove_file(folder.join(name))))?;
+    fs::write(&config, fs::read_to_string(&config)? + &grants)?;
+    let shown: String = grants.lines().map(|line| printable(line) + "\n").collect();
+    let proposed = if grants.is_empty() { "" } else { "From its code, the system was given:\n" };
+    Channel::Stdout.print(&format!(
+        "Wrote {}.\n{proposed}{shown}Next: put your own cases into cases.jsonl, and then oloproof run\n",
+        written.join(" ")
+    ))
 }

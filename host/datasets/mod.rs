@@ -4,6 +4,7 @@ mod case;
 mod csv;
 mod csv_guard;
 mod csv_header;
+mod input_files;
 mod jsonl;
 mod label_files;
 mod label_sheet;
@@ -20,6 +21,8 @@ mod xlsx;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
 use serde_json::{Map, Value, json};
@@ -58,6 +61,8 @@ pub struct Dataset {
     /// For a workbook, the sheet to read.
     sheet: Option<String>,
     pub selection: Selection,
+    /// Whether reading it has found a case that names a file.
+    names_files: AtomicBool,
 }
 
 /// What reading a whole dataset found.
@@ -77,7 +82,14 @@ impl Dataset {
     }
 
     pub fn unmapped(path: PathBuf, named: NamedPath) -> Self {
-        Self { path, named, mapping: None, sheet: None, selection: Selection::default() }
+        Self {
+            path,
+            named,
+            mapping: None,
+            sheet: None,
+            names_files: false.into(),
+            selection: Selection::default(),
+        }
     }
 
     /// The same file, set up so that `rows` reads these columns.
@@ -98,7 +110,10 @@ impl Dataset {
             .as_ref()
             .map_or(json!(self.named.written), |sheet| json!([self.named.written, sheet]));
         let identity = json!([name, contents, mapping, self.selection.identity()]);
-        Ok(Digest::of_json("dataset/v2", &identity))
+        // The files that its cases name may change too, so that must never match one that is unread.
+        let domain =
+            if self.names_files.load(Relaxed) { "dataset-with-files/v1" } else { "dataset/v2" };
+        Ok(Digest::of_json(domain, &identity))
     }
 
     /// The id of every case, selected or not, with the fingerprint of its input.
@@ -130,6 +145,11 @@ impl Dataset {
             let here = |(problem, fix): case::Flaw| self.error(line, problem, fix);
             if let Some(mapping) = &self.mapping {
                 fields = mapping.apply(&fields, number).map_err(here)?;
+            }
+            for (_, value) in
+                fields.iter_mut().filter(|(key, _)| matches!(key.as_str(), "input" | "expected"))
+            {
+                self.names_files.fetch_or(input_files::take_in(self, line, value)?, Relaxed);
             }
             let (case, is_named) = case::from_fields(fields).map_err(here)?;
             unseen_ids.retain(|id| *id != case.id);

@@ -10,7 +10,7 @@ use crate::platform::milliseconds;
 
 /// Calls `callee` until it answers or may not be retried, and returns the execution.
 pub async fn execute(callee: &dyn Callee, context: &Arc<CallContext>) -> Result<Execution> {
-    let mut session = callee.session().await?;
+    let mut session = callee.session(&context.task).await?;
     let (mut own_usage, mut log) = (Vec::new(), String::new());
     loop {
         context.begin_attempt();

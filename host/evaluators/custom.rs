@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::Judge;
 use super::config::{Definition, Kind, Load, Loaded, loaded_judge, read_range};
-use crate::calls::{CallContext, Callee, Session};
+use crate::calls::{CallContext, Callee, Session, Task};
 use crate::evidence::{
     Attempt, BadInput, Case, Digest, Execution, FailureKind, Judgment, JudgmentStatus, OnError,
     final_answer, shortened,
@@ -149,8 +149,8 @@ impl Callee for CustomJudge {
         Err(self.program.settings.code.named().error(problem, fix).into())
     }
 
-    async fn session(&self) -> Result<Box<dyn Session + '_>> {
-        let lease = self.program.lease().await?;
+    async fn session(&self, task: &Task) -> Result<Box<dyn Session + '_>> {
+        let lease = self.program.lease(task).await?;
         Ok(Box::new(Judging { lease, score_range: self.score_range, is_known_to_apply: false }))
     }
 }
@@ -193,7 +193,7 @@ impl Session for Judging<'_> {
     async fn attempt(&mut self, context: &Arc<CallContext>) -> Result<Attempt> {
         let Question { input, expected, metadata, output, artifacts } =
             serde_json::from_str(&context.task.input)?;
-        let Lease { program, guest, instance } = &mut self.lease;
+        let Lease { program, guest, instance, .. } = &mut self.lease;
         let scenario = Scenario { input, expected, metadata, config: program.config.clone() };
 
         let (mut usage, mut log) = (Vec::new(), String::new());

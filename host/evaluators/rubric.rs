@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::config::{Definition, Kind, Load, Loaded, loaded_judge};
 use super::{Judge, verdict};
 use crate::calls::{
-    CallContext, CallError, Callee, Completion, Model, Session, model_keys, read_model,
+    CallContext, CallError, Callee, Completion, Model, Session, Task, model_keys, read_model,
 };
 use crate::evidence::artifacts::{Context, Standard};
 use crate::evidence::{
@@ -156,7 +156,7 @@ impl Callee for RubricJudge {
         true
     }
 
-    async fn session(&self) -> Result<Box<dyn Session + '_>> {
+    async fn session(&self, _task: &Task) -> Result<Box<dyn Session + '_>> {
         Ok(Box::new(self))
     }
 }

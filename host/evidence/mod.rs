@@ -12,6 +12,7 @@ mod execution;
 mod failure_group;
 mod field_path;
 mod http;
+mod input_file;
 mod json;
 mod judgment;
 mod label;
@@ -37,6 +38,7 @@ pub use execution::{
 };
 pub use failure_group::{Cause, FailureGroup, FailureGroupBuilder};
 pub use field_path::{FieldPath, find_member};
+pub use input_file::{Attachment, CASE_FOLDER, FILE_KEY, InputFile, Part};
 pub use json::{as_text, normalized_json, parse_json};
 pub use judgment::{Judgment, JudgmentStatus, Tally};
 pub use label::{Answer, Label, LabelledAnswer, Retirement};

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Digest, Failure, Usage, as_text};
+use super::{Attachment, Digest, Failure, Usage, as_text};
 
 #[derive(Default)]
 pub struct ModelRequest {
     pub messages: Vec<Message>,
+    /// The files that the user's messages may name.
+    pub attachments: Vec<Attachment>,
     pub tools: Vec<Tool>,
     pub tool_choice: ToolChoice,
     pub format: ReplyFormat,

@@ -1,6 +1,7 @@
 //! The process's environment: its user, the user's folders, system limits, time and stop requests.
 
 mod clock;
+pub mod input_files;
 pub mod machine;
 pub mod processes;
 mod stop;

@@ -9,7 +9,7 @@ use super::target::Target;
 use crate::evidence::{BadInput, Digest};
 use crate::files::{Document, Key, Keys, NamedPath, any_of, schema_of};
 
-/// A guest's code: a local component, a component to download, or a Python function.
+/// A guest's code: a local component, a component to download, or a function.
 #[derive(Clone)]
 pub enum Code {
     Component {
@@ -25,6 +25,10 @@ pub enum Code {
         callable: NamedPath,
         python_path: Vec<NamedPath>,
         native: bool,
+    },
+    /// A JavaScript or TypeScript function. `callable` is written `file:export`.
+    JavaScript {
+        callable: NamedPath,
     },
 }
 
@@ -44,7 +48,7 @@ struct RawCode {
     component: Option<IgnoredAny>,
     /// The folder that `oloproof build` compiles into `component`.
     source: Option<String>,
-    /// A Python function, as `module:function`.
+    /// A function, as `module:function` for Python, or as `src/bot.ts:answer`.
     callable: Option<String>,
     /// Folders of pure-Python dependencies.
     python_path: Vec<String>,
@@ -72,6 +76,7 @@ impl Code {
         match self {
             Self::Component { file: named, .. }
             | Self::Remote { named, .. }
+            | Self::JavaScript { callable: named }
             | Self::Python { callable: named, .. } => named,
         }
     }
@@ -124,6 +129,17 @@ impl Code {
                 let named = named("component", url[..url::Position::AfterPath].into())?;
                 Ok(Self::Remote { named, remote: Box::new(Remote { url, sha256, target }) })
             }
+            (None, Some(callable)) if is_script(&callable) => {
+                match (native, python_path.is_empty()) {
+                    (true, _) => Err(document.error(
+                        &key.child("native"),
+                        "this key is for Python",
+                        "use `command`, such as `[node, eval.mjs]`",
+                    )),
+                    (_, false) => misfit("python_path", "a `callable` in Python"),
+                    _ => Ok(Self::JavaScript { callable: named("callable", callable)? }),
+                }
+            }
             (None, Some(callable)) => {
                 let wanted = "`module:function`, such as `app:answer` for `answer` in app.py";
                 document.require(&key.child("callable"), is_callable(&callable), wanted)?;
@@ -147,5 +163,15 @@ fn is_callable(text: &str) -> bool {
     };
     text.split_once(':').is_some_and(|(module, function)| {
         !module.ends_with(".py") && module.split('.').chain(function.split('.')).all(is_name)
+    })
+}
+
+/// Whether a callable names an export of a JavaScript or TypeScript file.
+fn is_script(text: &str) -> bool {
+    text.rsplit_once(':').is_some_and(|(file, export)| {
+        let extension = file.rsplit_once('.').unwrap_or_default().1;
+        ["js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx"].contains(&extension)
+            && !export.is_empty()
+            && export.chars().all(|letter| letter.is_alphanumeric() || "_$".contains(letter))
     })
 }

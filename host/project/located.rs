@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::consent::Requests;
 use super::paths::Resolver;
-use super::{Code, Config, Consent, GrantedFile, GuestConfig, PythonPath, Remote, files};
+use super::{Code, Config, Consent, GrantedFile, GuestConfig, Remote, SearchPath, files};
 use crate::evidence::BadInput;
 use crate::files::{CHECK_THE_PATH, NamedPath};
 use crate::platform::Ui;
@@ -65,7 +65,8 @@ pub enum LocatedCode {
         source: Option<PathBuf>,
     },
     Remote(Box<Remote>),
-    Python(PythonPath),
+    Python(SearchPath),
+    JavaScript(SearchPath),
 }
 
 impl LocatedGuest {
@@ -91,12 +92,19 @@ impl LocatedGuest {
                 }
             }
             Code::Remote { remote, .. } => LocatedCode::Remote(remote.clone()),
+            Code::JavaScript { callable } => LocatedCode::JavaScript(SearchPath::resolve(
+                callable,
+                &[],
+                &[],
+                resolver,
+                withheld,
+            )?),
             Code::Python { callable, python_path, .. } => {
                 let callables: Vec<_> = (config.guests())
                     .filter(|guest| matches!(guest.code, Code::Python { .. }))
                     .map(|guest| guest.code.named())
                     .collect();
-                LocatedCode::Python(PythonPath::resolve(
+                LocatedCode::Python(SearchPath::resolve(
                     callable,
                     python_path,
                     &callables,

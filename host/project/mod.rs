@@ -32,7 +32,7 @@ pub use model::{ModelConfig, Models};
 pub use paths::folder_of;
 pub use policy::{policy_file, policy_schema, read_policy};
 pub use provider::{GATEWAY_ORIGIN, ProviderGrant, RawProvider, providers_schema};
-pub use python::PythonPath;
+pub use python::SearchPath;
 pub use rule::MetricCatalog;
 pub use secrets::Variables;
 pub use section::{Needs, Section};

@@ -10,9 +10,10 @@ use super::paths::Resolver;
 use crate::evidence::BadInput;
 use crate::files::{NamedPath, RealPath};
 
-/// Where a Python guest's imports are looked for.
+/// Where the imports of a guest that is not built are looked for. For JavaScript, whose bundler
+/// does the looking, it only says what the guest may see.
 #[derive(Clone)]
-pub struct PythonPath {
+pub struct SearchPath {
     pub callable: NamedPath,
     /// The folders to search: the project's own, those of `python_path`, and then `src`.
     roots: Vec<Root>,
@@ -36,7 +37,7 @@ struct Root {
 /// A module's file or a package's folder: the index of its root, and its path from there.
 type Found = (usize, PathBuf);
 
-impl PythonPath {
+impl SearchPath {
     /// Resolves the search path of `callable`. `callables` are those of all the Python guests.
     pub(super) fn resolve(
         callable: &NamedPath,
@@ -160,6 +161,14 @@ impl PythonPath {
             is_covered |= is_package;
         }
         Ok(files)
+    }
+
+    /// Whether the file at the `real` path may be bundled: it is the project's own or a package's, and
+    /// holds no answers or secrets.
+    pub fn may_bundle(&self, real: &Path) -> bool {
+        let is_in_reach = real.starts_with(&self.roots[0].host_path)
+            || real.iter().any(|part| part == "node_modules");
+        is_in_reach && !self.withheld.iter().any(|path| path == real) && !is_private(real)
     }
 
     pub fn entry_module(&self) -> &str {

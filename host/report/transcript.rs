@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 
 use super::spending;
 use crate::calls::Provider;
-use crate::evidence::{ModelCall, ModelReply, Price, Spending, TranscriptEntry, as_text, count_of};
+use crate::evidence::{
+    ModelCall, ModelReply, Price, Spending, TranscriptEntry, as_text, count_of, shortened,
+};
 
 /// Formats each call with its messages and its reply. Messages that the previous call also sent are
 /// left out, so that a tool loop reads as one conversation.
@@ -74,7 +76,7 @@ fn reply_of(call: &ModelCall) -> Option<ModelReply> {
 /// The role and the text of each message of a request's body. What is not text stays JSON.
 fn messages_of(request: &Value) -> Vec<(String, String)> {
     let block =
-        |block: &Value| block["text"].as_str().map_or_else(|| block.to_string(), Into::into);
+        |block: &Value| block["text"].as_str().map_or_else(|| without_data(block), Into::into);
     let message = |message: &Value| {
         // In the Responses API, tool calls, their results and reasoning are items with no role.
         match message["type"].as_str().filter(|_| message["role"].is_null()) {
@@ -104,6 +106,12 @@ fn messages_of(request: &Value) -> Vec<(String, String)> {
                 .map(message),
         )
         .collect()
+}
+
+/// A block of a message as JSON, cut short if it holds a file's data.
+fn without_data(block: &Value) -> String {
+    let json = block.to_string();
+    if json.contains("base64") { shortened(&json, 120) } else { json }
 }
 
 /// Quotes text under a label. The `│` keeps a model's line from being taken for ours, or for a

@@ -15,6 +15,9 @@ pub trait Egress: Send + Sync {
     /// The clock that measures the call against its timeout.
     fn clock(&self) -> &CallClock;
 
+    /// The digests of the case's own files, which the guest may read.
+    fn case_files(&self) -> Vec<&str>;
+
     /// Whether the guest is granted the origin of `url`.
     fn allows(&self, url: &Url) -> bool;
 

@@ -125,6 +125,7 @@ impl Guest {
         if let Err(failure) = &mut attempt.answer {
             self.correct_advice(&mut failure.message);
         }
+        self.source_map().inspect(|map| map.explain(&mut attempt));
         attempt
     }
 

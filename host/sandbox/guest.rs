@@ -9,6 +9,7 @@ use futures_util::FutureExt;
 use wasmtime::component::{self, ComponentNamedList, InstancePre, Lift, Lower, WasmList};
 use wasmtime::{Store, WasmBacktrace};
 
+use super::SourceMap;
 use super::bindings::oloproof::eval::types::CallError;
 use super::component_file::unfit;
 use super::crash::{self, LONGEST_MESSAGE};
@@ -174,6 +175,10 @@ impl Guest {
             *slot = Some(Instance { store, exports });
         }
         Ok(Outcome { returned, records, log, traffic })
+    }
+
+    pub(super) fn source_map(&self) -> Option<&SourceMap> {
+        self.grants.source_map.as_deref()
     }
 
     pub(super) fn correct_advice(&self, message: &mut String) {

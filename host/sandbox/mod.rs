@@ -19,6 +19,7 @@ mod models;
 mod queueing;
 mod sections;
 pub mod snapshot;
+mod source_map;
 mod state;
 
 pub use bindings::exports::oloproof::eval::answerer::{Identity, Request};
@@ -35,6 +36,7 @@ pub use files::FileSet;
 pub use guest::{Guest, Instance};
 pub use log::Log;
 pub use sections::{append_file, append_stamp};
+pub use source_map::SourceMap;
 pub use state::Grants;
 
 // The Python runtime's world includes both worlds of `wit/eval.wit`, so it binds them all.

@@ -77,6 +77,7 @@ fn from_contract(request: contract::ModelRequest) -> Result<ModelRequest, String
     };
     Ok(ModelRequest {
         messages: request.messages.into_iter().map(message).collect(),
+        attachments: Vec::new(),
         tools: request.tools.into_iter().map(tool).collect::<Result<_, String>>()?,
         tool_choice: match request.tool_choice {
             contract::ToolChoice::Auto => ToolChoice::Auto,

@@ -11,12 +11,15 @@ use wasmtime_wasi::{FsPerms, HostMonotonicClock, WasiCtx, WasiCtxView, WasiView}
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use super::Egress;
+use super::SourceMap;
 use super::http::{Hooks, Traffic};
 use super::imports::Records;
 use super::limits::{self, MemoryBudget};
 use super::log::Log;
 use super::queueing::yield_core;
-use crate::project::{Limits, PythonPath};
+use crate::evidence::CASE_FOLDER;
+use crate::platform::input_files;
+use crate::project::{Limits, SearchPath};
 
 /// All that a guest is given.
 #[derive(Clone)]
@@ -27,15 +30,24 @@ pub struct Grants {
     /// The copy of the installed Python packages that it sees, read-only, as `/site-packages`.
     pub packages: Option<PathBuf>,
 
-    /// The project's paths, for Python that was not written for a sandbox. They tell whether a file
+    /// The project's paths, for code that was not written for a sandbox. They tell whether a file
     /// that the guest did not find is one that it should have been granted.
-    pub project: Option<PythonPath>,
+    pub project: Option<SearchPath>,
+    /// For a JavaScript bundle, where its lines came from.
+    pub source_map: Option<Arc<SourceMap>>,
     pub limits: Limits,
 }
 
 impl Grants {
     pub fn none(limits: Limits) -> Self {
-        Self { env: Vec::new(), folder: None, packages: None, project: None, limits }
+        Self {
+            env: Vec::new(),
+            folder: None,
+            packages: None,
+            project: None,
+            source_map: None,
+            limits,
+        }
     }
 
     pub(super) fn output_bytes(&self) -> usize {
@@ -76,6 +88,14 @@ pub fn new_store(
         let Some(folder) = folder else { continue };
         (wasi.preopened_dir(folder, name, FsPerms::ReadOnly).map_err(anyhow::Error::from))
             .with_context(|| format!("cannot open {}", folder.display()))?;
+    }
+    for digest in egress.case_files() {
+        // Only a digest that a system made up has no folder.
+        let _ = wasi.preopened_dir(
+            input_files::folder_of(digest)?,
+            format!("{CASE_FOLDER}{digest}"),
+            FsPerms::ReadOnly,
+        );
     }
     let mut http = WasiHttpCtx::new();
     http.set_field_size_limit(limits::MOST_HEADER_BYTES);

@@ -18,10 +18,11 @@ use tokio::process::Command;
 use super::LoadContext;
 use super::config::{Definition, Kind, Load};
 use super::surroundings::Surroundings;
-use crate::calls::{CallContext, Callee, Gateway, Loopback, Session};
+use crate::calls::{CallContext, Callee, Gateway, Loopback, Session, Task};
 use crate::evidence::{Attempt, BadInput, Digest, Failure, FailureKind, parse_json, shortened};
 use crate::files::{Keys, NamedPath, digest_of_file};
 use crate::net::{Redactor, reject_if_redacted};
+use crate::platform::input_files;
 use crate::platform::processes::Process;
 use crate::project::{Limits, MOST_OUTPUT_MB, Needs, ProviderGrant, Section, providers_schema};
 use crate::sandbox::{self, Log};
@@ -188,7 +189,7 @@ impl Callee for CommandSystem {
         self.config.providers.is_empty()
     }
 
-    async fn session(&self) -> Result<Box<dyn Session + '_>> {
+    async fn session(&self, _task: &Task) -> Result<Box<dyn Session + '_>> {
         Ok(Box::new(self))
     }
 }
@@ -201,6 +202,7 @@ impl Session for &CommandSystem {
         if providers.is_empty() {
             context.meter().count_call()?;
         }
+        let input = input_files::with_real_paths(&context.task.input)? + "\n";
         let (pass, stopwatch) = (self.gateway.pass(), context.clock().stopwatch());
         pass.set_case(Some(context));
         let mut process = self.start(pass.environment.clone())?;
@@ -217,7 +219,7 @@ impl Session for &CommandSystem {
             tokio::try_join!(
                 async {
                     // A program may end without reading its input.
-                    let _ = stdin.write_all(format!("{}\n", context.task.input).as_bytes()).await;
+                    let _ = stdin.write_all(input.as_bytes()).await;
                     drop(stdin);
                     Ok(())
                 },

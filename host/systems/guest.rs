@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::LoadContext;
 use super::config::{Definition, Kind, Load};
 use super::native::NativeSystem;
-use crate::calls::{CallContext, Callee, Session};
+use crate::calls::{CallContext, Callee, Session, Task};
 use crate::evidence::{Attempt, BadInput, Digest};
 use crate::project::{GuestConfig, Needs, Role, Section};
 use crate::sandbox::Request;
@@ -86,8 +86,8 @@ impl Callee for GuestSystem {
         self.program.verify().await.map(drop)
     }
 
-    async fn session(&self) -> Result<Box<dyn Session + '_>> {
-        Ok(Box::new(Answering(self.program.lease().await?)))
+    async fn session(&self, task: &Task) -> Result<Box<dyn Session + '_>> {
+        Ok(Box::new(Answering(self.program.lease(task).await?)))
     }
 }
 
@@ -97,7 +97,7 @@ struct Answering<'a>(Lease<'a>);
 #[async_trait]
 impl Session for Answering<'_> {
     async fn attempt(&mut self, context: &Arc<CallContext>) -> Result<Attempt> {
-        let Lease { program, guest, instance } = &mut self.0;
+        let Lease { program, guest, instance, .. } = &mut self.0;
         let request = Request {
             input: context.task.input.clone(),
             config: program.config.clone(),

@@ -17,14 +17,15 @@ use super::LoadContext;
 use super::config::{Definition, Kind, Load};
 use super::streams::{self, Streamed};
 use crate::calls::{
-    ApiClient, ApiReply, CallContext, Callee, ReplyReader, Session, has_bad_ending,
+    ApiClient, ApiReply, CallContext, Callee, ReplyReader, Session, Task, has_bad_ending,
 };
 use crate::evidence::{
-    Artifact, Attempt, BadInput, Digest, Failure, FailureKind, FieldPath, HttpRequest, Usage,
-    shortened,
+    Artifact, Attempt, BadInput, Digest, Failure, FailureKind, FieldPath, HttpRequest, InputFile,
+    Usage, shortened,
 };
 use crate::files::{Document, Key, Keys};
 use crate::net::reject_if_redacted;
+use crate::platform::input_files;
 use crate::project::{
     JsonTemplate, MOST_OUTPUT_MB, Needs, Placeholders, Section, Target, Template,
 };
@@ -246,7 +247,13 @@ impl HttpSystem {
             })?;
         }
         target.params.values().try_for_each(|param| param.text(input).map(drop))?;
-        let body = body.as_ref().map(|body| body.fill(input)).transpose()?;
+        let fill = |body: &JsonTemplate| match InputFile::all_in(input).is_empty() {
+            true => body.fill(input),
+            false => Ok(with_files(&body.fill(&with_files(input, &with_data)?)?, &|file| {
+                Ok(file.json["data_url"].clone())
+            })?),
+        };
+        let body = body.as_ref().map(fill).transpose()?;
         let method = match method {
             Method::Get => http::Method::GET,
             Method::Post => http::Method::POST,
@@ -276,6 +283,30 @@ impl HttpSystem {
     }
 }
 
+/// Returns `value` with each file in it replaced.
+fn with_files(
+    value: &Value,
+    replace: &dyn Fn(InputFile) -> Result<Value, String>,
+) -> Result<Value, String> {
+    match (InputFile::of(value), value) {
+        (Some(file), _) => replace(file),
+        (_, Value::Array(items)) => items.iter().map(|item| with_files(item, replace)).collect(),
+        (_, Value::Object(members)) => {
+            members.iter().map(|(key, it)| Ok((key, with_files(it, replace)?))).collect()
+        }
+        _ => Ok(value.clone()),
+    }
+}
+
+/// A file with the fields that a body's template may use.
+fn with_data(file: InputFile) -> Result<Value, String> {
+    let attached = input_files::attachment(&file).map_err(|error| format!("{error:#}"))?;
+    let mut json = file.json.clone();
+    (json["data_url"], json["media_type"], json["base64"]) =
+        (attached.data_url().into(), attached.media_type.into(), attached.base64.into());
+    Ok(json)
+}
+
 #[async_trait]
 impl Callee for HttpSystem {
     fn digest(&self) -> Digest {
@@ -298,7 +329,7 @@ impl Callee for HttpSystem {
         self.request(input).err()
     }
 
-    async fn session(&self) -> Result<Box<dyn Session + '_>> {
+    async fn session(&self, _task: &Task) -> Result<Box<dyn Session + '_>> {
         Ok(Box::new(self))
     }
 }

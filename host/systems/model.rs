@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::LoadContext;
 use super::config::{Definition, Kind, Load};
 use super::messages;
-use crate::calls::{CallContext, Callee, Completion, Model, Session};
+use crate::calls::{CallContext, Callee, Completion, Model, Session, Task};
 use crate::evidence::artifacts::{Arguments, Standard, Trajectory};
 use crate::evidence::{
     Artifact, Attempt, BadInput, Digest, Finish, Message, ModelReply, ModelRequest, ReplyFormat,
@@ -221,7 +221,7 @@ impl Callee for ModelSystem {
         self.request(input).err()
     }
 
-    async fn session(&self) -> Result<Box<dyn Session + '_>> {
+    async fn session(&self, _task: &Task) -> Result<Box<dyn Session + '_>> {
         Ok(Box::new(self))
     }
 }

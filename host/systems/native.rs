@@ -20,6 +20,7 @@ use crate::evidence::{
 };
 use crate::files::digest_of_file;
 use crate::net::reject_if_redacted;
+use crate::platform::input_files;
 use crate::project::{GuestConfig, LocatedCode, LocatedGuest, ProviderGrant};
 use crate::sandbox::FileSet;
 use crate::toolchain::python::{Launcher, Pool, own_sources};
@@ -150,7 +151,7 @@ impl Callee for NativeSystem {
         self.pool.take().await.map(|worker| self.pool.release(Some(worker)))
     }
 
-    async fn session(&self) -> Result<Box<dyn Session + '_>> {
+    async fn session(&self, _task: &Task) -> Result<Box<dyn Session + '_>> {
         Ok(Box::new(self))
     }
 }
@@ -170,7 +171,7 @@ impl Session for &NativeSystem {
             self.pool.release(Some(worker));
             return Err(halt.into());
         }
-        let request = json!({"input": input, "config": settings.config, "attempt": number, "replicate": replicate});
+        let request = json!({"input": input_files::with_real_paths(input)?, "config": settings.config, "attempt": number, "replicate": replicate});
         let (reply, log) = worker.exchange(&request, &settings.limits, Some(context)).await;
         self.pool.release(reply.is_ok().then_some(worker));
         let attempt = match reply {

@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 
 use super::LoadContext;
 use super::config::{Definition, Kind, Load};
-use crate::calls::{CallContext, Callee, Session};
+use crate::calls::{CallContext, Callee, Session, Task};
 use crate::datasets::{Dataset, identifier};
 use crate::evidence::{
     Artifact, Attempt, BadInput, Case, Digest, Failure, FailureKind, find_member, shortened,
@@ -209,7 +209,7 @@ impl Callee for RecordedSystem {
         case.id.clone()
     }
 
-    async fn session(&self) -> Result<Box<dyn Session + '_>> {
+    async fn session(&self, _task: &Task) -> Result<Box<dyn Session + '_>> {
         Ok(Box::new(self))
     }
 }

@@ -1,10 +1,11 @@
 //! Building guests from source, and the Python runtime. `run` builds no project's source: it uses
 //! only the staleness check, `fetch` and `python`.
 
+pub mod adoption;
 mod c;
 pub mod doctor;
 mod embedded;
-mod javascript;
+pub mod javascript;
 mod language;
 mod loader;
 mod program;

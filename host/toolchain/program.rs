@@ -6,12 +6,12 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
-use super::{Setup, fetch, python, refuse_stale};
-use crate::calls::{CallContext, Granted};
-use crate::evidence::{Digest, shortened};
+use super::{Setup, fetch, javascript, python, refuse_stale};
+use crate::calls::{CallContext, Granted, Task};
+use crate::evidence::{Digest, InputFile, shortened};
 use crate::net::Network;
 use crate::project::{
-    Concurrency, Config, GuestConfig, LocatedCode, LocatedGuest, ProviderGrant, PythonPath, Role,
+    Concurrency, Config, GuestConfig, LocatedCode, LocatedGuest, ProviderGrant, Role, SearchPath,
     Target,
 };
 use crate::sandbox::{Compiled, ComponentFile, Declared, Egress, FileSet, Grants, Guest, Instance};
@@ -40,7 +40,8 @@ pub struct Program {
 
 enum Code {
     Component(ComponentFile),
-    Python(Box<python::Bundle>, Option<PythonPath>),
+    Python(Box<python::Bundle>, Option<SearchPath>),
+    JavaScript(javascript::Bundle, Option<SearchPath>),
 }
 
 /// The use of an instance for one case. With `reuse_instances`, dropping it gives the instance
@@ -49,6 +50,8 @@ pub struct Lease<'a> {
     pub program: &'a Program,
     pub guest: &'a Guest,
     pub instance: Option<Instance>,
+    /// Whether the instance may go on to other cases.
+    is_shared: bool,
 }
 
 impl Program {
@@ -73,6 +76,10 @@ impl Program {
                 // not a missing grant.
                 let runs_answers = settings.runs_answers;
                 Code::Python(bundle.into(), (!runs_answers).then(|| path.clone()))
+            }
+            LocatedCode::JavaScript(path) => {
+                let bundle = javascript::Bundle::gather(&project.root, path, setup).await?;
+                Code::JavaScript(bundle, (!settings.runs_answers).then(|| path.clone()))
             }
             LocatedCode::Remote(remote) => {
                 Code::Component(fetch(remote, settings.code.named(), setup).await?)
@@ -102,6 +109,7 @@ impl Program {
     fn new(settings: GuestConfig, code: Code, mut files: FileSet, setup: &Setup) -> Self {
         let (code_digest, own_files) = match &code {
             Code::Component(component) => (component.digest, &component.files),
+            Code::JavaScript(bundle, _) => (javascript::Bundle::code_digest(), &bundle.files),
             // The bytecode follows from the sources, so it is no part of the digest.
             Code::Python(bundle, _) => (bundle.code_digest(), &bundle.files),
         };
@@ -155,6 +163,11 @@ impl Program {
                     true => (runtime.compiled(&component.named, setup).await?, None),
                     false => (Compiled::of(component, &*setup.ui).await?, None),
                 }
+            }
+            Code::JavaScript(bundle, project) => {
+                (grants.folder, grants.project) = (files.snapshot()?, project.clone());
+                grants.source_map = Some(bundle.source_map.clone());
+                (javascript::compiled_engine(settings.code.named(), setup).await?, None)
             }
             Code::Python(bundle, project) => {
                 files.add_all(&bundle.bytecode);
@@ -214,10 +227,14 @@ impl Program {
         self.settings.network.is_empty() && self.settings.calls_models()
     }
 
-    pub async fn lease(&self) -> Result<Lease<'_>> {
+    pub async fn lease(&self, task: &Task) -> Result<Lease<'_>> {
+        // An instance is shown its files as it starts, so a case with files has one to itself.
+        let idle = self.idle.as_ref().and_then(|idle| idle.lock().ok()?.pop());
+        let is_shared = InputFile::digests_in(&task.input).is_empty();
         Ok(Lease {
             guest: self.guest().await?,
-            instance: self.idle.as_ref().and_then(|idle| idle.lock().ok()?.pop()),
+            instance: idle.filter(|_| is_shared),
+            is_shared,
             program: self,
         })
     }
@@ -226,7 +243,7 @@ impl Program {
 impl Drop for Lease<'_> {
     fn drop(&mut self) {
         if let Some(Ok(mut idle)) = self.program.idle.as_ref().map(Mutex::lock) {
-            idle.extend(self.instance.take());
+            idle.extend(self.instance.take().filter(|_| self.is_shared));
         }
     }
 }

@@ -18,6 +18,7 @@ use crate::sandbox::ComponentFile;
 /// The examples and their languages. The first of each language is its default.
 const EXAMPLES: &[(&str, Language)] = &[
     ("ticket_router", Language::Python),
+    ("handbook_bot", Language::Python),
     ("code_tests", Language::Python),
     ("http_service", Language::Python),
     ("prompt_rubric", Language::Python),

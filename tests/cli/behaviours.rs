@@ -218,7 +218,7 @@ fn javascript() {
 
     // No two builds give the same bytes, so one that changes no code must keep the old ones.
     // This guest has a network, so its answers are reused only under a version.
-    project.system("version: '1'");
+    project.edit("oloproof.yaml", "name: guest,", "name: guest, version: '1',");
     project.cases(&[answering("a", json!({}))]).run("run").exits(0);
     project.run("build").exits(0).never_says("Built");
     project.write("system/index.js", project.read("system/index.js") + "// A remark.\n");

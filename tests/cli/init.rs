@@ -85,3 +85,36 @@ fn a_rust_project_builds_with_the_sdk_that_it_was_given() {
     Output::from(build.output().unwrap()).exits(0).says("Built system.wasm");
     project.run("run").exits(3).says("13 / 18 observed");
 }
+
+#[test]
+fn a_project_is_written_around_a_function_with_the_grants_that_its_code_shows() {
+    let project = Project::empty().with_toolchains().with_variable("VIRTUAL_ENV", "");
+    let app = "import os\nfrom .search import find\ndef answer(text):\n    return os.getenv('TONE') + open('prompts/main.txt').read()\n\
+               def later():\n    from openai import OpenAI\n    return os.environ['OPENAI_API_KEY'], os.environ['SEARCH_TOKEN']";
+    project
+        .write("src/bot/__init__.py", "")
+        .write("src/bot/app.py", app)
+        .write("prompts/main.txt", "!");
+    project
+        .write("src/bot/search.py", "find = 'https://search.example.com/v1'")
+        .write("unused.py", "'https://unused.example.com'");
+    project.write(".env", "TONE=kind\nSEARCH_TOKEN=sk-canary-1\nOPENAI_API_KEY=sk-canary-2");
+    project.run("init --system bot.ap:answer").exits(2).says("bot/ap.py");
+    project
+        .run("init --system bot.app:answer")
+        .exits(0)
+        .says("providers: [openai]")
+        .says("It reads SEARCH_TOKEN,");
+    let config = project.read("oloproof.yaml");
+    for line in [
+        r#"files: ["prompts/main.txt"]"#,
+        r#"env: {"TONE":"kind"}"#,
+        r#"network: ["https://search.example.com"]"#,
+    ] {
+        assert!(config.contains(line) && !config.contains("sk-canary"), "{config}");
+    }
+    project.run("init --system bot.app:answer").exits(2).says("in the way");
+    project.run("run").exits(2).says("needs your consent");
+    project.run("run --trust").exits(3);
+    assert_eq!(project.output("first"), "kind!");
+}

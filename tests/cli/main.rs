@@ -33,6 +33,7 @@ mod guest_network;
 mod hostile;
 mod http_system;
 mod init;
+mod input_files;
 mod interruptions;
 mod judges;
 mod labels;

@@ -57,7 +57,9 @@ def openai_chat():
 
 
 def openai_stream():
-    return [it.choices[0].delta.content for it in client.chat.completions.create(**ASK, stream=True)]
+    return [
+        it.choices[0].delta.content for it in client.chat.completions.create(**ASK, stream=True)
+    ]
 
 
 def openai_parse():
@@ -158,7 +160,13 @@ def pydantic_ai_agent():
 
 def chance():
     seen.append(1)
-    return [len(seen), random.random(), unseeded.random(), str(uuid.uuid4()), str(uuid_utils.uuid4())]
+    return [
+        len(seen),
+        random.random(),
+        unseeded.random(),
+        str(uuid.uuid4()),
+        str(uuid_utils.uuid4()),
+    ]
 
 
 def answer(case):

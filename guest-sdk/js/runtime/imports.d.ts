@@ -25,7 +25,19 @@ declare module "wasi:filesystem/preopens@0.2.12" {
   export interface Descriptor {
     openAt(pathFlags: object, path: string, openFlags: object, flags: object): Descriptor;
     read(length: bigint, offset: bigint): [Uint8Array, boolean];
-    stat(): { size: bigint };
+    stat(): { type: string; size: bigint };
+    readDirectory(): { readDirectoryEntry(): { name: string } | undefined };
   }
   export function getDirectories(): [Descriptor, string][];
+}
+
+// The packages of the toolchain that the engine is built with.
+
+declare module "buffer" {
+  export const Buffer: { from(bytes: Uint8Array): Uint8Array & { toString(encoding: string): string } };
+}
+
+declare module "path-browserify" {
+  const path: { resolve(...parts: string[]): string };
+  export default path;
 }

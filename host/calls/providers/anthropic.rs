@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::{ASK_FOR_JSON, Provider, schema};
 use crate::evidence::{
-    Finish, Message, ModelReply, ModelRequest, ReplyFormat, ToolCall, ToolChoice, as_text,
+    Attachment, Finish, Message, ModelReply, ModelRequest, Part, ReplyFormat, ToolCall, ToolChoice,
+    as_text,
 };
 
 pub const ANTHROPIC: Provider = Provider {
@@ -33,6 +34,11 @@ fn body(request: &ModelRequest) -> Value {
             Message::System(text) => {
                 system.push(text.as_str());
                 continue;
+            }
+            Message::User(text)
+                if let Some(parts) = Attachment::split(text, &request.attachments) =>
+            {
+                ("user", parts.into_iter().map(block).collect())
             }
             Message::User(text) => ("user", text_block(text).into_iter().collect()),
             Message::Assistant { text, tool_calls, raw } => {
@@ -81,6 +87,17 @@ fn body(request: &ModelRequest) -> Value {
         body["stop_sequences"] = json!(request.stop);
     }
     body
+}
+
+fn block(part: Part) -> Value {
+    match part {
+        Part::Text(text) => json!({"type": "text", "text": text}),
+        Part::File(file) => {
+            let source =
+                json!({"type": "base64", "media_type": file.media_type, "data": file.base64});
+            json!({"type": if file.is_image() { "image" } else { "document" }, "source": source})
+        }
+    }
 }
 
 fn text_block(text: &str) -> Option<Value> {

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::{ASK_FOR_JSON, Provider, schema};
 use crate::evidence::{
-    Finish, Message, ModelReply, ModelRequest, ReplyFormat, ToolCall, ToolChoice, as_text,
+    Attachment, Finish, Message, ModelReply, ModelRequest, Part, ReplyFormat, ToolCall, ToolChoice,
+    as_text,
 };
 
 pub const OPENAI: Provider = Provider {
@@ -61,12 +62,12 @@ pub(super) fn ask_for_json(request: &ModelRequest, messages: &mut Value) {
             .iter()
             .any(|message| as_text(&message["content"]).to_lowercase().contains("json"))
     {
-        messages.insert(0, message(&Message::System(ASK_FOR_JSON.into())));
+        messages.insert(0, message(&Message::System(ASK_FOR_JSON.into()), &[]));
     }
 }
 
 fn body(request: &ModelRequest) -> Value {
-    let mut body = json!({"messages": request.messages.iter().map(message).collect::<Value>()});
+    let mut body = json!({"messages": request.messages.iter().map(|it| message(it, &request.attachments)).collect::<Value>()});
     if !request.tools.is_empty() {
         let tools = request.tools.iter().map(|tool| {
             let function = json!({"name": tool.name, "description": tool.description, "parameters": tool.parameters});
@@ -96,8 +97,23 @@ fn body(request: &ModelRequest) -> Value {
     body
 }
 
-fn message(message: &Message) -> Value {
+fn part(part: Part) -> Value {
+    match part {
+        Part::Text(text) => json!({"type": "text", "text": text}),
+        Part::File(file) if file.is_image() => {
+            json!({"type": "image_url", "image_url": {"url": file.data_url()}})
+        }
+        Part::File(file) => {
+            json!({"type": "file", "file": {"filename": file.name, "file_data": file.data_url()}})
+        }
+    }
+}
+
+fn message(message: &Message, files: &[Attachment]) -> Value {
     match message {
+        Message::User(text) if let Some(parts) = Attachment::split(text, files) => {
+            json!({"role": "user", "content": parts.into_iter().map(part).collect::<Value>()})
+        }
         Message::System(text) => json!({"role": "system", "content": text}),
         Message::User(text) => json!({"role": "user", "content": text}),
         Message::Assistant { text, tool_calls, .. } if tool_calls.is_empty() => {

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use super::openai::{OPENAI, ask_for_json};
 use super::{Provider, schema};
 use crate::evidence::{
-    Finish, Message, ModelReply, ModelRequest, ReplyFormat, ToolCall, ToolChoice, as_text,
+    Attachment, Finish, Message, ModelReply, ModelRequest, Part, ReplyFormat, ToolCall, ToolChoice,
+    as_text,
 };
 
 pub const RESPONSES: Provider = Provider {
@@ -21,7 +22,7 @@ pub const RESPONSES: Provider = Provider {
 
 fn body(request: &ModelRequest) -> Value {
     // By default the provider would keep every case.
-    let mut body = json!({"input": request.messages.iter().flat_map(items).collect::<Value>(), "store": false});
+    let mut body = json!({"input": request.messages.iter().flat_map(|it| items(it, &request.attachments)).collect::<Value>(), "store": false});
     ask_for_json(request, &mut body["input"]);
     if !request.tools.is_empty() {
         // Here a tool is strict by default, which would make all its parameters required.
@@ -53,11 +54,26 @@ fn body(request: &ModelRequest) -> Value {
     body
 }
 
+fn part(part: Part) -> Value {
+    match part {
+        Part::Text(text) => json!({"type": "input_text", "text": text}),
+        Part::File(file) if file.is_image() => {
+            json!({"type": "input_image", "image_url": file.data_url()})
+        }
+        Part::File(file) => {
+            json!({"type": "input_file", "filename": file.name, "file_data": file.data_url()})
+        }
+    }
+}
+
 /// The input items that stand for a message.
-fn items(message: &Message) -> Vec<Value> {
+fn items(message: &Message, files: &[Attachment]) -> Vec<Value> {
     let said = |role: &str, text: &str| json!({"role": role, "content": text});
     match message {
         Message::System(text) => vec![said("system", text)],
+        Message::User(text) if let Some(parts) = Attachment::split(text, files) => {
+            vec![json!({"role": "user", "content": parts.into_iter().map(part).collect::<Value>()})]
+        }
         Message::User(text) => vec![said("user", text)],
         Message::Assistant { text, tool_calls, raw } => {
             // Reasoning is accepted back only with the items that followed it.

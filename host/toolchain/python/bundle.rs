@@ -13,7 +13,7 @@ use super::scan::{Module, Scanner};
 use super::venv::{SitePackages, is_native};
 use crate::evidence::{BadInput, Digest};
 use crate::files::read_limited;
-use crate::project::{GrantedFile, PythonPath, Role};
+use crate::project::{GrantedFile, Role, SearchPath};
 use crate::sandbox::{ComponentFile, FileSet};
 use crate::toolchain::Setup;
 
@@ -61,7 +61,7 @@ impl Bundle {
     /// Collects the callable's module and all that it imports. Modules among `granted` are followed
     /// too, which is how a computed import gets in. What is not the project's own comes from `site`.
     pub async fn gather(
-        path: &PythonPath,
+        path: &SearchPath,
         granted: &[GrantedFile],
         site: Option<&SitePackages>,
         setup: &Setup,
@@ -141,7 +141,7 @@ impl Bundle {
     }
 
     /// Adds a file to the bundle. Returns it if it is a Python module, which must then be scanned.
-    fn add(&mut self, path: &PythonPath, file: GrantedFile) -> Result<Option<Module>> {
+    fn add(&mut self, path: &SearchPath, file: GrantedFile) -> Result<Option<Module>> {
         let from_root = from_root(path, &file.guest_path);
         if is_native(from_root) {
             let module = from_root.split('.').next().unwrap_or_default().replace('/', ".");
@@ -188,7 +188,7 @@ pub fn refuse_other_role(component: &ComponentFile, role: Role) -> Result<(), Ba
 }
 
 /// Returns `guest_path` relative to the nearest folder of `sys.path`.
-pub(super) fn from_root<'a>(path: &PythonPath, guest_path: &'a str) -> &'a str {
+pub(super) fn from_root<'a>(path: &SearchPath, guest_path: &'a str) -> &'a str {
     let inside = path.guest_roots().filter_map(|root| guest_path.strip_prefix(root));
     inside.min_by_key(|rest| rest.len()).unwrap_or(guest_path)
 }

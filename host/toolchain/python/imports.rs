@@ -10,7 +10,7 @@ use super::bundle::{BUILT_IN, absolute, from_root};
 use super::packages::Imports;
 use crate::evidence::BadInput;
 use crate::files::read_limited;
-use crate::project::PythonPath;
+use crate::project::SearchPath;
 
 /// Matches an import statement: its indentation, the module after any `from`, and its names.
 static STATEMENT: LazyLock<Regex> = LazyLock::new(|| {
@@ -22,7 +22,7 @@ static LONG_STRING: LazyLock<Regex> =
 
 /// Follows the imports from the callable's module. One that is not indented, in a module that is
 /// itself imported so, is required.
-pub fn written_imports(path: &PythonPath) -> Result<Imports, BadInput> {
+pub fn written_imports(path: &SearchPath) -> Result<Imports, BadInput> {
     let (mut imports, mut seen) = (Imports::default(), BTreeSet::new());
     let mut waiting = vec![(path.entry_module().to_owned(), true)];
     while let Some((name, is_required)) = waiting.pop() {
@@ -36,6 +36,7 @@ pub fn written_imports(path: &PythonPath) -> Result<Imports, BadInput> {
         {
             let source =
                 read_limited(&file.host_path, 16).map_err(|error| file.unreadable(&error))?;
+            imports.own_files.insert(file.host_path.clone());
             for found in STATEMENT
                 .captures_iter(&LONG_STRING.replace_all(&String::from_utf8_lossy(&source), ""))
             {

@@ -15,6 +15,7 @@ mod worker;
 
 pub use bundle::{Bundle, ENTRY, refuse_other_role};
 pub use imports::written_imports;
+pub use packages::Packages;
 pub use pool::Pool;
 pub use runtime::Runtime;
 pub use snapshots::{Prepared, prepare};

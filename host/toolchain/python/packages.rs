@@ -69,6 +69,8 @@ pub struct Imports {
     pub all: BTreeSet<String>,
     /// Those that it cannot start without.
     pub required: BTreeSet<String>,
+    /// The project's own modules, in which they were found.
+    pub own_files: BTreeSet<PathBuf>,
 }
 
 impl Packages {

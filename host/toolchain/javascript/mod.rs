@@ -1,5 +1,8 @@
 //! Building a JavaScript or TypeScript package into a component, with esbuild and componentize-js.
 
+mod bundle;
+mod engine;
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -16,6 +19,9 @@ use super::tool::{NODE, NPM};
 use crate::evidence::{BadInput, Digest, Hasher};
 use crate::files::NamedPath;
 use crate::platform::{Ui, user_dirs};
+
+pub use bundle::Bundle;
+pub use engine::{compiled_engine, engine_component};
 
 const SDK: &str = "guest-sdk/js/src";
 const RUNTIME: &str = "guest-sdk/js/runtime";
@@ -47,7 +53,7 @@ pub fn tools_folder() -> Result<PathBuf> {
     Ok(user_dirs::cache("javascript")?.join(embedded::digest("tools", &[TOOLS]).hex()))
 }
 
-pub async fn build(build: &Build<'_>) -> Result<BuildOutput> {
+pub(super) async fn build(build: &Build<'_>) -> Result<BuildOutput> {
     let manifest = read_manifest(build.source)?;
     let entry = (manifest.main.iter().map(String::as_str).chain(USUAL_ENTRIES))
         .find(|entry| build.source.join(entry).is_file())
@@ -55,11 +61,7 @@ pub async fn build(build: &Build<'_>) -> Result<BuildOutput> {
             let fix = "write index.ts or index.js, or name the file as `main` in package.json";
             build.named.error("has no module to start from", fix)
         })?;
-    let tools = Tools {
-        modules: install_tools(build.named, build.ui).await?,
-        named: build.named,
-        ui: build.ui,
-    };
+    let tools = Tools { modules: install_tools(build.named, build.ui).await?, named: build.named };
     if !manifest.dependencies.is_empty() && !build.source.join("node_modules").exists() {
         let _activity =
             build.ui.activity(&format!("Installing the packages of {}", build.named.written));
@@ -79,7 +81,10 @@ pub async fn build(build: &Build<'_>) -> Result<BuildOutput> {
         Some(previous) if build.previous_stamp().is_some_and(|stamp| stamp.bundle == bundle) => {
             previous.code.clone()
         }
-        _ => tools.componentize(build.role.world(), scratch.path())?,
+        _ => {
+            let _activity = build.ui.activity(&format!("Building {}", build.named.written));
+            tools.componentize(build.role.world(), scratch.path())?
+        }
     };
     Ok(BuildOutput { component, builder: builder(), inputs, bundle })
 }
@@ -117,7 +122,6 @@ async fn install_tools(needed_by: &NamedPath, ui: &dyn Ui) -> Result<PathBuf> {
 struct Tools<'a> {
     modules: PathBuf,
     named: &'a NamedPath,
-    ui: &'a dyn Ui,
 }
 
 impl Tools<'_> {
@@ -199,7 +203,6 @@ impl Tools<'_> {
     }
 
     fn componentize(&self, world: &str, scratch: &Path) -> Result<Vec<u8>> {
-        let _activity = self.ui.activity(&format!("Building {}", self.named.written));
         let dependencies = scratch.join("runtime/wit/deps");
         embedded::unpack("wit", &dependencies)?;
         for package in ["cli", "clocks", "filesystem", "io", "random", "sockets"] {

@@ -1,0 +1,1 @@
+"""Answers questions about a bicycle shop from the pages of its handbook."""

@@ -1,0 +1,36 @@
+// The engine that runs a project's bundle, which the host has put among the guest's files.
+
+import * as sdk from "../src/index.ts";
+import { readFile } from "./files.ts";
+import { serve as serveJudge } from "./judge.ts";
+import { installNode } from "./node.ts";
+import { serve as serveSystem } from "./system.ts";
+
+type Handler = (input: unknown, call?: unknown) => unknown;
+
+interface Bundle {
+  handler: Handler;
+  applies?: Handler;
+}
+
+// See `host/toolchain/javascript/bundle.rs`.
+const BUNDLE = ".oloproof/bundle.js";
+
+let loaded: Promise<Record<string, unknown>> | undefined;
+
+async function load(): Promise<Record<string, unknown>> {
+  const shared = { modules: { ...installNode(), "oloproof-sdk": sdk }, bundle: undefined as Bundle | undefined };
+  Object.assign(globalThis, { oloproof: shared });
+  await (0, eval)(new TextDecoder().decode(readFile(BUNDLE)));
+  const { handler, applies } = shared.bundle ?? {};
+  if (typeof handler !== "function") {
+    throw new TypeError("what `callable` names is not a function");
+  }
+  // A second parameter that has a default is the app's own, and must not get the call.
+  return { default: handler.length > 1 ? handler : (input: unknown) => handler(input), applies };
+}
+
+const loadOnce = (): Promise<Record<string, unknown>> => (loaded ??= load());
+
+export const { answerer } = serveSystem(loadOnce, { name: null, version: null });
+export const { evaluator } = serveJudge(loadOnce);

@@ -1,0 +1,142 @@
+//! Bundling a JavaScript or TypeScript function with all that it imports. None of its code runs.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::json;
+
+use super::{install_tools, tools_folder};
+use crate::evidence::Digest;
+use crate::files::RealPath;
+use crate::project::SearchPath;
+use crate::sandbox::{FileSet, SourceMap};
+use crate::toolchain::tool::NODE;
+use crate::toolchain::{Setup, embedded};
+
+/// Where the engine finds the bundle. See `engine.ts`.
+const BUNDLE: &str = ".oloproof/bundle.js";
+/// The modules that the engine provides: the SDK, and those of `node.ts`.
+const BUILT_IN: [&str; 9] =
+    ["oloproof-sdk", "buffer", "crypto", "fs", "fs/promises", "os", "path", "process", "url"];
+const ADVICE: &str = "a package needs `npm install`; of Node's own modules the sandbox has only buffer, crypto, fs, os, \
+                      path, process and url, so run an app that needs others with `command`";
+
+/// The files that the engine needs to run one function.
+pub struct Bundle {
+    pub files: FileSet,
+    pub source_map: Arc<SourceMap>,
+}
+
+#[derive(Deserialize)]
+struct Report {
+    inputs: BTreeMap<String, IgnoredAny>,
+}
+
+impl Bundle {
+    /// Identifies the engine in cache keys. Change it if the engine changes in a way that can change
+    /// an answer, and say so in the changelog.
+    pub fn code_digest() -> Digest {
+        Digest::of_json("javascript-engine/v1", &json!(null))
+    }
+
+    pub async fn gather(root: &Path, path: &SearchPath, setup: &Setup) -> Result<Self> {
+        let named = &path.callable;
+        let (file, export) = named.written.rsplit_once(':').unwrap_or_default();
+        if !root.join(file).is_file() {
+            return Err(named
+                .error(format!("names {file}, which the project does not have"), "check the path")
+                .into());
+        }
+        ensure!(
+            setup.may_install || tools_folder()?.exists(),
+            "the JavaScript toolchain is not set up"
+        );
+        let modules = install_tools(named, &*setup.ui).await?;
+        let scratch = tempfile::Builder::new().prefix("oloproof-").tempdir()?;
+        let folder = scratch.path().real_path()?;
+        let mut command = NODE.command();
+        command
+            .arg(modules.join("esbuild/bin/esbuild"))
+            .arg(folder.join("entry.js"))
+            .current_dir(root);
+        for name in BUILT_IN {
+            embedded::write(
+                &folder.join(name).join("index.js"),
+                format!("module.exports = oloproof.modules[{name:?}];"),
+            )?;
+            command.args(
+                ["", "node:"].map(|prefix| {
+                    format!("--alias:{prefix}{name}={}", folder.join(name).display())
+                }),
+            );
+        }
+        let source = json!(root.join(file));
+        let entry = format!(
+            "import {{ {export} as handler }} from {source};\nimport * as all from {source};\noloproof.bundle = {{ handler, applies: all.applies }};"
+        );
+        embedded::write(&folder.join("entry.js"), entry)?;
+        let own_folder = json!(format!("/{}", file.rsplit_once('/').unwrap_or_default().0));
+        command.args([
+            "--bundle",
+            "--format=esm",
+            "--target=es2023",
+            "--log-level=error",
+            "--platform=browser",
+            "--conditions=worker,module",
+        ]);
+        command.args([
+            "--supported:import-meta=false",
+            "--sourcemap=external",
+            "--sources-content=false",
+            "--legal-comments=none",
+        ]);
+        // In a function, the bundle can be evaluated and still await at its top level.
+        command.args([
+            "--banner:js=(async () => { 'use strict';",
+            "--footer:js=})()\n//# sourceURL=bundle.js",
+        ]);
+        command.args([
+            "--define:process.env.NODE_ENV=globalThis.process.env.NODE_ENV".into(),
+            format!("--define:import.meta.url={}", json!(format!("file:///{file}"))),
+            format!("--define:import.meta.dirname={own_folder}"),
+            format!("--define:__dirname={own_folder}"),
+            format!("--outfile={}", folder.join("bundle.js").display()),
+            format!("--metafile={}", folder.join("report.json").display()),
+        ]);
+        NODE.quietly(&mut command, named, "cannot be bundled:", ADVICE)?;
+
+        let mut code = fs::read_to_string(folder.join("bundle.js"))?;
+        let Report { inputs } = serde_json::from_slice(&fs::read(folder.join("report.json"))?)?;
+        for input in inputs
+            .keys()
+            .filter(|input| !input.starts_with("(disabled):") && !input.starts_with('<'))
+        {
+            // An import's attributes follow its path.
+            let real = root.join(input.split(" with {").next().unwrap_or_default()).real_path()?;
+            if let Ok(name) = real.strip_prefix(&folder) {
+                // The bundle names its modules, and must be the same on every run.
+                code = code.replace(input, &format!("oloproof/{}", name.display()));
+            } else if !path.may_bundle(&real) {
+                let problem = format!(
+                    "imports {input}, which is outside the project, or holds answers or secrets"
+                );
+                return Err(named
+                    .error(
+                        problem,
+                        "move the project's file up to a folder that holds all its code",
+                    )
+                    .into());
+            }
+        }
+        let mut files = FileSet::default();
+        files.add(BUNDLE, code.as_bytes());
+        let source_map =
+            SourceMap::new(fs::read(folder.join("bundle.js.map"))?, folder, root.into());
+        Ok(Self { files, source_map: source_map.into() })
+    }
+}
