@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Dataset;
 use crate::evidence::{Digest, FILE_KEY, InputFile, parse_json, shortened};
-use crate::files::{RealPath, read_limited};
+use crate::files::{LABELS, RealPath, read_limited};
 use crate::platform::{input_files, user_dirs};
 
 const LARGEST_MIB: u64 = 32;
@@ -26,7 +26,9 @@ pub fn take_in(dataset: &Dataset, line: u64, value: &mut Value) -> Result<bool> 
     match value {
         Value::Array(items) => items.iter_mut().try_fold(false, inside),
         Value::Object(members) if let Some(Value::String(written)) = members.get(FILE_KEY) => {
-            *value = copy(dataset, line, written)?;
+            if let Value::Object(described) = copy(dataset, line, written)? {
+                members.extend(described);
+            }
             Ok(true)
         }
         Value::Object(members) => members.values_mut().try_fold(false, inside),
@@ -45,10 +47,11 @@ fn copy(dataset: &Dataset, line: u64, written: &str) -> Result<Value> {
     // The dataset may be a stranger's, and the file is sent to the system.
     let is_hidden = |part: Component| part.as_os_str().as_encoded_bytes().starts_with(b".");
     if real == dataset.path
+        || real.starts_with(folder.join(LABELS))
         || !real.strip_prefix(folder).is_ok_and(|path| !path.components().any(is_hidden))
     {
         return Err(refuse(
-            "is outside the dataset's folder, hidden, or the dataset".into(),
+            "is outside the dataset's folder, hidden, among the labels, or the dataset".into(),
             "move it beside the dataset",
         )
         .into());

@@ -166,8 +166,9 @@ impl SearchPath {
     /// Whether the file at the `real` path may be bundled: it is the project's own or a package's, and
     /// holds no answers or secrets.
     pub fn may_bundle(&self, real: &Path) -> bool {
-        let is_in_reach = real.starts_with(&self.roots[0].host_path)
-            || real.iter().any(|part| part == "node_modules");
+        let root = &self.roots[0].host_path;
+        let is_in_reach = real.starts_with(root)
+            || root.ancestors().any(|above| real.starts_with(above.join("node_modules")));
         is_in_reach && !self.withheld.iter().any(|path| path == real) && !is_private(real)
     }
 

@@ -55,8 +55,13 @@ impl GuestView {
         let files: Vec<String> =
             program.files.paths().filter(|path| !is_hosts_own(path)).map(Into::into).collect();
         let variables: Vec<&str> = program.settings.env.keys().map(String::as_str).collect();
-        let origins: Vec<&str> =
-            program.settings.network.iter().map(|target| target.origin.as_str()).collect();
+        let origins: Vec<&str> = (program
+            .settings
+            .network
+            .iter()
+            .chain(program.settings.providers.iter().map(|it| &it.endpoint.target)))
+        .map(|target| target.origin.as_str())
+        .collect();
         let models: Vec<&str> = program.settings.models.keys().map(String::as_str).collect();
         let granted = |package: &str| match package {
             "wasi:filesystem" if files.is_empty() => "denied: no file is granted".into(),

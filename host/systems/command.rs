@@ -129,17 +129,23 @@ struct CommandSystem {
 }
 
 impl CommandSystem {
+    fn program(&self) -> Result<PathBuf, BadInput> {
+        let CommandConfig { words, named, env, .. } = &self.config;
+        let path = env.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH"));
+        which::which_in(&words[0], path, &self.root).map_err(|_| {
+            named.error(
+                "names a program that cannot be found",
+                "install it, and write each argument as an item of the list",
+            )
+        })
+    }
+
     fn start(&self, variables: Vec<(String, String)>) -> Result<Process, BadInput> {
         let CommandConfig { words, named, .. } = &self.config;
-        let program = if words[0].contains(['/', '\\']) {
-            self.root.join(&words[0])
-        } else {
-            words[0].clone().into()
-        };
-        let mut command = Command::new(program);
+        let mut command = Command::new(self.program()?);
         command.args(&words[1..]).current_dir(&self.root).envs(&self.environment).envs(variables);
         Process::start(&mut command).map_err(|error| {
-            let fix = "install the program, and write each argument as an item of the list";
+            let fix = "check that it runs in a terminal";
             named.error(format!("cannot be run: {error}"), fix)
         })
     }
@@ -187,6 +193,10 @@ impl Callee for CommandSystem {
 
     fn should_report_usage(&self) -> bool {
         self.config.providers.is_empty()
+    }
+
+    async fn verify(&self) -> Result<()> {
+        Ok(self.program().map(drop)?)
     }
 
     async fn session(&self, _task: &Task) -> Result<Box<dyn Session + '_>> {

@@ -4,12 +4,22 @@ use serde_json::{Map, Value, json};
 
 use crate::evidence::{FieldPath, StreamEvent, shortened, stream_events};
 
+/// The names of the events whose data is text, and not a status or a list of sources.
+const TEXT_EVENTS: [&str; 7] = ["message", "data", "token", "chunk", "delta", "text", "content"];
+
 /// What a stream came to.
 pub struct Streamed {
     /// Its pieces of text, joined. `None` if it reported an error.
     pub text: Option<String>,
     /// One object with the last value that each field had in any event, or else the error.
     pub events: Value,
+}
+
+impl Streamed {
+    /// The status makes it a temporary failure, as a broken connection is.
+    fn failed(message: &str) -> Self {
+        Self { text: None, events: json!({"error": {"message": message, "code": 500}}) }
+    }
 }
 
 /// Reads a stream. `path` says where the text is in each event; without it, an event's data is its
@@ -24,15 +34,11 @@ pub fn read(body: &str, path: Option<&FieldPath>) -> Result<Streamed, String> {
         let error =
             Some(&json["error"]).filter(|error| !matches!(error, Value::Null | Value::Bool(false)));
         if event.name == Some("error") || json["type"] == "error" || error.is_some() {
-            // The status makes it a temporary failure, as a broken connection is.
-            return Ok(Streamed {
-                text: None,
-                events: json!({"error": {"message": event.data, "code": 500}}),
-            });
+            return Ok(Streamed::failed(&event.data));
         }
         let piece = match path {
-            _ if event.name == Some("ping") => None,
             Some(path) => path.find(&json).and_then(Value::as_str),
+            None if event.name.is_some_and(|name| !TEXT_EVENTS.contains(&name)) => None,
             None if json.is_object() => {
                 return Err(format!(
                     "sent a stream of JSON events, such as {}; say in `output_path` where the text is in each",
@@ -47,6 +53,11 @@ pub fn read(body: &str, path: Option<&FieldPath>) -> Result<Streamed, String> {
                 fields.into_iter().filter(|(_, value)| !value.is_null() && *value != json!([])),
             );
         }
+    }
+    let is_unfinished =
+        latest.get("choices").is_some_and(|choices| choices[0]["finish_reason"].is_null());
+    if is_unfinished && !stream_events(body).any(|event| event.is_end()) {
+        return Ok(Streamed::failed("the stream stopped early"));
     }
     let lack = path.map_or("no text".into(), |path| format!("no text at `{path}` (`output_path`)"));
     let text =

@@ -120,7 +120,10 @@ pub fn propose_grants(config: &Config) -> Result<String> {
     }) {
         // Only `.env` is copied from. The user's own environment is not the project's.
         let value = variables.from_file.get(name);
-        match Variables::secrets_in(name, value.map_or("0", String::as_str)).is_empty() {
+        // The file is to be committed, so a long value or an address, which may be a secret too, stays out.
+        let is_plain = value.is_none_or(|value| value.len() <= 32 && !value.contains("://"));
+        match is_plain && Variables::secrets_in(name, value.map_or("0", String::as_str)).is_empty()
+        {
             true => settings.extend(value.map(|value| (name, value))),
             false => secrets.push(name.as_str()),
         }
@@ -146,7 +149,7 @@ pub fn propose_grants(config: &Config) -> Result<String> {
     if !secrets.is_empty() {
         writeln!(
             lines,
-            "  # It reads {}, but the sandbox holds no secret. Send each in a header of its entry in `network`.",
+            "  # It reads {}, which may be secret. Send a secret in a header of an entry of `network`, and put others in `env`.",
             secrets.join(", ")
         )?;
     }

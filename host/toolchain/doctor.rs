@@ -10,7 +10,9 @@ use super::tool::{CARGO, CLANG, NODE, NPM, PYTHON, RUSTC, Tool};
 use super::{Target, c, javascript, python};
 use crate::platform::user_dirs;
 
-const CACHES: [(&str, &str); 6] = [
+const CACHES: [(&str, &str); 8] = [
+    ("inputs", "copies of the files that cases name"),
+    ("packages", "copies of installed Python packages"),
     ("compiled", "compiled components"),
     ("files", "copies of the files that guests see"),
     ("downloads", "components fetched by their digest"),

@@ -16,12 +16,7 @@ fn it_needs_consent_and_a_program_that_exists() {
     let project = running("touch ran").with_variable("OLOPROOF_TRUST", "");
     project.refuses(&[r#"run ["sh","answer.sh"] outside the sandbox"#]);
     assert!(!project.path("ran").exists());
-    project
-        .trusted()
-        .edit("oloproof.yaml", "[sh,", "[absent,")
-        .run("run")
-        .exits(5)
-        .says("cannot be run");
+    project.trusted().edit("oloproof.yaml", "[sh,", "[absent,").refuses(&["cannot be found"]);
 }
 
 #[test]

@@ -251,6 +251,12 @@ fn a_stream_of_events_and_plain_text_are_answers() {
             "output_path: t",
             Err("down"),
         ),
+        (
+            stream,
+            "data: {\"choices\":[{\"text\":\"Fa\"}]}\n\n",
+            "output_path: choices.0.text",
+            Err("stopped early"),
+        ),
         ("text/html", "<h1>Sign in</h1>", "", Err("did not answer with JSON")),
     ] {
         let server = Server::start(move |_| Reply::text(200, body).header("content-type", kind));

@@ -163,9 +163,10 @@ fn typescript_packages_give_what_they_give_under_node_with_no_build() {
         "providers: [{{provider: openai, base_url: '{}/v1', api_key_env: KEY}}]",
         server.origin
     ));
-    let uses = ["chat", "stream", "parse", "generate", "object", "streamed", "node", "fails"];
+    let uses =
+        ["chat", "stream", "parse", "generate", "object", "streamed", "node", "decoded", "fails"];
     using(project.system("env: {MODE: a}"), &uses);
-    let outputs = || Vec::from_iter((0..7).map(|id| project.output(id)));
+    let outputs = || Vec::from_iter((0..8).map(|id| project.output(id)));
     let sandboxed = project.read("oloproof.yaml").replace("app:answer", "src/bot.ts:answer");
 
     let main = "import { answer } from './src/bot.ts'; import fs from 'fs';\nconsole.log(JSON.stringify(await answer(JSON.parse(fs.readFileSync(0, 'utf8')))));";
@@ -186,7 +187,7 @@ fn typescript_packages_give_what_they_give_under_node_with_no_build() {
     let line =
         project.read("src/bot.ts").lines().position(|line| line.contains("RangeError")).unwrap()
             + 1;
-    project.assert_error(7, "failed", &format!("RangeError: no idea (at src/bot.ts:{line})"));
+    project.assert_error(8, "failed", &format!("RangeError: no idea (at src/bot.ts:{line})"));
     assert_eq!(project.run("run --json").calls(), 0);
     project.run("build").exits(0).says("dist/system.wasm");
     project.run("run --component dist/system.wasm");
@@ -208,11 +209,20 @@ fn typescript_packages_give_what_they_give_under_node_with_no_build() {
 #[test]
 #[ignore = "needs PyPI, and a minute to set up"]
 fn the_handbook_example_runs_unchanged_and_its_tokens_are_counted() {
-    let (server, folder) = (Server::start(provider), environment("handbook-environment", &["openai"]));
+    let (server, folder) =
+        (Server::start(provider), environment("handbook-environment", &["openai"]));
     let project = Project::copy_of("examples/handbook_bot").with_toolchains().trusted();
     let project = project.with_variable("VIRTUAL_ENV", folder.to_str().unwrap());
-    project.edit("oloproof.yaml", "openai,", &format!("openai, base_url: '{}/v1', api_key_env: KEY,", server.origin));
+    project.edit(
+        "oloproof.yaml",
+        "openai,",
+        &format!("openai, base_url: '{}/v1', api_key_env: KEY,", server.origin),
+    );
     project.run("run").exits(1).says("12 / 12 observed").says("12 calls, 36 tokens in");
     assert_eq!(project.output("q1"), json!({"text": "Hello", "page": "returns"}));
-    project.edit("oloproof.yaml", "  providers:\n    -", "#").run("run").exits(2).says("add `providers: [openai]`");
+    project
+        .edit("oloproof.yaml", "  providers:\n    -", "#")
+        .run("run")
+        .exits(2)
+        .says("add `providers: [openai]`");
 }

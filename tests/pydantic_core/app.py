@@ -1,5 +1,8 @@
 """Runs one file of pydantic-core's own tests, and returns the outcome of each test."""
 
+import sys
+from unittest.mock import Mock
+
 import dirty_equals  # noqa: F401 - the sandbox has the packages that the app imports
 import inline_snapshot  # noqa: F401
 import pydantic_core  # noqa: F401
@@ -9,6 +12,9 @@ import typing_inspection  # noqa: F401
 import tzdata  # noqa: F401
 
 OPTIONS = "-q -s --assert=plain --tb=no -c none.ini -p pytest_mock -p no:cacheprovider -p no:faulthandler -p no:logging"
+
+# It has native code, and outside its own file the tests only set it up.
+sys.modules["hypothesis"] = Mock()
 
 
 class Outcomes:

@@ -21,8 +21,12 @@ INDEX = os.environ.get("PIP_INDEX_URL", "https://pypi.org/simple").rstrip("/") +
 PACKAGES = "pydantic pytest pytest-mock dirty-equals inline-snapshot tzdata"
 # These need hypothesis and pytest-examples, which have native code.
 LEFT_OUT = ("test_hypothesis.py", "test_docstrings.py")
-# What the sandbox lacks, by the words that show it in a failure.
-CAUSES = {}
+# Why a test may pass natively and not in the sandbox, by the words that show it.
+CAUSES = {
+    "does not support processes": "they start a process",
+    "No usable temporary directory": "they write a file",
+    r"should_succeed_for_(custom_type|any_type_equality_checks) \d+ skipped": "they are for older Pythons",
+}
 
 binary, folder = sys.argv[1], Path(sys.argv[2])
 environment = os.environ | {
@@ -70,7 +74,7 @@ def outcomes(files, keys):
         execution = json.loads(run(binary, "inspect", "latest", "--json", "--case", file))[
             "execution"
         ]
-        assert execution.get("output"), execution
+        assert execution["status"] == "OK", execution
         found |= {f"{file} {name}": outcome for name, outcome in execution["output"].items()}
     return found
 

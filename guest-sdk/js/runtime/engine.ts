@@ -4,6 +4,7 @@ import * as sdk from "../src/index.ts";
 import { readFile } from "./files.ts";
 import { serve as serveJudge } from "./judge.ts";
 import { installNode } from "./node.ts";
+import "./streams.ts";
 import { serve as serveSystem } from "./system.ts";
 
 type Handler = (input: unknown, call?: unknown) => unknown;

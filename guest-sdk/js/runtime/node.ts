@@ -52,7 +52,8 @@ export function installNode(): Record<string, unknown> {
     stdout: stream(console.log),
     stderr: stream(console.error),
   };
-  Object.assign(globalThis, { process, Buffer, global: globalThis });
+  const setImmediate = (run: () => void, ...values: unknown[]): number => setTimeout(run, 0, ...values);
+  Object.assign(globalThis, { process, Buffer, global: globalThis, setImmediate });
   const promises = {
     readFile: async (location: Location, options?: Options) => readFileSync(location, options),
     readdir: async (location: Location, options?: { withFileTypes?: boolean }) => readdirSync(location, options),

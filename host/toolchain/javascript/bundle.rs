@@ -1,5 +1,6 @@
 //! Bundling a JavaScript or TypeScript function with all that it imports. None of its code runs.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
@@ -23,6 +24,9 @@ const BUNDLE: &str = ".oloproof/bundle.js";
 /// The modules that the engine provides: the SDK, and those of `node.ts`.
 const BUILT_IN: [&str; 9] =
     ["oloproof-sdk", "buffer", "crypto", "fs", "fs/promises", "os", "path", "process", "url"];
+/// What stand for a module's own address and folder, until the module is known.
+const OWN_URL: &str = "oloproof.ownUrl";
+const OWN_FOLDER: &str = "oloproof.ownFolder";
 const ADVICE: &str = "a package needs `npm install`; of Node's own modules the sandbox has only buffer, crypto, fs, os, \
                       path, process and url, so run an app that needs others with `command`";
 
@@ -80,7 +84,6 @@ impl Bundle {
             "import {{ {export} as handler }} from {source};\nimport * as all from {source};\noloproof.bundle = {{ handler, applies: all.applies }};"
         );
         embedded::write(&folder.join("entry.js"), entry)?;
-        let own_folder = json!(format!("/{}", file.rsplit_once('/').unwrap_or_default().0));
         command.args([
             "--bundle",
             "--format=esm",
@@ -102,9 +105,9 @@ impl Bundle {
         ]);
         command.args([
             "--define:process.env.NODE_ENV=globalThis.process.env.NODE_ENV".into(),
-            format!("--define:import.meta.url={}", json!(format!("file:///{file}"))),
-            format!("--define:import.meta.dirname={own_folder}"),
-            format!("--define:__dirname={own_folder}"),
+            format!("--define:import.meta.url={OWN_URL}"),
+            format!("--define:import.meta.dirname={OWN_FOLDER}"),
+            format!("--define:__dirname={OWN_FOLDER}"),
             format!("--outfile={}", folder.join("bundle.js").display()),
             format!("--metafile={}", folder.join("report.json").display()),
         ]);
@@ -134,9 +137,25 @@ impl Bundle {
             }
         }
         let mut files = FileSet::default();
-        files.add(BUNDLE, code.as_bytes());
+        files.add(BUNDLE, with_own_places(&code, &inputs).as_bytes());
         let source_map =
             SourceMap::new(fs::read(folder.join("bundle.js.map"))?, folder, root.into());
         Ok(Self { files, source_map: source_map.into() })
     }
+}
+
+/// Gives each module its own address and folder. In a bundle, a comment names the module that follows.
+fn with_own_places(code: &str, modules: &BTreeMap<String, IgnoredAny>) -> String {
+    let mut module = "";
+    let placed = code.split_inclusive('\n').map(|line| {
+        let named = line.trim().strip_prefix("// ").filter(|name| modules.contains_key(*name));
+        module = named.unwrap_or(module);
+        if !line.contains("oloproof.own") {
+            return Cow::Borrowed(line);
+        }
+        let folder = json!(format!("/{}", module.rsplit_once('/').unwrap_or_default().0));
+        let url = json!(format!("file:///{module}"));
+        line.replace(OWN_URL, &url.to_string()).replace(OWN_FOLDER, &folder.to_string()).into()
+    });
+    placed.collect()
 }

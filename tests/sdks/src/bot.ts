@@ -3,7 +3,6 @@
 import "dotenv/config";
 
 import { readFileSync, readdirSync } from "node:fs";
-import { readFile } from "node:fs/promises";
 import path from "node:path";
 
 import { openai as provider } from "@ai-sdk/openai";
@@ -12,10 +11,11 @@ import OpenAI from "openai";
 import { zodResponseFormat } from "openai/helpers/zod";
 import { z } from "zod";
 
+import { folder, note } from "./notes/read.ts";
+
 const client = new OpenAI();
 const ask = { model: "m", messages: [{ role: "user" as const, content: "Hi" }] };
 const Label = z.object({ label: z.string(), score: z.number() });
-const note = await readFile(new URL("../notes/a.txt", import.meta.url), "utf8");
 
 const uses: Record<string, () => unknown> = {
   chat: async () => (await client.chat.completions.create(ask)).choices[0]?.message.content,
@@ -34,7 +34,16 @@ const uses: Record<string, () => unknown> = {
   object: async () =>
     (await generateText({ model: provider.chat("m"), prompt: "Hi", output: Output.object({ schema: Label }) })).output,
   streamed: () => streamText({ model: provider.chat("m"), prompt: "Hi" }).text,
-  node: () => [note, readdirSync("notes"), readFileSync(path.join("notes", "a.txt")).toString("base64"), process.env.MODE],
+  node: () => [note, folder, readdirSync("notes"), readFileSync(path.join("notes", "a.txt")).toString("base64"), process.env.MODE],
+  decoded: async () => {
+    const halves = [[0xc3], [0xa9]].map((bytes) => new Uint8Array(bytes));
+    const stream = new ReadableStream({ pull: (it) => (halves.length ? it.enqueue(halves.shift()) : it.close()) });
+    let text = "";
+    for await (const piece of stream.pipeThrough(new TextDecoderStream())) {
+      text += piece;
+    }
+    return text;
+  },
   fails: () => {
     throw new RangeError("no idea");
   },

@@ -62,7 +62,7 @@ def _advice(error: BaseException) -> str | None:
         module = next(filter(None, [*reversed(names), error.name]), None)
         return _import_advice(module, error) if module else None
     if isinstance(error, zoneinfo.ZoneInfoNotFoundError):
-        return "the sandbox has no time zones: put the package `tzdata` on `python_path`"
+        return "the sandbox has no time zones: install the package `tzdata`, and import it"
     frames = traceback.extract_tb(error.__traceback__)
     if isinstance(error, KeyError) and frames and frames[-1].filename == "<frozen os>":
         return "the sandbox has only the variables of `env`, and never a secret"
