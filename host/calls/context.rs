@@ -102,6 +102,8 @@ struct AttemptState {
     has_met_trouble: bool,
     /// Why the run must end, if a request of an app's own SDK found that it must.
     halt: Option<Halt>,
+    /// Whether the callee has returned. Calls that it gave up on may still be under way.
+    has_returned: bool,
 }
 
 impl AttemptState {
@@ -144,7 +146,10 @@ impl CallContext {
         *attempt = AttemptState { number: attempt.number + 1, ..AttemptState::default() };
     }
 
-    pub fn end_attempt(&self, attempt: &mut Attempt) -> Result<(), Halt> {
+    /// Ends an attempt, once the model calls that it has left under way have ended too.
+    pub async fn end_attempt(&self, attempt: &mut Attempt) -> Result<(), Halt> {
+        self.state().attempt.has_returned = true;
+        self.clock.model_calls_end().await;
         let state = self.state();
         attempt.is_reusable &=
             !state.has_failed_call && !state.is_uncacheable && !state.attempt.has_met_trouble;
@@ -153,6 +158,15 @@ impl CallContext {
             (attempt.answer, attempt.retry_after) = (Err(failure), None);
         }
         state.attempt.halt.clone().map_or(Ok(()), Err)
+    }
+
+    pub(super) fn has_returned(&self) -> bool {
+        self.state().attempt.has_returned
+    }
+
+    /// Keeps one reply from being reused by later executions.
+    pub(super) fn discard(&self, call: &ModelCall) {
+        self.notify(Notice::Discarded(call.id.clone()));
     }
 
     pub(super) fn retry_count(&self) -> usize {

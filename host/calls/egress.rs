@@ -22,7 +22,7 @@ pub struct Granted {
     routes: Vec<Route>,
     /// The granted models, by the project's names for them.
     models: BTreeMap<String, Model>,
-    gateway: Gateway,
+    gateway: Arc<Gateway>,
 }
 
 impl Granted {
@@ -31,7 +31,7 @@ impl Granted {
         Self {
             routes: guest.network.iter().map(|target| network.route(target.clone(), "")).collect(),
             models: guest.models.iter().map(model).collect(),
-            gateway: Gateway::new(&guest.providers, network),
+            gateway: Gateway::new(&guest.providers, network).into(),
         }
     }
 
@@ -112,7 +112,7 @@ impl Egress for GuestEgress {
     }
 
     async fn call_provider(&self, request: HttpRequest) -> ProviderReply {
-        self.granted.gateway.answer(request, self.context.as_deref()).await
+        self.granted.gateway.clone().answer(request, self.context.clone()).await
     }
 
     async fn complete(&self, model: &str, request: ModelRequest) -> Result<ModelOutcome, Halt> {

@@ -7,12 +7,16 @@ use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
 use serde_json::{Value, json};
+use tokio::sync::oneshot;
 use url::Url;
 
+use super::CallError;
 use super::model_config::with_route;
 use super::providers::{EMBEDDINGS, RESPONSES, STREAM, is_filtered_prompt};
 use super::{CallContext, Model, Provider};
-use crate::evidence::{Digest, HttpRequest, HttpResponse, parse_json, shortened, stream_events};
+use crate::evidence::{
+    Digest, HttpRequest, HttpResponse, ModelCall, parse_json, shortened, stream_events,
+};
 use crate::net::Network;
 use crate::project::{GATEWAY_ORIGIN, ModelConfig, ProviderGrant};
 use crate::sandbox::ProviderReply;
@@ -78,11 +82,41 @@ impl Gateway {
     }
 
     /// Answers a request. `context` is that of the case which makes it, if any.
+    ///
+    /// The call goes on in a task of its own, so that it is counted even if the app gives up on it.
     pub async fn answer(
+        self: Arc<Self>,
+        request: HttpRequest,
+        context: Option<Arc<CallContext>>,
+    ) -> ProviderReply {
+        let (sender, receiver) = oneshot::channel();
+        tokio::spawn(async move {
+            let _under_way = context.as_ref().map(|context| context.clock().model_call());
+            let retries = context.as_ref().map(|context| context.retry_count());
+            let (reply, call) = self.call(request, context.as_deref()).await;
+            let has_hung_up = sender.send(reply).is_err();
+            if let Some((context, call)) = context.as_ref().zip(call)
+                && (has_hung_up || context.has_returned())
+            {
+                // From the cache it would come at once, so running again would beat the app's deadline.
+                context.discard(&call);
+                if Some(context.retry_count()) > retries {
+                    let message = "the app gave up on a model call while it was being retried";
+                    context.reject_reply(CallError::outage(message.into()).failure);
+                }
+            }
+        });
+        receiver
+            .await
+            .unwrap_or_else(|_| error(StatusCode::SERVICE_UNAVAILABLE, "the run has ended"))
+    }
+
+    /// Checks and makes a call. Also returns the call, if it was paid for now.
+    async fn call(
         &self,
         request: HttpRequest,
         context: Option<&CallContext>,
-    ) -> ProviderReply {
+    ) -> (ProviderReply, Option<Arc<ModelCall>>) {
         // Outside a case, no budget would count the call and no store would keep it.
         let context = context.ok_or(
             "a model can be called only for a case; move the call into the function".to_owned(),
@@ -92,25 +126,27 @@ impl Gateway {
                 Ok(allowed) => allowed,
                 Err(reason) => {
                     let denial = format!("denied a request to a provider: {reason}");
-                    return ProviderReply {
-                        denial: Some(denial.clone()),
-                        ..error(StatusCode::FORBIDDEN, &denial)
-                    };
+                    return (
+                        ProviderReply {
+                            denial: Some(denial.clone()),
+                            ..error(StatusCode::FORBIDDEN, &denial)
+                        },
+                        None,
+                    );
                 }
             };
         let unavailable = |why: &str| error(StatusCode::SERVICE_UNAVAILABLE, why);
-        if context.is_lost() {
-            return unavailable("an earlier call of this case has failed");
+        if context.is_lost() || context.has_returned() {
+            return (unavailable("this case has ended, or an earlier call of it has failed"), None);
         }
         let features =
             request.headers.get_all(FEATURES).iter().map(|value| (FEATURES, value.clone()));
-        let _under_way = context.clock().model_call();
         let (call, replayed) = match model.send(body, features.collect(), context).await {
             Ok(sent) => sent,
             Err(halt) => {
                 let reply = unavailable(&halt.to_string());
                 context.halt(halt);
-                return reply;
+                return (reply, None);
             }
         };
         let reply = match &call.reply {
@@ -127,7 +163,17 @@ impl Gateway {
                 None => respond(StatusCode::OK, "application/json", body.to_string()),
             },
         };
-        ProviderReply { replayed, ..reply }
+        // The app's own timeout is held against the provider's time alone, whether or not that is stored.
+        // For a stream it is about the pause between pieces, which is not known.
+        let took = Duration::try_from_secs_f64(call.latency_ms / 1000.0).unwrap_or_default();
+        let is_late =
+            took > request.timeout && call.reply.as_ref().is_ok_and(|body| body[STREAM].is_null());
+        let is_paid = replayed.is_zero();
+        if is_late && is_paid {
+            context.clock().leave_out(took - request.timeout);
+        }
+        let replayed = if is_late { replayed.min(request.timeout) } else { replayed };
+        (ProviderReply { replayed, is_late, ..reply }, is_paid.then_some(call))
     }
 
     /// Checks a request. What is sent on is the parsed body, so the provider reads what was checked.
@@ -245,5 +291,5 @@ fn respond(status: StatusCode, content_type: &'static str, body: String) -> Prov
     let headers: HeaderMap =
         headers.into_iter().map(|(name, value)| (name, HeaderValue::from_static(value))).collect();
     let response = HttpResponse { status, headers, body: body.into(), is_redacted: false };
-    ProviderReply { response, denial: None, replayed: Duration::ZERO }
+    ProviderReply { response, denial: None, is_late: false, replayed: Duration::ZERO }
 }

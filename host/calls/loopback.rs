@@ -14,13 +14,12 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
-use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 use ulid::Ulid;
 use url::Url;
 
 use super::gateway::error;
-use super::{CallContext, CallError, Gateway};
+use super::{CallContext, Gateway};
 use crate::evidence::{Digest, HttpRequest, HttpResponse};
 use crate::project::GATEWAY_ORIGIN;
 use crate::sandbox::ProviderReply;
@@ -34,7 +33,7 @@ pub struct Loopback {
 }
 
 struct Shared {
-    gateway: Gateway,
+    gateway: Arc<Gateway>,
     /// The case that each process is working on, by the digest of its key. Comparing digests takes
     /// a time that tells nothing about a key.
     cases: Mutex<HashMap<Digest, Option<Arc<CallContext>>>>,
@@ -50,7 +49,7 @@ pub struct Pass {
 
 impl Loopback {
     pub async fn start(gateway: Gateway) -> Result<Self> {
-        let shared = Arc::new(Shared { gateway, cases: Mutex::default() });
+        let shared = Arc::new(Shared { gateway: gateway.into(), cases: Mutex::default() });
         if shared.gateway.grants().is_empty() {
             return Ok(Self { shared, server: None });
         }
@@ -152,22 +151,12 @@ impl Shared {
             body: body.to_bytes().into(),
             ..HttpRequest::json(parts.method, url, None, Duration::MAX, 0)
         };
-        // In a task of its own, so that a paid call is stored even if the app hangs up.
-        let (sender, receiver) = oneshot::channel();
-        tokio::spawn(async move {
-            let Some(context) = context else {
-                return drop(sender.send(self.gateway.answer(request, None).await));
-            };
-            let (clock, retries) = (context.clock(), context.retry_count());
-            let (_under_way, mark) = (clock.model_call(), clock.mark());
-            let reply = self.gateway.answer(request, Some(&context)).await;
-            clock.replay_from(mark, reply.replayed);
-            if sender.send(reply).is_err() && context.retry_count() > retries {
-                let message = "the app gave up on a model call while it was being retried";
-                context.reject_reply(CallError::outage(message.into()).failure);
-            }
-        });
-        Ok(receiver.await?)
+        let mark = context.as_ref().map(|context| context.clock().mark());
+        let reply = self.gateway.clone().answer(request, context.clone()).await;
+        context
+            .zip(mark)
+            .inspect(|(context, mark)| context.clock().replay_from(*mark, reply.replayed));
+        Ok(reply)
     }
 
     fn cases(&self) -> MutexGuard<'_, HashMap<Digest, Option<Arc<CallContext>>>> {

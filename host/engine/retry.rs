@@ -17,7 +17,7 @@ pub async fn execute(callee: &dyn Callee, context: &Arc<CallContext>) -> Result<
         let stopwatch = context.clock().stopwatch();
         let mut attempt = session.attempt(context).await?;
         let latency_ms = milliseconds(stopwatch.elapsed());
-        context.end_attempt(&mut attempt)?;
+        context.end_attempt(&mut attempt).await?;
         own_usage.append(&mut attempt.usage);
         log += &attempt.log;
 

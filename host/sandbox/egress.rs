@@ -54,6 +54,8 @@ pub struct ProviderReply {
     pub response: HttpResponse,
     /// Why the request was not allowed, if it was not.
     pub denial: Option<String>,
+    /// Whether the provider took longer than the timeout that the guest set.
+    pub is_late: bool,
     /// The time that it took at first, if it has come from the cache.
     pub replayed: std::time::Duration,
 }

@@ -129,9 +129,14 @@ impl Traffic {
         };
         let sent = match self.egress.is_provider(&request.url) {
             true => {
-                let ProviderReply { response, denial, replayed } =
+                let mark = self.egress.clock().mark();
+                let ProviderReply { response, denial, is_late, replayed } =
                     self.egress.call_provider(request).await;
                 denial.into_iter().for_each(|denial| self.note_error(denial));
+                if is_late {
+                    self.egress.clock().replay_from(mark, replayed);
+                    return Err(HttpError::HttpResponseTimeout);
+                }
                 Ok((response, replayed))
             }
             false => self.egress.send(request).await.map(|response| (response, Duration::ZERO)),

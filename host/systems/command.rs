@@ -263,7 +263,7 @@ impl Session for &CommandSystem {
             ended = exchange => ended,
         };
         drop((process, pass));
-        context.clock().model_calls_end().await;
+
         let log = self.redactor.text(&log.take());
         let attempt = match ended {
             Ok((.., status)) => self.attempt_from(status?, output, &log),

@@ -29,6 +29,10 @@ pub fn read(body: &str, path: Option<&FieldPath>) -> Result<Streamed, String> {
     let is_last = |event: &StreamEvent| {
         event.is_end() || (path.is_none() && matches!(event.name, Some("done" | "end")))
     };
+    // One piece of plain text may look like JSON, so it takes all of them to tell.
+    let is_text = |event: &StreamEvent| event.name.is_none_or(|name| TEXT_EVENTS.contains(&name));
+    let is_json = (stream_events(body).take_while(|event| !is_last(event)).filter(is_text))
+        .all(|event| event.json().is_some_and(|json| json.is_string() || json.is_object()));
     for event in stream_events(body).take_while(|event| !is_last(event)) {
         let json = event.json().unwrap_or_default();
         let error =
@@ -38,14 +42,15 @@ pub fn read(body: &str, path: Option<&FieldPath>) -> Result<Streamed, String> {
         }
         let piece = match path {
             Some(path) => path.find(&json).and_then(Value::as_str),
-            None if event.name.is_some_and(|name| !TEXT_EVENTS.contains(&name)) => None,
+            None if !is_text(&event) => None,
+            None if !is_json => Some(event.data.as_str()),
             None if json.is_object() => {
                 return Err(format!(
                     "sent a stream of JSON events, such as {}; say in `output_path` where the text is in each",
                     shortened(&event.data, 200)
                 ));
             }
-            None => json.as_str().or(Some(&event.data)),
+            None => json.as_str(),
         };
         piece.inspect(|piece| text.get_or_insert_default().push_str(piece));
         if let Value::Object(fields) = json {

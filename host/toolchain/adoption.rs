@@ -111,9 +111,11 @@ pub fn propose_grants(config: &Config) -> Result<String> {
         )?;
     }
     let variables = Variables::read([config, config], true)?;
-    let names = found(
+    let mut names = found(
         r#"(?:environ(?:\.get)?|getenv|process\.env)\s*[\[(]\s*["'](\w+)["']|process\.env\.(\w+)"#,
     )?;
+    // A class of settings reads variables that the code never names.
+    names.extend(variables.from_file.keys().cloned());
     let (mut settings, mut secrets) = (BTreeMap::new(), Vec::new());
     for name in names.iter().filter(|name| {
         !providers.iter().any(|it| name.starts_with(&format!("{}_API", it.to_uppercase())))
@@ -131,7 +133,7 @@ pub fn propose_grants(config: &Config) -> Result<String> {
     if !settings.is_empty() {
         writeln!(
             lines,
-            "  # The sandbox does not read .env. These are the settings that the code uses.\n  env: {}",
+            "  # The sandbox does not read .env. These are its settings.\n  env: {}",
             json!(settings)
         )?;
     }
@@ -149,7 +151,7 @@ pub fn propose_grants(config: &Config) -> Result<String> {
     if !secrets.is_empty() {
         writeln!(
             lines,
-            "  # It reads {}, which may be secret. Send a secret in a header of an entry of `network`, and put others in `env`.",
+            "  # It may read {}, which may be secret. Send a secret in a header of an entry of `network`, and put others in `env`.",
             secrets.join(", ")
         )?;
     }

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::{Program, Setup};
-use crate::evidence::BadInput;
+use crate::evidence::{BadInput, printable};
 use crate::net::Network;
-use crate::project::{Concurrency, Config, GuestConfig, Paths, TextSource, Variables};
+use crate::project::{
+    Concurrency, Config, GuestConfig, Paths, Role, Target, TextSource, Variables,
+};
 
 /// What a system or an evaluator may draw on while it is loaded.
 pub struct Loader<'a> {
@@ -27,8 +29,27 @@ impl Loader<'_> {
         source.contents(&self.config.root)
     }
 
+    /// Says which settings of `.env` an app goes without. It would quietly use its defaults.
+    fn note_unseen_settings(&self, guest: &GuestConfig) -> Result<()> {
+        let (targets, given) = (self.config.targets(), guest.sandbox_environment());
+        let is_unseen = |(name, value): &(&String, &String)| {
+            Variables::secrets_in(name, value).is_empty()
+                && given.iter().all(|(known, _)| known != *name)
+                && !targets.iter().flat_map(Target::variables).any(|used| used == *name)
+        };
+        let names = Vec::from_iter(
+            self.variables.from_file.iter().filter(is_unseen).map(|it| printable(it.0)),
+        );
+        if guest.role != Role::System || guest.providers.is_empty() || names.is_empty() {
+            return Ok(());
+        }
+        let names = names.join(", ");
+        self.setup.ui.note(&format!("Warning: .env sets {names}, which the sandbox does not see. If the app reads one, add it to `system.env`.\n"))
+    }
+
     /// Reads a guest, and connects it to the origins and the models that it is granted.
     pub async fn program(&mut self, guest: &GuestConfig) -> Result<Arc<Program>> {
+        self.note_unseen_settings(guest)?;
         let program = Program::read(self.config, self.paths.guest(guest), self.setup).await?;
         let program = Arc::new(program.connected_to(self.network, self.concurrency));
         self.programs.push(program.clone());

@@ -179,3 +179,20 @@ fn each_concurrent_case_has_its_own_calls() {
         }
     }
 }
+
+#[test]
+fn the_apps_own_timeout_holds_on_every_run_and_its_call_is_counted() {
+    let server = Server::start(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(1500));
+        completion("Hello")
+    });
+    let hasty = APP.replace("headers))", "headers), timeout=0.3)").replace("        except urllib", "        except TimeoutError:\n            return {'label': 'sorry'}\n        except urllib");
+    for kind in &KINDS[..2] {
+        let project = app(kind, &server, "");
+        for edit in ["# One", "# Two"] {
+            project.write("app.py", format!("{hasty}\n{edit}")).run("run").exits(1);
+            let execution = project.case(0)["execution"].take();
+            assert_eq!(execution["usage"][0]["input_tokens"], 10, "{kind}: {execution}");
+        }
+    }
+}

@@ -242,6 +242,7 @@ fn a_stream_of_events_and_plain_text_are_answers() {
     for (kind, body, keys, outcome) in [
         (stream, pieces, "output_path: t, usage: {input_tokens: used}", Ok("Faro")),
         (stream, "data: Fa\n\nevent: ping\ndata: x\n\ndata:  ro\ndata: 1\n\n", "", Ok("Fa ro\n1")),
+        (stream, "data: say\n\ndata:  \"hi\"\n\ndata: {}\n\n", "", Ok("say \"hi\"{}")),
         ("text/plain", "Faro", "", Ok("Faro")),
         (stream, pieces, "", Err("say in `output_path` where the text is")),
         (stream, pieces, "output_path: text", Err("no text at `text`")),

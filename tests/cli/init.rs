@@ -98,23 +98,28 @@ fn a_project_is_written_around_a_function_with_the_grants_that_its_code_shows() 
     project
         .write("src/bot/search.py", "find = 'https://search.example.com/v1'")
         .write("unused.py", "'https://unused.example.com'");
-    project.write(".env", "TONE=kind\nSEARCH_TOKEN=sk-canary-1\nOPENAI_API_KEY=sk-canary-2");
+    project
+        .write(".env", "TONE=kind\nTOP_K=7\nSEARCH_TOKEN=sk-canary-1\nOPENAI_API_KEY=sk-canary-2");
     project.run("init --system bot.ap:answer").exits(2).says("bot/ap.py");
     project
         .run("init --system bot.app:answer")
         .exits(0)
         .says("providers: [openai]")
-        .says("It reads SEARCH_TOKEN,");
+        .says("It may read SEARCH_TOKEN,");
     let config = project.read("oloproof.yaml");
     for line in [
         r#"files: ["prompts/main.txt"]"#,
-        r#"env: {"TONE":"kind"}"#,
+        r#"env: {"TONE":"kind","TOP_K":"7"}"#,
         r#"network: ["https://search.example.com"]"#,
     ] {
         assert!(config.contains(line) && !config.contains("sk-canary"), "{config}");
     }
     project.run("init --system bot.app:answer").exits(2).says("in the way");
     project.run("run").exits(2).says("needs your consent");
-    project.run("run --trust").exits(3);
+    project
+        .edit("oloproof.yaml", r#","TOP_K":"7""#, "")
+        .run("run --trust")
+        .exits(3)
+        .says(".env sets TOP_K,");
     assert_eq!(project.output("first"), "kind!");
 }

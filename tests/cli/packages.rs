@@ -118,3 +118,15 @@ fn a_slow_import_is_paid_once_and_nothing_of_a_case_survives_into_the_next() {
     // A snapshot cannot hold an open file.
     assert_eq!(distinct(&python(&format!("kept = open('note.txt')\n{app}"))), [5, 1, 1, 5, 5]);
 }
+
+#[test]
+fn a_granted_database_is_read_and_a_pool_may_start_a_loop() {
+    let project = python(
+        "import asyncio, sqlite3\nfrom concurrent.futures import ThreadPoolExecutor\n\
+         async def read():\n    return sqlite3.connect('a.db').execute('select * from t').fetchone()[0]\n\
+         async def answer(case):\n    return {'label': ThreadPoolExecutor().submit(asyncio.run, read()).result()}",
+    );
+    let database = rusqlite::Connection::open(project.path("a.db")).unwrap();
+    database.execute_batch("CREATE TABLE t AS SELECT 'yes'").unwrap();
+    project.system("files: [a.db]").run("run").exits(0);
+}

@@ -163,10 +163,12 @@ fn typescript_packages_give_what_they_give_under_node_with_no_build() {
         "providers: [{{provider: openai, base_url: '{}/v1', api_key_env: KEY}}]",
         server.origin
     ));
-    let uses =
-        ["chat", "stream", "parse", "generate", "object", "streamed", "node", "decoded", "fails"];
+    let uses = [
+        "chat", "stream", "parse", "generate", "object", "streamed", "node", "hasty", "decoded",
+        "fails",
+    ];
     using(project.system("env: {MODE: a}"), &uses);
-    let outputs = || Vec::from_iter((0..8).map(|id| project.output(id)));
+    let outputs = || Vec::from_iter((0..9).map(|id| project.output(id)));
     let sandboxed = project.read("oloproof.yaml").replace("app:answer", "src/bot.ts:answer");
 
     let main = "import { answer } from './src/bot.ts'; import fs from 'fs';\nconsole.log(JSON.stringify(await answer(JSON.parse(fs.readFileSync(0, 'utf8')))));";
@@ -187,7 +189,7 @@ fn typescript_packages_give_what_they_give_under_node_with_no_build() {
     let line =
         project.read("src/bot.ts").lines().position(|line| line.contains("RangeError")).unwrap()
             + 1;
-    project.assert_error(8, "failed", &format!("RangeError: no idea (at src/bot.ts:{line})"));
+    project.assert_error(9, "failed", &format!("RangeError: no idea (at src/bot.ts:{line})"));
     assert_eq!(project.run("run --json").calls(), 0);
     project.run("build").exits(0).says("dist/system.wasm");
     project.run("run --component dist/system.wasm");

@@ -1,6 +1,7 @@
 // The engine that runs a project's bundle, which the host has put among the guest's files.
 
 import * as sdk from "../src/index.ts";
+import "./abort.ts";
 import { readFile } from "./files.ts";
 import { serve as serveJudge } from "./judge.ts";
 import { installNode } from "./node.ts";

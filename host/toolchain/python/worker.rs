@@ -152,7 +152,6 @@ impl Worker {
             _ = listen => false,
         };
         pass.set_case(None);
-        clock.model_calls_end().await;
 
         let outcome = if reply.ends_with(b"\n") {
             Ok(reply)

@@ -7,7 +7,7 @@ the result. The project's own modules arrive later, as files.
 import gc
 import sys
 
-from . import event_loop, loading, snapshots, standard_library, web
+from . import databases, event_loop, loading, snapshots, standard_library, threads, web
 from .answerer import Answerer
 from .evaluator import Evaluator
 from .preparation import Preparation
@@ -19,6 +19,8 @@ event_loop.install()
 web.install()
 loading.install()
 snapshots.install()
+threads.install()
+databases.install()
 
 # An instance pays for each page of the snapshot that it writes to. Left to the instance, freeing
 # this cache or collecting these objects would write to most of them.

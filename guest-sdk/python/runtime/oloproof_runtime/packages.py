@@ -67,7 +67,6 @@ def enable(settings: dict[str, Any]) -> None:
         sys.dont_write_bytecode = True
         os.environ.setdefault("HOME", "/home")
         stand_ins.install_tls()
-        threads.install()
 
 
 def warm_up(settings: dict[str, Any]) -> None:

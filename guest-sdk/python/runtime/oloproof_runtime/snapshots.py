@@ -15,7 +15,7 @@ from . import web
 MOST_DESCRIPTORS = 512
 
 # The generators that were seeded by chance. One with a seed of its own keeps its state.
-_unseeded: weakref.WeakSet[random.Random] = weakref.WeakSet([random._inst])  # type: ignore[attr-defined]
+_unseeded: weakref.WeakSet[random.Random] = weakref.WeakSet([random._inst])
 _seed = random.Random.seed
 _is_frozen = True
 

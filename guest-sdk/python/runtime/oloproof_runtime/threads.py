@@ -1,6 +1,8 @@
 """Running what would go to a pool of threads on the only thread there is."""
 
-from collections.abc import Callable
+import asyncio
+import contextlib
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
@@ -14,10 +16,27 @@ def _submit(
 ) -> Future[Any]:
     future: Future[Any] = Future()
     try:
-        future.set_result(function(*args, **kwargs))
+        with _outside_any_loop():
+            future.set_result(function(*args, **kwargs))
     except Exception as error:  # noqa: BLE001 - the future raises it
         future.set_exception(error)
     return future
+
+
+@contextlib.contextmanager
+def _outside_any_loop() -> Iterator[None]:
+    """A real worker has no running loop or task, and so may start its own."""
+    loop: Any = asyncio._get_running_loop()
+    task = loop and asyncio.current_task()
+    if task:
+        asyncio._leave_task(loop, task)
+    asyncio._set_running_loop(None)
+    try:
+        yield
+    finally:
+        asyncio._set_running_loop(loop)
+        if task:
+            asyncio._enter_task(loop, task)
 
 
 def patch_anyio(module: Any) -> None:
