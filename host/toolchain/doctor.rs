@@ -11,14 +11,14 @@ use super::{Target, c, javascript, python};
 use crate::platform::user_dirs;
 
 const CACHES: [(&str, &str); 8] = [
-    ("inputs", "copies of the files that cases name"),
-    ("packages", "copies of installed Python packages"),
     ("compiled", "compiled components"),
     ("files", "copies of the files that guests see"),
     ("downloads", "components fetched by their digest"),
     ("python", "the Python runtime"),
     ("bytecode", "compiled Python modules"),
     ("javascript", "the JavaScript toolchain"),
+    ("inputs", "copies of the files that cases name"),
+    ("packages", "copies of installed Python packages"),
 ];
 
 #[derive(Serialize)]
