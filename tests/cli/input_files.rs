@@ -21,7 +21,10 @@ fn with_files(project: &Project) -> &Project {
 
 #[test]
 fn prompts_and_judges_send_them_as_such_and_an_edit_is_noticed() {
-    let server = Server::start(|_| completion(r#"{"pass": true, "rationale": "Fine"}"#));
+    let server = Server::start(|request| match request.body.contains("Correct") {
+        true => completion(r#"{"pass": true, "rationale": "Fine"}"#),
+        false => completion("yes"),
+    });
     let last = |count: usize| {
         server.requests().iter().rev().take(count).map(|it| it.body.clone()).collect::<String>()
     };
