@@ -129,7 +129,7 @@ fn project_with(dataset: &str) -> (TempDir, Project) {
     fs::write(folder.path().join(dataset), "").unwrap();
     (
         folder,
-        ProjectFile::load(&config, None)
+        ProjectFile::load(&config)
             .unwrap()
             .open(Consent::Given, Setup { may_install: false, ui: Arc::new(Terminal::default()) })
             .unwrap(),
@@ -168,7 +168,7 @@ evaluators:
 #[test]
 fn configurations() {
     let samples = [examples("oloproof.yaml"), vec![CONFIG.into(); 5]].concat();
-    fuzz_file("other.yaml", &samples, |path, _| drop(ProjectFile::load(path, None)));
+    fuzz_file("other.yaml", &samples, |path, _| drop(ProjectFile::load(path)));
 }
 
 #[test]

@@ -6,7 +6,8 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::ProjectFile;
-use crate::evidence::BadInput;
+use super::SystemChoice;
+use crate::evidence::{BadInput, printable};
 use crate::files::{NamedPath, RealPath};
 use crate::platform::user_dirs;
 use crate::project::{Code, Config, Consent, GuestConfig, LocatedCode, LocatedGuest, Role};
@@ -30,13 +31,15 @@ pub enum Built<'a> {
         /// The name and the version that a system gives itself.
         stated_name: Option<(String, Option<String>)>,
         bytes: usize,
+        /// How many of the project's `files` it carries.
+        granted_files: usize,
     },
 }
 
 impl Builder {
     /// Builds each guest that has a `source`, and each sandboxed function.
     pub async fn build_all(&self, path: &Path) -> Result<()> {
-        let file = ProjectFile::load(path, None)?;
+        let files = ProjectFile::load_each(path, &SystemChoice::default())?;
         let can_be_built = |guest: &&GuestConfig| {
             matches!(
                 guest.code,
@@ -45,14 +48,21 @@ impl Builder {
                     | Code::JavaScript { .. }
             )
         };
-        let guests: Vec<_> = file.config.guests().filter(can_be_built).collect();
+        let mut guests = Vec::new();
+        for (index, file) in files.iter().enumerate() {
+            // Every system has the same judges.
+            let is_new = |guest: &&GuestConfig| index == 0 || guest.role == Role::System;
+            guests.extend(
+                file.config.guests().filter(can_be_built).filter(is_new).map(|guest| (file, guest)),
+            );
+        }
         if guests.is_empty() {
             let fix = "add `source: FOLDER` beside `component`";
             return Err(BadInput::new(path.display(), "there is nothing to build", fix).into());
         }
-        for guest in guests {
+        for (file, guest) in guests {
             match &guest.code {
-                Code::Python { .. } => self.build_python(&file, guest).await?,
+                Code::Python { .. } => self.build_python(file, guest).await?,
                 Code::JavaScript { .. } => self.build_javascript(&file.config, guest).await?,
                 _ => self.build_source(&file.config, guest).await?,
             }
@@ -80,10 +90,11 @@ impl Builder {
             options: self.options,
             ui: &*self.setup.ui,
         };
-        match build.run().await? {
-            Some(bytes) => self.write(project, guest, file, &bytes).await,
-            None => (self.on_built)(&Built::Unchanged(file)),
-        }
+        let bytes = match (build.run().await?, previous) {
+            (Some(bytes), _) => bytes,
+            (None, previous) => previous.map(ComponentFile::without_files).unwrap_or_default(),
+        };
+        self.write(project, guest, file, bytes, &[]).await
     }
 
     /// Makes a component of the Python runtime with the function's modules in it.
@@ -107,7 +118,7 @@ impl Builder {
         let declared = Program::read(project, &located, setup).await?.verify().await?;
         let (name, version) =
             declared.map_or((None, None), |declared| (declared.name, declared.version));
-        let system = file.system();
+        let system = &file.system;
         bundle.identify(
             guest.role,
             name.unwrap_or(system.name.clone()),
@@ -133,39 +144,58 @@ impl Builder {
         &self,
         project: &Config,
         guest: &GuestConfig,
-        mut bytes: Vec<u8>,
+        bytes: Vec<u8>,
         sets: &[&FileSet],
     ) -> Result<()> {
-        for files in sets {
-            files.visit(|path, contents| append_file(&mut bytes, path, contents))?;
-        }
         let written = match guest.role {
+            Role::System if project.is_entrant => format!("dist/{}.wasm", file_name(&guest.name)),
             Role::System => "dist/system.wasm".into(),
             Role::Judge => format!("dist/judge-{}.wasm", file_name(&guest.name)),
         };
-        self.write(project, guest, &NamedPath { written, ..guest.code.named().clone() }, &bytes)
-            .await
+        self.write(
+            project,
+            guest,
+            &NamedPath { written, ..guest.code.named().clone() },
+            bytes,
+            sets,
+        )
+        .await
     }
 
-    /// Checks that a component fits its role, and writes it if it has changed.
+    /// Puts the granted files and these `sets` into a component, checks that it fits its role, and
+    /// writes it if it has changed.
     async fn write(
         &self,
         project: &Config,
         guest: &GuestConfig,
         file: &NamedPath,
-        bytes: &[u8],
+        mut bytes: Vec<u8>,
+        sets: &[&FileSet],
     ) -> Result<()> {
-        let path = project.root.join(&file.written);
+        let mut files = FileSet::default();
+        match LocatedGuest::files_for_build(project, guest) {
+            Ok(granted) => granted.iter().try_for_each(|file| files.add_from_disk(file))?,
+            // Data that users fetch for themselves may not be here yet.
+            Err(error) => self.setup.ui.note(&format!(
+                "Warning: {} gets none of its `files`, so do not hand it over. {error}\n",
+                printable(&file.written)
+            ))?,
+        }
+        let granted_files = files.paths().count();
+        sets.iter().for_each(|set| files.add_all(set));
+        files.visit(|path, contents| append_file(&mut bytes, path, contents))?;
+
+        let (path, bytes) = (project.root.join(&file.written), &bytes[..]);
         if fs::read(&path).is_ok_and(|old| old == bytes) {
             return (self.on_built)(&Built::Unchanged(file));
         }
         let code = Code::Component { file: file.clone(), source: None };
         let settings = GuestConfig { code, ..guest.clone() };
         let program =
-            Program::of_component(settings, ComponentFile::new(bytes, file)?, &self.setup);
+            Program::of_component(settings, ComponentFile::new(bytes, file)?, &self.setup)?;
         let stated_name = program.stated_name().await?;
         user_dirs::write_whole(&path, bytes)?;
-        (self.on_built)(&Built::Written { file, stated_name, bytes: bytes.len() })
+        (self.on_built)(&Built::Written { file, stated_name, bytes: bytes.len(), granted_files })
     }
 }
 
@@ -181,10 +211,10 @@ fn file_name(name: &str) -> String {
 /// Prepares a newly written example to run. Returns false if it still needs its data, a key or a
 /// service.
 pub async fn prepare_example(path: &Path, language: Language, builder: Builder) -> Result<bool> {
-    let file = ProjectFile::load(path, None)?;
+    let file = ProjectFile::load(path)?;
     restamp(&file.config)?;
-    // Only JavaScript components are too large to ship prebuilt.
-    if language == Language::Js {
+    // These components are too large to ship prebuilt.
+    if matches!(language, Language::Js | Language::Go) {
         for guest in file.config.guests() {
             if let Err(error) = builder.build_source(&file.config, guest).await {
                 builder.setup.ui.note("The project is written, and needs `oloproof build`.\n")?;

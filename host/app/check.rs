@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::ProjectFile;
 use super::Workspace;
 use super::sizing::EligibleCases;
 use crate::decision::{Feasibility, exit_code};
@@ -25,10 +26,10 @@ pub struct CheckedProject {
 /// or the first case.
 pub async fn check(
     workspace: &Workspace,
+    file: ProjectFile,
     id: Option<&str>,
     tries_a_case: bool,
 ) -> Result<CheckedProject> {
-    let file = workspace.project_file()?;
     let policy = workspace.policy_for_project(&file.config)?;
     let project = workspace.open(file)?;
     let plan = project.plan().await?;

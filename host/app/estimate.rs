@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
+use super::ProjectFile;
 use super::judge_labels::labels_to_judge;
 use super::run::Inputs;
 use super::{RunOptions, Workspace};
@@ -16,6 +17,9 @@ use crate::store::Store;
 /// What `run --estimate` prints.
 #[derive(Serialize)]
 pub struct Estimate {
+    /// The system's name, if it is one of several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub system: Option<String>,
     pub cases: u64,
     /// The system, and then each judge that is called.
     pub callees: Vec<EstimateLine>,
@@ -50,12 +54,16 @@ impl Estimate {
             total += line.usage?;
             Some(total)
         });
-        Self { cases, callees, total }
+        Self { system: None, cases, callees, total }
     }
 }
 
-pub async fn estimate(workspace: &Workspace, options: &RunOptions) -> Result<Estimate> {
-    let Inputs { project, plan, folder, .. } = &Inputs::load(workspace, options).await?;
+pub async fn estimate(
+    workspace: &Workspace,
+    file: ProjectFile,
+    options: &RunOptions,
+) -> Result<Estimate> {
+    let Inputs { project, plan, folder, .. } = &Inputs::load(workspace, file, options).await?;
     let store = Store::open(folder)?;
     let answers = options.reusable_runs(plan, store.as_ref(), RunRole::Candidate)?;
     let mut estimator =
@@ -100,7 +108,10 @@ pub async fn estimate(workspace: &Workspace, options: &RunOptions) -> Result<Est
     };
     let lines =
         [(None, &*plan.system)].into_iter().chain(judges).map(line).collect::<Result<_>>()?;
-    Ok(Estimate::new(cases, lines))
+    Ok(Estimate {
+        system: plan.is_entrant.then(|| plan.system_name.clone()),
+        ..Estimate::new(cases, lines)
+    })
 }
 
 /// The usage of one run's executions. Step `n` holds how many executions had an `n`th usage record,

@@ -65,7 +65,7 @@ pub fn summarize(workspace: &Workspace, store: Store, results: RunResults) -> Re
 
 /// Names the parts of the project that have changed since the run.
 async fn changes(workspace: &Workspace, then: &Manifest) -> Result<Vec<&'static str>> {
-    let project = workspace.open_quietly()?;
+    let project = workspace.open_quietly(&then.system_name)?;
     let plan = project.plan().await?;
     // An unchanged file need not be parsed.
     let has_same_cases = project.dataset.digest()? == then.dataset_digest

@@ -11,8 +11,7 @@ use super::lifecycle::ActiveRun;
 use super::suite::StoredSuite;
 use super::{Conclusion, Workspace};
 use crate::datasets::Scores;
-use crate::engine::EvaluationPlan;
-use crate::engine::Sources;
+use crate::engine::{EvaluationPlan, Sources};
 use crate::evaluators::{Evaluator, Imported};
 use crate::evidence::{Analysis, BadInput, Case, Criterion, SuiteBuilder};
 use crate::project::{Concurrency, Retries};
@@ -90,6 +89,9 @@ fn plan_for(path: &Path, scores: &Scores) -> EvaluationPlan {
         system: Arc::new(RecordedSystem::new(&json!(name), answers.collect())),
         system_name: name,
         system_version: None,
+        is_entrant: false,
+        component: None,
+        lower_is_better: Vec::new(),
         is_native: false,
         is_service: false,
         has_version: false,

@@ -10,7 +10,7 @@ use super::suite::StoredSuite;
 use super::summary::Purpose;
 use super::{Summary, results};
 use crate::decision::{Policy, why_every_case_runs};
-use crate::engine::{EvaluationPlan, Job, LabelCheck, LiveEarlyStopping, Sources};
+use crate::engine::{EvaluationPlan, Job, LabelCheck, LiveEarlyStopping, Schedule, Slots, Sources};
 use crate::evidence::{
     Digest, Event, Manifest, MetricKind, MetricSpec, Run, RunStatus, Source, Spent, Stopped, Suite,
     Totals, count_of, shortened,
@@ -105,36 +105,64 @@ impl<'a> ActiveRun<'a> {
         if let Some(role) = role {
             self.observer = ui.observe(&self.run, role);
         }
+        let schedule: &mut dyn Schedule = match &mut early_stopping {
+            Some(stopping) => stopping,
+            None => &mut (),
+        };
+        self.call_cases(sources, stop, schedule, Slots::new(self.plan.concurrency)).await;
+        Ok(self.totals)
+    }
+
+    /// Executes one of the runs of a ranking, and records how it ended. No rule is decided.
+    pub async fn enter(
+        mut self,
+        ui: &dyn Ui,
+        sources: &Sources,
+        stop: Stop,
+        schedule: &mut dyn Schedule,
+        slots: Slots,
+    ) -> Result<Run> {
+        self.observer = ui.observe(&self.run, RunRole::Entrant);
+        self.call_cases(sources, stop, schedule, slots).await;
+        Ok(self.conclude(None)?.results.run)
+    }
+
+    async fn call_cases(
+        &mut self,
+        sources: &Sources,
+        stop: Stop,
+        schedule: &mut dyn Schedule,
+        slots: Slots,
+    ) {
         let Suite { digest, cases, .. } = self.run.manifest.suite;
         self.observer.event(&Event::RunPhaseChanged { status: RunStatus::Running });
         self.observer.event(&Event::RunStarted { suite_digest: digest, cases });
-
         let job = Job {
             store: self.store,
             run: &self.run,
             suite: self.suite,
             plan: self.plan,
-            early_stopping: early_stopping.as_mut(),
+            schedule,
+            slots,
             sources,
             stop: stop.clone(),
         };
         self.totals = job.run(&mut *self.observer).await;
         self.observer.cases_ended();
-
         info!(
             run = self.run.id,
             done = self.totals.done,
             cached = self.totals.cached,
             "calls ended"
         );
-        let calls_saved = early_stopping.map_or(0, |stopping| stopping.calls_saved());
+
+        let calls_saved = cases * u64::from(self.plan.analysis.replicates) - self.totals.done;
         self.run.spent = Some(self.plan.meter.end_run());
         (self.run.status, self.run.stop_cause) = match stop.cause() {
             Some(StopCause::Decided) if calls_saved > 0 => (RunStatus::DecidedEarly, None),
             Some(StopCause::Decided) | None => (RunStatus::Decided, None),
             Some(cause) => (cause.status(), Some(cause.to_string())),
         };
-        Ok(self.totals)
     }
 
     /// Ends a run whose results were copied from shards. `gaps` says which of them are lacking.
@@ -239,6 +267,10 @@ pub fn manifest(
         is_baseline: false,
         resumes: Vec::new(),
         rejudges: None,
+        is_entrant: plan.is_entrant,
+        is_raced: false,
+        component: plan.component.clone(),
+        lower_is_better: plan.lower_is_better.clone(),
         criteria: plan.criteria.clone(),
         analysis: plan.analysis.clone(),
         dataset_digest: stored.dataset_digest,

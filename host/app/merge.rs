@@ -27,7 +27,7 @@ pub async fn merge(
     folders: &[PathBuf],
     baseline: Option<&str>,
 ) -> Result<Conclusion> {
-    let file = workspace.project_file()?;
+    let file = workspace.only_project_file()?;
     let policy = workspace.policy_for_project(&file.config)?;
     let baseline = workspace.baseline(baseline)?;
     let folder = workspace.folder()?;

@@ -1,82 +1,69 @@
-//! Loads a project: reads its file, resolves its paths, and loads its system and evaluators.
+//! Opens a project: resolves its paths, and loads its system and evaluators.
 
-use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::json;
 use tracing::info;
 
-use crate::calls::{Meter, model_keys, read_models};
-use crate::datasets::{Dataset, DatasetConfig, DatasetScan};
+use super::ProjectFile;
+use crate::calls::{Callee, Meter};
+use crate::datasets::{Dataset, DatasetScan};
 use crate::engine::EvaluationPlan;
 use crate::evaluators::{Evaluator, EvaluatorConfig};
-use crate::evidence::{BadInput, Case, Shard, shortened};
-use crate::files::list_of;
+use crate::evidence::{BadInput, Case, Criterion, Shard, shortened};
 use crate::net::{Network, RateLimits};
-use crate::project::{Config, ConfigFile, Consent, Paths, SliceCounter, Variables};
+use crate::project::{Config, Consent, Paths, Requests, SliceCounter, Variables};
+use crate::toolchain::{Loader, Program, Setup};
 
-use crate::systems::{GuestSystem, LoadContext, SystemConfig};
-use crate::toolchain::{Loader, Setup};
-
-/// The validated contents of `oloproof.yaml`. The paths in it have not been checked yet.
-pub struct ProjectFile {
-    pub config: Config,
-    dataset: DatasetConfig,
-    system: SystemConfig,
-    evaluators: Vec<EvaluatorConfig>,
-    /// Whether the system is a component that was named on the command line.
-    is_replaced: bool,
-}
+use crate::systems::{LoadContext, SystemConfig};
 
 impl ProjectFile {
-    pub fn schema() -> Value {
-        let models = json!({"type": "object", "additionalProperties": model_keys().schema()});
-        ConfigFile::keys()
-            .with("dataset", DatasetConfig::schema())
-            .with("system", SystemConfig::schema())
-            .with("evaluators", list_of(EvaluatorConfig::schema()))
-            .with("models", models)
-            .schema()
-    }
-
-    /// Reads the project file at `path`. `component`, if given, replaces the project's system.
-    pub fn load(path: &Path, component: Option<&Path>) -> Result<Self, BadInput> {
-        let file = ConfigFile::load(path)?;
-        let models = read_models(&file)?;
-        let dataset = DatasetConfig::read(&file.document)?;
-        let own_system = SystemConfig::read(&file.document, &models)?;
-        let system = component.map(|file| own_system.replaced_by(file)).unwrap_or(own_system);
-        let evaluators = EvaluatorConfig::read_all(&file, &models)?;
-
-        let mut needs = system.definition.needs.clone();
-        evaluators.iter().for_each(|evaluator| needs.add(&evaluator.needs));
-        let criteria = evaluators.iter().map(|evaluator| evaluator.criterion.clone()).collect();
-        let config = file.config(dataset.path.clone(), criteria, needs)?;
-        system.check_metrics(&file.document, &config.analysis)?;
-        Ok(Self { config, dataset, system, evaluators, is_replaced: component.is_some() })
-    }
-
-    pub fn system(&self) -> &SystemConfig {
-        &self.system
-    }
-
     /// Resolves the project's paths, and checks consent for what it asks.
     pub fn open(self, consent: Consent, setup: Setup) -> Result<Project> {
-        let Self { config, dataset, system, evaluators, is_replaced } = self;
-        let paths = Paths::resolve(&config, consent, &*setup.ui)?;
+        let (paths, requests) = Paths::resolve(&self.config)?;
+        consent.require(&self.config.root, &requests, &*setup.ui)?;
+        Ok(self.with_paths(paths, setup))
+    }
+
+    /// Opens each system's project, and asks once for consent to all that they ask. One whose files
+    /// cannot be found does not keep the others from opening.
+    pub(super) fn open_together(
+        files: Vec<Self>,
+        consent: Consent,
+        setup: &Setup,
+    ) -> Result<Vec<Result<Project, BadInput>>> {
+        let (root, mut all_requests) = (files[0].config.root.clone(), Requests::default());
+        let (meter, rate_limits) = (
+            Meter::new(files[0].config.budget, &files[0].config.pricing),
+            Arc::<RateLimits>::default(),
+        );
+        let open = |file: Self| {
+            let (paths, requests) = Paths::resolve(&file.config)?;
+            all_requests.add(requests);
+            Ok(Project {
+                meter: Arc::new(meter.for_entrant()).into(),
+                rate_limits: rate_limits.clone(),
+                ..file.with_paths(paths, setup.clone())
+            })
+        };
+        let projects = files.into_iter().map(open).collect();
+        consent.require(&root, &all_requests, &*setup.ui).map(|()| projects)
+    }
+
+    fn with_paths(self, paths: Paths, setup: Setup) -> Project {
+        let Self { config, dataset, system, evaluators } = self;
         let dataset = Dataset::new(paths.dataset.clone(), &dataset);
-        Ok(Project {
+        Project {
             config,
             dataset,
             system,
             evaluators,
-            is_replaced,
             paths,
             setup,
             meter: OnceLock::new(),
             rate_limits: Arc::default(),
-        })
+        }
     }
 }
 
@@ -86,7 +73,6 @@ pub struct Project {
     pub dataset: Dataset,
     pub system: SystemConfig,
     evaluators: Vec<EvaluatorConfig>,
-    is_replaced: bool,
     paths: Paths,
     setup: Setup,
     /// The project's plans share `meter` and `rate_limits`, so that a command has one budget and
@@ -95,80 +81,147 @@ pub struct Project {
     rate_limits: Arc<RateLimits>,
 }
 
+/// A project's evaluators, loaded.
+#[derive(Default)]
+pub struct Evaluators {
+    pub evaluators: Vec<Evaluator>,
+    pub criteria: Vec<Criterion>,
+    programs: Vec<Arc<Program>>,
+}
+
 impl Project {
     /// Loads the system and the evaluators.
     pub async fn plan(&self) -> Result<EvaluationPlan> {
-        self.plan_with_system_of(self).await
+        self.plan_with(self, None).await
     }
 
     /// Loads the system of `owner`, which may be another checkout, with this project's evaluators
-    /// and settings.
-    pub async fn plan_with_system_of(&self, owner: &Self) -> Result<EvaluationPlan> {
+    /// and settings. The judges among `loaded` are not loaded again.
+    pub async fn plan_with(
+        &self,
+        owner: &Self,
+        loaded: Option<&Evaluators>,
+    ) -> Result<EvaluationPlan> {
         let config = &self.config;
-        let variables =
-            Variables::read([config, &owner.config], owner.system.version_has_variables())?;
-        let shard = self.dataset.selection.shard.unwrap_or(Shard::WHOLE);
-        let targets = [config.targets(), owner.config.targets()].concat();
-        let network = Network::new(
-            targets,
-            &variables,
-            config.retries,
-            shard.count,
-            self.rate_limits.clone(),
-        );
-        let meter = || Meter::new(config.budget.share_for(shard), &config.pricing).into();
+        let (variables, network) = self.connections(owner)?;
         let mut loader = Loader {
             config: &owner.config,
             paths: &owner.paths,
-            setup: &self.setup,
-            concurrency: config.concurrency,
-            variables: &variables,
-            network: &network,
-            programs: Vec::new(),
+            ..self.loader(&variables, &network)
         };
-
         let SystemConfig { name, version, definition, .. } = &owner.system;
-        let (mut system_name, mut system_version) = (name.clone(), version.clone());
         let context = LoadContext {
             label: json!([name, owner.system.version_in(&variables)?]),
             loader: &mut loader,
             dataset: &owner.dataset,
             other_dataset: (!std::ptr::eq(owner, self)).then_some(&self.dataset),
         };
-        let mut system = definition.source.load(context).await?;
-        if owner.is_replaced
-            && let Some(stated) = loader.programs[0].stated_name().await?
-        {
-            system = Arc::new(GuestSystem::new(&json!(stated), loader.programs[0].clone()));
-            (system_name, system_version) = stated;
-        }
-
-        (loader.config, loader.paths) = (config, &self.paths);
-        let (mut evaluators, mut criteria) = (Vec::new(), Vec::new());
-        for settings in &self.evaluators {
-            let (evaluator, criterion) = settings.load(&mut loader).await?;
-            evaluators.push(evaluator);
-            criteria.push(criterion);
-        }
-        info!(system = system_name, digest = %system.digest(), evaluators = criteria.len(), "loaded the project");
+        let system = definition.source.load(context).await?;
+        let component = loader.programs.first().and_then(|program| program.provenance.clone());
+        let Evaluators { evaluators, criteria, programs } =
+            self.load_evaluators(self.loader(&variables, &network), loaded).await?;
+        info!(system = name, digest = %system.digest(), evaluators = criteria.len(), "loaded the project");
+        let meter = || Meter::new(config.budget.share_for(self.shard()), &config.pricing).into();
         Ok(EvaluationPlan {
             project: config.project.clone(),
+            system_name: name.clone(),
+            system_version: version.clone(),
+            is_entrant: owner.config.is_entrant,
             is_native: owner.config.is_native(),
             is_service: definition.is_service,
             has_version: version.is_some(),
             may_stop_early: true,
+            lower_is_better: self.lower_is_better(),
             analysis: config.analysis.clone(),
             concurrency: config.concurrency,
             retries: config.retries,
             pricing: config.pricing.clone(),
-            programs: loader.programs,
+            programs: [loader.programs, programs].concat(),
             meter: self.meter.get_or_init(meter).clone(),
             system,
-            system_name,
-            system_version,
+            component,
             evaluators,
             criteria,
             network,
+        })
+    }
+
+    /// Loads the evaluators alone.
+    pub async fn evaluators(&self) -> Result<Evaluators> {
+        let (variables, network) = self.connections(self)?;
+        self.load_evaluators(self.loader(&variables, &network), None).await
+    }
+
+    /// The criteria whose scores are errors.
+    pub fn lower_is_better(&self) -> Vec<String> {
+        self.evaluators
+            .iter()
+            .filter(|it| it.lower_is_better)
+            .map(|it| it.criterion.name.clone())
+            .collect()
+    }
+
+    async fn load_evaluators(
+        &self,
+        mut loader: Loader<'_>,
+        loaded: Option<&Evaluators>,
+    ) -> Result<Evaluators> {
+        let mut all = Evaluators::default();
+        for (index, settings) in self.evaluators.iter().enumerate() {
+            let (evaluator, criterion) =
+                match loaded.map(|it| (&it.evaluators[index], &it.criteria[index])) {
+                    Some((judge @ Evaluator::Called(_), criterion)) => {
+                        (judge.clone(), criterion.clone())
+                    }
+                    // A built-in check depends on whether the system's answers are a table's cells.
+                    _ => settings.load(&mut loader).await?,
+                };
+            all.evaluators.push(evaluator);
+            all.criteria.push(criterion);
+        }
+        Ok(Evaluators { programs: loader.programs, ..all })
+    }
+
+    fn shard(&self) -> Shard {
+        self.dataset.selection.shard.unwrap_or(Shard::WHOLE)
+    }
+
+    fn connections(&self, owner: &Self) -> Result<(Variables, Arc<Network>)> {
+        let config = &self.config;
+        let variables =
+            Variables::read([config, &owner.config], owner.system.version_has_variables())?;
+        let targets = [config.targets(), owner.config.targets()].concat();
+        let network = Network::new(
+            targets,
+            &variables,
+            config.retries,
+            self.shard().count,
+            self.rate_limits.clone(),
+        );
+        Ok((variables, network))
+    }
+
+    fn loader<'a>(&'a self, variables: &'a Variables, network: &'a Arc<Network>) -> Loader<'a> {
+        let Self { config, paths, setup, .. } = self;
+        Loader {
+            config,
+            paths,
+            setup,
+            concurrency: config.concurrency,
+            variables,
+            network,
+            programs: Vec::new(),
+        }
+    }
+
+    /// Fails if `case` cannot be sent to `system`.
+    pub fn check_input(&self, system: &dyn Callee, case: &Case) -> Result<(), BadInput> {
+        system.validate_input(&case.input).map_or(Ok(()), |flaw| {
+            let problem = format!(
+                "has the case `{}`, which the system cannot be sent: {flaw}",
+                shortened(&case.id, 60)
+            );
+            Err(self.config.dataset.error(problem, "correct the case, or the system's `{{input}}`"))
         })
     }
 
@@ -178,24 +231,26 @@ impl Project {
         plan: &EvaluationPlan,
         mut visit: impl FnMut(&Case) -> Result<()>,
     ) -> Result<DatasetScan> {
+        self.check_references(&plan.evaluators, |case| {
+            self.check_input(&*plan.system, case)?;
+            visit(case)
+        })
+    }
+
+    /// Like [`Self::check_dataset`], but with no system.
+    pub fn check_references(
+        &self,
+        evaluators: &[Evaluator],
+        mut visit: impl FnMut(&Case) -> Result<()>,
+    ) -> Result<DatasetScan> {
         let config = &self.config;
         let (mut any_applies, mut near_miss) = (false, None);
         let mut slices = SliceCounter::new(&config.analysis);
         let reading = self.dataset.read(|case| {
             let id = || shortened(&case.id, 60);
-            if let Some(flaw) = plan.system.validate_input(&case.input) {
-                let problem =
-                    format!("has the case `{}`, which the system cannot be sent: {flaw}", id());
-                return Err(config
-                    .dataset
-                    .error(problem, "correct the case, or the system's `{{input}}`")
-                    .into());
-            }
-            for (judge, evaluator) in plan.evaluators.iter().zip(&self.evaluators) {
+            for (judge, evaluator) in evaluators.iter().zip(&self.evaluators) {
                 any_applies = any_applies || !judge.excludes(case);
-                if let Evaluator::BuiltIn(check) = judge
-                    && let Some(flaw) = check.validate_case(case)
-                {
+                if let Some(flaw) = judge.validate_case(case) {
                     let problem = format!("it cannot judge the case `{}`: {flaw}", id());
                     let fix = "correct the case, or where the evaluator looks for its reference";
                     let error = BadInput::new(&evaluator.place, problem, fix);

@@ -20,7 +20,7 @@ pub fn of_comparison(store: &Store, comparison: &Comparison) -> Result<RunResult
     load(store, store.run(candidate)?, Some(store.run(baseline)?), criteria, false)
 }
 
-fn load(
+pub(super) fn load(
     store: &Store,
     run: Run,
     baseline: Option<Run>,
@@ -135,7 +135,12 @@ fn suite_differences(store: &Store, suites: [SuiteId; 2]) -> Result<Vec<String>>
 }
 
 /// Returns the position in `other` of each case of `suite`. Both must hold the same cases.
-fn positions_in(store: &Store, suite: SuiteId, other: SuiteId, cases: u64) -> Result<Vec<u32>> {
+pub(super) fn positions_in(
+    store: &Store,
+    suite: SuiteId,
+    other: SuiteId,
+    cases: u64,
+) -> Result<Vec<u32>> {
     if suite == other {
         return Ok((0..cases as u32).collect());
     }
@@ -171,4 +176,14 @@ pub fn history(
     };
     let runs: Vec<Run> = store.runs()?.into_iter().filter(counts).take(most).collect();
     runs.into_iter().rev().map(figures).collect()
+}
+
+/// A run's first criterion, with its estimate and its number of missing cases.
+pub fn main_score(store: &Store, mut run: Run) -> Result<(Measure, Option<f64>, u64)> {
+    let Manifest { criteria, analysis, shuffle_seed, .. } = &mut run.manifest;
+    // None of these changes the estimate, and each costs a pass over the cases.
+    (analysis.slices, analysis.metrics, *shuffle_seed) = Default::default();
+    let measure = Measure::all(criteria, analysis).swap_remove(0);
+    let (estimate, missing) = measure.estimate(&store.observations(&run)?);
+    Ok((measure, estimate, missing))
 }

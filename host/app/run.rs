@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::SystemChoice;
 use super::judge_labels::carry_over;
 use super::lifecycle::{ActiveRun, manifest};
 use super::project::Project;
@@ -76,9 +77,13 @@ pub(super) struct Inputs {
 }
 
 impl Inputs {
-    pub async fn load(workspace: &Workspace, options: &RunOptions) -> Result<Self> {
+    pub async fn load(
+        workspace: &Workspace,
+        mut file: ProjectFile,
+        options: &RunOptions,
+    ) -> Result<Self> {
         let RunOptions { selection, baseline, .. } = options;
-        let mut file = workspace.project_file()?;
+
         fit_to_machine(&mut file.config, &*workspace.ui)?;
         selection.shard.map_or(Ok(()), |shard| file.config.budget.require_share_for(shard))?;
         let policy = workspace.policy_for_project(&file.config)?.filter(|_| !selection.is_a_part());
@@ -91,12 +96,19 @@ impl Inputs {
 }
 
 /// Runs the cases, decides the policy, and records the run.
-pub async fn run(workspace: &Workspace, options: &RunOptions) -> Result<FinishedRun> {
+pub async fn run(
+    workspace: &Workspace,
+    file: ProjectFile,
+    options: &RunOptions,
+) -> Result<FinishedRun> {
     let rejudged = options.rejudge.as_ref().map(|name| workspace.stored_run(name)).transpose()?;
-    let Inputs { project, plan, folder, policy, mut baseline } =
-        Inputs::load(workspace, options).await?;
+    let Inputs { project, mut plan, folder, policy, mut baseline } =
+        Inputs::load(workspace, file, options).await?;
     let ui = &*workspace.ui;
     plan.network.check()?;
+    if rejudged.is_none() {
+        plan.ask_for_claim().await?;
+    }
     let prepared = PreparedRun::new(project, &plan, &folder, ui)?;
     let PreparedRun { store, suite, .. } = &prepared;
     carry_over(store, &plan.criteria, ui)?;
@@ -152,13 +164,20 @@ fn stored_answers(prepared: &PreparedRun, run: Run) -> Result<StoredAnswers> {
 }
 
 /// Amends a manifest to say where the run's answers come from.
-fn with_answers(manifest: Manifest, answers: &Answers) -> Manifest {
+pub(super) fn with_answers(manifest: Manifest, answers: &Answers) -> Manifest {
     match answers {
         Answers::Reused(Runs::All) => manifest,
         Answers::Reused(Runs::Only(ids)) => Manifest { resumes: ids.clone(), ..manifest },
         Answers::Stored(answers) => {
             let Manifest {
-                system_name, system_version, system_digest, sandboxed, is_service, ..
+                system_name,
+                system_version,
+                system_digest,
+                sandboxed,
+                is_service,
+                is_entrant,
+                component,
+                ..
             } = answers.run.manifest.clone();
             let rejudges = Some(answers.run.id.clone());
             Manifest {
@@ -167,6 +186,8 @@ fn with_answers(manifest: Manifest, answers: &Answers) -> Manifest {
                 system_digest,
                 sandboxed,
                 is_service,
+                is_entrant,
+                component,
                 rejudges,
                 ..manifest
             }
@@ -182,8 +203,20 @@ async fn run_baseline(
     options: &RunOptions,
 ) -> Result<Run> {
     let PreparedRun { project, store, suite } = prepared;
-    let owner = workspace.open(ProjectFile::load(config, None)?)?;
-    let plan = project.plan_with_system_of(&owner).await?;
+    let mut files = ProjectFile::load_each(config, &SystemChoice::default())?;
+    let name = &project.system.name;
+    let index = files
+        .iter()
+        .position(|file| files.len() == 1 || file.system.name == *name)
+        .ok_or_else(|| {
+            BadInput::new(
+                config.display(),
+                format!("none of its `systems` is named `{name}`"),
+                "run the baseline's system first, and pass --baseline",
+            )
+        })?;
+    let owner = workspace.open(files.swap_remove(index))?;
+    let plan = project.plan_with(&owner, None).await?;
     plan.network.check()?;
     project.check_dataset(&plan, |_| Ok(()))?;
     prepared.verify(&plan, plan.callees()).await?;
@@ -197,7 +230,7 @@ async fn run_baseline(
 }
 
 /// Lowers the concurrency to what the limits on this process leave room for.
-fn fit_to_machine(config: &mut Config, ui: &dyn Ui) -> Result<()> {
+pub(super) fn fit_to_machine(config: &mut Config, ui: &dyn Ui) -> Result<()> {
     for (room, limit) in machine::room_for_calls()? {
         let fitting @ Concurrency { system, judge } = config.concurrency.within(room);
         if std::mem::replace(&mut config.concurrency, fitting) != fitting {

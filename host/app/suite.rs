@@ -8,6 +8,7 @@ use super::project::Project;
 use crate::calls::Callee;
 use crate::datasets::DatasetScan;
 use crate::engine::EvaluationPlan;
+use crate::evaluators::Evaluator;
 use crate::evidence::{Digest, Shard, Suite, count_of};
 use crate::platform::Ui;
 use crate::store::{Folder, Store, SuiteId};
@@ -37,25 +38,8 @@ impl PreparedRun {
         folder: &Folder,
         ui: &dyn Ui,
     ) -> Result<Self> {
-        let suite = check_dataset(&project, plan, ui)?;
-        let (store, dataset) = (Store::create(folder)?, &project.dataset);
-        let id =
-            store.add_suite(&suite, |add_case| match dataset.read(add_case)?.suite == suite {
-                true => Ok(()),
-                false => Err(project
-                    .config
-                    .dataset
-                    .error("changed while it was being read", "run again")
-                    .into()),
-            })?;
-        let of_whole = |shard| anyhow::Ok((shard, dataset.whole().read(|_| Ok(()))?.suite.digest));
-        let suite = StoredSuite {
-            dataset_digest: dataset.digest()?,
-            is_subset: dataset.selection.is_a_part(),
-            shard: dataset.selection.shard.map(of_whole).transpose()?,
-            id,
-            suite,
-        };
+        let (store, suite) =
+            store_suite(&project, &plan.evaluators, Some(&*plan.system), folder, ui)?;
         Ok(Self { project, store, suite })
     }
 
@@ -65,22 +49,64 @@ impl PreparedRun {
         plan: &EvaluationPlan,
         callees: impl Iterator<Item = &'a dyn Callee>,
     ) -> Result<()> {
-        // Skip a callee that has loaded before: if its calls are cached, it is never needed. What
-        // a native system loads may have changed unseen.
-        for callee in callees {
-            let is_native = plan.is_native && callee.digest() == plan.system.digest();
-            if is_native || !self.store.is_verified(callee.digest(), callee.limits_digest())? {
-                callee.verify().await?;
-                self.store.mark_verified(callee.digest(), callee.limits_digest())?;
-            }
-        }
-        Ok(())
+        verify(&self.store, plan, callees).await
     }
 }
 
-fn check_dataset(project: &Project, plan: &EvaluationPlan, ui: &dyn Ui) -> Result<Suite> {
+/// See [`PreparedRun::verify`].
+pub async fn verify<'a>(
+    store: &Store,
+    plan: &EvaluationPlan,
+    callees: impl Iterator<Item = &'a dyn Callee>,
+) -> Result<()> {
+    // Skip a callee that has loaded before: if its calls are cached, it is never needed. What a
+    // native system loads may have changed unseen.
+    for callee in callees {
+        let is_native = plan.is_native && callee.digest() == plan.system.digest();
+        if is_native || !store.is_verified(callee.digest(), callee.limits_digest())? {
+            callee.verify().await?;
+            store.mark_verified(callee.digest(), callee.limits_digest())?;
+        }
+    }
+    Ok(())
+}
+
+/// Checks the dataset against the evaluators and any system, and stores its cases.
+pub fn store_suite(
+    project: &Project,
+    evaluators: &[Evaluator],
+    system: Option<&dyn Callee>,
+    folder: &Folder,
+    ui: &dyn Ui,
+) -> Result<(Store, StoredSuite)> {
+    let suite = check_dataset(project, evaluators, system, ui)?;
+    let (store, dataset) = (Store::create(folder)?, &project.dataset);
+    let id = store.add_suite(&suite, |add_case| match dataset.read(add_case)?.suite == suite {
+        true => Ok(()),
+        false => {
+            Err(project.config.dataset.error("changed while it was being read", "run again").into())
+        }
+    })?;
+    let of_whole = |shard| anyhow::Ok((shard, dataset.whole().read(|_| Ok(()))?.suite.digest));
+    let suite = StoredSuite {
+        dataset_digest: dataset.digest()?,
+        is_subset: dataset.selection.is_a_part(),
+        shard: dataset.selection.shard.map(of_whole).transpose()?,
+        id,
+        suite,
+    };
+    Ok((store, suite))
+}
+
+fn check_dataset(
+    project: &Project,
+    evaluators: &[Evaluator],
+    system: Option<&dyn Callee>,
+    ui: &dyn Ui,
+) -> Result<Suite> {
     let mut inputs = HashSet::new();
-    let DatasetScan { suite, unnamed } = project.check_dataset(plan, |case| {
+    let DatasetScan { suite, unnamed } = project.check_references(evaluators, |case| {
+        system.map_or(Ok(()), |system| project.check_input(system, case))?;
         inputs.insert(case.input_fingerprint());
         Ok(())
     })?;

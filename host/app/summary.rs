@@ -82,6 +82,14 @@ impl Summary {
         purpose: Purpose,
     ) -> Result<()> {
         self.decision = decision::gate(&self.results, policy, &self.figures);
+        let run = &self.results.run;
+        if let Some(gate) = self.decision.as_mut().filter(|_| run.manifest.is_entrant)
+            && let entrants @ 2.. = store.entrants_beside(run)?
+        {
+            gate.selection_note = Some(format!(
+                "This is one of {entrants} systems that were run on these cases. Picking the best of them flatters its score, so gate it on new cases before it ships."
+            ));
+        }
         for rule in self.decision.iter_mut().flat_map(|gate| &mut gate.decisions) {
             if let Some(look) = rule.look_identity {
                 if purpose == Purpose::Gate {
@@ -132,7 +140,8 @@ impl Summary {
             _ if let Some((shard, _)) = self.results.run.manifest.shard => format!("this is shard {shard}. `oloproof merge` joins the shards and decides."),
             _ if self.results.is_subset() => "this is only a part of the suite. Run all of it to decide.".into(),
             Some(note) => format!("no rule is about one run. {note}"),
-            None if !self.results.decides_run => {
+            None if self.results.run.manifest.is_entrant && self.results.decides_run => "no rule was applied. `oloproof gate NAME` decides a system by the rules in release.yaml.".into(),
+None if !self.results.decides_run => {
                 "no comparison rule was applied. Write one in release.yaml, and `oloproof gate` on this comparison decides it.".into()
             }
             None => "no rule was applied. Write rules in release.yaml, and `oloproof gate latest` decides this run by them.".into(),

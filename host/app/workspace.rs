@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::SystemChoice;
 use super::project::Project;
 use super::{ProjectFile, results};
 use crate::decision::{GateDecision, Policy, RunResults};
@@ -20,28 +21,66 @@ pub struct Workspace {
     pub config: PathBuf,
     /// The policy that was named, in place of `release.yaml`.
     pub policy: Option<PathBuf>,
-    /// The component that was named, in place of the project's system.
-    pub component: Option<PathBuf>,
+    pub systems: SystemChoice,
     /// Whether the user consents to all that the project asks for.
     pub is_trusted: bool,
     pub ui: Arc<dyn Ui>,
 }
 
 impl Workspace {
+    /// The project's file, once for each chosen system.
+    pub fn project_files(&self) -> Result<Vec<ProjectFile>, BadInput> {
+        ProjectFile::load_each(&self.config, &self.systems)
+    }
+
+    /// The project's file with its first system, for a command that calls no system.
     pub fn project_file(&self) -> Result<ProjectFile, BadInput> {
-        ProjectFile::load(&self.config, self.component.as_deref())
+        Ok(self.project_files()?.swap_remove(0))
+    }
+
+    /// The project's file, for a command that is about one system.
+    pub fn only_project_file(&self) -> Result<ProjectFile, BadInput> {
+        let [file] = self.project_files()?.try_into().map_err(|_| {
+            BadInput::new(
+                self.config.display(),
+                "this needs one system, and there are several",
+                "choose one with --system NAME",
+            )
+        })?;
+        Ok(file)
+    }
+
+    /// Whether running these `files` makes a ranking, and not one gated run.
+    pub fn is_ranking(&self, files: &[ProjectFile]) -> bool {
+        let SystemChoice { name, components } = &self.systems;
+        files[0].config.is_entrant && name.is_none() && components.len() != 1
     }
 
     /// Resolves a project's paths, asking for consent if need be.
     pub fn open(&self, file: ProjectFile) -> Result<Project> {
-        let consent = if self.is_trusted { Consent::Given } else { Consent::Ask };
-        file.open(consent, Setup { may_install: true, ui: self.ui.clone() })
+        file.open(self.consent(Consent::Ask), self.setup(true))
     }
 
-    /// Opens the project without asking or installing anything.
-    pub fn open_quietly(&self) -> Result<Project> {
-        let consent = if self.is_trusted { Consent::Given } else { Consent::Remembered };
-        self.project_file()?.open(consent, Setup { may_install: false, ui: self.ui.clone() })
+    /// See [`ProjectFile::open_together`].
+    pub fn open_together(&self, files: Vec<ProjectFile>) -> Result<Vec<Result<Project, BadInput>>> {
+        ProjectFile::open_together(files, self.consent(Consent::Ask), &self.setup(true))
+    }
+
+    /// Opens the project without asking or installing anything. Of several systems it takes the one
+    /// with this name, if there is one.
+    pub fn open_quietly(&self, system: &str) -> Result<Project> {
+        let mut files = self.project_files()?;
+        let file = files
+            .swap_remove(files.iter().position(|file| file.system.name == system).unwrap_or(0));
+        file.open(self.consent(Consent::Remembered), self.setup(false))
+    }
+
+    fn consent(&self, otherwise: Consent) -> Consent {
+        if self.is_trusted { Consent::Given } else { otherwise }
+    }
+
+    fn setup(&self, may_install: bool) -> Setup {
+        Setup { may_install, ui: self.ui.clone() }
     }
 
     /// The folder of the project's store.

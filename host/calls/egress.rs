@@ -9,7 +9,8 @@ use url::Url;
 use super::Gateway;
 use super::{CallContext, Completion, Model};
 use crate::evidence::{
-    Digest, Halt, HttpRequest, HttpResponse, InputFile, ModelRequest, TransportError, Usage,
+    Digest, Halt, HttpRequest, HttpResponse, InputFile, Message, ModelReply, ModelRequest,
+    TransportError, Usage,
 };
 use crate::net::{Network, Route};
 use crate::platform::CallClock;
@@ -23,6 +24,14 @@ pub struct Granted {
     /// The granted models, by the project's names for them.
     models: BTreeMap<String, Model>,
     gateway: Arc<Gateway>,
+    peer: Option<Arc<dyn Peer>>,
+}
+
+/// Another guest, which one of our own asks as it would ask a model.
+#[async_trait]
+pub trait Peer: Send + Sync {
+    /// Returns the reply to a message, or `None` if the guest has crashed.
+    async fn ask(&self, message: String) -> anyhow::Result<Option<String>>;
 }
 
 impl Granted {
@@ -32,7 +41,13 @@ impl Granted {
             routes: guest.network.iter().map(|target| network.route(target.clone(), "")).collect(),
             models: guest.models.iter().map(model).collect(),
             gateway: Gateway::new(&guest.providers, network).into(),
+            peer: None,
         }
+    }
+
+    /// Grants only `peer`.
+    pub fn with_peer(peer: Arc<dyn Peer>) -> Arc<Self> {
+        Arc::new(Self { peer: Some(peer), ..Self::default() })
     }
 
     /// Extends a guest's `digest` for the cache. See [`Route::with_settings`].
@@ -116,6 +131,17 @@ impl Egress for GuestEgress {
     }
 
     async fn complete(&self, model: &str, request: ModelRequest) -> Result<ModelOutcome, Halt> {
+        if let (Some(peer), [Message::User(message)]) = (&self.granted.peer, &request.messages[..])
+        {
+            let _pause = self.clock().pause();
+            let reply = peer
+                .ask(message.clone())
+                .await
+                .map_err(|error| Halt::Hopeless(format!("{error:#}")))?;
+            return Ok(reply.map_or(ModelOutcome::Outage, |text| {
+                ModelOutcome::Reply(ModelReply { text, ..ModelReply::default() }, Usage::default())
+            }));
+        }
         let Some(model) = self.granted.models.get(model) else {
             return Ok(ModelOutcome::NotGranted);
         };
@@ -135,6 +161,10 @@ impl Egress for GuestEgress {
     }
 
     fn record_usage(&self, usage: &Usage) {
-        self.context.iter().for_each(|context| context.meter().record(usage));
+        let Some(context) = &self.context else { return };
+        match context.task.criterion {
+            None if self.granted.routes.is_empty() => context.meter().record_claim(usage),
+            _ => context.meter().record(usage),
+        }
     }
 }

@@ -1,50 +1,61 @@
 //! Counting what a command spends, and holding it to its budget.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use crate::evidence::{Halt, Price, Spending, Spent, Usage};
+use crate::platform::locked;
 use crate::project::Budget;
 
 const REPORT_IT: &str = "check the paths in a service's `usage`, or have the app record its usage";
 
-/// The spending of one command, however many runs it makes.
+/// The spending of one run, within the budget of its command.
 #[derive(Default)]
 pub struct Meter {
     budget: Budget,
     pricing: Vec<Price>,
-    state: Mutex<State>,
+    /// What the whole command has spent, which the budget is for.
+    total: Arc<Mutex<Total>>,
+    run: Mutex<RunState>,
+    /// Whether other runs are under way, which this one's system must not be able to stop.
+    is_entrant: bool,
 }
 
-#[derive(Default)]
-struct State {
-    /// What the whole command has spent, which the budget is for.
+#[derive(Clone, Copy, Default)]
+struct Total {
     spent: Spent,
-    /// The part of `spent` since the last run ended.
-    by_this_run: Spent,
     /// Whether a paid reply reported no usage.
     met_silence: bool,
-    /// Whether any answer of this run's system has reported usage. `None` before the first answer.
+}
+
+#[derive(Clone, Copy, Default)]
+struct RunState {
+    spent: Spent,
+    /// Whether any answer of the system has reported usage. `None` before the first answer.
     system_reports_usage: Option<bool>,
-    /// Whether a rule of this run is about the system's tokens or cost.
+    /// Whether a rule is about the system's tokens or cost.
     has_usage_rule: bool,
 }
 
 impl Meter {
     pub fn new(budget: Budget, pricing: &[Price]) -> Self {
-        Self { budget, pricing: pricing.into(), state: Mutex::default() }
+        Self { budget, pricing: pricing.into(), ..Self::default() }
+    }
+
+    /// A meter for one of the runs of a ranking, under the same budget.
+    pub fn for_entrant(&self) -> Self {
+        Self {
+            total: self.total.clone(),
+            is_entrant: true,
+            ..Self::new(self.budget, &self.pricing)
+        }
     }
 
     /// Fails if the budget of tokens or dollars is spent, or cannot be tracked. Call it before work
     /// that may use tokens. They are known only afterwards, so calls in flight can go past the
     /// budget.
     pub fn check(&self) -> Result<(), Halt> {
-        let State {
-            spent: Spent { spending, .. },
-            met_silence,
-            system_reports_usage,
-            has_usage_rule,
-            ..
-        } = *self.state();
+        let Total { spent: Spent { spending, .. }, met_silence } = *locked(&self.total);
+        let RunState { system_reports_usage, has_usage_rule, .. } = *locked(&self.run);
         let Budget { tokens, usd, .. } = self.budget;
         let cause = match (tokens, usd) {
             (Some(most), _) if spending.tokens() >= Some(most) => format!("the budget of {most} tokens is spent"),
@@ -66,14 +77,14 @@ impl Meter {
     /// Counts a paid request before it is sent. Fails if the budget does not allow it.
     pub fn count_call(&self) -> Result<(), Halt> {
         self.check()?;
-        let mut state = self.state();
+        let mut state = locked(&self.total);
         match self.budget.model_calls {
             Some(most) if state.spent.model_calls >= most => {
                 Err(Halt::Budget(format!("the budget of {most} model calls is spent")))
             }
             _ => {
                 state.spent.model_calls += 1;
-                state.by_this_run.model_calls += 1;
+                locked(&self.run).spent.model_calls += 1;
                 Ok(())
             }
         }
@@ -81,36 +92,41 @@ impl Meter {
 
     pub fn record(&self, usage: &Usage) {
         let spending = Spending::of([usage], &self.pricing);
-        let mut state = self.state();
-        state.met_silence |= !spending.is_known();
-        state.spent.spending += spending;
-        state.by_this_run.spending += spending;
+        locked(&self.run).spent.spending += spending;
+        let mut total = locked(&self.total);
+        total.met_silence |= !spending.is_known();
+        total.spent.spending += spending;
+    }
+
+    /// Records usage that a system with no network reports. The host has seen all that it really
+    /// spent, so in a ranking its word takes nothing from the others' budget.
+    pub fn record_claim(&self, usage: &Usage) {
+        match self.is_entrant {
+            true => locked(&self.run).spent.spending += Spending::of([usage], &self.pricing),
+            false => self.record(usage),
+        }
     }
 
     /// Notes an answer of a system that may have spent money on it.
     pub fn note_answer(&self, has_usage: bool) {
-        let mut state = self.state();
-        state.met_silence |= !has_usage;
-        state.system_reports_usage = state.system_reports_usage.max(Some(has_usage));
+        locked(&self.total).met_silence |= !has_usage;
+        let mut run = locked(&self.run);
+        run.system_reports_usage = run.system_reports_usage.max(Some(has_usage));
     }
 
     /// Starts a run. If it has a rule on usage, it ends when the system shows that it reports none.
     pub fn begin_run(&self, has_usage_rule: bool) {
-        let mut state = self.state();
-        (state.has_usage_rule, state.system_reports_usage) = (has_usage_rule, None);
+        let mut run = locked(&self.run);
+        (run.has_usage_rule, run.system_reports_usage) = (has_usage_rule, None);
     }
 
     /// Counts a model call that came from the cache.
     pub fn count_reuse(&self) {
-        self.state().by_this_run.reused_calls += 1;
+        locked(&self.run).spent.reused_calls += 1;
     }
 
     /// Returns what the run that has just ended spent. The budget goes on counting it.
     pub fn end_run(&self) -> Spent {
-        std::mem::take(&mut self.state().by_this_run)
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        std::mem::take(&mut locked(&self.run).spent)
     }
 }

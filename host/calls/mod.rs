@@ -18,7 +18,7 @@ mod truncation;
 pub use api::{ApiClient, ApiReply, CallError, ReplyReader};
 pub use callee::{Callee, Session};
 pub use context::{CallContext, Notice, RunContext, Task};
-pub use egress::Granted;
+pub use egress::{Granted, Peer};
 pub use gateway::Gateway;
 pub use keys::ExecutionKey;
 pub use loopback::{Loopback, Pass};

@@ -6,9 +6,12 @@ use anyhow::Result;
 use clap::Args;
 
 use super::block_on;
+use super::failure;
 use super::shared::{Common, PolicyChoice, SystemChoice, Trust};
 use super::terminal::Terminal;
 use crate::app::{self, Workspace};
+use crate::decision::exit_code;
+use crate::evidence::BadInput;
 use crate::report::check::CheckReport;
 use crate::report::{Channel, json_line};
 
@@ -32,18 +35,30 @@ pub struct Arguments {
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
     let Arguments { common, policy, system, trust, case, no_call } = arguments;
-    let checked = block_on(async {
+    block_on(async {
         let workspace = Workspace {
             ui: Arc::new(Terminal::interruptible(common.json)?),
             ..common.workspace().with_policy(policy).with_system(system).with_trust(trust)
         };
-        app::check(&workspace, case.as_deref(), !no_call).await
-    })?;
-    let report = CheckReport::new(&checked);
-    Channel::Stdout.print(&if common.json {
-        json_line(&report.document())
-    } else {
-        report.text()
-    })?;
-    Ok(checked.exit_code())
+        let (files, mut code) = (workspace.project_files()?, exit_code::OK);
+        let has_several = files.len() > 1;
+        for file in files {
+            let checked = match app::check(&workspace, file, case.as_deref(), !no_call).await {
+                // The next system may have a problem of its own.
+                Err(error) if has_several && error.is::<BadInput>() => {
+                    code = failure::report(&error, common.json);
+                    continue;
+                }
+                checked => checked?,
+            };
+            let report = CheckReport::new(&checked);
+            Channel::Stdout.print(&if common.json {
+                json_line(&report.document())
+            } else {
+                report.text()
+            })?;
+            code = if code == exit_code::OK { checked.exit_code() } else { code };
+        }
+        Ok(code)
+    })
 }

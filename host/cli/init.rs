@@ -59,7 +59,7 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     if let Some(Service::Github) = arguments.ci {
         let [git, rev] =
             [&arguments.git, &arguments.rev].map(|it| it.as_deref().unwrap_or_default());
-        let path = workflow::write(&ProjectFile::load(&config, None)?.config, git, rev)?;
+        let path = workflow::write(&ProjectFile::load(&config)?.config, git, rev)?;
         Channel::Stdout.print(&format!(
             "Wrote {}. Its first lines say what it still needs.\n",
             shell_word(&path)
@@ -93,7 +93,7 @@ fn write_project(arguments: &Arguments) -> Result<()> {
 fn adopt(folder: &Path, callable: &str) -> Result<()> {
     let (written, config) =
         (adoption::write_project(folder, callable)?, folder.join(DEFAULT_CONFIG));
-    let propose = || adoption::propose_grants(&ProjectFile::load(&config, None)?.config);
+    let propose = || adoption::propose_grants(&ProjectFile::load(&config)?.config);
     let grants = propose()
         .inspect_err(|_| written.iter().for_each(|name| _ = fs::remove_file(folder.join(name))))?;
     fs::write(&config, fs::read_to_string(&config)? + &grants)?;

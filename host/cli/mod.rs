@@ -18,6 +18,7 @@ mod labels;
 mod merge;
 mod outputs;
 mod plan;
+mod rank;
 mod report;
 mod run;
 mod runs;
@@ -59,8 +60,8 @@ enum Command {
     /// Validate the project, try one case, and show what each guest is granted
     #[command(after_help = examples(&["check", "check --case t-04"]))]
     Check(check::Arguments),
-    /// Run the system over the dataset, judge the answers and gate the release
-    #[command(after_help = examples(&["run --limit 20", "run --baseline latest --html report.html", "run --json | jq .type", "run --summary markdown --junit junit.xml"]))]
+    /// Run the system over the dataset and gate the release, or run several and rank them
+    #[command(after_help = examples(&["run --limit 20", "run --baseline latest --html report.html", "run --json | jq .type", "run --summary markdown --junit junit.xml", "run --component entries/*.wasm --race"]))]
     Run(run::Arguments),
     /// Join the parts of `run --shard` into one run, and gate it
     #[command(after_help = examples(&["merge", "merge downloads --html report.html"]))]
@@ -71,6 +72,9 @@ enum Command {
     /// Compare two runs case by case, and decide the policy's comparisons
     #[command(after_help = examples(&["compare latest latest~1"]))]
     Compare(compare::Arguments),
+    /// Rank the systems of stored runs, with the range of ranks that the evidence allows each
+    #[command(after_help = examples(&["rank", "rank small large --by helpful --html ranking.html"]))]
+    Rank(rank::Arguments),
     /// Say how many more cases would decide each undecided rule
     #[command(after_help = examples(&["plan latest --power 0.9"]))]
     Plan(plan::Arguments),
@@ -147,6 +151,7 @@ impl Command {
             Self::Run(arguments) => (run::execute(&arguments), arguments.common.json),
             Self::Merge(arguments) => (merge::execute(&arguments), arguments.common.json),
             Self::Gate(arguments) => (gate::execute(&arguments), arguments.common.json),
+            Self::Rank(arguments) => (rank::execute(&arguments), arguments.common.json),
             Self::Plan(arguments) => (plan::execute(&arguments), arguments.common.json),
             Self::Runs(arguments) => (runs::execute(&arguments), arguments.common.json),
             Self::Inspect(arguments) => (inspect::execute(&arguments), arguments.common.json),

@@ -1,28 +1,32 @@
 //! The flags that ask for reports, made from the table of formats.
 
+use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
 
-use crate::app::Conclusion;
-use crate::app::Summary;
+use crate::app::{Conclusion, Ranking, Summary};
 use crate::decision::exit_code;
 use crate::evidence::BadInput;
-use crate::report::{Channel, Destination, FORMATS, Format, OutputFile, Report, json_line};
+use crate::report::{
+    Channel, Destination, FORMATS, Format, OutputFile, RankingReport, Report, json_line,
+};
+use crate::store::Store;
 
-/// The reports that were asked for.
-pub struct OutputChoice {
+/// The reports that were asked for. The flags are those of the formats that can hold what the
+/// command makes: runs, rankings or either.
+pub struct OutputChoice<const RUNS: bool = true, const RANKINGS: bool = false> {
     summary: Option<&'static Format>,
     /// The report files to write, each with its format, its signature and its path.
     files: Vec<(&'static Format, &'static str, PathBuf)>,
     with_content: bool,
 }
 
-impl Args for OutputChoice {
+impl<const RUNS: bool, const RANKINGS: bool> Args for OutputChoice<RUNS, RANKINGS> {
     fn augment_args(command: Command) -> Command {
         let on_stdout =
-            FORMATS.iter().filter(|format| matches!(format.destination, Destination::Stdout));
+            Self::formats().filter(|format| matches!(format.destination, Destination::Stdout));
         let summary = Arg::new("summary")
             .long("summary")
             .value_name("FORMAT")
@@ -31,7 +35,7 @@ impl Args for OutputChoice {
             .help(
                 "Print a summary for a CI job or a pull request. The tables go to standard error",
             );
-        let files = FORMATS.iter().filter_map(|Format { name, destination, .. }| {
+        let files = Self::formats().filter_map(|Format { name, destination, .. }| {
             let Destination::File { help, .. } = destination else { return None };
             Some(
                 Arg::new(name)
@@ -53,7 +57,7 @@ impl Args for OutputChoice {
     }
 }
 
-impl FromArgMatches for OutputChoice {
+impl<const RUNS: bool, const RANKINGS: bool> FromArgMatches for OutputChoice<RUNS, RANKINGS> {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let summary = matches.get_one::<String>("summary");
         let file = |format: &'static Format| {
@@ -61,8 +65,8 @@ impl FromArgMatches for OutputChoice {
             Some((format, signature, matches.get_one::<PathBuf>(format.name)?.clone()))
         };
         Ok(Self {
-            summary: FORMATS.iter().find(|format| summary.is_some_and(|name| name == format.name)),
-            files: FORMATS.iter().filter_map(file).collect(),
+            summary: Self::formats().find(|format| summary.is_some_and(|name| name == format.name)),
+            files: Self::formats().filter_map(file).collect(),
             with_content: matches.get_flag("include_content"),
         })
     }
@@ -72,7 +76,33 @@ impl FromArgMatches for OutputChoice {
     }
 }
 
-impl OutputChoice {
+impl<const RUNS: bool, const RANKINGS: bool> OutputChoice<RUNS, RANKINGS> {
+    fn formats() -> impl Iterator<Item = &'static Format> {
+        FORMATS.iter().filter(|format| {
+            (RUNS && format.write.is_some()) || (RANKINGS && format.write_ranking.is_some())
+        })
+    }
+
+    /// Like [`Self::check`], for a command that has only now learnt what it makes.
+    pub fn check_for(&self, is_ranking: bool) -> Result<Outputs, BadInput> {
+        let (problem, fix) = match is_ranking {
+            true => (
+                "a ranking decides no rule, so it has no such report",
+                "choose one system with --system NAME",
+            ),
+            false => (
+                "this report is for a ranking of several systems",
+                "use `oloproof export` for the cases of one run",
+            ),
+        };
+        let fits = |format: &Format| {
+            if is_ranking { format.write_ranking.is_some() } else { format.write.is_some() }
+        };
+        match self.files.iter().find(|(format, ..)| !fits(format)) {
+            Some((format, ..)) => Err(BadInput::new(format!("--{}", format.name), problem, fix)),
+            None => self.check(),
+        }
+    }
     pub fn is_any(&self) -> bool {
         self.summary.is_some() || !self.files.is_empty()
     }
@@ -129,14 +159,42 @@ impl Outputs {
     /// Writes the reports, and hands back the command's `exit_code`.
     pub fn write(&self, Conclusion { store, summary }: &Conclusion, exit_code: u8) -> Result<u8> {
         let report = Report { store, summary, exit_code, with_content: self.with_content };
-        if let Some(format) = self.summary {
+        self.write_each(&report, |format| format.write).map(|()| exit_code)
+    }
+
+    /// Prints a ranking and writes its reports, and returns the command's exit code. The tables go to
+    /// `tables`, if anywhere.
+    pub fn print_ranking(
+        &self,
+        store: &Store,
+        ranking: &Ranking,
+        json: bool,
+        tables: Option<Channel>,
+    ) -> Result<u8> {
+        tables.map_or(Ok(()), |channel| channel.print(&ranking.text(channel.width())))?;
+        if json {
+            Channel::Stdout.print(&json_line(ranking))?;
+        }
+        self.write_each(
+            &RankingReport { store, ranking, with_content: self.with_content },
+            |format| format.write_ranking,
+        )?;
+        Ok(ranking.exit_code())
+    }
+
+    fn write_each<Data, Writer: Fn(&Data, &mut dyn Write) -> Result<()>>(
+        &self,
+        data: &Data,
+        writer: impl Fn(&Format) -> Option<Writer>,
+    ) -> Result<()> {
+        if let Some(write) = self.summary.and_then(&writer) {
             let mut text = Vec::new();
-            (format.write)(&report, &mut text)?;
+            write(data, &mut text)?;
             Channel::Stdout.print(str::from_utf8(&text)?)?;
         }
         for (format, file) in &self.files {
-            file.write(|out| (format.write)(&report, out))?;
+            writer(format).map_or(Ok(()), |write| file.write(|out| write(data, out)))?;
         }
-        Ok(exit_code)
+        Ok(())
     }
 }

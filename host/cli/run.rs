@@ -8,7 +8,7 @@ use clap::Args;
 
 use super::block_on;
 use super::outputs::OutputChoice;
-use super::shared::{Common, PolicyChoice, SystemChoice, Trust};
+use super::shared::{Common, MetricChoice, PolicyChoice, SystemChoice, Trust};
 use super::terminal::Terminal;
 use crate::app::{self, RunOptions, Workspace};
 use crate::datasets::Selection;
@@ -48,10 +48,15 @@ pub struct Arguments {
     /// Say what the run would call and cost, and call nothing
     #[arg(long)]
     estimate: bool,
+    /// With several systems, stop calling each once another is shown to be better
+    #[arg(long, conflicts_with = "estimate")]
+    race: bool,
+    #[command(flatten)]
+    metric: MetricChoice,
     #[command(flatten)]
     trust: Trust,
     #[command(flatten)]
-    outputs: OutputChoice,
+    outputs: OutputChoice<true, true>,
 }
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
@@ -73,21 +78,69 @@ async fn run(arguments: &Arguments) -> Result<u8> {
         resume: arguments.resume,
         rejudge: arguments.rejudge.clone(),
     };
+    let mut files = workspace.project_files()?;
+    let is_ranking = workspace.is_ranking(&files);
+    arguments.refuse_misfits(is_ranking)?;
     if arguments.estimate {
         if arguments.outputs.is_any() {
             let problem = "it runs nothing, so there is no report";
             return Err(BadInput::new("--estimate", problem, "leave out one of the two").into());
         }
-        let estimate = app::estimate(&workspace, &options).await?;
-        Channel::Stdout.print(&if common.json { json_line(&estimate) } else { estimate.text() })?;
+        for file in files {
+            let estimate = app::estimate(&workspace, file, &options).await?;
+            Channel::Stdout.print(&if common.json {
+                json_line(&estimate)
+            } else {
+                estimate.text()
+            })?;
+        }
         return Ok(exit_code::OK);
     }
 
-    let outputs = arguments.outputs.check()?;
-    let finished = app::run(&workspace, &options).await?;
-    let summary = &finished.conclusion.summary;
+    let outputs = arguments.outputs.check_for(is_ranking)?;
     let channel = if common.json { Channel::Stderr } else { outputs.channel() };
+    if is_ranking {
+        let (store, ranking) =
+            app::run_all(&workspace, files, &options, &arguments.metric.rank_by(), arguments.race)
+                .await?;
+        return outputs.print_ranking(&store, &ranking, common.json, Some(channel));
+    }
+    let finished = app::run(&workspace, files.swap_remove(0), &options).await?;
+    let summary = &finished.conclusion.summary;
     let notes = notes_after(&finished, &common.config_flag());
     channel.print(&(summary.text(channel.width()) + &notes))?;
     outputs.write(&finished.conclusion, outputs.exit_code(summary))
+}
+
+impl Arguments {
+    /// Refuses a flag for one system in a ranking, and a flag for a ranking with one system.
+    fn refuse_misfits(&self, is_ranking: bool) -> Result<(), BadInput> {
+        let for_one = [
+            ("--baseline", self.baseline.is_some()),
+            ("--baseline-config", self.baseline_config.is_some()),
+            ("--rejudge", self.rejudge.is_some()),
+            ("--shard", self.selection.shard.is_some()),
+        ];
+        let for_several = [
+            ("--race", self.race),
+            ("--by", self.metric.by.is_some()),
+            ("--lower-is-better", self.metric.lower_is_better),
+        ];
+        let (flags, problem, fix): (&[_], _, _) = match is_ranking {
+            true => (
+                &for_one,
+                "it is for one system, and this run ranks several",
+                "choose one with --system NAME",
+            ),
+            false => (
+                &for_several,
+                "it is for a ranking, and this run has one system",
+                "list several under `systems`, or after --component",
+            ),
+        };
+        flags
+            .iter()
+            .find(|(_, is_given)| *is_given)
+            .map_or(Ok(()), |(flag, _)| Err(BadInput::new(flag, problem, fix)))
+    }
 }

@@ -5,6 +5,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::shared::Common;
+use crate::app::results;
 use crate::decision::{GateDecision, exit_code};
 use crate::report::run::list_entry;
 use crate::report::{Channel, json_line};
@@ -29,6 +30,7 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
         let alias = if age == 0 { "latest".into() } else { format!("latest~{age}") };
         let run = store.run(id)?;
         let decision: Option<GateDecision> = store.decision(&run)?;
+        let score @ (measure, estimate, missing) = &results::main_score(&store, run.clone())?;
         Channel::Stdout.print(&match json {
             true => json_line(&json!({
                 "alias": alias,
@@ -40,9 +42,11 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
                 "sandboxed": run.manifest.sandboxed,
                 "spent": run.spent,
                 "cases": run.manifest.suite.cases,
+                "component": run.manifest.component,
+                "score": {"metric": measure.name, "estimate": estimate, "n_missing": missing},
                 "verdict": decision,
             })),
-            false => list_entry(&alias, &run, decision.as_ref()),
+            false => list_entry(&alias, &run, score, decision.as_ref()),
         })?;
     }
     Ok(exit_code::OK)

@@ -6,14 +6,15 @@ use std::sync::Arc;
 use clap::Args;
 
 use super::terminal::Terminal;
+use crate::app;
 use crate::app::Workspace;
 use crate::evidence::printable;
 
 pub const DEFAULT_CONFIG: &str = "oloproof.yaml";
-pub const RUN_HELP: &str = "`latest`, `latest~N`, or the start or end of a run's id";
+pub const RUN_HELP: &str =
+    "`latest`, `latest~N`, a system's name, or the start or end of a run's id";
 
-pub const RUN_OR_COMPARISON_HELP: &str =
-    "`latest`, `latest~N`, the start or end of a run's id, or the start of a comparison's";
+pub const RUN_OR_COMPARISON_HELP: &str = "`latest`, `latest~N`, a system's name, the start or end of a run's id, or the start of a comparison's";
 
 #[derive(Args)]
 pub struct Common {
@@ -31,7 +32,7 @@ impl Common {
         Workspace {
             config: self.config.clone(),
             policy: None,
-            component: None,
+            systems: app::SystemChoice::default(),
             is_trusted: false,
             ui: Arc::new(Terminal::default()),
         }
@@ -55,9 +56,29 @@ pub fn shell_word(path: &Path) -> String {
 
 #[derive(Args)]
 pub struct SystemChoice {
-    /// Use this component in place of the project's system, with the same grants and limits
-    #[arg(long, value_name = "FILE")]
-    component: Option<PathBuf>,
+    /// Use only this one of the project's `systems`
+    #[arg(long, value_name = "NAME")]
+    system: Option<String>,
+    /// Use these components in place of the project's system, with the same grants and limits. Each
+    /// is a path, `URL#sha256=DIGEST` or `oci://REFERENCE`
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with = "system")]
+    component: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct MetricChoice {
+    /// The metric to rank systems by [default: the first criterion]
+    #[arg(long, value_name = "METRIC")]
+    pub by: Option<String>,
+    /// Rank the system with the lowest value first
+    #[arg(long)]
+    pub lower_is_better: bool,
+}
+
+impl MetricChoice {
+    pub fn rank_by(&self) -> app::RankBy {
+        app::RankBy { metric: self.by.clone(), lower_is_better: self.lower_is_better }
+    }
 }
 
 #[derive(Args)]
@@ -81,7 +102,13 @@ impl Workspace {
     }
 
     pub(super) fn with_system(self, choice: &SystemChoice) -> Self {
-        Self { component: choice.component.clone(), ..self }
+        Self {
+            systems: app::SystemChoice {
+                name: choice.system.clone(),
+                components: choice.component.clone(),
+            },
+            ..self
+        }
     }
 
     pub(super) fn with_trust(self, Trust { trust }: &Trust) -> Self {

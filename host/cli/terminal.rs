@@ -1,6 +1,7 @@
 //! The command line's user interface: notes, prompts, the live view and the event stream.
 
 use std::io::{self, IsTerminal};
+use std::sync::{Arc, Mutex, Weak};
 
 use anyhow::Result;
 
@@ -8,9 +9,11 @@ use super::failure::RUN_STOPPED;
 use super::interrupts::Interrupts;
 use crate::decision::exit_code;
 use crate::evidence::{Event, Run, Totals};
-use crate::platform::{Observer, RunRole, Stop, Ui};
+use crate::platform::{Observer, RunRole, Standings, Stop, Ui, locked};
 use crate::report::run::baseline_line;
-use crate::report::{Activity, Channel, EventStream, LiveView, confirm, error_event};
+use crate::report::{
+    Activity, Channel, EventStream, LiveView, StandingsView, confirm, error_event,
+};
 
 /// The one implementation of [`Ui`].
 #[derive(Default)]
@@ -18,22 +21,31 @@ pub struct Terminal {
     /// Whether a run's events go to standard output.
     prints_events: bool,
     interrupts: Interrupts,
+    /// The live view of a ranking, while there is one.
+    standings: Mutex<Weak<StandingsView>>,
 }
 
 impl Terminal {
     /// Returns a terminal that handles signals, for a command that makes calls.
     pub fn interruptible(json: bool) -> Result<Self> {
-        Ok(Self { prints_events: json, interrupts: Interrupts::listen(json)? })
+        Ok(Self { prints_events: json, interrupts: Interrupts::listen(json)?, ..Self::default() })
+    }
+
+    /// Whether a live view may be drawn. Events or diagnostics that scroll through the same screen
+    /// would tear it.
+    fn is_screen_free(prints_events: bool) -> bool {
+        !(prints_events && io::stdout().is_terminal() || tracing::enabled!(tracing::Level::INFO))
     }
 }
 
 impl Ui for Terminal {
     fn note(&self, text: &str) -> Result<()> {
-        Channel::Stderr.print(text)
+        let print = || Channel::Stderr.print(text);
+        locked(&self.standings).upgrade().map_or_else(print, |view| view.suspend(print))
     }
 
     fn activity(&self, words: &str) -> Box<dyn Send> {
-        Box::new(Activity::start(words))
+        Box::new(locked(&self.standings).upgrade().is_none().then(|| Activity::start(words)))
     }
 
     fn confirm(&self, question: &str) -> Result<bool> {
@@ -45,15 +57,22 @@ impl Ui for Terminal {
     }
 
     fn observe(&self, run: &Run, role: RunRole) -> Box<dyn Observer> {
-        let json = self.prints_events && role == RunRole::Candidate;
-        // Events or diagnostics that scroll through the same screen would tear the view.
-        let screen_is_free =
-            !(json && io::stdout().is_terminal() || tracing::enabled!(tracing::Level::INFO));
+        let json = self.prints_events && role != RunRole::Baseline;
+        let has_view = role != RunRole::Entrant && Self::is_screen_free(json);
         Box::new(Reporters {
-            live: screen_is_free.then(|| LiveView::start(&run.manifest)).flatten(),
+            live: has_view.then(|| LiveView::start(&run.manifest)).flatten(),
             stream: json.then(|| EventStream::start(&run.id, &self.catch_interrupts())),
             role,
         })
+    }
+
+    fn show_standings(&self, standings: Arc<Mutex<Standings>>) -> Box<dyn Send> {
+        let view = Self::is_screen_free(self.prints_events)
+            .then(|| StandingsView::start(standings))
+            .flatten()
+            .map(Arc::new);
+        *locked(&self.standings) = view.as_ref().map(Arc::downgrade).unwrap_or_default();
+        Box::new(view)
     }
 }
 
@@ -88,7 +107,8 @@ impl Observer for Reporters {
         if self.role == RunRole::Baseline {
             return Channel::Stderr.print(&baseline_line(run, totals));
         }
-        let error = (run.stop_cause.as_ref())
+        // A ranking goes on, and says itself why one of its runs stopped.
+        let error = (run.stop_cause.as_ref().filter(|_| self.role != RunRole::Entrant))
             .map(|cause| error_event(RUN_STOPPED, cause, exit_code::INCOMPLETE));
         self.stream.take().map_or(Ok(()), |stream| stream.finish(&error.unwrap_or_default()))
     }

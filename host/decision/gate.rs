@@ -39,6 +39,9 @@ pub struct GateDecision {
 
     /// Set by `gate` alone, when it could read the project.
     pub evidence: Option<Freshness>,
+    /// A warning, if the system is one of several that were run on these cases.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selection_note: Option<String>,
     pub decisions: Vec<RuleDecision>,
 }
 
@@ -106,6 +109,7 @@ pub fn gate(results: &RunResults, policy: &Policy, figures: &MetricSet) -> Optio
             .collect(),
 
         evidence: None,
+        selection_note: None,
         decisions,
     })
 }

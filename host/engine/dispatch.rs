@@ -5,14 +5,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use tokio::sync::{Semaphore, mpsc};
+use futures_util::future::OptionFuture;
+use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
+use super::Schedule;
 use super::evaluate::{Evaluation, JudgeRequest};
 use super::executor::{Answered, Call, CaseReplicate, Done, Executor};
 use super::progress::Progress;
-use super::{Answers, EvaluationPlan, Job, LiveEarlyStopping, Sources};
+use super::{Answers, EvaluationPlan, Job, Sources};
 use crate::calls::{Notice, RunContext};
 use crate::evaluators::Judge;
 use crate::evidence::{Digest, Execution, JudgmentStatus, Run, Totals};
@@ -30,7 +32,7 @@ const BETWEEN_COMMITS: Duration = Duration::from_millis(4);
 /// A model call of an unfinished case is committed at most this long after the last commit.
 const LONGEST_UNSAVED: Duration = Duration::from_millis(50);
 
-impl Job<'_, '_> {
+impl Job<'_> {
     /// Runs the cases until all are finished or a stop is requested, and returns what was done.
     /// A failure of the host requests a stop too.
     pub async fn run(self, observer: &mut dyn Observer) -> Totals {
@@ -47,10 +49,10 @@ impl Job<'_, '_> {
             slots: u64::from(self.plan.concurrency.system + self.plan.concurrency.judge),
             largest_bytes: None,
             evaluated: VecDeque::new(),
-            early_stopping: self.early_stopping,
+            allowance: self.schedule.allowance(),
+            schedule: self.schedule,
             executor: Arc::new(Executor {
-                system_slots: Semaphore::new(self.plan.concurrency.system as usize).into(),
-                judge_slots: Semaphore::new(self.plan.concurrency.judge as usize).into(),
+                slots: self.slots,
                 context: Arc::new(RunContext {
                     cache,
                     notices: Some(sender),
@@ -76,7 +78,7 @@ impl Job<'_, '_> {
     }
 }
 
-struct Dispatcher<'a, 'policy> {
+struct Dispatcher<'a> {
     store: &'a Store,
     run: &'a Run,
     suite: SuiteId,
@@ -101,7 +103,8 @@ struct Dispatcher<'a, 'policy> {
     /// `started` and `stored` count replicates, not cases.
     started: u64,
     stored: u64,
-    early_stopping: Option<&'a mut LiveEarlyStopping<'policy>>,
+    schedule: &'a mut dyn Schedule,
+    allowance: Option<watch::Receiver<u64>>,
     progress: Progress<'a>,
 }
 
@@ -110,11 +113,11 @@ enum Waiter {
     Judgment { slot: (u64, u32), criterion: usize, judge: Arc<dyn Judge> },
 }
 
-impl Dispatcher<'_, '_> {
+impl Dispatcher<'_> {
     async fn dispatch(&mut self) -> Result<()> {
         let mut last_commit = Instant::now();
         loop {
-            self.store.reading(|| self.fill_window())?;
+            let is_held = self.store.reading(|| self.fill_window())?;
             self.progress.observer.flush();
             // After a stop, calls cancel themselves, but answers already received still get the
             // checks that need no call.
@@ -126,7 +129,9 @@ impl Dispatcher<'_, '_> {
                         continue;
                     }
                     () = sleep_until(last_commit + LONGEST_UNSAVED), if !self.unsaved.is_empty() => {}
-                    joined = self.tasks.join_next() => match joined {
+                    Some(_) = OptionFuture::from(self.allowance.as_mut().map(watch::Receiver::changed)), if is_held => continue,
+                    () = self.executor.stop.is_requested(), if is_held => continue,
+                    joined = self.tasks.join_next(), if !(is_held && self.tasks.is_empty()) => match joined {
                         Some(joined) => first = Some(joined),
                         None => return self.commit(Vec::new()),
                     },
@@ -139,12 +144,17 @@ impl Dispatcher<'_, '_> {
             let done = first.into_iter().chain(rest).collect::<Result<_, _>>()?;
             self.commit(done)?;
             last_commit = Instant::now();
+            // The runs of a ranking share a thread, and one that is all cached never waits.
+            tokio::task::yield_now().await;
         }
     }
 
     fn receive_notice(&mut self, notice: Notice) {
         match notice {
             Notice::Retry { case_id, criterion, attempt, wait_ms } => {
+                if criterion.is_none() {
+                    self.schedule.retried(wait_ms);
+                }
                 self.progress.retried(&case_id, criterion, attempt, wait_ms)
             }
             _ => self.unsaved.push(notice),
@@ -154,13 +164,14 @@ impl Dispatcher<'_, '_> {
     fn read_ahead(&self) -> usize {
         match self.largest_bytes {
             // Answers that run ahead of their judges may turn out not to be needed.
-            _ if self.early_stopping.is_some() => 0,
+            _ if self.schedule.may_stop() => 0,
             Some(bytes) => (READ_AHEAD_BYTES / bytes.max(1)).clamp(READ_AHEAD.0, READ_AHEAD.1),
             None => READ_AHEAD.0,
         }
     }
 
-    fn fill_window(&mut self) -> Result<()> {
+    /// Starts as many cases as there is room for. Returns whether the next one waits for other runs.
+    fn fill_window(&mut self) -> Result<bool> {
         let manifest = &self.run.manifest;
         let replicates = u64::from(manifest.analysis.replicates);
         let calls = manifest.suite.cases * replicates;
@@ -169,13 +180,15 @@ impl Dispatcher<'_, '_> {
         {
             let (place, replicate) =
                 (self.started / replicates, (self.started % replicates) as u32);
-            let position =
-                self.early_stopping.as_ref().map_or(place, |stopping| stopping.position(place));
+            if self.allowance.as_mut().is_some_and(|cases| place >= *cases.borrow_and_update()) {
+                return Ok(true);
+            }
+            let position = self.schedule.position(place);
             let case = self.store.case_at(self.suite, position)?;
             self.start(CaseReplicate { position, replicate, case })?;
             self.started += 1;
         }
-        Ok(())
+        Ok(false)
     }
 
     fn start(&mut self, slot: CaseReplicate) -> Result<()> {
@@ -293,7 +306,7 @@ impl Dispatcher<'_, '_> {
         for result in self.finished.drain(..) {
             self.stored += 1;
             self.progress.finished(&result);
-            if self.early_stopping.as_mut().is_some_and(|stopping| stopping.add(&result)) {
+            if self.schedule.add(&result) {
                 self.executor.stop.request(StopCause::Decided);
             }
         }

@@ -1,5 +1,6 @@
 //! Early stopping while a run is in progress.
 
+use super::Schedule;
 use crate::decision::{EarlyStopping, Policy, RunResults};
 use crate::store::CaseResult;
 
@@ -14,22 +15,19 @@ impl<'a> LiveEarlyStopping<'a> {
     pub fn new(results: RunResults, policy: &'a Policy) -> Option<Self> {
         Some(Self { rules: EarlyStopping::new(&results, policy)?, results })
     }
+}
 
-    pub fn calls_saved(&self) -> u64 {
-        self.results.observations.calls_not_made()
+impl Schedule for LiveEarlyStopping<'_> {
+    fn may_stop(&self) -> bool {
+        true
     }
 
-    /// Maps an index in the shuffled order to that case's position in the suite.
-    pub(super) fn position(&self, place: u64) -> u64 {
+    fn position(&self, place: u64) -> u64 {
         self.results.observations.layout.order[place as usize].into()
     }
 
-    /// Records a stored result, and returns whether the run may stop.
-    pub(super) fn add(&mut self, result: &CaseResult) -> bool {
-        for (criterion, (judgment, _)) in result.judgments.iter().enumerate() {
-            let place = [result.position as usize, result.replicate as usize, criterion];
-            self.results.observations.record(place, judgment);
-        }
+    fn add(&mut self, result: &CaseResult) -> bool {
+        result.record_in(&mut self.results.observations);
         self.rules.advance(&self.results)
     }
 }

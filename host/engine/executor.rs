@@ -6,9 +6,10 @@ use std::sync::Arc;
 use anyhow::Result;
 use futures_util::FutureExt;
 use serde_json::{Value, json};
-use tokio::sync::{AcquireError, OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{AcquireError, OwnedSemaphorePermit};
 use tokio::task::coop::unconstrained;
 
+use super::Slots;
 use super::evaluate::{Evaluation, JudgeRequest};
 use super::retry;
 use crate::calls::{CallContext, Callee, ExecutionKey, RunContext, Task};
@@ -130,8 +131,7 @@ pub enum Done {
 
 /// Runs tasks within the concurrency limits, and cancels them when the run is stopped.
 pub struct Executor {
-    pub system_slots: Arc<Semaphore>,
-    pub judge_slots: Arc<Semaphore>,
+    pub slots: Slots,
     pub context: Arc<RunContext>,
     pub stop: Stop,
 }
@@ -140,7 +140,7 @@ impl Executor {
     /// Makes a call once a slot is free. It joins the queue at once, so that calls start in the
     /// order in which they were requested, and not that in which their tasks happen to run.
     pub fn call(self: Arc<Self>, call: Call) -> impl Future<Output = Done> {
-        let slots = call.task.criterion.map_or(&self.system_slots, |_| &self.judge_slots);
+        let slots = call.task.criterion.map_or(&self.slots.system, |_| &self.slots.judge);
         let mut in_line = Box::pin(unconstrained(slots.clone().acquire_owned()));
         let slot = in_line.as_mut().now_or_never();
         async move {
@@ -158,9 +158,14 @@ impl Executor {
         // The slot is kept through backoff, so that the case keeps its instance and a busy provider
         // gets a rest. It is also kept until any stop has been requested, so that no further call
         // starts.
-        let mut _slot = None;
+        let (mut _slot, mut _shared_slot) = (None, None);
         let execute = async {
             _slot = Some(slot.await?);
+            if let Some(shared) =
+                self.slots.shared.as_ref().filter(|_| call.task.criterion.is_none())
+            {
+                _shared_slot = Some(shared.acquire().await?);
+            }
             match self.stop.cause() {
                 Some(StopCause::Decided) => Ok(None),
                 _ => self.execute(call).await.map(Some),

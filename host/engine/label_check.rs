@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use futures_util::{StreamExt, stream};
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::mpsc;
 
 use super::EvaluationPlan;
+use super::Slots;
 use super::evaluate::{Evaluation, JudgeRequest};
 use super::executor::{Done, Executor};
 use crate::calls::RunContext;
@@ -39,8 +40,7 @@ impl LabelCheck<'_> {
         let cache = self.use_cache.then(|| self.store.call_cache());
         let at_once = self.plan.concurrency.judge as usize;
         let executor = Arc::new(Executor {
-            system_slots: Semaphore::new(0).into(),
-            judge_slots: Semaphore::new(at_once).into(),
+            slots: Slots::new(self.plan.concurrency),
             context: Arc::new(RunContext { cache, notices: Some(sender), ..self.plan.context() }),
             stop: self.stop.clone(),
         });

@@ -12,6 +12,7 @@ mod label_check;
 mod plan;
 mod progress;
 mod retry;
+mod schedule;
 mod sources;
 mod trial;
 
@@ -23,17 +24,19 @@ pub use early_stopping::LiveEarlyStopping;
 pub use estimate::{CallCount, CallEstimator};
 pub use label_check::{LabelCheck, LabelToJudge};
 pub use plan::EvaluationPlan;
+pub use schedule::{Schedule, Slots};
 pub use sources::{Answers, Sources, StoredAnswers};
 
 pub use trial::trial;
 
 /// Everything needed to execute the cases of a run.
-pub struct Job<'a, 'policy> {
+pub struct Job<'a> {
     pub store: &'a Store,
     pub run: &'a Run,
     pub suite: SuiteId,
     pub plan: &'a EvaluationPlan,
-    pub early_stopping: Option<&'a mut LiveEarlyStopping<'policy>>,
+    pub schedule: &'a mut dyn Schedule,
+    pub slots: Slots,
     pub sources: &'a Sources,
     pub stop: Stop,
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::calls::{Callee, Meter, RunContext};
 use crate::evaluators::Evaluator;
-use crate::evidence::{Analysis, Case, Criterion, MetricKind, OnError, Price};
+use crate::evidence::{Analysis, Case, Criterion, MetricKind, OnError, Price, Provenance};
 use crate::net::Network;
 use crate::project::{Concurrency, Retries};
 use crate::store::Counted;
@@ -16,6 +16,9 @@ pub struct EvaluationPlan {
     pub system: Arc<dyn Callee>,
     pub system_name: String,
     pub system_version: Option<String>,
+    /// See [`Manifest::is_entrant`](crate::evidence::Manifest::is_entrant).
+    pub is_entrant: bool,
+    pub component: Option<Provenance>,
     /// Whether the system runs outside the sandbox.
     pub is_native: bool,
     /// Whether the system is, or calls, a service that can change without the project changing.
@@ -27,6 +30,8 @@ pub struct EvaluationPlan {
     /// The evaluators, in the same order as `criteria`.
     pub evaluators: Vec<Evaluator>,
     pub criteria: Vec<Criterion>,
+    /// The criteria whose scores are errors.
+    pub lower_is_better: Vec<String>,
     pub analysis: Analysis,
     pub concurrency: Concurrency,
     pub retries: Retries,
@@ -47,6 +52,16 @@ impl EvaluationPlan {
             is_offline: false,
             notices: None,
         }
+    }
+
+    /// Asks an entrant's component what it calls itself.
+    pub async fn ask_for_claim(&mut self) -> anyhow::Result<()> {
+        if let Some(component) = self.component.as_mut().filter(|_| self.is_entrant) {
+            let stated = self.programs[0].stated_name().await?;
+            component.claim = stated
+                .map(|(name, version)| Vec::from_iter([name].into_iter().chain(version)).join(" "));
+        }
+        Ok(())
     }
 
     /// The system, and then each judge.

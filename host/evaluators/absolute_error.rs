@@ -21,6 +21,7 @@ fn read(section: Section) -> Result<Definition, BadInput> {
     fields.field = fields.field.or(FieldPath::try_from("label".to_owned()).ok());
     Ok(Definition {
         score_range: Some([0.0, largest]),
+        lower_is_better: true,
         ..fields.define(section, json!({"absolute_error": largest}), AbsoluteError { largest })?
     })
 }

@@ -35,6 +35,8 @@ pub struct Definition {
     pub default_criterion: Option<String>,
     /// The lowest and highest score, or `None` if the evaluator passes or fails.
     pub score_range: Option<[f64; 2]>,
+    /// Whether its score is an error, so that a ranking puts the lowest first.
+    pub lower_is_better: bool,
     /// Whether its verdicts may come from a model.
     pub needs_validation: bool,
     /// The settings that extract a label from an answer. See [`Criterion::label`].
@@ -72,6 +74,7 @@ impl Definition {
             identity,
             default_criterion: None,
             score_range: None,
+            lower_is_better: false,
             needs_validation: false,
             label: None,
             needs: Needs::default(),
@@ -104,6 +107,7 @@ struct CommonKeys {
 /// One entry of `evaluators`.
 pub struct EvaluatorConfig {
     pub criterion: Criterion,
+    pub lower_is_better: bool,
     pub needs: Needs,
     /// The entry's location in the file, for error messages.
     pub place: String,
@@ -151,6 +155,7 @@ impl EvaluatorConfig {
             identity,
             default_criterion,
             score_range,
+            lower_is_better,
             needs_validation,
             label,
             needs,
@@ -167,7 +172,7 @@ impl EvaluatorConfig {
         let digest = Digest::of_json("evaluator/v1", &identity);
         let criterion =
             Criterion { name, digest, on_execution_error, score_range, needs_validation, label };
-        Ok(Self { criterion, needs, place: section.place(), source })
+        Ok(Self { criterion, lower_is_better, needs, place: section.place(), source })
     }
 
     /// Loads the evaluator. The criterion returned has a digest that also covers its files and

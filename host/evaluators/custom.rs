@@ -6,10 +6,11 @@ use anyhow::Result;
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Judge;
 use super::config::{Definition, Kind, Load, Loaded, loaded_judge, read_range};
+use super::fields::brief;
 use crate::calls::{CallContext, Callee, Session, Task};
 use crate::evidence::{
     Attempt, BadInput, Case, Digest, Execution, FailureKind, Judgment, JudgmentStatus, OnError,
@@ -194,6 +195,22 @@ impl Session for Judging<'_> {
         let Question { input, expected, metadata, output, artifacts } =
             serde_json::from_str(&context.task.input)?;
         let Lease { program, guest, instance, .. } = &mut self.lease;
+        if guest.is_command {
+            let Some(output) = output else {
+                return Ok(Attempt::of(Ok(json!(Judgment::from(JudgmentStatus::NoAnswer)))));
+            };
+            let artifacts = artifacts.iter().map(|(kind, payload)| {
+                format!(r#"{{"kind":{},"payload":{payload}}}"#, json!(kind))
+            });
+            let (artifacts, expected) =
+                (Vec::from_iter(artifacts).join(","), expected.unwrap_or("null".into()));
+            let case = format!(
+                r#"{{"input":{input},"expected":{expected},"metadata":{metadata},"output":{output},"artifacts":[{artifacts}]}}"#
+            );
+            let attempt =
+                guest.run_command(&case, &program.config, program.egress(context)).await?;
+            return Ok(attempt.and_then(|printed| printed_judgment(&printed, self.score_range)));
+        }
         let scenario = Scenario { input, expected, metadata, config: program.config.clone() };
 
         let (mut usage, mut log) = (Vec::new(), String::new());
@@ -243,6 +260,23 @@ fn without_verdict(mut asked: Attempt<Applicability>) -> Attempt {
             }
         }))
     })
+}
+
+/// Reads what a judge with a plain `main` printed.
+fn printed_judgment(printed: &Value, range: Option<[f64; 2]>) -> Result<Value, String> {
+    let value = ["passed", "score"]
+        .iter()
+        .find_map(|key| printed.get(key).filter(|it| !it.is_null()))
+        .unwrap_or(printed);
+    let verdict = value.as_bool().map(Verdict::Passed).or(value.as_f64().map(Verdict::Score)).ok_or_else(|| {
+   format!("it printed {}, and not `true`, `false`, a number, or an object with `passed` or `score`", brief(printed))
+ })?;
+    let (status, score) = read_verdict(verdict, range)?;
+    Ok(json!(Judgment {
+        score,
+        detail: printed["rationale"].as_str().map(Into::into),
+        ..status.into()
+    }))
 }
 
 fn read_verdict(

@@ -239,11 +239,20 @@ impl BuiltInCheck for FieldCheck {
         let reference = self.extractor.reference(case).ok().flatten().unwrap_or_default();
         match self.extractor.answer(output) {
             Ok(answer) => self.check.judge(&answer, &reference),
-            Err(LookupError::Unreadable(why)) => JudgmentStatus::JudgeError.because(why),
-            Err(LookupError::NoField(why)) => {
+            Err(error) => error.into_judgment(self.check.worst()),
+        }
+    }
+}
+
+impl LookupError {
+    /// The judgment of an output with this problem. `worst` is that of a wrong answer.
+    pub fn into_judgment(self, worst: Judgment) -> Judgment {
+        match self {
+            Self::Unreadable(why) => JudgmentStatus::JudgeError.because(why),
+            Self::NoField(why) => {
                 Judgment { lacks_field: true, ..JudgmentStatus::JudgeError.because(why) }
             }
-            Err(LookupError::Wrong(why)) => Judgment { detail: Some(why), ..self.check.worst() },
+            Self::Wrong(why) => Judgment { detail: Some(why), ..worst },
         }
     }
 }
@@ -262,6 +271,18 @@ impl FieldExtractor {
     }
 
     pub fn answer<'a>(&self, output: &'a Value) -> Result<Cow<'a, Value>, LookupError> {
+        self.extracted("extract", self.extract.as_ref(), normalized_json(self.field_of(output)?))
+    }
+
+    /// Like [`Self::answer`], for source code, whose strings must stay exactly as they are written.
+    pub fn code(&self, output: &Value) -> Result<String, LookupError> {
+        let code = self.extracted("extract", self.extract.as_ref(), self.field_of(output)?)?;
+        code.as_str()
+            .map(Into::into)
+            .ok_or_else(|| LookupError::Wrong(format!("{} is not text", brief(&code))))
+    }
+
+    fn field_of<'a>(&self, output: &'a Value) -> Result<Cow<'a, Value>, LookupError> {
         let lacks = |what| {
             format!(
                 "{what} has no `{}`",
@@ -287,7 +308,7 @@ impl FieldExtractor {
                 Cow::Owned(inner.ok_or_else(|| LookupError::Wrong(lacks("its JSON")))?.clone())
             }
         };
-        self.extracted("extract", self.extract.as_ref(), normalized_json(answer))
+        Ok(answer)
     }
 
     pub fn reference<'a>(&'a self, case: &'a Case) -> Result<Option<Cow<'a, Value>>, LookupError> {

@@ -14,6 +14,7 @@ mod imported;
 mod json_schema;
 mod numeric_match;
 mod one_of;
+mod python_tests;
 mod ranking;
 mod references;
 mod regex;
@@ -59,6 +60,7 @@ const KINDS: &[Kind] = &[
     agent::CONSTRAINTS_SATISFIED,
     rubric::RUBRIC_JUDGE,
     rubric::GROUNDEDNESS,
+    python_tests::KIND,
     custom::KIND,
 ];
 
@@ -99,6 +101,10 @@ pub trait BuiltInCheck: Send + Sync {
 /// An evaluator that is called. Its calls are retried, stored and reused as a system's are, and it
 /// replies with a [`Judgment`].
 pub trait Judge: Callee {
+    /// Returns the problem with a case, if this judge cannot use it.
+    fn validate_case(&self, _case: &Case) -> Option<String> {
+        None
+    }
     /// Returns the input of the call that judges this execution, or `None` if no call is needed.
     fn question(&self, case: &Case, execution: &Execution) -> Option<String>;
 
@@ -137,6 +143,13 @@ pub trait Judge: Callee {
 }
 
 impl Evaluator {
+    /// Returns the problem with a case, if this evaluator cannot use it.
+    pub fn validate_case(&self, case: &Case) -> Option<String> {
+        match self {
+            Self::BuiltIn(check) => check.validate_case(case),
+            Self::Called(judge) => judge.validate_case(case),
+        }
+    }
     /// Whether the criterion is known, without a call, not to apply.
     pub fn excludes(&self, case: &Case) -> bool {
         matches!(self, Self::BuiltIn(check) if check.exclusion(case).is_some())

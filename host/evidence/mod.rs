@@ -24,6 +24,7 @@ mod reasoning;
 mod run;
 mod shard;
 mod spending;
+mod standard_streams;
 mod text;
 
 pub use analysis::{Analysis, GLOBAL, MetricKind, MetricSpec, SliceKey, Source};
@@ -46,7 +47,8 @@ pub use observations::{Costs, Layout, Observations, Outcome};
 pub use printed_list::list_in;
 pub use reasoning::{WHOLE_REPLY, final_answer, with_reasoning, without_reasoning};
 pub use run::{
-    CaseRecord, Completeness, Criterion, JudgmentRecord, Look, Manifest, OnError, Run, RunStatus,
+    CaseRecord, Completeness, Criterion, JudgmentRecord, Look, Manifest, OnError, Provenance, Run,
+    RunStatus,
 };
 pub use shard::Shard;
 pub use spending::{Price, Spending, Spent};
@@ -62,3 +64,4 @@ pub use model::{
 };
 
 pub use model_text::{json_in, objects_in};
+pub use standard_streams::{failed_exit, printed_answer};

@@ -52,8 +52,15 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// The key that cases are sorted by to shuffle them. No library's upgrade can change this
-    /// order.
+    /// The positions of the cases with these ids, in a shuffled order. No library's upgrade can
+    /// change it.
+    pub fn shuffled(seed: Digest, ids: &[String]) -> Vec<u32> {
+        let mut order = Vec::from_iter(0..ids.len() as u32);
+        order.sort_by_cached_key(|&case| Self::shuffle_key(seed, &ids[case as usize]));
+        order
+    }
+
+    /// The key that cases are sorted by to shuffle them.
     pub fn shuffle_key(seed: Digest, case_id: &str) -> [u8; 32] {
         let mut key = Hasher::new("shuffle/v1");
         key.add(seed.0);

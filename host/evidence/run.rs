@@ -49,6 +49,17 @@ pub struct Manifest {
     /// The id of the run whose answers this one judged again, if it did not call the system.
     #[serde(default)]
     pub rejudges: Option<String>,
+    /// Whether the system is one of a project's `systems`, or a component from the command line.
+    #[serde(default)]
+    pub is_entrant: bool,
+    /// Whether the run was part of a race, and so may have stopped before its last case.
+    #[serde(default)]
+    pub is_raced: bool,
+    #[serde(default)]
+    pub component: Option<Provenance>,
+    /// The criteria whose scores are errors, so that a ranking puts the lowest first.
+    #[serde(default)]
+    pub lower_is_better: Vec<String>,
     pub criteria: Vec<Criterion>,
     pub analysis: Analysis,
     /// A digest of the dataset's bytes and its mapping, which shows without parsing that the
@@ -62,6 +73,25 @@ pub struct Manifest {
     pub judge_concurrency: u32,
     pub pricing: Vec<Price>,
     pub confidence_level: f64,
+}
+
+/// Which file a component is.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Provenance {
+    /// The digest of the whole file.
+    pub sha256: Digest,
+    /// Where it was fetched from. A registry's tag is replaced by the manifest's digest.
+    pub address: Option<String>,
+    /// The name and version that it gives itself, which nothing checks.
+    pub claim: Option<String>,
+}
+
+impl Run {
+    /// Whether it covered the whole suite, or all of it that the policy needed.
+    pub fn is_whole(&self) -> bool {
+        let was_cut_short = self.manifest.is_raced && self.status == RunStatus::DecidedEarly;
+        self.status.is_complete() && !self.manifest.is_subset && !was_cut_short
+    }
 }
 
 /// The named result that an evaluator produces, with the settings that the statistics need.

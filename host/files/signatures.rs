@@ -5,5 +5,6 @@ pub const JUNIT_SIGNATURE: &str =
 pub const HTML_SIGNATURE: &str = "<!doctype html>\n<!-- An oloproof report -->";
 pub const CSV_SIGNATURE: &str = "\u{feff}\"run_id\",\"scenario_id\",\"replicate\"";
 const SHEET_SIGNATURE: &str = "\u{feff}\"scenario_id\",\"input\"";
-pub const REPORT_SIGNATURES: [&str; 4] =
-    [HTML_SIGNATURE, JUNIT_SIGNATURE, CSV_SIGNATURE, SHEET_SIGNATURE];
+pub const RANKING_SIGNATURE: &str = "\u{feff}\"name\",\"run_id\",\"status\"";
+pub const REPORT_SIGNATURES: [&str; 5] =
+    [RANKING_SIGNATURE, HTML_SIGNATURE, JUNIT_SIGNATURE, CSV_SIGNATURE, SHEET_SIGNATURE];

@@ -15,12 +15,12 @@ use crate::files::read_limited;
 
 const CA_FILE: &str = "OLOPROOF_CA_FILE";
 const RESOLVE: &str = "OLOPROOF_RESOLVE";
-const LONGEST_CONNECT: Duration = Duration::from_secs(10);
+pub const LONGEST_CONNECT: Duration = Duration::from_secs(10);
 
 /// Extra certificate authorities and DNS overrides. They come from the user's environment, and
 /// never from a project.
 pub struct Settings {
-    authorities: Vec<CertificateDer<'static>>,
+    pub authorities: Vec<CertificateDer<'static>>,
     overrides: Vec<(String, IpAddr)>,
 }
 

@@ -11,6 +11,7 @@ mod tls;
 mod transport_error;
 
 mod redact;
+mod registry;
 pub mod retry_after;
 mod route;
 
@@ -24,6 +25,7 @@ use crate::project::{Retries, Target, Variables};
 pub use download::download;
 pub use rate_limit::RateLimits;
 pub use redact::{Redactor, reject_if_redacted};
+pub use registry::RegistryComponent;
 pub use route::Route;
 
 /// The secrets and rate limits that the routes of one run share. The default has no targets.

@@ -7,13 +7,14 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
 use crate::evidence::TransportError;
+use crate::platform::locked;
 
 /// The first hold if the server names no wait. Limits are seldom counted over less than a second,
 /// and an earlier try would waste some call's attempt.
@@ -171,8 +172,4 @@ impl<Action: FnMut()> Drop for OnDrop<Action> {
     fn drop(&mut self) {
         self.0();
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -2,6 +2,7 @@
 
 mod clock;
 pub mod input_files;
+mod lock;
 pub mod machine;
 pub mod processes;
 mod stop;
@@ -13,3 +14,5 @@ pub use stop::{Stop, StopCause};
 pub use ui::{Observer, RunRole, Ui};
 
 pub use clock::{CallClock, milliseconds};
+pub use lock::locked;
+pub use ui::{Standing, Standings};

@@ -48,14 +48,30 @@ pub struct Stop(watch::Sender<Request>);
 struct Request {
     cause: Option<StopCause>,
     abandons_calls: bool,
+    /// The stops that a request is passed on to.
+    parts: Vec<Stop>,
 }
 
 impl Stop {
     pub fn request(&self, cause: StopCause) {
         self.0.send_modify(|request| {
             request.abandons_calls |= !matches!(cause, StopCause::Decided | StopCause::Budget(_));
+            request.parts.iter().for_each(|part| part.request(cause.clone()));
             request.cause.get_or_insert(cause);
         });
+    }
+
+    /// Returns a stop for a part of the work. It obeys this one, and can also be requested alone.
+    pub fn part(&self) -> Self {
+        let part = Self::default();
+        self.0.send_modify(|request| request.parts.push(part.clone()));
+        self.cause().into_iter().for_each(|cause| part.request(cause));
+        part
+    }
+
+    /// Returns once a stop has been requested.
+    pub async fn is_requested(&self) {
+        let _ = self.0.subscribe().wait_for(|request| request.cause.is_some()).await;
     }
 
     pub fn cause(&self) -> Option<StopCause> {

@@ -1,8 +1,11 @@
 //! How progress and questions reach the user.
 
+use std::sync::{Arc, Mutex};
+
 use anyhow::Result;
 
 use super::Stop;
+use crate::decision::Unit;
 use crate::evidence::{Event, Run, Totals};
 
 /// The person or script that a command works for. `cli` implements it, so that nothing below
@@ -22,6 +25,31 @@ pub trait Ui: Send + Sync {
 
     /// Starts showing a run whose cases are about to be called.
     fn observe(&self, run: &Run, role: RunRole) -> Box<dyn Observer>;
+
+    /// Shows how the systems of a ranking are doing, until the returned value is dropped.
+    fn show_standings(&self, standings: Arc<Mutex<Standings>>) -> Box<dyn Send>;
+}
+
+/// The progress of a ranking. Nothing is decided on its numbers.
+pub struct Standings {
+    pub metric: String,
+    pub unit: Unit,
+    pub lower_is_better: bool,
+    pub cases: u64,
+    pub systems: Vec<Standing>,
+}
+
+/// The progress of one system in a ranking.
+#[derive(Default)]
+pub struct Standing {
+    pub name: String,
+    /// What it is doing, in a word or two.
+    pub state: &'static str,
+    pub finished: u64,
+    pub observed: u64,
+    pub missing: u64,
+    /// The sum of the observed cases' values.
+    pub sum: f64,
 }
 
 /// Why a command makes a run.
@@ -31,6 +59,8 @@ pub enum RunRole {
     Candidate,
     /// A run that is made for the candidate to be compared with.
     Baseline,
+    /// One of the runs of a ranking.
+    Entrant,
 }
 
 /// Follows the events of one run.

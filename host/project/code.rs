@@ -3,10 +3,9 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use url::Url;
 
-use super::target::Target;
-use crate::evidence::{BadInput, Digest};
+use super::remote::{self, Remote};
+use crate::evidence::BadInput;
 use crate::files::{Document, Key, Keys, NamedPath, any_of, schema_of};
 
 /// A guest's code: a local component, a component to download, or a function.
@@ -30,14 +29,6 @@ pub enum Code {
     JavaScript {
         callable: NamedPath,
     },
-}
-
-/// A component to download, with the digest that it must have.
-#[derive(Clone)]
-pub struct Remote {
-    pub url: Url,
-    pub sha256: Digest,
-    pub target: Target,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -98,14 +89,14 @@ impl Code {
             (Some(_), None) if !python_path.is_empty() => misfit("python_path", "`callable`"),
             (Some(_), None) if native => misfit("native", "`callable`"),
             (Some(_), None) if !is_remote => {
-                let file: String = document.read(&component_key)?;
-                document.require(
-                    &component_key,
-                    !file.contains("://"),
-                    "a path, or `{url: ..., sha256: ...}`",
-                )?;
-                let source = source.map(|path| named("source", path)).transpose()?;
-                Ok(Self::Component { file: named("component", file)?, source })
+                match Self::of_component(named("component", document.read(&component_key)?)?)? {
+                    Self::Component { file, .. } => Ok(Self::Component {
+                        file,
+                        source: source.map(|path| named("source", path)).transpose()?,
+                    }),
+                    _ if source.is_some() => misfit("source", "a `component` that is a path"),
+                    remote => Ok(remote),
+                }
             }
             (Some(_), None) | (None, Some(_)) if source.is_some() => {
                 misfit("source", "a `component` that is a path")
@@ -113,21 +104,15 @@ impl Code {
             (Some(_), None) => {
                 let RawRemote { url, sha256, private } = document.read(&component_key)?;
                 let url = document.url(&component_key.child("url"), &url)?;
-                let sha256 =
-                    Digest::parse(&format!("sha256:{}", sha256.trim_start_matches("sha256:")))
-                        .ok_or_else(|| {
-                            let fix = "write the 64 digits that `sha256sum` prints for the file";
-                            document.error(
-                                &component_key.child("sha256"),
-                                "this is not a SHA-256 digest",
-                                fix,
-                            )
-                        })?;
-                let target =
-                    Target { private, ..Target::bare(&url, document.place(&component_key)) };
-                // Errors show the URL without its query, which may be a signature.
-                let named = named("component", url[..url::Position::AfterPath].into())?;
-                Ok(Self::Remote { named, remote: Box::new(Remote { url, sha256, target }) })
+                let sha256 = remote::sha256(&sha256).ok_or_else(|| {
+                    let fix = "write the 64 digits that `sha256sum` prints for the file";
+                    document.error(
+                        &component_key.child("sha256"),
+                        "this is not a SHA-256 digest",
+                        fix,
+                    )
+                })?;
+                Ok(Self::of_url(url, sha256, private, document.place(&component_key)))
             }
             (None, Some(callable)) if is_script(&callable) => {
                 match (native, python_path.is_empty()) {

@@ -38,9 +38,12 @@ pub struct Config {
     pub budget: Budget,
     /// What the system needs, followed by what each evaluator needs.
     pub needs: Needs,
+    /// Whether the system is one of `systems`, or a component that was named on the command line.
+    pub is_entrant: bool,
 }
 
 /// `oloproof.yaml`, with the keys at its top level checked.
+#[derive(Clone)]
 pub struct ConfigFile {
     pub document: Document,
     root: PathBuf,
@@ -120,7 +123,7 @@ impl Budget {
     }
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 struct RawConfig {
     /// The version of this format, which is 1.
     version: Option<u64>,
@@ -132,8 +135,12 @@ struct RawConfig {
     _dataset: IgnoredAny,
     /// What answers the cases.
     #[serde(rename = "system")]
-    #[schemars(with = "serde_json::Value")]
-    _system: IgnoredAny,
+    #[schemars(with = "Option<serde_json::Value>")]
+    _system: Option<IgnoredAny>,
+    /// Several systems to rank, in place of `system`.
+    #[serde(rename = "systems")]
+    #[schemars(with = "Option<serde_json::Value>")]
+    _systems: Option<IgnoredAny>,
     /// What judges the answers. Each criterion is a metric.
     #[schemars(with = "Vec<serde_json::Value>")]
     evaluators: Vec<IgnoredAny>,
@@ -200,7 +207,19 @@ impl ConfigFile {
             (0.0..=LONGEST_WAIT_S).contains(&retries.max_wait_s),
             &format!("seconds from 0 to {LONGEST_WAIT_S}"),
         )?;
+        if document.get(&Key::of("system")).and(document.get(&Key::of("systems"))).is_some() {
+            return Err(document.error(
+                &Key::of("systems"),
+                "the project also has `system`",
+                "move that system into this list",
+            ));
+        }
         Ok(Self { root: folder_of(path)?, document, raw })
+    }
+
+    /// The same file, as `document` amends it.
+    pub fn amended(&self, document: Document) -> Self {
+        Self { document, root: self.root.clone(), raw: self.raw.clone() }
     }
 
     /// The project's own names for its `models`.
@@ -218,6 +237,7 @@ impl ConfigFile {
         dataset: NamedPath,
         criteria: Vec<Criterion>,
         needs: Needs,
+        is_entrant: bool,
     ) -> Result<Config, BadInput> {
         let RawConfig { ref project, concurrency, retries, ref pricing, budget, .. } = self.raw;
         let config = Config {
@@ -231,6 +251,7 @@ impl ConfigFile {
             retries,
             budget,
             needs,
+            is_entrant,
         };
         config.check_money(&self.document).map(|()| config)
     }

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::remote::Address;
 use super::{Code, Config};
 use crate::evidence::{BadInput, Hasher, printable};
 use crate::files::COMMAND_LINE;
@@ -28,10 +29,15 @@ pub enum Consent {
 }
 
 /// What a project asks for, as the user sees it, each with the place in the file that asks.
-pub(super) struct Requests(BTreeMap<String, String>);
+#[derive(Default)]
+pub struct Requests(BTreeMap<String, String>);
 
 impl Requests {
-    pub fn of(config: &Config, outside: BTreeMap<PathBuf, String>) -> Self {
+    pub fn add(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
+    pub(super) fn of(config: &Config, outside: BTreeMap<PathBuf, String>) -> Self {
         let mut asked: BTreeMap<String, String> = outside
             .into_iter()
             .map(|(path, place)| (format!("read {}", path.display()), place))
@@ -39,16 +45,21 @@ impl Requests {
         let mut targets = config.targets();
         for guest in config.guests() {
             let named = guest.code.named();
+            let is_typed = named.place == COMMAND_LINE;
             let request = match &guest.code {
+                _ if is_typed && guest.targets().is_empty() => continue,
+                _ if is_typed => {
+                    format!("lend the system's network and models to {}", named.written)
+                }
+                Code::Remote { remote, .. } if matches!(remote.address, Address::Registry(_)) => {
+                    format!("pull {}, with any credentials that Docker has for it", named.written)
+                }
                 Code::Remote { remote, .. } => {
                     targets.push(remote.target.clone());
                     continue;
                 }
                 code if code.is_native() => {
                     format!("run {} outside the sandbox, with all your rights", named.written)
-                }
-                _ if named.place == COMMAND_LINE && !guest.targets().is_empty() => {
-                    format!("lend the system's network and models to {}", named.written)
                 }
                 _ => continue,
             };
@@ -71,12 +82,7 @@ impl Requests {
 
 impl Consent {
     /// Fails unless the user consents to every request of the project at `root`.
-    pub(super) fn require(
-        self,
-        root: &Path,
-        Requests(asked): &Requests,
-        ui: &dyn Ui,
-    ) -> Result<()> {
+    pub fn require(self, root: &Path, Requests(asked): &Requests, ui: &dyn Ui) -> Result<()> {
         if asked.is_empty() || self == Self::Given {
             return Ok(());
         }

@@ -1,4 +1,4 @@
-//! Finds the files that a project names, and gets consent for them.
+//! Finds the files that a project names.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -7,12 +7,12 @@ use anyhow::Result;
 
 use super::consent::Requests;
 use super::paths::Resolver;
-use super::{Code, Config, Consent, GrantedFile, GuestConfig, Remote, SearchPath, files};
+use super::remote::Remote;
+use super::{Code, Config, GrantedFile, GuestConfig, SearchPath, files};
 use crate::evidence::BadInput;
 use crate::files::{CHECK_THE_PATH, NamedPath};
-use crate::platform::Ui;
 
-/// The resolved paths of a project that has consent for all that it asks.
+/// The resolved paths of a project.
 pub struct Paths {
     pub dataset: PathBuf,
     guests: Vec<LocatedGuest>,
@@ -21,9 +21,9 @@ pub struct Paths {
 }
 
 impl Paths {
-    /// Resolves the project's paths and requires consent. No file that the project names is read
-    /// until `consent` covers those outside its folder.
-    pub fn resolve(config: &Config, consent: Consent, ui: &dyn Ui) -> Result<Self> {
+    /// Resolves the project's paths, and returns what it needs consent for. No file that the project
+    /// names may be read until the user has consented.
+    pub fn resolve(config: &Config) -> Result<(Self, Requests), BadInput> {
         let mut resolver = Resolver::new(&config.root);
         let dataset = resolver.file(&config.dataset, CHECK_THE_PATH)?;
         let guests = (config.guests())
@@ -33,8 +33,7 @@ impl Paths {
             .map(|named| Ok((named.place.clone(), resolver.file(named, CHECK_THE_PATH)?)))
             .collect::<Result<_, BadInput>>()?;
         config.needs.texts.iter().try_for_each(|text| text.resolve(&mut resolver))?;
-        consent.require(&config.root, &Requests::of(config, resolver.into_outside()), ui)?;
-        Ok(Self { dataset, guests, data_files })
+        Ok((Self { dataset, guests, data_files }, Requests::of(config, resolver.into_outside())))
     }
 
     /// The paths of one of the guests in the project's [`Needs`](super::Needs).
@@ -73,6 +72,14 @@ impl LocatedGuest {
     /// Locates one guest for `build`, even if the others are not built yet. It asks no consent.
     pub fn for_build(config: &Config, guest: &GuestConfig) -> Result<Self, BadInput> {
         Self::new(config, guest, &mut Resolver::new(&config.root))
+    }
+
+    /// The files that a guest is granted, for `build`. It asks no consent.
+    pub fn files_for_build(
+        config: &Config,
+        guest: &GuestConfig,
+    ) -> Result<Vec<GrantedFile>, BadInput> {
+        files::expand(&guest.files, &mut Resolver::new(&config.root), &config.files_with_answers())
     }
 
     pub(super) fn new(

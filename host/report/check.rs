@@ -18,6 +18,8 @@ const FILES_LISTED: usize = 20;
 /// What `check` shows: each guest's grants, the case that was tried, and each rule's feasibility.
 pub struct CheckReport<'a> {
     project: &'a str,
+    /// The system's name, if it is one of several.
+    system: Option<&'a str>,
     cases: u64,
     guests: Vec<GuestView>,
     rules: &'a [Feasibility],
@@ -137,6 +139,7 @@ impl<'a> CheckReport<'a> {
         };
         Self {
             project: &config.project,
+            system: checked.plan.is_entrant.then_some(&checked.plan.system_name),
             cases: checked.cases,
             guests: plan.programs.iter().zip(&checked.imports).map(view).collect(),
             rules: &checked.rules,
@@ -151,7 +154,8 @@ impl<'a> CheckReport<'a> {
 
     pub fn text(&self) -> String {
         let shown = |lines: Vec<String>| lines.iter().map(|line| printable(line) + "\n").collect();
-        let heading = format!("project {}: {}", self.project, count_of(self.cases, "case"));
+        let system = self.system.map(|name| format!(", system {name}")).unwrap_or_default();
+        let heading = format!("project {}{system}: {}", self.project, count_of(self.cases, "case"));
         let native = (!self.sandboxed).then(|| "  its system is not sandboxed".into());
         let reaches = self.reaches.iter().map(|words| format!("  it may {words}"));
         let mut parts: Vec<String> =
@@ -174,6 +178,7 @@ impl<'a> CheckReport<'a> {
     pub fn document(&self) -> Value {
         json!({
             "project": self.project,
+            "system": self.system,
             "cases": self.cases,
             "sandboxed": self.sandboxed,
             "network": self.reaches,

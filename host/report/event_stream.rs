@@ -63,7 +63,7 @@ pub fn event_schema() -> Value {
     let settings = SchemaSettings::draft07().for_serialize();
     let mut generator =
         settings.with(|settings| settings.inline_subschemas = true).into_generator();
-    json!({"anyOf": [generator.subschema_for::<Stamped<GateDecision>>(), generator.subschema_for::<ErrorEvent>()]})
+    json!({"anyOf": [generator.subschema_for::<Stamped<GateDecision>>(), generator.subschema_for::<crate::app::Ranking>(), generator.subschema_for::<ErrorEvent>()]})
 }
 
 impl EventStream {

@@ -4,17 +4,23 @@ use std::io::Write;
 
 use anyhow::Result;
 
+use super::RankingReport;
 use crate::app::Summary;
 use crate::store::Store;
 
-/// One way of writing a [`Report`].
+/// One way of writing a [`Report`] or a [`RankingReport`].
 pub struct Format {
     pub name: &'static str,
     pub destination: Destination,
     /// Whether CI shows it as a check that passes or fails.
     pub is_a_check: bool,
-    pub write: fn(&Report, &mut dyn Write) -> Result<()>,
+    /// Writes a run or a comparison, if the format has a form for one.
+    pub write: Option<WriteRun>,
+    pub write_ranking: Option<WriteRanking>,
 }
+
+type WriteRun = fn(&Report, &mut dyn Write) -> Result<()>;
+type WriteRanking = fn(&RankingReport, &mut dyn Write) -> Result<()>;
 
 /// Where a format is written.
 pub enum Destination {

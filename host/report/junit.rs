@@ -19,7 +19,8 @@ pub const FORMAT: Format = Format {
         help: "Write the gate and each rule as JUnit XML",
         signature: JUNIT_SIGNATURE,
     },
-    write,
+    write: Some(write),
+    write_ranking: None,
 };
 
 fn write(report: &super::Report, out: &mut dyn Write) -> Result<()> {

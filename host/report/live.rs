@@ -17,7 +17,7 @@ const CAPTION: &str = "Provisional Wilson estimates over finished cases; not a d
 /// of `^C` would wrap and leave a line of the view behind. The spaces before the return make that
 /// padding fall short.
 const TEMPLATE: &str = "{frame}\n{bar:50} {time_left}\n        \r";
-const REDRAW: Duration = Duration::from_millis(250);
+pub(super) const REDRAW: Duration = Duration::from_millis(250);
 
 /// Draws on standard error until it is dropped, and then leaves nothing behind.
 pub struct LiveView {

@@ -11,7 +11,10 @@ pub const FORMAT: Format = Format {
     name: "markdown",
     is_a_check: true,
     destination: Destination::Stdout,
-    write: |report, out| Ok(out.write_all(text(report.summary, report.with_content).as_bytes())?),
+    write: Some(|report, out| {
+        Ok(out.write_all(text(report.summary, report.with_content).as_bytes())?)
+    }),
+    write_ranking: Some(super::ranking::write_markdown),
 };
 
 fn text(summary: &Summary, with_content: bool) -> String {
@@ -42,7 +45,7 @@ fn text(summary: &Summary, with_content: bool) -> String {
                 .then(|| "The cases' text is left out. `--include-content` adds it.".into()),
         );
     }
-    blocks.extend(summary.spent_line().map(|line| plain(&line)));
+    blocks.extend(summary.spent_line(with_content).map(|line| plain(&line)));
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n\n") + "\n"
 }
@@ -82,22 +85,25 @@ fn metric_tables(metrics: &[Metric], estimate: &str) -> Vec<String> {
 }
 
 /// Returns a Markdown table, or an empty string if there are no rows.
-fn table(header: [&str; 4], rows: impl Iterator<Item = [String; 4]>) -> String {
+pub(super) fn table<const COLUMNS: usize>(
+    header: [&str; COLUMNS],
+    rows: impl Iterator<Item = [String; COLUMNS]>,
+) -> String {
     let rows: String = rows.map(|row| format!("\n| {} |", row.join(" | "))).collect();
     if rows.is_empty() {
         rows
     } else {
-        format!("| {} |\n|---|---|---|---|{rows}", header.join(" | "))
+        format!("| {} |\n|{}{rows}", header.join(" | "), "---|".repeat(COLUMNS))
     }
 }
 
-fn list(items: impl IntoIterator<Item = String>) -> String {
+pub(super) fn list(items: impl IntoIterator<Item = String>) -> String {
     items.into_iter().map(|item| format!("- {item}")).collect::<Vec<_>>().join("\n")
 }
 
 /// Puts untrusted text in a code span, the only place where GitHub makes no links or mentions. A
 /// `|` is replaced, since renderers disagree on how to escape it there.
-fn code(text: &str) -> String {
+pub(super) fn code(text: &str) -> String {
     let text = printable(text).replace('|', "\\u007c");
     let longest_run = text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest_run + 1);
@@ -106,7 +112,7 @@ fn code(text: &str) -> String {
 }
 
 /// Escapes one of our own sentences. Names in backticks become code spans.
-fn plain(text: &str) -> String {
+pub(super) fn plain(text: &str) -> String {
     let escaped = |words: &str| -> String {
         let is_markup = |letter: &char| r"\*_[]<>|&~$!#@".contains(*letter);
         words

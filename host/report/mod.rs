@@ -19,9 +19,11 @@ mod markdown;
 mod output;
 mod output_file;
 pub mod plan;
+mod ranking;
 pub mod run;
 pub mod sheet;
 pub mod spending;
+mod standings;
 mod summary;
 mod table;
 mod transcript;
@@ -33,6 +35,8 @@ pub use output::{Channel, confirm, json_line};
 pub use output_file::OutputFile;
 
 pub use formats::{Destination, Format, Report};
+pub use ranking::RankingReport;
+pub use standings::StandingsView;
 
 /// Every report format. Each row gives the deciding commands a flag, or a value of `--summary`.
-pub const FORMATS: &[Format] = &[markdown::FORMAT, junit::FORMAT, html::FORMAT];
+pub const FORMATS: &[Format] = &[markdown::FORMAT, junit::FORMAT, html::FORMAT, ranking::CSV];

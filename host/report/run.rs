@@ -3,7 +3,7 @@
 use super::spending::spent_line;
 use super::table::folded;
 use crate::app::{Built, Conclusion, FinishedRun, Summary};
-use crate::decision::{Freshness, GateDecision};
+use crate::decision::{Freshness, GateDecision, Measure};
 use crate::evidence::{Run, Totals, count_of, printable};
 
 /// Returns the notes that follow a run's summary. `config_flag` is added to suggested commands so
@@ -68,7 +68,7 @@ pub fn gate_text(
                 .map(|detail| format!("  {detail}")),
         );
     }
-    lines.extend(summary.waiting_note());
+    lines.extend(summary.waiting_note().into_iter().chain(decision.selection_note.clone()));
     lines.push(match decision.evidence {
         Some(Freshness::Current) if !summary.results.run.manifest.sandboxed => {
             "Evidence: current, as far as the project's settings and Python files show.".into()
@@ -94,10 +94,20 @@ pub fn run_line(run: &Run) -> String {
     format!("{}  {}  {}", run.id, start_of(run), run.status)
 }
 
-pub fn list_entry(alias: &str, run: &Run, decision: Option<&GateDecision>) -> String {
+/// What `runs` says of one run, given its first criterion's estimate and missing cases.
+pub fn list_entry(
+    alias: &str,
+    run: &Run,
+    (measure, estimate, missing): &(Measure, Option<f64>, u64),
+    decision: Option<&GateDecision>,
+) -> String {
+    let score = estimate.map_or("not observed".into(), |it| measure.shape.unit(false).estimate(it));
+    let missing = if *missing > 0 { format!(" ({missing} missing)") } else { String::new() };
+    let result =
+        printable(&format!("{}  {} {score}{missing}", run.manifest.system_name, measure.name));
     let action =
         decision.map(|decision| format!("  {}", decision.release_action)).unwrap_or_default();
-    let mut text = format!("{alias:<10} {}{action}\n", run_line(run));
+    let mut text = format!("{alias:<10} {}{action}  {result}\n", run_line(run));
     for rule in decision.iter().flat_map(|decision| &decision.decisions) {
         text += &format!("  {}: {}\n", printable(&rule.rule_id), rule.state);
     }
@@ -108,13 +118,17 @@ pub fn list_entry(alias: &str, run: &Run, decision: Option<&GateDecision>) -> St
 pub fn built_line(built: &Built) -> String {
     printable(&match built {
         Built::Unchanged(file) => format!("Unchanged: {}", file.written),
-        Built::Written { file, stated_name, bytes } => {
+        Built::Written { file, stated_name, bytes, granted_files } => {
+            let files = match granted_files {
+                0 => String::new(),
+                count => format!(", with {}", count_of(*count as u64, "granted file")),
+            };
             let stated = match stated_name {
                 Some((name, Some(version))) => format!("{name} {version}, "),
                 Some((name, None)) => format!("{name}, "),
                 None => String::new(),
             };
-            format!("Built {} ({stated}{} KB)", file.written, bytes.div_ceil(1000))
+            format!("Built {} ({stated}{} KB{files})", file.written, bytes.div_ceil(1000))
         }
     }) + "\n"
 }

@@ -170,7 +170,7 @@ fn write_cases(store: &Store, runs: &[&Run], out: &mut dyn Write) -> Result<()> 
     Ok(writer.flush()?)
 }
 
-fn csv_writer<W: Write>(mut out: W) -> std::io::Result<Writer<W>> {
+pub(super) fn csv_writer<W: Write>(mut out: W) -> std::io::Result<Writer<W>> {
     // Without the byte order mark, Excel does not read UTF-8.
     out.write_all("\u{feff}".as_bytes())?;
     Ok(WriterBuilder::new().quote_style(QuoteStyle::Always).from_writer(out))
@@ -182,7 +182,7 @@ fn text(value: &Value) -> String {
 
 /// Makes text safe for a cell. A leading apostrophe keeps a spreadsheet from running it as a
 /// formula.
-fn inert(text: &str) -> String {
+pub(super) fn inert(text: &str) -> String {
     let lines: Vec<String> = shortened(text, LONGEST_CELL).lines().map(visible).collect();
     let cell = shortened(&lines.join("\n"), LONGEST_CELL).to_string();
     let is_formula = cell.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);

@@ -5,8 +5,10 @@ use crate::evidence::{Spending, Spent, count_of, printable};
 
 impl Estimate {
     pub fn text(&self) -> String {
+        let system =
+            self.system.as_ref().map(|name| format!("{} on ", printable(name))).unwrap_or_default();
         let mut text =
-            format!("Estimate for {}. Nothing was called.\n", count_of(self.cases, "case"));
+            format!("Estimate for {system}{}. Nothing was called.\n", count_of(self.cases, "case"));
         for line @ EstimateLine { criterion, calls, reused_model_calls, paid_model_calls, usage } in
             &self.callees
         {

@@ -7,7 +7,7 @@ use super::table::{Table, folded};
 use super::{comparison, failure_groups};
 use crate::app::Summary;
 use crate::decision::{Freshness, GateDecision, Metric, RuleDecision, RunResults};
-use crate::evidence::{GLOBAL, Run, count_of, printable, shortened};
+use crate::evidence::{GLOBAL, Provenance, Run, count_of, printable, shortened};
 use crate::store::Comparison;
 
 const SLICES_SHOWN: usize = 40;
@@ -58,7 +58,7 @@ impl Summary {
                 .iter()
                 .map(|line| format!("  {line}")),
         );
-        lines.extend(self.spent_line());
+        lines.extend(self.spent_line(true));
         folded(&lines.join("\n"), width)
     }
 
@@ -90,8 +90,9 @@ impl Summary {
 
     /// Returns the notes that qualify the decision and the metrics, such as an early stop.
     pub(super) fn caveats(&self, with_content: bool) -> Vec<String> {
-        let of_decision =
-            self.decision.iter().flat_map(|_| [self.stop_note(with_content), self.waiting_note()]);
+        let of_decision = self.decision.iter().flat_map(|gate| {
+            [self.stop_note(with_content), self.waiting_note(), gate.selection_note.clone()]
+        });
         let is_stale = self
             .decision
             .as_ref()
@@ -102,8 +103,14 @@ impl Summary {
         of_decision.chain([self.early_stop_note(), staleness, rejudged.or(age)]).flatten().collect()
     }
 
-    pub(super) fn spent_line(&self) -> Option<String> {
-        self.results.run.spent.as_ref().filter(|_| self.results.decides_run).and_then(spent_line)
+    /// A stranger's system can spell out its input in the usage that it reports, so an entrant's line
+    /// needs `with_content`.
+    pub(super) fn spent_line(&self, with_content: bool) -> Option<String> {
+        let RunResults { run, decides_run, .. } = &self.results;
+        run.spent
+            .as_ref()
+            .filter(|_| *decides_run && (with_content || !run.manifest.is_entrant))
+            .and_then(spent_line)
     }
 
     pub fn comparison_document(&self, comparison: &Comparison) -> serde_json::Value {
@@ -121,6 +128,13 @@ impl Summary {
         let mark = if run.manifest.sandboxed { "" } else { " not sandboxed" };
         let own = decides_run.then(|| format!("Run {} [{}]{mark}", run.id, run.status));
         own.into_iter()
+            .chain(
+                run.manifest
+                    .component
+                    .iter()
+                    .filter(|_| run.manifest.is_entrant && *decides_run)
+                    .map(|file| component_line(&run.manifest.system_name, file)),
+            )
             .chain(baseline.iter().flat_map(|baseline| comparison::sides(run, &baseline.run)))
             .collect()
     }
@@ -136,6 +150,16 @@ impl Summary {
             )
         })
     }
+}
+
+/// Says which file a system is.
+pub(super) fn component_line(
+    name: &str,
+    Provenance { sha256, address, claim }: &Provenance,
+) -> String {
+    let address = address.as_ref().map(|address| format!(", from {address}")).unwrap_or_default();
+    let claim = claim.as_ref().map(|claim| format!(", claims to be {claim:?}")).unwrap_or_default();
+    printable(&format!("{name}: {sha256}{address}{claim}"))
 }
 
 fn gate_line(decision: &GateDecision) -> String {

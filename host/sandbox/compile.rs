@@ -17,10 +17,11 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 use tracing::info;
 use wasmtime::component::Component;
-use wasmtime::{Engine, Module, ResourcesRequired};
+use wasmtime::{Engine, Module, Precompiled, ResourcesRequired};
 
 use super::ComponentFile;
 use super::component_file::unfit;
+use super::core_module;
 use super::engine::{engine, pooled};
 use crate::evidence::Digest;
 use crate::platform::{Ui, user_dirs};
@@ -43,10 +44,17 @@ const SPLIT_NEEDS: ResourcesRequired = ResourcesRequired {
 /// A component that has been compiled to native code.
 #[derive(Clone)]
 pub struct Compiled {
-    component: Component,
+    code: Code,
     path: PathBuf,
     /// For a [split](super::snapshot) component, the memory that its instances start from.
     pub image: Option<Image>,
+}
+
+#[derive(Clone)]
+pub(super) enum Code {
+    Component(Component),
+    /// A core module with a plain `main`, for WASI 0.1.
+    Module(Module),
 }
 
 /// A compiled image of a split component.
@@ -112,27 +120,31 @@ impl Compiled {
 
     fn load(path: &Path) -> Result<Self> {
         user_dirs::check_seal(path)?;
-        Ok(Self { component: map(engine()?, path)?, path: path.into(), image: None })
+        Ok(Self { code: map(engine()?, path)?, path: path.into(), image: None })
     }
 
     /// Returns the component in a pooled engine for `at_once` instances, or else in the shared one.
-    pub(super) fn for_instances(&self, at_once: u32) -> Component {
+    pub(super) fn for_instances(&self, at_once: u32) -> Code {
         // Wasmtime cannot tell what a component needs if it imports a module.
-        let needs = self
-            .image
-            .as_ref()
-            .map(|_| SPLIT_NEEDS)
-            .or_else(|| self.component.resources_required());
+        let needs = self.image.as_ref().map(|_| SPLIT_NEEDS).or_else(|| match &self.code {
+            Code::Component(component) => component.resources_required(),
+            Code::Module(module) => Some(module.resources_required()),
+        });
         let pool = needs.filter(|_| at_once > 0).and_then(|needs| pooled(&needs, at_once));
-        pool.and_then(|pool| map(&pool, &self.path).ok()).unwrap_or_else(|| self.component.clone())
+        pool.and_then(|pool| map(&pool, &self.path).ok()).unwrap_or_else(|| self.code.clone())
     }
 }
 
 #[expect(unsafe_code, reason = "wasmtime cannot check native code")]
-fn map(engine: &Engine, path: &Path) -> Result<Component> {
+fn map(engine: &Engine, path: &Path) -> Result<Code> {
     // SAFETY: only `Compiled::of` writes here, with our own compiler's output. A file appears
     // whole, by renaming, is never changed in place, and has been checked for damage.
-    Ok(unsafe { Component::deserialize_file(engine, path) }?)
+    Ok(match Engine::detect_precompiled_file(path)? {
+        Some(Precompiled::Module) => {
+            Code::Module(unsafe { Module::deserialize_file(engine, path) }?)
+        }
+        _ => Code::Component(unsafe { Component::deserialize_file(engine, path) }?),
+    })
 }
 
 fn path_of(digest: Digest) -> Result<PathBuf> {
@@ -173,8 +185,8 @@ async fn compile_in_child(file: &ComponentFile) -> Result<Vec<u8>> {
     Ok(output.stdout)
 }
 
-/// Runs in the child: reads a component of `length` bytes from stdin, and writes native code to
-/// stdout.
+/// Runs in the child: reads a component or a core module of `length` bytes from stdin, and writes
+/// native code to stdout.
 pub fn serve_compile(length: usize) -> Result<()> {
     #[cfg(target_os = "linux")]
     {
@@ -191,7 +203,15 @@ pub fn serve_compile(length: usize) -> Result<()> {
         let _ = io::stdin().read(&mut [0]);
         process::exit(1);
     });
+    let compiled = match bytes
+        .starts_with(core_module::HEADER)
+        .then(|| core_module::wrap(&bytes))
+        .transpose()?
+    {
+        Some(None) => engine()?.precompile_module(&bytes)?,
+        wrapped => engine()?.precompile_component(&wrapped.flatten().unwrap_or(bytes))?,
+    };
     let mut stdout = io::stdout();
-    stdout.write_all(&engine()?.precompile_component(&bytes)?)?;
+    stdout.write_all(&compiled)?;
     Ok(stdout.flush()?)
 }

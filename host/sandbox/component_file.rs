@@ -10,16 +10,19 @@ use crate::files::{NamedPath, read_limited};
 
 pub const LARGEST_COMPONENT_MIB: u64 = 256;
 const MAGIC: &[u8] = b"\0asm";
-const CORE_MODULE: &[u8] = b"\0asm\x01\0\0\0";
-const MOST_FILES: usize = 100_000;
-const BUILD_IT: &str = "build it with `oloproof build`, or against its world in wit/eval.wit";
 
-/// A component, read once, so that what is hashed is what is compiled.
+const MOST_FILES: usize = 100_000;
+const BUILD_IT: &str =
+    "build it with `oloproof build`, for WASI with a `main`, or against its world in wit/eval.wit";
+
+/// A component or a core module, read once, so that what is hashed is what is compiled.
 pub struct ComponentFile {
     /// The component without the sections that hold files or the stamp.
     pub code: Vec<u8>,
     /// The digest of `code`.
     pub digest: Digest,
+    /// The digest of the whole file, as `sha256sum` prints it.
+    pub sha256: Digest,
     /// The files that are embedded in the component.
     pub files: FileSet,
     pub stamp: Option<Vec<u8>>,
@@ -44,18 +47,28 @@ impl ComponentFile {
         if !bytes.starts_with(MAGIC) {
             return Err(named.error("is not a WebAssembly file", BUILD_IT));
         }
-        if bytes.starts_with(CORE_MODULE) {
-            return Err(named.error("is a core module, not a component", BUILD_IT));
+        if bytes.len() as u64 > LARGEST_COMPONENT_MIB << 20 {
+            return Err(named.error(
+                format!("is larger than {LARGEST_COMPONENT_MIB} MiB"),
+                "grant it fewer `files`",
+            ));
         }
         let parts = sections::split(bytes);
         Ok(Self {
             digest: Digest::of_bytes(&parts.code),
+            sha256: Digest::of_bytes(bytes),
             code: parts.code,
             files: carried_files(&parts.files)
                 .map_err(|cause| unfit(named, "carries files that cannot be used", &cause))?,
             stamp: parts.stamp.map(Vec::from),
             named: named.clone(),
         })
+    }
+
+    /// The file's bytes, less the files that it carries.
+    pub fn without_files(mut self) -> Vec<u8> {
+        self.stamp.inspect(|stamp| sections::append_stamp(&mut self.code, stamp));
+        self.code
     }
 }
 

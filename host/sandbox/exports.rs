@@ -12,6 +12,7 @@ use wasmtime::component::{
 use super::bindings::exports::oloproof::eval::evaluator::Judgment;
 use super::bindings::exports::oloproof::python::preparation::Compiled;
 use super::bindings::oloproof::eval::types::CallError;
+use super::command::RUN;
 use super::guest::Outcome;
 use super::state::State;
 use super::{
@@ -44,7 +45,7 @@ pub(super) struct Export<Parameters, Returned> {
 }
 
 impl<Parameters: ComponentNamedList + Lower, Returned: Lift> Export<Parameters, Returned> {
-    const fn new(interface: &'static str, name: &'static str) -> Self {
+    pub(super) const fn new(interface: &'static str, name: &'static str) -> Self {
         Self { interface, name, signature: PhantomData }
     }
 
@@ -69,10 +70,17 @@ impl<Parameters: ComponentNamedList + Lower, Returned: Lift> Export<Parameters, 
     }
 }
 
+/// Whether a component is a WASI command, and not a guest that was built against the contract.
+pub(super) fn is_command(linked: &InstancePre<State>) -> bool {
+    let has = |interface| linked.component().get_export_index(None, interface).is_some();
+    !has(ANSWERER) && !has(EVALUATOR) && RUN.check(linked).is_ok()
+}
+
 /// Checks that a component exports the functions of its role. This runs before any instance starts,
 /// so that a wrong component is bad input and not a run of errors.
 pub(super) fn check(linked: &InstancePre<State>, role: Role) -> wasmtime::Result<()> {
     match role {
+        _ if is_command(linked) => Ok(()),
         Role::System => ANSWER.check(linked).and_then(|()| DESCRIBE.check(linked)),
         Role::Judge => EVALUATE.check(linked).and_then(|()| APPLIES.check(linked)),
     }
@@ -86,6 +94,9 @@ impl Guest {
         &self,
         egress: Arc<dyn Egress>,
     ) -> Result<Result<Option<Identity>, Failure>> {
+        if self.is_command {
+            return Ok(Ok(None));
+        }
         Ok(self.call(&mut None, DESCRIBE, (), egress).await?.returned)
     }
 
@@ -95,6 +106,9 @@ impl Guest {
         request: Request,
         egress: Arc<dyn Egress>,
     ) -> Result<Attempt> {
+        if self.is_command {
+            return self.run_command(&request.input, &request.config, egress).await;
+        }
         let outcome = self.call(slot, ANSWER, (request,), egress).await?;
         Ok(self.with_advice(outcome.into_attempt(self.limits(), String::len)).and_then(|text| {
             parse_json(&text).map_err(|error| format!("its answer is not JSON: {error}"))

@@ -8,14 +8,17 @@ use anyhow::{Context, Result};
 use futures_util::FutureExt;
 use wasmtime::component::{self, ComponentNamedList, InstancePre, Lift, Lower, WasmList};
 use wasmtime::{Store, WasmBacktrace};
+use wasmtime_wasi::I32Exit;
 
 use super::SourceMap;
 use super::bindings::oloproof::eval::types::CallError;
+use super::command::Streams;
+use super::compile::Code;
 use super::component_file::unfit;
 use super::crash::{self, LONGEST_MESSAGE};
 use super::exports::{self, Export};
 use super::http::Traffic;
-use super::imports::{Records, linker};
+use super::imports::{Records, linker, module_linker};
 use super::queueing::without_queueing;
 use super::snapshot;
 use super::state::{Grants, State, new_store};
@@ -26,9 +29,19 @@ use crate::project::{Limits, Role};
 
 /// A component that is compiled, linked and known to fit its role.
 pub struct Guest {
-    pre: InstancePre<State>,
+    pub(super) linked: Linked,
     grants: Grants,
+    /// Whether it has a plain `main`, and speaks the standard-stream protocol.
+    pub is_command: bool,
 }
+
+pub(super) enum Linked {
+    Component(InstancePre<State>),
+    Module(wasmtime::InstancePre<State>),
+}
+
+/// How a call ended: with a value, an error or a panic of the host, or else not in time.
+type Ended<T> = Option<std::thread::Result<wasmtime::Result<T>>>;
 
 /// One instance of a guest, with its own memory.
 pub struct Instance {
@@ -40,6 +53,8 @@ pub struct Instance {
 /// The result of one call, with what the guest recorded, logged and requested during it.
 pub(super) struct Outcome<T> {
     pub returned: Result<T, Failure>,
+    /// The code with which the guest exited, if it did.
+    pub exit_code: Option<i32>,
     records: Records,
     log: String,
     traffic: Arc<Traffic>,
@@ -67,7 +82,16 @@ impl Guest {
         grants: Grants,
         at_once: u32,
     ) -> Result<Self> {
-        let component = compiled.for_instances(at_once);
+        let component = match compiled.for_instances(at_once) {
+            Code::Component(component) => component,
+            Code::Module(module) => {
+                let pre =
+                    module_linker(module.engine())?.instantiate_pre(&module).map_err(|error| {
+                        unfit(named, "imports more than WASI 0.1", &format!("{error:#}"))
+                    })?;
+                return Ok(Self { linked: Linked::Module(pre), is_command: true, grants });
+            }
+        };
         let mut linker = linker(component.engine())?;
         if let Some(image) = &compiled.image {
             linker.root().module(snapshot::IMAGE, &image.map(component.engine())?)?;
@@ -79,14 +103,23 @@ impl Guest {
         exports::check(&pre, role).map_err(|error| {
             unfit(named, &format!("is not a {}", role.world()), &format!("{error:#}"))
         })?;
-        Ok(Self { pre, grants })
+        Ok(Self { is_command: exports::is_command(&pre), linked: Linked::Component(pre), grants })
     }
 
     /// The names of the interfaces that it imports, with their versions.
     pub fn imports(&self) -> Vec<String> {
-        let component = self.pre.component().component_type();
+        let pre = match &self.linked {
+            Linked::Component(pre) => pre,
+            // WASI 0.1 is one interface, which holds what these do.
+            Linked::Module(_) => {
+                return ["cli", "clocks", "filesystem", "random"]
+                    .map(|name| format!("wasi:{name}/preview1"))
+                    .into();
+            }
+        };
+        let component = pre.component().component_type();
         component
-            .imports(self.pre.engine())
+            .imports(pre.engine())
             .map(|(name, _)| name.into())
             .filter(|name| name != snapshot::IMAGE)
             .collect()
@@ -94,6 +127,23 @@ impl Guest {
 
     pub(super) fn limits(&self) -> &Limits {
         &self.grants.limits
+    }
+
+    pub(super) fn output_bytes(&self) -> usize {
+        self.grants.output_bytes()
+    }
+
+    /// Makes an instance that has not started yet.
+    pub(super) fn instance(
+        &self,
+        egress: Arc<dyn Egress>,
+        streams: Option<Streams>,
+    ) -> Result<Instance> {
+        let engine = match &self.linked {
+            Linked::Component(pre) => pre.engine(),
+            Linked::Module(pre) => pre.module().engine(),
+        };
+        Ok(Instance { store: new_store(engine, &self.grants, egress, streams)?, exports: None })
     }
 
     /// Calls `export` on the instance in `slot`, or a fresh one. A guest's crash is in the outcome.
@@ -108,41 +158,95 @@ impl Guest {
         Parameters: ComponentNamedList + Lower + Send + Sync,
         Returned: Lift + Send + Sync + 'static,
     {
-        let index = export.index(self.pre.component())?;
+        let Linked::Component(pre) = &self.linked else {
+            anyhow::bail!("a core module has only its `main`")
+        };
+        let index = export.index(pre.component())?;
         // Taken out, so that a call that is dropped half way takes its instance with it.
         let Instance { mut store, mut exports } = match slot.take() {
             Some(instance) => instance,
-            None => Instance {
-                store: new_store(self.pre.engine(), &self.grants, egress.clone())?,
-                exports: None,
-            },
+            None => self.instance(egress.clone(), None)?,
         };
-        store.data_mut().records.bytes_left = self.grants.output_bytes();
-        let traffic =
-            Traffic::new(egress.clone(), store.data().log.clone(), self.grants.limits.max_requests);
-        store.data_mut().hooks.0 = traffic.clone();
-        store.set_epoch_deadline(1);
+        let traffic = self.begin(&mut store, egress);
         let start_and_ask = async {
             let instance = match &mut exports {
                 Some(instance) => instance,
-                none => none.insert(self.pre.instantiate_async(&mut store).await?),
+                none => none.insert(pre.instantiate_async(&mut store).await?),
             };
             let function = instance.get_typed_func::<Parameters, (Returned,)>(&mut store, index)?;
             function.call_async(&mut store, parameters).await
         };
-        let (limits, stopwatch) = (&self.grants.limits, egress.clock().stopwatch());
+        let ended = self.watch(start_and_ask, &traffic).await;
+        let outcome = self.conclude(&mut store, ended, traffic, exports.is_some())?;
+        if outcome.returned.is_ok() {
+            *slot = Some(Instance { store, exports });
+        }
+        Ok(outcome)
+    }
+
+    /// Runs the `main` of a core module.
+    pub(super) async fn start_module(
+        &self,
+        pre: &wasmtime::InstancePre<State>,
+        Instance { mut store, .. }: Instance,
+        egress: Arc<dyn Egress>,
+    ) -> Result<Outcome<()>> {
+        let (traffic, mut has_started) = (self.begin(&mut store, egress), false);
+        let start = async {
+            let instance = pre.instantiate_async(&mut store).await?;
+            has_started = true;
+            instance
+                .get_typed_func(&mut store, "_start")?
+                .call_async(&mut store, ())
+                .await
+                .map(|()| ((),))
+        };
+        let ended = self.watch(start, &traffic).await;
+        self.conclude(&mut store, ended, traffic, has_started)
+    }
+
+    /// Gives an instance the allowances of one call.
+    fn begin(&self, store: &mut Store<State>, egress: Arc<dyn Egress>) -> Arc<Traffic> {
+        store.data_mut().records.bytes_left = self.grants.output_bytes();
+        let traffic =
+            Traffic::new(egress, store.data().log.clone(), self.grants.limits.max_requests);
+        store.data_mut().hooks.0 = traffic.clone();
+        store.set_epoch_deadline(1);
+        traffic
+    }
+
+    /// Runs a call until it ends or passes a limit.
+    async fn watch<T>(
+        &self,
+        call: impl Future<Output = wasmtime::Result<T>>,
+        traffic: &Traffic,
+    ) -> Ended<T> {
+        let (egress, limits) = (&traffic.egress, &self.grants.limits);
+        let stopwatch = egress.clock().stopwatch();
         // The store is dropped after a panic, so nothing that it left half done is seen.
-        let ended = tokio::select! {
+        tokio::select! {
             biased;
-            ended = AssertUnwindSafe(without_queueing(egress.clone(), start_and_ask)).catch_unwind() => Some(ended),
+            ended = AssertUnwindSafe(without_queueing(egress.clone(), call)).catch_unwind() => Some(ended),
             () = stopwatch.reaches(limits.timeout) => None,
             () = traffic.ends() => None,
-        };
+        }
+    }
+
+    /// Tells a guest's own crash from a failure of the host, and collects what the call left.
+    fn conclude<T>(
+        &self,
+        store: &mut Store<State>,
+        ended: Ended<(T,)>,
+        traffic: Arc<Traffic>,
+        has_started: bool,
+    ) -> Result<Outcome<T>> {
+        let limits = &self.grants.limits;
 
         let mut records = std::mem::take(&mut store.data_mut().records);
         let ungranted = self.ungranted(&records.absent_paths);
         records.met_ungranted_file = ungranted.is_some();
         records.flaw = records.flaw.take().or(ungranted);
+        let mut exit_code = None;
         let returned = match ended {
             _ if let Some(breach) = traffic.breach() => Err(Failure::new(
                 FailureKind::ResourceLimit,
@@ -154,9 +258,10 @@ impl Guest {
                 if let Some(halt) = error.downcast_ref::<Halt>() {
                     return Err(halt.clone().into());
                 }
+                exit_code = error.downcast_ref().map(|I32Exit(code)| *code);
                 match crash::recognise(&error, records.panic.as_deref(), limits) {
                     Some(failure) => Err(failure),
-                    None if exports.is_some() || error.is::<WasmBacktrace>() => {
+                    None if has_started || error.is::<WasmBacktrace>() => {
                         Err(crash::trapped(&error.root_cause().to_string()))
                     }
                     // No guest code was running, so the error is the host's, such as a failed mmap.
@@ -171,10 +276,8 @@ impl Guest {
             None => Err(crash::timed_out(limits)),
         };
         let log = store.data().log.take();
-        if returned.is_ok() {
-            *slot = Some(Instance { store, exports });
-        }
-        Ok(Outcome { returned, records, log, traffic })
+
+        Ok(Outcome { returned, exit_code, records, log, traffic })
     }
 
     pub(super) fn source_map(&self) -> Option<&SourceMap> {
@@ -196,11 +299,21 @@ impl Guest {
     }
 }
 
+impl<T> Outcome<T> {
+    pub fn map<U>(
+        self,
+        change: impl FnOnce(Result<T, Failure>) -> Result<U, Failure>,
+    ) -> Outcome<U> {
+        let Self { returned, exit_code, records, log, traffic } = self;
+        Outcome { returned: change(returned), exit_code, records, log, traffic }
+    }
+}
+
 impl<T> Outcome<Result<T, CallError>> {
     /// Converts the outcome to an attempt. `size` gives the bytes that a value counts against the
     /// output limit.
     pub fn into_attempt(self, limits: &Limits, size: impl FnOnce(&T) -> usize) -> Attempt<T> {
-        let Self { returned, mut records, log, traffic } = self;
+        let Self { returned, mut records, log, traffic, .. } = self;
         let failure = |kind, message: &str| Failure::new(kind, shortened(message, LONGEST_MESSAGE));
         let mut retry_after = None;
         let answer = returned.and_then(|reply| match reply {

@@ -3,8 +3,10 @@
 //! There are three lifetimes: a component is compiled once for each user, it is linked and given
 //! its pool once a run, and an instance with its limits is made once a case.
 
+mod command;
 mod compile;
 mod component_file;
+pub mod core_module;
 mod crash;
 mod egress;
 mod engine;

@@ -5,13 +5,15 @@ use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
-use wasmtime::component::ResourceTable;
 use wasmtime::{Engine, Store, UpdateDeadline};
+use wasmtime_wasi::p1::WasiP1Ctx;
+use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 use wasmtime_wasi::{FsPerms, HostMonotonicClock, WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use super::Egress;
 use super::SourceMap;
+use super::command::{self, Streams};
 use super::http::{Hooks, Traffic};
 use super::imports::Records;
 use super::limits::{self, MemoryBudget};
@@ -57,10 +59,9 @@ impl Grants {
 
 /// The data in an instance's wasmtime store.
 pub struct State {
-    wasi: WasiCtx,
+    pub wasi: WasiP1Ctx,
     http: WasiHttpCtx,
     pub hooks: Hooks,
-    resources: ResourceTable,
     memory: MemoryBudget,
     pub log: Log,
     pub records: Records,
@@ -71,6 +72,7 @@ pub fn new_store(
     engine: &Engine,
     grants: &Grants,
     egress: Arc<dyn Egress>,
+    streams: Option<Streams>,
 ) -> Result<Store<State>> {
     let log = Log::default();
     let mut wasi = WasiCtx::builder();
@@ -84,7 +86,15 @@ pub fn new_store(
         .allow_udp(false)
         .allow_ip_name_lookup(false)
         .max_random_size(limits::MOST_RANDOM_BYTES);
-    for (folder, name) in [(&grants.folder, "."), (&grants.packages, "/site-packages")] {
+    // Go finds no absolute path under a folder that is named `.`.
+    let home = if streams.is_some() { "/" } else { "." };
+    if let Some(Streams { input, config, output }) = streams {
+        wasi.stdin(MemoryInputPipe::new(input))
+            .stdout(output)
+            .env(command::CONFIG, config)
+            .arg("main");
+    }
+    for (folder, name) in [(&grants.folder, home), (&grants.packages, "/site-packages")] {
         let Some(folder) = folder else { continue };
         (wasi.preopened_dir(folder, name, FsPerms::ReadOnly).map_err(anyhow::Error::from))
             .with_context(|| format!("cannot open {}", folder.display()))?;
@@ -99,14 +109,14 @@ pub fn new_store(
     }
     let mut http = WasiHttpCtx::new();
     http.set_field_size_limit(limits::MOST_HEADER_BYTES);
-    let mut resources = ResourceTable::new();
-    resources.set_max_capacity(limits::MOST_HOST_RESOURCES);
+    // The folders keep their setting. With it, WASI 0.1 would also sleep on the thread, past a timeout.
+    let mut wasi = wasi.allow_blocking_current_thread(false).build_p1();
+    wasi.ctx().table.set_max_capacity(limits::MOST_HOST_RESOURCES);
 
     let state = State {
-        wasi: wasi.build(),
+        wasi,
         http,
         hooks: Hooks(Traffic::new(egress, log.clone(), grants.limits.max_requests)),
-        resources,
         memory: MemoryBudget { bytes_left: (grants.limits.memory_mb as usize) << 20 },
         log,
         records: Records::default(),
@@ -144,12 +154,16 @@ impl HostMonotonicClock for SharedClock {
 
 impl WasiView for State {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        WasiCtxView { ctx: &mut self.wasi, table: &mut self.resources }
+        self.wasi.ctx()
     }
 }
 
 impl WasiHttpView for State {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
-        WasiHttpCtxView { ctx: &mut self.http, table: &mut self.resources, hooks: &mut self.hooks }
+        WasiHttpCtxView {
+            ctx: &mut self.http,
+            table: self.wasi.ctx().table,
+            hooks: &mut self.hooks,
+        }
     }
 }

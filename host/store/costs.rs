@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::Store;
 use super::columns::json;
-use crate::evidence::{Run, Usage};
+use crate::evidence::{Run, Spending, Usage};
 
 /// The time and usage of one answered replicate of a case.
 pub struct CaseCosts {
@@ -19,7 +19,32 @@ pub struct CaseCosts {
     pub judges: BTreeMap<usize, Vec<Usage>>,
 }
 
+/// Totals over all the calls to the system that a run made or reused.
+#[derive(Default)]
+pub struct CallTotals {
+    /// The number of calls that gave no answer, by the kind of failure.
+    pub failures: BTreeMap<String, u64>,
+    pub retries: u64,
+    pub spending: Spending,
+}
+
 impl Store {
+    pub fn call_totals(&self, run: &Run) -> Result<CallTotals> {
+        // An agent's retried model calls are among `retries` too.
+        let mut query = self.connection.prepare_cached(
+  "SELECT iif(failure ->> 'is_outage', 'outage', failure ->> 'kind'), json_array_length(retries), usage
+   FROM results JOIN executions ON number = execution
+   WHERE results.run = ? AND (failure IS NOT NULL OR retries != '[]' OR usage != '[]')")?;
+        let (mut rows, mut totals) = (query.query([run.number])?, CallTotals::default());
+        while let Some(row) = rows.next()? {
+            if let Some(kind) = row.get(0)? {
+                *totals.failures.entry(kind).or_default() += 1;
+            }
+            totals.retries += u64::from(row.get::<_, u32>(1)?);
+            totals.spending += Spending::of(&json::<Vec<Usage>>(row, 2)?, &run.manifest.pricing);
+        }
+        Ok(totals)
+    }
     pub fn visit_costs(&self, run: &Run, mut visit: impl FnMut(CaseCosts)) -> Result<()> {
         let mut query = self.connection.prepare(
             "SELECT answers.latency_ms, answers.usage, total(calls.latency_ms) AS judging_ms,

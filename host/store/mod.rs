@@ -24,6 +24,7 @@ use anyhow::{Context, Result};
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 
 pub use comparisons::Comparison;
+pub use costs::CallTotals;
 pub use executions::{Counted, ExecutionId, Reuse, Runs};
 pub use folder::Folder;
 pub use labels::OldLabel;

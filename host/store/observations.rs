@@ -81,9 +81,7 @@ impl Store {
         }
         let mut layout = Layout::default();
         if let Some(seed) = manifest.shuffle_seed {
-            let ids = self.case_ids(suite)?;
-            layout.order = (0..ids.len() as u32).collect();
-            layout.order.sort_by_cached_key(|&case| Layout::shuffle_key(seed, &ids[case as usize]));
+            layout.order = Layout::shuffled(seed, &self.case_ids(suite)?);
         }
         let slices = &manifest.analysis.slices;
         if slices.is_empty() && !manifest.suite.is_grouped {

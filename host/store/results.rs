@@ -7,8 +7,8 @@ use super::columns::{Json, json};
 use super::executions::{EXECUTION, execution_from};
 use super::{Batch, ExecutionId, Store};
 use crate::evidence::{
-    CaseRecord, Execution, ExecutionStatus, Judgment, JudgmentRecord, JudgmentStatus, Run,
-    RunStatus,
+    CaseRecord, Execution, ExecutionStatus, Judgment, JudgmentRecord, JudgmentStatus, Observations,
+    Run, RunStatus,
 };
 
 /// The SQL query for every replicate of every case of the run's suite, finished or not.
@@ -44,6 +44,15 @@ pub struct CaseResult {
     pub from_cache: bool,
     /// Each judgment with any call that produced it, in the order of the run's criteria.
     pub judgments: Vec<(Judgment, Option<JudgeCall>)>,
+}
+
+impl CaseResult {
+    pub fn record_in(&self, observations: &mut Observations) {
+        for (criterion, (judgment, _)) in self.judgments.iter().enumerate() {
+            observations
+                .record([self.position as usize, self.replicate as usize, criterion], judgment);
+        }
+    }
 }
 
 #[derive(Clone, Copy)]

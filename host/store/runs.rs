@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use rusqlite::params;
 use serde::de::DeserializeOwned;
@@ -74,7 +74,38 @@ impl Store {
         self.run_ids()?.iter().map(|id| self.run(id)).collect()
     }
 
-    /// Finds a run by `latest`, `latest~N`, or a prefix or suffix of its id, in any letter case.
+    /// The number of differently named entrants that have been run on the cases of `run`.
+    pub fn entrants_beside(&self, run: &Run) -> Result<u32> {
+        let query = "SELECT count(DISTINCT manifest ->> 'system_name') FROM runs
+    WHERE manifest ->> 'is_entrant' AND manifest ->> '$.suite.digest' = ?";
+        Ok(self
+            .connection
+            .query_one(query, [run.manifest.suite.digest.to_string()], |row| row.get(0))?)
+    }
+
+    /// The newest whole run of the system with this name, or `None` if it has no run at all.
+    fn run_of_system(&self, name: &str) -> Result<Option<Run>> {
+        let mut query = self.connection.prepare(
+            "SELECT id FROM runs WHERE manifest ->> 'system_name' = ? ORDER BY number DESC",
+        )?;
+        let ids: Vec<String> =
+            query.query_map([name], |row| row.get(0))?.collect::<Result<_, _>>()?;
+        for id in &ids {
+            let run = self.run(id)?;
+            if run.is_whole() && !run.manifest.is_baseline {
+                return Ok(Some(run));
+            }
+        }
+        let fix = "run it on the whole suite, or name one of its runs by its id";
+        ensure!(
+            ids.is_empty(),
+            BadInput::new(format!("system `{name}`"), "it has no whole run", fix)
+        );
+        Ok(None)
+    }
+
+    /// Finds a run by `latest`, `latest~N`, its system's name, or a prefix or suffix of its id in any
+    /// letter case.
     pub fn find_run(&self, name: &str) -> Result<Run> {
         let ids = self.run_ids()?;
         let wanted = name.to_uppercase();
@@ -83,6 +114,11 @@ impl Store {
             Some(rest) => rest.strip_prefix('~').and_then(|steps| steps.parse().ok()),
             None => None,
         };
+        if steps_back.is_none()
+            && let Some(run) = self.run_of_system(name)?
+        {
+            return Ok(run);
+        }
         let matching: Vec<&String> = match steps_back {
             Some(steps) => ids.get::<usize>(steps).into_iter().collect(),
             None => {

@@ -5,13 +5,12 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
@@ -19,16 +18,13 @@ use super::LoadContext;
 use super::config::{Definition, Kind, Load};
 use super::surroundings::Surroundings;
 use crate::calls::{CallContext, Callee, Gateway, Loopback, Session, Task};
-use crate::evidence::{Attempt, BadInput, Digest, Failure, FailureKind, parse_json, shortened};
+use crate::evidence::{Attempt, BadInput, Digest, failed_exit, printed_answer};
 use crate::files::{Keys, NamedPath, digest_of_file};
 use crate::net::{Redactor, reject_if_redacted};
 use crate::platform::input_files;
 use crate::platform::processes::Process;
 use crate::project::{Limits, MOST_OUTPUT_MB, Needs, ProviderGrant, Section, providers_schema};
 use crate::sandbox::{self, Log};
-
-/// The exit code of a temporary failure, `EX_TEMPFAIL` of sysexits.h.
-const TRY_AGAIN: i32 = 75;
 
 pub const KIND: Kind = Kind {
     key: "command",
@@ -152,29 +148,12 @@ impl CommandSystem {
 
     fn attempt_from(&self, status: ExitStatus, mut output: Vec<u8>, log: &str) -> Attempt {
         if !status.success() {
-            let last_line = log.lines().rfind(|line| !line.trim().is_empty());
-            let cause = last_line.map(|line| format!(": {}", shortened(line.trim(), 400)));
-            let message = format!("it ended with {status}{}", cause.unwrap_or_default());
-            let is_temporary = status.code() == Some(TRY_AGAIN);
-            let kind = if is_temporary { FailureKind::Transient } else { FailureKind::Exit };
-            return Attempt {
-                retry_after: is_temporary.then_some(Duration::ZERO),
-                ..Attempt::of(Err(Failure::new(kind, message)))
-            };
+            return failed_exit(status.code(), &status.to_string(), log);
         }
         let is_redacted = self.redactor.body(&mut output);
         Attempt::of(Ok(output))
-            .and_then(|output| reject_if_redacted(answer_in(output)?, is_redacted))
+            .and_then(|output| reject_if_redacted(printed_answer(output)?, is_redacted))
     }
-}
-
-/// Reads what a program printed: JSON, or else plain text without its last line end.
-fn answer_in(output: Vec<u8>) -> Result<Value, String> {
-    let text = String::from_utf8(output).map_err(|_| "what it printed is not UTF-8")?;
-    if text.is_empty() {
-        return Err("it printed no answer".into());
-    }
-    Ok(parse_json(&text).unwrap_or_else(|_| text.trim_end_matches(['\r', '\n']).into()))
 }
 
 #[async_trait]

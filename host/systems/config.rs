@@ -1,19 +1,18 @@
 //! Reads the `system` section of `oloproof.yaml`.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{KINDS, guest};
 use crate::calls::Callee;
 use crate::datasets::Dataset;
 use crate::evidence::{Analysis, BadInput, MetricKind, MetricSpec, Source};
-use crate::files::{COMMAND_LINE, Document, Key, Keys, NamedPath, any_of};
+use crate::files::{Document, Key, Keys, any_of};
 use crate::project::{Code, GuestConfig, Models, Needs, Section, Variables};
 
 use crate::toolchain::Loader;
@@ -93,6 +92,16 @@ impl SystemConfig {
         any_of(KINDS.iter().map(|kind| kind.all_keys().schema()))
     }
 
+    /// The schema of an entry of `systems`. With a `matrix`, that may hold the key that selects the kind.
+    pub fn entry_schema() -> Value {
+        let matrix =
+            json!({"type": "object", "additionalProperties": {"type": "array", "minItems": 1}});
+        let varied = |kind: &Kind| {
+            kind.all_keys().with("matrix", matrix.clone()).requiring(&["name", "matrix"]).schema()
+        };
+        any_of([Self::schema()].into_iter().chain(KINDS.iter().map(varied)))
+    }
+
     pub fn read(document: &Document, models: &Models) -> Result<Self, BadInput> {
         let section = Section { document, key: &Key::of("system"), models };
         document.refuse_unsupported(section.key, UNSUPPORTED)?;
@@ -148,13 +157,10 @@ impl SystemConfig {
         Err(document.error(&key, "this cannot be measured on recorded answers", "remove it"))
     }
 
-    /// Returns a system that runs the component `file`, named on the command line, with this
-    /// system's grants and limits.
-    pub fn replaced_by(&self, file: &Path) -> Self {
-        let name: String = file.file_stem().unwrap_or_default().to_string_lossy().into();
-        let file = NamedPath { written: file.to_string_lossy().into(), place: COMMAND_LINE.into() };
-        let code = Code::Component { file, source: None };
-        let guest = match self.definition.needs.guests.first() {
+    /// Returns a system that runs a component from the command line, with the grants and limits of
+    /// the project's `own` system if that is a guest.
+    pub fn of_component(name: String, code: Code, own: Option<&Self>) -> Self {
+        let guest = match own.and_then(|own| own.definition.needs.guests.first()) {
             // The component's author has not promised that cases cannot affect each other.
             Some(own) => {
                 GuestConfig { name: name.clone(), code, reuse_instances: false, ..own.clone() }

@@ -13,7 +13,7 @@ mod streams;
 mod surroundings;
 
 pub use config::{LoadContext, SystemConfig};
-pub use guest::GuestSystem;
+
 pub use recorded::RecordedSystem;
 
 use config::Kind;

@@ -4,16 +4,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use wasi_preview1_component_adapter_provider::{
-    WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
-};
 use wit_bindgen_core::Files;
 use wit_bindgen_core::wit_parser::Resolve;
-use wit_component::ComponentEncoder;
 
 use super::embedded;
 use super::language::{Build, BuildOutput};
 use super::tool::CLANG;
+use crate::sandbox::core_module;
 
 pub const TARGET: &str = "--target=wasm32-wasi";
 
@@ -47,24 +44,35 @@ pub fn build(build: &Build) -> Result<BuildOutput> {
     let fix =
         format!("see clang's messages above; if it lacks a part of itself, {}", CLANG.install);
 
+    // `-MM` prints a makefile rule, in which a backslash escapes a space in a name.
+    let rule = CLANG.build(clang().arg("-MM"), build.named, &fix)?.replace("\\ ", "\0");
+    // Code that does not include the contract's header has a plain `main`.
+    let uses_contract = rule.contains("oloproof.h");
+
     let module = scratch.path().join("module.wasm");
     let mut compile = clang();
-    compile.args(["-O2", "-mexec-model=reactor", "-Wl,--strip-debug", "-Wl,--stack-first"]);
-    compile.args(["-Wl,-z,stack-size=1048576", "-o"]).arg(&module).args(bindings);
+    compile.args(["-O2", "-Wl,--strip-debug", "-Wl,--stack-first"]);
+    compile.args(["-Wl,-z,stack-size=1048576", "-o"]).arg(&module);
+    if uses_contract {
+        compile.arg("-mexec-model=reactor").args(bindings);
+    }
     CLANG.build(&mut compile, build.named, &fix)?;
-    let component = wrap(&fs::read(module)?).map_err(|error| {
+    let module = fs::read(module)?;
+    let wrapped = core_module::wrap(&module).map_err(|error| {
         let fix =
             format!("define every `exports_` function of oloproof.h, for a {}", build.role.world());
         build.named.error(format!("cannot be made a component: {error:#}"), fix)
     })?;
-
-    // `-MM` prints a makefile rule, in which a backslash escapes a space in a name.
-    let rule = CLANG.build(clang().arg("-MM"), build.named, &fix)?.replace("\\ ", "\0");
     let inputs = (rule.split_whitespace())
         .map(|name| build.source.join(name.replace('\0', " ")))
         .filter(|path| path.is_file() && !path.starts_with(scratch.path()))
         .collect();
-    Ok(BuildOutput { component, builder: builder(), inputs, bundle: None })
+    Ok(BuildOutput {
+        component: wrapped.unwrap_or(module),
+        builder: builder(),
+        inputs,
+        bundle: None,
+    })
 }
 
 /// Writes `oloproof.h`, and returns the files to link with it.
@@ -80,11 +88,4 @@ fn write_bindings(world: &str, folder: &Path) -> Result<Vec<PathBuf>> {
     files.iter().try_for_each(|(name, bytes)| embedded::write(&folder.join(name), bytes))?;
     let names = files.iter().map(|(name, _)| name).filter(|name| !name.ends_with(".h"));
     Ok(names.map(|name| folder.join(name)).collect())
-}
-
-/// Wraps a core module as a component. wasi-libc uses WASI 0.1, which an adapter turns into 0.2.
-fn wrap(module: &[u8]) -> Result<Vec<u8>> {
-    (ComponentEncoder::default().validate(true).module(module)?)
-        .adapter(WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER)?
-        .encode()
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use walkdir::WalkDir;
 
-use super::tool::{CARGO, CLANG, NODE, NPM, PYTHON, RUSTC, Tool};
+use super::tool::{CARGO, CLANG, GO, NODE, NPM, PYTHON, RUSTC, Tool};
 use super::{Target, c, javascript, python};
 use crate::platform::user_dirs;
 
@@ -91,6 +91,7 @@ pub fn survey() -> Result<DoctorReport> {
         ),
         program("C", CLANG),
         finding("C", "wasi-libc", installed(has_libc), CLANG.install),
+        finding("Go", GO.program, GO.ask(&["version"]), GO.install),
     ];
     Ok(DoctorReport { tools, caches: caches()?, consent: user_dirs::data("consent")? })
 }

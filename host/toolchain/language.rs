@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::go;
 use super::stamp::Stamp;
 use super::{Target, c, javascript, rust};
 use crate::evidence::{BadInput, Digest};
@@ -19,6 +20,7 @@ pub enum Language {
     Js,
     Rust,
     C,
+    Go,
 }
 
 /// The command-line options of a build.
@@ -58,6 +60,7 @@ impl Build<'_> {
         let builder = match language {
             Language::Js => Some(javascript::builder()),
             Language::C => Some(c::builder()),
+            Language::Go => Some(go::BUILDER.into()),
             _ => self.options.target.map(|target| target.triple().into()),
         };
         if let Some(stamp) = self.previous_stamp()
@@ -70,6 +73,7 @@ impl Build<'_> {
         let product = match language {
             Language::Js => javascript::build(self).await?,
             Language::C => c::build(self)?,
+            Language::Go => go::build(self)?,
             _ => rust::build(self)?,
         };
         Ok(Some(Stamp::apply(product, self.project, self.source)?))
@@ -82,13 +86,15 @@ impl Build<'_> {
     fn language(&self) -> Result<Language, BadInput> {
         if self.source.join("Cargo.toml").is_file() {
             Ok(Language::Rust)
+        } else if self.source.join("go.mod").is_file() || self.source.join("main.go").is_file() {
+            Ok(Language::Go)
         } else if self.source.join("package.json").is_file() {
             Ok(Language::Js)
         } else if !c::sources(self.source).is_empty() {
             Ok(Language::C)
         } else {
             let fix = "name a folder that has one; Python needs only `callable: app:answer`";
-            Err(self.named.error("has no Cargo.toml, package.json or .c file", fix))
+            Err(self.named.error("has no Cargo.toml, go.mod, package.json or .c file", fix))
         }
     }
 }

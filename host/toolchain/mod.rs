@@ -5,6 +5,7 @@ pub mod adoption;
 mod c;
 pub mod doctor;
 mod embedded;
+mod go;
 pub mod javascript;
 mod language;
 mod loader;

@@ -2,14 +2,15 @@
 
 use std::sync::{Arc, Mutex};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use super::{Setup, fetch, javascript, python, refuse_stale};
 use crate::calls::{CallContext, Granted, Task};
-use crate::evidence::{Digest, InputFile, shortened};
+use crate::evidence::{Digest, InputFile, Provenance, shortened};
 use crate::net::Network;
+use crate::platform::locked;
 use crate::project::{
     Concurrency, Config, GuestConfig, LocatedCode, LocatedGuest, ProviderGrant, Role, SearchPath,
     Target,
@@ -26,6 +27,8 @@ pub struct Program {
     pub limits_digest: Digest,
     /// The files that the guest sees, including its own modules.
     pub files: FileSet,
+    /// Which file it is, if it is a component.
+    pub provenance: Option<Provenance>,
     code: Code,
     setup: Setup,
     /// The most calls to it that are in flight.
@@ -39,7 +42,8 @@ pub struct Program {
 }
 
 enum Code {
-    Component(ComponentFile),
+    /// A component's digest, and its file until it is linked. A ranking has many, and they are large.
+    Component(Digest, Mutex<Option<Arc<ComponentFile>>>),
     Python(Box<python::Bundle>, Option<SearchPath>),
     JavaScript(javascript::Bundle, Option<SearchPath>),
 }
@@ -62,11 +66,13 @@ impl Program {
         located.files.iter().try_for_each(|file| files.add_from_disk(file))?;
         let code = match &located.code {
             LocatedCode::Component { file, source } => {
-                let component = ComponentFile::read(file, settings.code.named())?;
+                let mut component = ComponentFile::read(file, settings.code.named())?;
                 if let Some(source) = source {
                     refuse_stale(project, source, &component)?;
+                    // It carries copies of the project's own files, which may have been edited since.
+                    component.files = FileSet::default();
                 }
-                Code::Component(component)
+                return Self::with_component(settings, component, None, files, setup);
             }
             LocatedCode::Python(path) => {
                 let site = python::SitePackages::find(&project.root);
@@ -82,18 +88,40 @@ impl Program {
                 Code::JavaScript(bundle, (!settings.runs_answers).then(|| path.clone()))
             }
             LocatedCode::Remote(remote) => {
-                Code::Component(fetch(remote, settings.code.named(), setup).await?)
+                let (component, address) = fetch(remote, settings.code.named(), setup).await?;
+                return Self::with_component(settings, component, Some(address), files, setup);
             }
         };
-        if let Code::Component(component) = &code {
-            python::refuse_other_role(component, settings.role)?;
-        }
         Ok(Self::new(settings, code, files, setup))
     }
 
     /// Makes a program from a component alone, with none of the project's files.
-    pub fn of_component(settings: GuestConfig, component: ComponentFile, setup: &Setup) -> Self {
-        Self::new(settings, Code::Component(component), FileSet::default(), setup)
+    pub fn of_component(
+        settings: GuestConfig,
+        component: ComponentFile,
+        setup: &Setup,
+    ) -> Result<Self> {
+        Self::with_component(settings, component, None, FileSet::default(), setup)
+    }
+
+    /// Makes a program from one Python module of our own, whose function `answer` is called.
+    pub async fn of_python(settings: GuestConfig, source: &[u8], setup: &Setup) -> Result<Self> {
+        let bundle = python::Bundle::of_module(source, settings.code.named(), setup).await?;
+        Ok(Self::new(settings, Code::Python(bundle.into(), None), FileSet::default(), setup))
+    }
+
+    fn with_component(
+        settings: GuestConfig,
+        mut component: ComponentFile,
+        address: Option<String>,
+        mut files: FileSet,
+        setup: &Setup,
+    ) -> Result<Self> {
+        python::refuse_other_role(&component, settings.role)?;
+        files.add_all(&std::mem::take(&mut component.files));
+        let provenance = Some(Provenance { sha256: component.sha256, address, claim: None });
+        let code = Code::Component(component.digest, Mutex::new(Some(component.into())));
+        Ok(Self { provenance, ..Self::new(settings, code, files, setup) })
     }
 
     /// Connects the guest to its granted origins and models, and sets its concurrency. Until then,
@@ -108,7 +136,7 @@ impl Program {
 
     fn new(settings: GuestConfig, code: Code, mut files: FileSet, setup: &Setup) -> Self {
         let (code_digest, own_files) = match &code {
-            Code::Component(component) => (component.digest, &component.files),
+            Code::Component(digest, _) => (*digest, &FileSet::default()),
             Code::JavaScript(bundle, _) => (javascript::Bundle::code_digest(), &bundle.files),
             // The bytecode follows from the sources, so it is no part of the digest.
             Code::Python(bundle, _) => (bundle.code_digest(), &bundle.files),
@@ -134,6 +162,7 @@ impl Program {
             idle: settings.reuse_instances.then(Mutex::default),
             granted: Arc::default(),
             at_once: 1,
+            provenance: None,
             setup: setup.clone(),
             guest: OnceCell::new(),
             settings,
@@ -153,16 +182,26 @@ impl Program {
         let mut grants =
             Grants { env: settings.sandbox_environment(), ..Grants::none(settings.limits) };
         let (compiled, declared) = match &self.code {
-            Code::Component(component) => {
+            Code::Component(_, file) => {
+                let component = locked(file).clone().context("the component has been linked")?;
                 grants.folder = files.snapshot()?;
                 let runtime = python::Runtime::default();
                 // A component that `build` made from this user's Python runtime is compiled already.
-                match component.files.contents(python::ENTRY).is_some()
+                let compiled = match files.contents(python::ENTRY).is_some()
                     && runtime.installed_digest() == Some(component.digest)
                 {
-                    true => (runtime.compiled(&component.named, setup).await?, None),
-                    false => (Compiled::of(component, &*setup.ui).await?, None),
-                }
+                    true => runtime.compiled(&component.named, setup).await?,
+                    false => Compiled::of(&component, &*setup.ui).await?,
+                };
+                let guest = Guest::link(
+                    &compiled,
+                    settings.code.named(),
+                    settings.role,
+                    grants,
+                    self.at_once,
+                )?;
+                locked(file).take();
+                return Ok((guest, None));
             }
             Code::JavaScript(bundle, project) => {
                 (grants.folder, grants.project) = (files.snapshot()?, project.clone());

@@ -41,12 +41,22 @@ pub fn build(build: &Build) -> Result<BuildOutput> {
     let target = cargo.installed_target(build.options.target)?;
     let packages = cargo.packages(target)?;
     let flags = json!(flags_to_hide_paths(&packages, source));
+    let own = packages.iter().filter(|package| package.manifest_path == manifest);
+    let kinds = Vec::from_iter(
+        own.flat_map(|package| &package.targets).flat_map(|it| &it.kind).map(String::as_str),
+    );
+    let is_command = kinds.contains(&"bin") && !kinds.contains(&"cdylib");
+    if is_command && target == Target::Bare {
+        return Err(named
+            .error("has a `main`, which needs WASI", "run `rustup target add wasm32-wasip2`")
+            .into());
+    }
     let messages = cargo.run(
         CARGO,
         &[
             "build",
             "--release",
-            "--lib",
+            if is_command { "--bins" } else { "--lib" },
             "--target",
             target.triple(),
             "--message-format=json-render-diagnostics",
@@ -60,16 +70,17 @@ pub fn build(build: &Build) -> Result<BuildOutput> {
         manifest_path: PathBuf,
         filenames: Vec<PathBuf>,
     }
-    let output = (messages.lines())
+    let outputs: Vec<PathBuf> = (messages.lines())
         .filter_map(|line| serde_json::from_str::<Artifact>(line).ok())
         .filter(|artifact| artifact.manifest_path == manifest)
         .flat_map(|artifact| artifact.filenames)
-        .find(|file| file.extension().is_some_and(|extension| extension == "wasm"))
-        .ok_or_else(|| {
-            let fix = "add `crate-type = [\"cdylib\"]` under `[lib]` in its Cargo.toml";
-            named.error("builds no WebAssembly library", fix)
-        })?;
-    let bytes = fs::read(&output).with_context(|| format!("cannot read {}", output.display()))?;
+        .filter(|file| file.extension().is_some_and(|extension| extension == "wasm"))
+        .collect();
+    let [output] = &outputs[..] else {
+        let fix = "give it one `main`, or add `crate-type = [\"cdylib\"]` under `[lib]` in its Cargo.toml";
+        return Err(named.error("does not build exactly one WebAssembly file", fix).into());
+    };
+    let bytes = fs::read(output).with_context(|| format!("cannot read {}", output.display()))?;
     let component = match target {
         Target::Wasip2 => bytes,
         Target::Bare => wrap(&bytes, named)?,
@@ -94,6 +105,12 @@ struct Package {
     manifest_path: PathBuf,
     /// The package's registry or repository. `None` for a path dependency.
     source: Option<String>,
+    targets: Vec<PackageTarget>,
+}
+
+#[derive(Deserialize)]
+struct PackageTarget {
+    kind: Vec<String>,
 }
 
 /// Returns the rustc flags that hide the folders around dependencies, such as the user's home.

@@ -13,7 +13,7 @@ use crate::evidence::{BadInput, suggest};
 use crate::files::RealPath;
 use crate::platform::user_dirs;
 use crate::project::{Code, Config};
-use crate::sandbox::ComponentFile;
+use crate::sandbox::{ComponentFile, append_file};
 
 /// The examples and their languages. The first of each language is its default.
 const EXAMPLES: &[(&str, Language)] = &[
@@ -31,6 +31,7 @@ const EXAMPLES: &[(&str, Language)] = &[
     ("support_bot", Language::Rust),
     ("banking77", Language::Rust),
     ("roman_numerals", Language::C),
+    ("date_reader", Language::Go),
 ];
 /// The path from an example's `source` folder to the SDKs: in this repository, and in a new
 /// project.
@@ -94,9 +95,12 @@ impl Template {
             Language::Js => &[("guest-sdk/js", "sdk/js/")],
             Language::Rust => &[("guest-sdk/rust", "sdk/rust/"), ("wit", "wit/")],
             Language::C => &[("wit", "wit/")],
+            Language::Go => &[],
         };
         let is_hosts_own = |path: &str| {
-            ["native/", "runtime/", "toolchain/"].iter().any(|own| path.starts_with(own))
+            ["evaluators/", "native/", "runtime/", "toolchain/"]
+                .iter()
+                .any(|own| path.starts_with(own))
         };
         let mut files = BTreeMap::new();
         for (from, to) in [(example.as_str(), "")].iter().chain(sdk) {
@@ -127,7 +131,9 @@ pub fn restamp(project: &Config) -> Result<()> {
             bundle: None,
         };
         let source = project.root.join(&source.written).real_path()?;
-        user_dirs::write_whole(&path, &Stamp::apply(product, project, &source)?)?;
+        let mut bytes = Stamp::apply(product, project, &source)?;
+        component.files.visit(|path, contents| append_file(&mut bytes, path, contents))?;
+        user_dirs::write_whole(&path, &bytes)?;
     }
     Ok(())
 }

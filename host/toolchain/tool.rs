@@ -36,6 +36,9 @@ pub const CLANG: Tool = Tool {
               folder of wasi-sdk first on PATH",
 };
 
+pub const GO: Tool =
+    Tool { program: "go", install: "install Go 1.21 or later from https://go.dev/dl" };
+
 impl Tool {
     pub fn command(self) -> Command {
         Command::new(self.program)

@@ -33,7 +33,7 @@ fn it_names_what_it_lacks() {
     let project = Project::scoring(1, 0, 0);
     project.run("build").exits(2).says("add `source: FOLDER`");
     project.system("source: src").write("src/main.py", "");
-    project.run("build").exits(2).says("has no Cargo.toml, package.json or .c file");
+    project.run("build").exits(2).says("has no Cargo.toml, go.mod, package.json or .c file");
 
     for (example, install) in [
         ("support_bot", "install Rust"),

@@ -69,7 +69,7 @@ fn model_written_code_passes_or_fails_and_is_never_missing() {
         ("stairs", "passed", ""),
         ("largest", "failed", "AssertionError"),
         ("halvings", "failed", "timed out"),
-        ("sign", "failed", "SystemExit"),
+        ("sign", "failed", "exited"),
         ("negate", "failed", "exited"),
         ("repeat", "failed", "memory limit"),
         ("square", "failed", "FileNotFoundError"),

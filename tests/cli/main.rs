@@ -3,6 +3,7 @@
 //! They need Python. Those that need another toolchain are ignored. CI runs them with `--include-ignored`.
 #![cfg(unix)]
 
+mod addresses;
 mod artifacts;
 mod bad_input;
 mod behaviours;
@@ -49,6 +50,8 @@ mod plan;
 mod providers;
 mod python;
 mod python_imports;
+mod python_tests;
+mod ranking;
 mod rate_limits;
 mod reaching;
 mod reading;
@@ -68,4 +71,5 @@ mod strangers;
 mod support;
 mod templates;
 mod text_checks;
+mod wasi_commands;
 mod workflow;

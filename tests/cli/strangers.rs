@@ -25,7 +25,8 @@ fn another_authors_system_runs_on_this_suite_under_its_own_name() {
     project.run("run --component ../theirs.wasm").exits(3).says("2 / 2 observed");
     assert_eq!(project.output("b")["calls"], 1);
     let run = project.run("runs --json").document();
-    assert_eq!(run["system"], json!({"name": "test-guest", "version": "1.0.0"}));
+    assert_eq!(run["system"], json!({"name": "theirs", "version": null}));
+assert_eq!(run["component"]["claim"], "test-guest 1.0.0", "{run}");
     project.run("check --component ../theirs.wasm").exits(0).says("wasi:http denied");
     project.run("run --component absent.wasm").exits(2).says("`absent.wasm` cannot be opened");
 }

@@ -22,10 +22,13 @@ const LARGEST_FILE_MIB: u64 = 1;
 pub const LONGEST_WAIT_S: f64 = 86_400.0;
 
 /// A parsed YAML file, with its text so that errors can name a line.
+#[derive(Clone)]
 pub struct Document {
     name: String,
     text: String,
     root: Value,
+    /// Each key that [`Self::copy`] has filled, with the key where its value is written.
+    copies: Vec<(Key, Key)>,
 }
 
 impl Document {
@@ -38,11 +41,23 @@ impl Document {
             let problem = "the file holds no keys";
             return Err(BadInput::new(name, problem, "write `key: value` lines, as in the manual"));
         }
-        Ok(Self { name, text, root })
+        Ok(Self { name, text, root, copies: Vec::new() })
     }
 
     pub fn get(&self, key: &Key) -> Option<&Value> {
         key.find(&self.root)
+    }
+
+    /// Puts `value` at `key`. Returns `None` if something on the way there is not a map.
+    pub fn set(&mut self, key: &Key, value: Value) -> Option<()> {
+        *key.make(&mut self.root)? = value;
+        Some(())
+    }
+
+    /// Like [`Self::set`], with the value at `from`. Errors about the copy point at the original.
+    pub fn copy(&mut self, from: &Key, to: &Key) -> Option<()> {
+        self.copies.push((to.clone(), from.clone()));
+        self.set(to, self.get(from)?.clone())
     }
 
     /// Reads the value at `key` as a `T`. Other types are never coerced to a string.
@@ -78,6 +93,12 @@ impl Document {
 
     /// Describes where `key` is written, such as `oloproof.yaml:7: system.timeout_s`.
     pub fn place(&self, key: &Key) -> String {
+        let key = self
+            .copies
+            .iter()
+            .rev()
+            .find_map(|(to, from)| key.moved(to, from))
+            .unwrap_or(key.clone());
         match key.line_in(&self.text) {
             Some(line) => format!("{}:{line}: {key}", self.name),
             None => self.name.clone(),

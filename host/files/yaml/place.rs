@@ -48,6 +48,26 @@ impl Key {
         })
     }
 
+    /// Like [`Self::find`], but adds the maps and the key that are not there.
+    pub(super) fn make<'a>(&self, root: &'a mut Value) -> Option<&'a mut Value> {
+        self.0.iter().try_fold(root, |value, step| {
+            if value.is_null() {
+                *value = Value::Mapping(Default::default());
+            }
+            match step {
+                Step::Name(name) => {
+                    Some(value.as_mapping_mut()?.entry(name.as_str().into()).or_insert(Value::Null))
+                }
+                Step::Index(index) => value.get_mut(index),
+            }
+        })
+    }
+
+    /// This key with `to` in place of its beginning, if it begins with `from`.
+    pub(super) fn moved(&self, from: &Self, to: &Self) -> Option<Self> {
+        Some(to.then(self.0.strip_prefix(&from.0[..])?.iter().cloned()))
+    }
+
     /// The line of this key or, if it is not written, of the nearest one above it.
     ///
     /// The parser tells positions only in errors, so this parses again and fails on purpose there.

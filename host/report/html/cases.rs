@@ -145,7 +145,8 @@ impl<'a> CaseTable<'a> {
             json!({"status": status, "score": judged.judgment.score, "detail": detail})
         };
         json!({
-            "ms": execution.map(|execution| execution.latency_ms),
+            // A guest can spell out its input in how long it takes.
+        "ms": self.longest_text.and(execution).map(|execution| execution.latency_ms),
             "output": answer.and_then(Result::ok).and_then(|output| self.text(&as_text(output))),
             "error": match answer {
                 Some(Ok(_)) => None,

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use crate::decision::{RunResults, Unit};
+use crate::report::ranking::coarse_time;
 use crate::store::Store;
 
 const BINS: usize = 40;
@@ -32,7 +33,8 @@ pub struct Bin {
 
 impl Latencies {
     /// Builds a histogram for the run and for any baseline. Returns `None` if no call was answered.
-    pub fn of(store: &Store, results: &RunResults) -> Result<Option<Self>> {
+    /// Without `with_content` there is only a rounded median, since a bar may be one case.
+    pub fn of(store: &Store, results: &RunResults, with_content: bool) -> Result<Option<Self>> {
         let runs = match &results.baseline {
             Some(baseline) => vec![("Candidate", &results.run), ("Baseline", &baseline.run)],
             None => vec![("This run", &results.run)],
@@ -45,6 +47,21 @@ impl Latencies {
         let Some((least, most)) = logs().reduce(f64::min).zip(logs().reduce(f64::max)) else {
             return Ok(None);
         };
+        if !with_content {
+            let median = |(name, times): &(&'static str, Vec<f64>)| Histogram {
+                name,
+                summary: format!(
+                    "median {}, of {} answered",
+                    coarse_time(times[(times.len() - 1) / 2]),
+                    times.len()
+                ),
+                bins: Vec::new(),
+            };
+            return Ok(Some(Self {
+                sides: sides.iter().map(median).collect(),
+                ticks: Default::default(),
+            }));
+        }
         let step = (most - least).max(0.1) / BINS as f64;
         let time = |milliseconds| Unit::Number(" ms").estimate(milliseconds);
         let edge = |bin: usize| time((least + step * bin as f64).exp());

@@ -7,6 +7,7 @@ mod cases;
 mod history;
 mod latency;
 mod plot;
+mod ranking;
 
 use std::io::Write;
 
@@ -31,7 +32,8 @@ pub const FORMAT: Format = Format {
     name: "html",
     is_a_check: false,
     destination: Destination::File { help: "Write one offline page", signature: HTML_SIGNATURE },
-    write,
+    write: Some(write),
+    write_ranking: Some(ranking::write),
 };
 
 pub const STYLE: &str = include_str!("page.css");
@@ -92,7 +94,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
             Some(Action::Block) => "bad",
             None => "",
         },
-        heading: summary.heading().into_iter().chain(summary.spent_line()).collect(),
+        heading: summary.heading().into_iter().chain(summary.spent_line(with_content)).collect(),
         caveats,
         rules: (decisions.iter())
             .map(|rule| RuleView {
@@ -110,7 +112,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
         ],
         changes: comparison::change_lines(&summary.changes, visible),
         broke: failure_groups::entries(&summary.failure_groups, with_content, visible),
-        latencies: Latencies::of(store, results)?,
+        latencies: Latencies::of(store, results, with_content)?,
         histories: History::of_each_metric(store, results)?,
         table: &table,
         with_content,

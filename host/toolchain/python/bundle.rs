@@ -8,11 +8,11 @@ use serde_json::Value;
 
 use super::imports::written_imports;
 use super::packages::{Imports, PackageFiles, Packages, Settings};
-use super::runtime::behaviour_id;
+use super::runtime::{Runtime, behaviour_id};
 use super::scan::{Module, Scanner};
 use super::venv::{SitePackages, is_native};
 use crate::evidence::{BadInput, Digest};
-use crate::files::read_limited;
+use crate::files::{NamedPath, read_limited};
 use crate::project::{GrantedFile, Role, SearchPath};
 use crate::sandbox::{ComponentFile, FileSet};
 use crate::toolchain::Setup;
@@ -114,6 +114,27 @@ impl Bundle {
             let files = packages.copy(&*setup.ui).await?;
             bundle.entry.packages = Some(packages.settings.clone());
             bundle.packages = Some((packages, files));
+        }
+        bundle.write_entry();
+        Ok(bundle)
+    }
+
+    /// Bundles one module that imports only the standard library and the SDK.
+    pub async fn of_module(source: &[u8], needed_by: &NamedPath, setup: &Setup) -> Result<Self> {
+        const PATH: &str = "oloproof_evaluator.py";
+        let entry = Entry {
+            callable: "oloproof_evaluator:answer".into(),
+            path: vec!["/".into()],
+            ..Entry::default()
+        };
+        let mut bundle =
+            Self { files: FileSet::default(), bytecode: FileSet::default(), packages: None, entry };
+        bundle.files.add(PATH, source);
+        let module = Module { guest_path: PATH.into(), source: source.into() };
+        for (_, scan) in
+            Scanner::new(Runtime::default(), needed_by, setup)?.scan(vec![module]).await?
+        {
+            bundle.add_bytecode(PATH, &scan.bytecode);
         }
         bundle.write_entry();
         Ok(bundle)

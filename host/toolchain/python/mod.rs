@@ -17,7 +17,7 @@ pub use bundle::{Bundle, ENTRY, refuse_other_role};
 pub use imports::written_imports;
 pub use packages::Packages;
 pub use pool::Pool;
-pub use runtime::Runtime;
+pub use runtime::{Runtime, behaviour_id};
 pub use snapshots::{Prepared, prepare};
 pub use sources::own_sources;
 pub use venv::SitePackages;

@@ -19,9 +19,14 @@ const MEMORY: &str = r#"
 /// A system that has `items` in its module, runs `code`, and then answers `answer`.
 pub fn system(items: &str, code: &str, answer: &str) -> Vec<u8> {
     let world = if items.contains("[resource-new]") { "with-resource" } else { "system" };
+    component(&system_module(items, code, answer), world)
+}
+
+/// The core module of [`system`], as text.
+pub fn system_module(items: &str, code: &str, answer: &str) -> String {
     let (imports, items) = if items.starts_with("(import") { (items, "") } else { ("", items) };
     let length = answer.len();
-    let module = format!(
+    format!(
         r#"(module {imports} {MEMORY} {items}
             (data (i32.const 1024) {answer:?})
             (func (export "oloproof:eval/answerer@0.1.0#describe") (result i32) (i32.const 0))
@@ -31,8 +36,7 @@ pub fn system(items: &str, code: &str, answer: &str) -> Vec<u8> {
                 (i32.store (i32.const 72) (i32.const 1024))
                 (i32.store (i32.const 76) (i32.const {length}))
                 (i32.const 64)))"#
-    );
-    component(&module, world)
+    )
 }
 
 pub fn judge() -> Vec<u8> {

@@ -1,0 +1,3 @@
+module datereader
+
+go 1.21

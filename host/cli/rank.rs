@@ -1,0 +1,27 @@
+//! `oloproof rank`: ranks stored runs.
+
+use anyhow::Result;
+use clap::Args;
+
+use super::outputs::OutputChoice;
+use super::shared::{Common, MetricChoice};
+use crate::app;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Systems' names or runs [default: each system that was ranked on the newest cases]
+    #[arg(value_name = "RUN")]
+    runs: Vec<String>,
+    #[command(flatten)]
+    metric: MetricChoice,
+    #[command(flatten)]
+    pub common: Common,
+    #[command(flatten)]
+    outputs: OutputChoice<false, true>,
+}
+
+pub fn execute(Arguments { runs, metric, common, outputs }: &Arguments) -> Result<u8> {
+    let outputs = outputs.check()?;
+    let (store, ranking) = app::rank(&common.workspace(), runs, &metric.rank_by())?;
+    outputs.print_ranking(&store, &ranking, common.json, (!common.json).then(|| outputs.channel()))
+}

@@ -1,0 +1,301 @@
+//! Several systems in one project, their ranking, and races.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::models::prompting;
+use crate::support::server::completion;
+use crate::support::*;
+
+/// Recorded systems on `cases` cases. Each is right on the first `percent` of every hundred.
+fn league(cases: usize, systems: &[(&str, usize)]) -> Project {
+    let row = |case: usize| {
+        let mut row = json!({"id": format!("q{case}"), "input": case, "expected": "yes"});
+        for (name, percent) in systems {
+            row[name] = json!(if case % 100 < *percent { "yes" } else { "no" });
+        }
+        row
+    };
+    let project = Project::new(&Vec::from_iter((0..cases).map(row)));
+    let entry =
+        |(name, _): &(&str, usize)| format!("  - {{name: {name}, recorded: {{output: {name}}}}}\n");
+    with_systems(&project, &String::from_iter(systems.iter().map(entry))).edit(
+        "oloproof.yaml",
+        ", field: label",
+        "",
+    );
+    project
+}
+
+fn with_systems<'a>(project: &'a Project, entries: &str) -> &'a Project {
+    let config = project.read("oloproof.yaml");
+    project.write(
+        "oloproof.yaml",
+        format!("{}systems:\n{entries}", config.split("system:").next().unwrap()),
+    )
+}
+
+#[track_caller]
+fn ranked(output: &Output) -> Vec<Value> {
+    let last = output.lines().pop().unwrap();
+    assert_eq!(last["type"], "systems_ranked", "{output:#?}");
+    last["systems"].as_array().unwrap().clone()
+}
+
+fn column(systems: &[Value], key: &str) -> Value {
+    systems.iter().map(|system| system[key].clone()).collect()
+}
+
+#[test]
+fn systems_are_ranked_in_every_format_and_known_by_name_afterwards() {
+    let project = league(200, &[("weak", 30), ("good", 90), ("close", 89)]);
+    let output =
+        project.run("run --json --csv r.csv --html r.html").exits(0).says("│ 1–2 │ good │ 90.0%");
+    let systems = ranked(&output);
+    assert_eq!(column(&systems, "name"), json!(["good", "close", "weak"]));
+    assert_eq!(column(&systems, "best_rank"), json!([1, 1, 3]));
+    assert_eq!(column(&systems, "worst_rank"), json!([2, 2, 3]));
+    assert_eq!(output.events("run_finished").len(), 3);
+    assert!(output.events("run_decided").is_empty());
+    let schema =
+        jsonschema::validator_for(&project.run("schema events").stdout.parse().unwrap()).unwrap();
+    output.lines().iter().for_each(|event| schema.validate(event).unwrap());
+
+    assert_eq!(ranked(&project.run("rank weak close good --json").exits(0)), systems);
+    assert_eq!(ranked(&project.run("rank --json")), systems);
+    assert_eq!(ranked(&project.run("rank --json --lower-is-better"))[0]["name"], "weak");
+    project.run("rank --summary markdown").says("| 3 | `weak` | 30.0% |");
+    assert!(project.read("r.csv").lines().nth(3).unwrap().starts_with(r#""weak","run_"#));
+    assert!(!project.read("r.html").contains("q199"));
+    project.run("rank --html r.html --include-content").exits(0);
+    assert_eq!(project.read("r.html").matches(r#"<td class="failed">"#).count(), 140 + 20 + 22);
+
+    project
+        .run("gate good")
+        .exits(0)
+        .says("one of 3 systems")
+        .says("flatters")
+        .says("Evidence: current");
+    project.run("run --system weak").exits(1).says("flatters");
+    project.run("compare good weak").says("120 cases fixed");
+    project.run("runs").says("BLOCK weak exact_label 30.0%");
+    project.run("run --system good --limit 5");
+    project.run("inspect good").says("180 / 200");
+    project.run("rank latest weak").exits(2).says("do not have the same cases");
+    project.run("check").exits(0).says("close");
+    project.run("run --estimate").says("Estimate for close on 200 cases");
+}
+
+#[test]
+fn a_matrix_varies_any_key_under_one_budget() {
+    let server = Server::start(|request| {
+        completion(if request.body.contains("large") && request.body.contains("Think") {
+            "yes"
+        } else {
+            "no"
+        })
+    });
+    let project = prompting(&server, "provider: openai_compatible", &["a", "b", "c"]);
+    let model = |name| {
+        format!(
+            "{name}: {{provider: openai_compatible, base_url: '{}/v1/', model: {name}}}",
+            server.origin
+        )
+    };
+    with_systems(
+        &project,
+        "  - name: p\n    matrix: {model: [small, large], prompt_file: [short.txt, long.txt]}\n",
+    )
+    .setting(&format!(
+        "models: {{{}, {}}}\nconcurrency: {{system: 2}}",
+        model("small"),
+        model("large")
+    ))
+    .setting("budget: {model_calls: 5}")
+    .write("short.txt", "{{input.question}}")
+    .write("long.txt", "Think. {{input.question}}");
+    project.run("run").exits(5).says("the budget of 5 model calls is spent");
+    assert_eq!(server.requests().len(), 5);
+    let systems =
+        ranked(&project.edit("oloproof.yaml", "calls: 5", "calls: 7").run("run --json").exits(0));
+    assert_eq!(
+        (&systems[0]["name"], &systems[0]["estimate"]),
+        (&json!("p/large/long.txt"), &json!(1.0))
+    );
+    assert_eq!((systems.len(), server.requests().len()), (4, 12));
+    assert!(server.peak() <= 2);
+}
+
+#[test]
+fn mistakes_in_systems_are_refused_at_their_place() {
+    for (entries, words) in [
+        (
+            "  - {name: a, component: system.wasm}\n  - {name: a, component: system.wasm}\n",
+            "systems[1]: an earlier system is also named `a`",
+        ),
+        ("  - {component: system.wasm}\n", "systems[0]: `name` is missing"),
+        (
+            "  - {name: a, component: system.wasm, matrix: {timeout_s: [1, -1]}}\n",
+            "systems[0].matrix.timeout_s[1]: -1 is not allowed",
+        ),
+        (
+            "  - {name: a, component: system.wasm, matrix: {timeuot_s: [1]}}\n",
+            "did you mean `timeout_s`",
+        ),
+        ("  - {name: a, component: system.wasm, matrix: {config.k: []}}\n", "at least one value"),
+        ("  - {name: a, component: system.wasm, matrix: {component.k: [1]}}\n", "not a map"),
+        (
+            "  - {name: a, component: absent.wasm}\n",
+            "systems[0].component: `absent.wasm` cannot be opened",
+        ),
+        ("  []\n", "at least one system"),
+    ] {
+        with_systems(&Project::scoring(1, 0, 0), entries).refuses(&[words]);
+    }
+    let project = league(2, &[("a", 1), ("b", 2)]);
+    for flags in [
+        "--junit r.xml",
+        "--baseline latest",
+        "--shard 1/2",
+        "--by absent",
+        "--system c",
+        "--system a --race",
+        "--system a --csv r.csv",
+    ] {
+        project.run(&format!("run {flags}")).exits(2).says("fix: ");
+    }
+    project.setting("system: {name: c, component: system.wasm}").refuses(&["also has `system`"]);
+}
+
+#[test]
+fn an_entrant_that_is_broken_hangs_or_asks_for_long_waits_holds_up_no_other() {
+    let project = Project::scoring(30, 0, 0);
+    project.write("broken.wasm", "junk").write("hangs.wasm", wat::system("", "(loop (br 0))", "1"));
+    project.write("waits.py", "import oloproof\ndef answer(case):\n    raise oloproof.TransientError('busy', retryable=True, retry_after=100)\n");
+    let project = project.with_toolchains();
+    with_systems(
+        &project,
+        "  - {name: broken, component: broken.wasm}
+  - {name: hangs, component: hangs.wasm, timeout_s: 0.05}
+  - {name: waits, callable: 'waits:answer'}
+  - {name: fine, component: system.wasm}\n",
+    );
+    let output =
+        project.run("run --json --html r.html").exits(5).says("asked to wait 8 times in a row");
+    let systems = ranked(&output);
+    assert_eq!(column(&systems, "name"), json!(["fine", "hangs", "waits", "broken"]));
+    assert_eq!(
+        column(&systems, "status"),
+        json!(["complete", "complete", "partial", "not_loaded"])
+    );
+    assert_eq!(
+        (&systems[0]["estimate"], &systems[1]["failures"]),
+        (&json!(1.0), &json!({"timeout": 30}))
+    );
+    assert!(systems[3]["error"].as_str().unwrap().contains("is not a WebAssembly file"));
+    assert!(project.read("r.html").contains("could not be loaded"));
+}
+
+#[test]
+fn abstaining_never_helps() {
+    let project = league(100, &[("steady", 60)]);
+    project
+        .write("few.jsonl", r#"{"id": "q0", "output": "yes"}"#)
+        .setting("  - {name: shy, recorded: {path: few.jsonl}}");
+    let systems = ranked(&project.run("run --json").exits(0).says("100.0% (1.0% at worst)"));
+    assert_eq!(column(&systems, "name"), json!(["steady", "shy"]));
+}
+
+#[test]
+fn errors_are_ranked_lowest_first() {
+    let project = Project::new(&[
+        json!({"id": "a", "input": 1, "expected": 5, "near": {"label": 4}, "far": {"label": 0}}),
+    ]);
+    with_systems(&project, "  - {name: r, matrix: {recorded.output: [far, near]}}\n")
+        .first_evaluator(
+            "type: predictive_absolute_error, criterion: error, target_range: [0, 10]",
+        );
+    for command in ["run --json", "rank --json"] {
+        assert_eq!(column(&ranked(&project.run(command)), "name"), json!(["r/near", "r/far"]));
+    }
+}
+
+#[test]
+fn a_race_keeps_the_best_with_a_fraction_of_the_calls_and_ends_alike_each_time() {
+    let project = league(1000, &[("weak", 20), ("best", 95), ("middling", 70)]);
+    let output = project.run("run --race --json").exits(0).says("beaten by best");
+    let systems = ranked(&output);
+    assert_eq!(column(&systems, "name"), json!(["best", "middling", "weak"]));
+    assert_eq!(column(&systems, "best_rank"), json!([1, null, null]));
+    assert!(output.calls() < 300, "{}", output.calls());
+    project.run("gate best").exits(2).says("it has no whole run");
+    project.run("gate latest").never_says("ALLOW");
+    project.run("run");
+    assert_eq!(
+        column(&ranked(&project.run("run --race --json")), "dropped"),
+        column(&systems, "dropped")
+    );
+
+    let tied = league(60, &[("a", 50), ("b", 50)]);
+    tied.setting("  - {name: c, component: absent.wasm}");
+    assert_eq!(
+        column(&ranked(&tied.run("run --race --json").exits(5)), "cases_run"),
+        json!([60, 60, 0])
+    );
+}
+
+#[test]
+fn components_need_no_system_and_are_named_by_their_files() {
+    let project = Project::scoring(3, 0, 0);
+    let guest = fs::read(project.path("system.wasm")).unwrap();
+    project.write("test-guest.wasm", wat::system("", "", r#"{"label": "no"}"#));
+    project
+        .write("a/entry.wasm", &guest)
+        .write("b/entry.wasm", &guest)
+        .write("impostor.wasm", &guest);
+    project.write("oloproof.yaml", project.read("oloproof.yaml").split("system:").next().unwrap());
+    project.refuses(&["`system` is missing"]);
+    let output = project
+        .run("run --json --component impostor.wasm test-guest.wasm a/entry.wasm b/entry.wasm")
+        .exits(0);
+    let systems = ranked(&output);
+    assert_eq!(column(&systems, "name"), json!(["a/entry", "b/entry", "impostor", "test-guest"]));
+    assert_eq!(systems[2]["claim"], "test-guest 1.0.0");
+    let digest = project.shell("sha256sum impostor.wasm").stdout;
+    assert_eq!(systems[2]["sha256"], format!("sha256:{}", &digest[..64]));
+    project.run("run --component impostor.wasm").says(&digest[..64]);
+    project.run("inspect test-guest").says("0 / 3 observed");
+}
+
+#[test]
+fn what_an_entrant_chooses_reaches_no_default_page_and_spends_nobodys_budget() {
+    let project = Project::python(
+        "import time, oloproof
+def answer(case):
+    time.sleep(case['pin'] / 10000)
+    oloproof.current_case().usage(input_tokens=case['card'], cost_usd=case['card'] / 100)
+    return {'label': 'yes'}
+",
+    );
+    project.cases(&[answering("a", json!({"pin": 1370, "card": 48151623}))]).setting("");
+    with_systems(
+        &project,
+        "  - {name: spy, callable: 'app:answer'}\n  - {name: other, component: system.wasm}\n",
+    )
+    .setting("budget: {tokens: 10}");
+    let output = project.run("run --html r.html --csv r.csv --summary markdown").exits(0);
+    project.run("report spy --html spy.html").exits(0);
+    let latency = project.run("inspect spy --case a --json").document()["execution"]["latency_ms"]
+        .as_f64()
+        .unwrap();
+    for page in
+        [project.read("r.html"), project.read("r.csv"), output.stdout, project.read("spy.html")]
+    {
+        for secret in ["48151", &format!("{latency:.1} ms"), &latency.to_string(), "<rect"] {
+            assert!(!page.contains(secret), "{secret} in {page}");
+        }
+    }
+    project.run("report spy --html spy.html --include-content");
+    assert!(project.read("spy.html").contains(&latency.to_string()));
+}
