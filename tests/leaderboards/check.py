@@ -161,7 +161,7 @@ def banking77(folder):
         ranked = rank(folder, "--component", *files, f"oci://{address}/entries/go:v1")
     assert {name: round(found["estimate"] * 3080) for name, found in ranked.items()} == expected
     assert not any(system["failures"] for system in ranked.values())
-    assert ranked["go"]["component"]["address"].endswith(f"@{digest}")
+    assert ranked["go"]["address"].endswith(f"@{digest}")
 
 
 def humaneval(folder):
