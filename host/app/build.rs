@@ -150,6 +150,7 @@ impl Builder {
         let written = match guest.role {
             Role::System if project.is_entrant => format!("dist/{}.wasm", file_name(&guest.name)),
             Role::System => "dist/system.wasm".into(),
+            Role::Environment | Role::User => format!("dist/{}.wasm", guest.name),
             Role::Judge => format!("dist/judge-{}.wasm", file_name(&guest.name)),
         };
         self.write(

@@ -6,7 +6,7 @@ use super::ProjectFile;
 use super::Workspace;
 use super::sizing::EligibleCases;
 use crate::decision::{Feasibility, exit_code};
-use crate::engine::{self, EvaluationPlan};
+use crate::engine::{self, EvaluationPlan, IdleResults};
 use crate::evidence::{BadInput, CaseRecord, JudgmentStatus};
 use crate::project::Config;
 
@@ -20,6 +20,7 @@ pub struct CheckedProject {
     pub rules: Vec<Feasibility>,
     /// The case that was tried.
     pub trial: Option<CaseRecord>,
+    pub idle_agent: Option<IdleResults>,
 }
 
 /// Loads and validates everything that a run would. If `tries_a_case`, it also runs the case `id`,
@@ -36,7 +37,10 @@ pub async fn check(
     plan.network.check()?;
 
     let (mut chosen, mut eligible) = (None, EligibleCases::new(&project.config, &plan));
+    let (judges_idle_agent, mut all_cases) =
+        (tries_a_case && project.config.episode.environment.is_some(), Vec::new());
     let scan = project.check_dataset(&plan, |case| {
+        all_cases.extend(judges_idle_agent.then(|| case.clone()));
         if chosen.is_none() && id.is_none_or(|id| id == case.id) {
             chosen = Some(case.clone());
         }
@@ -60,6 +64,11 @@ pub async fn check(
     }
     let trial = if tries_a_case { Some(engine::trial(&plan, case).await?) } else { None };
     Ok(CheckedProject {
+        idle_agent: if judges_idle_agent {
+            engine::judge_idle_agent(&plan, all_cases).await?
+        } else {
+            None
+        },
         config: project.config,
         plan,
         cases: scan.suite.cases,
@@ -71,7 +80,9 @@ pub async fn check(
 
 impl CheckedProject {
     pub fn exit_code(&self) -> u8 {
-        if self.trial.as_ref().is_some_and(met_an_error) {
+        if self.trial.as_ref().is_some_and(met_an_error)
+            || self.idle_agent.as_ref().is_some_and(|idle| !idle.errors.is_empty())
+        {
             exit_code::UNDECIDED
         } else {
             exit_code::OK

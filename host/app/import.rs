@@ -13,7 +13,7 @@ use super::{Conclusion, Workspace};
 use crate::datasets::Scores;
 use crate::engine::{EvaluationPlan, Sources};
 use crate::evaluators::{Evaluator, Imported};
-use crate::evidence::{Analysis, BadInput, Case, Criterion, SuiteBuilder};
+use crate::evidence::{Analysis, BadInput, Case, Criterion, StepChecks, SuiteBuilder};
 use crate::project::{Concurrency, Retries};
 use crate::store::Store;
 use crate::systems::RecordedSystem;
@@ -68,6 +68,7 @@ fn store_suite(store: &Store, ids: BTreeSet<&String>) -> Result<StoredSuite> {
             metadata: Default::default(),
             group_id: None,
             time_order: None,
+            episode: None,
         })
     };
     let mut suite = SuiteBuilder::new();
@@ -92,6 +93,7 @@ fn plan_for(path: &Path, scores: &Scores) -> EvaluationPlan {
         is_entrant: false,
         component: None,
         lower_is_better: Vec::new(),
+        step_checks: StepChecks::default(),
         is_native: false,
         is_service: false,
         has_version: false,

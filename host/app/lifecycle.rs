@@ -271,6 +271,7 @@ pub fn manifest(
         is_raced: false,
         component: plan.component.clone(),
         lower_is_better: plan.lower_is_better.clone(),
+        step_checks: plan.step_checks.clone(),
         criteria: plan.criteria.clone(),
         analysis: plan.analysis.clone(),
         dataset_digest: stored.dataset_digest,

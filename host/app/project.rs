@@ -4,19 +4,19 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use serde_json::json;
+use tokio::sync::OnceCell;
 use tracing::info;
 
 use super::ProjectFile;
 use crate::calls::{Callee, Meter};
 use crate::datasets::{Dataset, DatasetScan};
-use crate::engine::EvaluationPlan;
+use crate::engine::{Episodes, EvaluationPlan};
 use crate::evaluators::{Evaluator, EvaluatorConfig};
-use crate::evidence::{BadInput, Case, Criterion, Shard, shortened};
+use crate::evidence::{BadInput, Case, Criterion, Shard, StepChecks, shortened};
 use crate::net::{Network, RateLimits};
-use crate::project::{Config, Consent, Paths, Requests, SliceCounter, Variables};
+use crate::project::{Config, Consent, EpisodeConfig, Paths, Requests, SliceCounter, Variables};
+use crate::systems::{LoadContext, SystemConfig, load_user};
 use crate::toolchain::{Loader, Program, Setup};
-
-use crate::systems::{LoadContext, SystemConfig};
 
 impl ProjectFile {
     /// Resolves the project's paths, and checks consent for what it asks.
@@ -61,6 +61,7 @@ impl ProjectFile {
             evaluators,
             paths,
             setup,
+            environment: OnceCell::new(),
             meter: OnceLock::new(),
             rate_limits: Arc::default(),
         }
@@ -75,6 +76,7 @@ pub struct Project {
     evaluators: Vec<EvaluatorConfig>,
     paths: Paths,
     setup: Setup,
+    environment: OnceCell<Arc<Program>>,
     /// The project's plans share `meter` and `rate_limits`, so that a command has one budget and
     /// one set of rate limits.
     meter: OnceLock<Arc<Meter>>,
@@ -117,6 +119,15 @@ impl Project {
             other_dataset: (!std::ptr::eq(owner, self)).then_some(&self.dataset),
         };
         let system = definition.source.load(context).await?;
+        let is_service = definition.is_service
+            || config.episode.needs().guests.iter().any(|guest| !guest.network.is_empty());
+        let (system, of_episodes) = self
+            .in_episodes(
+                system,
+                is_service || owner.config.is_native(),
+                self.loader(&variables, &network),
+            )
+            .await?;
         let component = loader.programs.first().and_then(|program| program.provenance.clone());
         let Evaluators { evaluators, criteria, programs } =
             self.load_evaluators(self.loader(&variables, &network), loaded).await?;
@@ -128,7 +139,8 @@ impl Project {
             system_version: version.clone(),
             is_entrant: owner.config.is_entrant,
             is_native: owner.config.is_native(),
-            is_service: definition.is_service,
+            is_service,
+            step_checks: self.step_checks(definition.is_run_by_host),
             has_version: version.is_some(),
             may_stop_early: true,
             lower_is_better: self.lower_is_better(),
@@ -136,7 +148,7 @@ impl Project {
             concurrency: config.concurrency,
             retries: config.retries,
             pricing: config.pricing.clone(),
-            programs: [loader.programs, programs].concat(),
+            programs: [loader.programs, of_episodes, programs].concat(),
             meter: self.meter.get_or_init(meter).clone(),
             system,
             component,
@@ -144,6 +156,42 @@ impl Project {
             criteria,
             network,
         })
+    }
+
+    /// Joins `system` with the project's simulated user and environment, if it has either. Also returns
+    /// those of the two that are guests.
+    async fn in_episodes(
+        &self,
+        system: Arc<dyn Callee>,
+        reaches_outside: bool,
+        mut loader: Loader<'_>,
+    ) -> Result<(Arc<dyn Callee>, Vec<Arc<Program>>)> {
+        let episode @ EpisodeConfig { conversation, environment } = &self.config.episode;
+        if !episode.is_used() {
+            return Ok((system, Vec::new()));
+        }
+        let user = match conversation.as_ref().and_then(|conversation| conversation.user.as_ref()) {
+            Some(user) => Some(load_user(user, &mut loader).await?),
+            None => None,
+        };
+        let program = loader.environment().await?;
+        loader.programs.extend(program.clone());
+        let episodes = Episodes {
+            max_turns: conversation.as_ref().map(|conversation| conversation.max_turns),
+            environment: program.zip(environment.as_ref().map(|environment| environment.max_steps)),
+            system,
+            user,
+            reaches_outside,
+        };
+        Ok((Arc::new(episodes), loader.programs))
+    }
+
+    fn step_checks(&self, is_run_by_host: bool) -> StepChecks {
+        let names =
+            self.evaluators.iter().filter(|it| it.checks_steps).map(|it| it.criterion.name.clone());
+        let (recorded_by_host, reported_by_system) =
+            names.partition(|_| is_run_by_host || self.config.episode.environment.is_some());
+        StepChecks { recorded_by_host, reported_by_system }
     }
 
     /// Loads the evaluators alone.
@@ -210,13 +258,15 @@ impl Project {
             concurrency: config.concurrency,
             variables,
             network,
+            episode: &config.episode,
+            environment: &self.environment,
             programs: Vec::new(),
         }
     }
 
     /// Fails if `case` cannot be sent to `system`.
     pub fn check_input(&self, system: &dyn Callee, case: &Case) -> Result<(), BadInput> {
-        system.validate_input(&case.input).map_or(Ok(()), |flaw| {
+        system.validate_for(case).map_or(Ok(()), |flaw| {
             let problem = format!(
                 "has the case `{}`, which the system cannot be sent: {flaw}",
                 shortened(&case.id, 60)

@@ -9,7 +9,7 @@ use crate::datasets::DatasetConfig;
 use crate::evaluators::EvaluatorConfig;
 use crate::evidence::{BadInput, suggest};
 use crate::files::{COMMAND_LINE, Key, NamedPath, list_of};
-use crate::project::{Address, Code, Config, ConfigFile, MOST_SYSTEMS, each_system};
+use crate::project::{Address, Code, Config, ConfigFile, EpisodeConfig, MOST_SYSTEMS, each_system};
 use crate::systems::SystemConfig;
 
 /// The systems that the user has chosen. By default, those of the project.
@@ -56,10 +56,13 @@ impl ProjectFile {
         let read = |file: &ConfigFile, system: SystemConfig, is_entrant| {
             let dataset = DatasetConfig::read(&file.document)?;
             let evaluators = EvaluatorConfig::read_all(file, &models)?;
-            let mut needs = system.definition.needs.clone();
+            let (mut needs, episode) =
+                (system.definition.needs.clone(), EpisodeConfig::read(&file.document, &models)?);
+            system.check_episode(&file.document, &episode)?;
+            needs.add(&episode.needs());
             evaluators.iter().for_each(|evaluator| needs.add(&evaluator.needs));
             let criteria = evaluators.iter().map(|evaluator| evaluator.criterion.clone()).collect();
-            let config = file.config(dataset.path.clone(), criteria, needs, is_entrant)?;
+            let config = file.config(dataset.path.clone(), criteria, needs, episode, is_entrant)?;
             system.check_metrics(&file.document, &config.analysis)?;
             Ok(Self { config, dataset, system, evaluators })
         };

@@ -58,6 +58,11 @@ pub trait Callee: Send + Sync {
         None
     }
 
+    /// For a system: returns why it cannot be run on `case`, or `None` if it can.
+    fn validate_for(&self, case: &Case) -> Option<String> {
+        self.validate_input(&case.input)
+    }
+
     /// For a system: returns the text that it is sent for a case. Cases with the same text share a
     /// call.
     fn input_for(&self, case: &Case) -> String {

@@ -2,7 +2,7 @@
 //! model calls.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -10,11 +10,13 @@ use tokio::sync::mpsc;
 use tracing::info;
 
 use super::Meter;
+use super::Tools;
 use super::keys::ModelCallKey;
 use crate::evidence::{
-    Attempt, Digest, Failure, Halt, Message, ModelCall, ModelReply, Retry, Run, TranscriptEntry,
+    Attempt, ChatMessage, Digest, Failure, Halt, Message, ModelCall, ModelReply, Retry, Run,
+    TranscriptEntry,
 };
-use crate::platform::{CallClock, milliseconds};
+use crate::platform::{CallClock, locked, milliseconds};
 use crate::project::Retries;
 use crate::store::{self, Batch, CallCache};
 
@@ -43,15 +45,23 @@ pub enum Notice {
     Called(Arc<ModelCall>),
     /// The model call with this id must not be reused.
     Discarded(String),
+    /// An episode has got the message with this index. `None` says that the episode has ended.
+    Said { case_id: String, replicate: u32, message: Option<(usize, Box<ChatMessage>)> },
 }
 
 impl Notice {
-    /// Stores what the notice says about a model call. `run` is the run in progress, if any.
+    /// Stores what the notice says. `run` is the run in progress, if any.
     pub fn save(&self, batch: &Batch, run: Option<&Run>) -> anyhow::Result<()> {
         match self {
             Self::Called(call) => batch.add_model_call(run, call),
             Self::Discarded(id) => batch.discard_model_call(id),
-            Self::Retry { .. } => Ok(()),
+            Self::Said { case_id, replicate, message } if let Some(run) = run => match message {
+                Some((index, message)) => {
+                    batch.add_message(run, case_id, *replicate, *index, message)
+                }
+                None => batch.remove_messages(run, case_id, *replicate),
+            },
+            Self::Retry { .. } | Self::Said { .. } => Ok(()),
         }
     }
 }
@@ -66,17 +76,23 @@ pub struct Task {
     pub criterion: Option<usize>,
 }
 
-/// The state of one execution, over all its attempts.
+/// The state of one execution, or of one part of an episode, over all its attempts.
 pub struct CallContext {
     pub task: Task,
     run: Arc<RunContext>,
     clock: CallClock,
-    state: Mutex<State>,
+    attempt: Mutex<AttemptState>,
+    /// The parts of an episode share this with the whole.
+    state: Arc<Mutex<State>>,
+    /// For a part of an episode, what stands for the input in the keys of its model calls.
+    part_key: Option<String>,
+    pub(super) tools: Option<Arc<dyn Tools>>,
 }
 
 #[derive(Default)]
 struct State {
-    attempt: AttemptState,
+    /// The replies of this attempt that asked for tools, each with its endpoint.
+    tool_replies: Vec<(Digest, ModelReply)>,
     retries: Vec<Retry>,
     transcript: Vec<TranscriptEntry>,
     stored_bytes: usize,
@@ -94,8 +110,7 @@ struct AttemptState {
     number: u32,
     /// How often each request has been made to each endpoint.
     occurrences: HashMap<(Digest, Digest), u32>,
-    /// The replies that asked for tools, each with its endpoint.
-    tool_replies: Vec<(Digest, ModelReply)>,
+
     /// Why the latest model call failed, if it did.
     failure: Option<Failure>,
     /// Whether one of a guest's own requests met trouble that may pass.
@@ -117,7 +132,37 @@ impl AttemptState {
 
 impl CallContext {
     pub fn new(run: Arc<RunContext>, task: Task) -> Arc<Self> {
-        Arc::new(Self { task, run, clock: CallClock::default(), state: Mutex::default() })
+        Arc::new(Self {
+            task,
+            run,
+            clock: CallClock::default(),
+            attempt: Mutex::default(),
+            state: Arc::default(),
+            part_key: None,
+            tools: None,
+        })
+    }
+
+    /// Makes the context for one call within an episode, which is sent `input`. It has its own clock and
+    /// attempts, and adds to this one's transcript. `name` tells it from the episode's other parts.
+    pub fn part(&self, name: &str, input: String, tools: Option<Arc<dyn Tools>>) -> Arc<Self> {
+        let Task { replicate, ref case_id, criterion, .. } = self.task;
+        Arc::new(Self {
+            task: Task { input, replicate, case_id: case_id.clone(), criterion },
+            run: self.run.clone(),
+            clock: CallClock::default(),
+            attempt: AttemptState { number: self.attempt() - 1, ..AttemptState::default() }.into(),
+            state: self.state.clone(),
+            part_key: Some(format!("{} {name}", Digest::of_bytes(self.task.input.as_bytes()))),
+            tools,
+        })
+    }
+
+    /// Has the message with this index stored at once, or with `None`, has those messages removed.
+    pub fn note_message(&self, message: Option<(usize, &ChatMessage)>) {
+        let Task { case_id, replicate, .. } = &self.task;
+        let message = message.map(|(index, message)| (index, message.clone().into()));
+        self.notify(Notice::Said { case_id: case_id.clone(), replicate: *replicate, message });
     }
 
     pub fn clock(&self) -> &CallClock {
@@ -138,30 +183,33 @@ impl CallContext {
 
     /// The number of the attempt in progress, from 1.
     pub fn attempt(&self) -> u32 {
-        self.state().attempt.number
+        locked(&self.attempt).number
     }
 
     pub fn begin_attempt(&self) {
-        let attempt = &mut self.state().attempt;
+        if self.part_key.is_none() {
+            self.state().tool_replies.clear();
+        }
+        let mut attempt = locked(&self.attempt);
         *attempt = AttemptState { number: attempt.number + 1, ..AttemptState::default() };
     }
 
     /// Ends an attempt, once the model calls that it has left under way have ended too.
-    pub async fn end_attempt(&self, attempt: &mut Attempt) -> Result<(), Halt> {
-        self.state().attempt.has_returned = true;
+    pub async fn end_attempt<T>(&self, attempt: &mut Attempt<T>) -> Result<(), Halt> {
+        locked(&self.attempt).has_returned = true;
         self.clock.model_calls_end().await;
-        let state = self.state();
+        let (state, own) = (self.state(), locked(&self.attempt));
         attempt.is_reusable &=
-            !state.has_failed_call && !state.is_uncacheable && !state.attempt.has_met_trouble;
+            !state.has_failed_call && !state.is_uncacheable && !own.has_met_trouble;
         let overrules = |failure: &Failure| failure.is_outage || attempt.answer.is_ok();
-        if let Some(failure) = state.attempt.failure.clone().filter(overrules) {
+        if let Some(failure) = own.failure.clone().filter(overrules) {
             (attempt.answer, attempt.retry_after) = (Err(failure), None);
         }
-        state.attempt.halt.clone().map_or(Ok(()), Err)
+        own.halt.clone().map_or(Ok(()), Err)
     }
 
     pub(super) fn has_returned(&self) -> bool {
-        self.state().attempt.has_returned
+        locked(&self.attempt).has_returned
     }
 
     /// Keeps one reply from being reused by later executions.
@@ -175,19 +223,19 @@ impl CallContext {
 
     /// Ends the run once the attempt is over.
     pub(super) fn halt(&self, halt: Halt) {
-        self.state().attempt.halt.get_or_insert(halt);
+        locked(&self.attempt).halt.get_or_insert(halt);
     }
 
     /// Whether the attempt will have no answer whatever it returns, so that no call is worth making.
     pub(super) fn is_lost(&self) -> bool {
-        let AttemptState { halt, failure, .. } = &self.state().attempt;
+        let AttemptState { halt, failure, .. } = &*locked(&self.attempt);
         halt.is_some() || failure.as_ref().is_some_and(|failure| failure.is_outage)
     }
 
     /// Ends an execution that has no answer. If it is a judge's, and no model call failed, the judge
     /// found no verdict in its replies and would find none next time.
     pub fn end_without_answer(&self) {
-        if self.task.criterion.is_some() && self.state().attempt.failure.is_none() {
+        if self.task.criterion.is_some() && locked(&self.attempt).failure.is_none() {
             self.discard_replies();
         }
     }
@@ -234,7 +282,7 @@ impl CallContext {
 
     /// Keeps the attempt from being reused, since one of its requests met trouble that may pass.
     pub(super) fn note_trouble(&self) {
-        self.state().attempt.has_met_trouble = true;
+        locked(&self.attempt).has_met_trouble = true;
     }
 
     /// Keeps the execution from being reused, and from reusing any model call.
@@ -259,10 +307,11 @@ impl CallContext {
 
     /// The key of the next call with this endpoint and request.
     pub(super) fn next_key(&self, endpoint: Digest, request: Digest) -> Digest {
-        let mut state = self.state();
-        let count = state.attempt.occurrences.entry((endpoint, request)).or_default();
+        let mut attempt = locked(&self.attempt);
+        let count = attempt.occurrences.entry((endpoint, request)).or_default();
         let occurrence = std::mem::replace(count, *count + 1);
-        let Task { ref input, replicate, .. } = self.task;
+        let (input, replicate) =
+            (self.part_key.as_ref().unwrap_or(&self.task.input), self.task.replicate);
         ModelCallKey { endpoint, request, input, replicate, occurrence }.digest()
     }
 
@@ -284,7 +333,7 @@ impl CallContext {
             }
         }
         match &found {
-            Some(_) => state.attempt.set_failure(None),
+            Some(_) => locked(&self.attempt).set_failure(None),
             None if self.run.is_offline => return Err(Halt::NotCached),
             None => {}
         }
@@ -300,7 +349,7 @@ impl CallContext {
         }
         state.has_failed_call |= call.reply.is_err();
 
-        state.attempt.set_failure(call.reply.as_ref().err().cloned());
+        locked(&self.attempt).set_failure(call.reply.as_ref().err().cloned());
 
         let call = Arc::new(call);
         state.transcript.push(TranscriptEntry { call: call.clone(), from_cache: false });
@@ -311,13 +360,13 @@ impl CallContext {
     /// Makes the latest model call count as failed, although it has a reply.
     pub(super) fn reject_reply(&self, failure: Failure) {
         let mut state = self.state();
-        (state.has_failed_call, state.attempt.failure) = (true, Some(failure));
+        (state.has_failed_call, locked(&self.attempt).failure) = (true, Some(failure));
     }
 
     /// Keeps a reply that asks for tools, for [`restore_raw_messages`](Self::restore_raw_messages).
     pub(super) fn keep_raw_message(&self, endpoint: Digest, reply: &ModelReply) {
         if !reply.tool_calls.is_empty() {
-            self.state().attempt.tool_replies.push((endpoint, reply.clone()));
+            self.state().tool_replies.push((endpoint, reply.clone()));
         }
     }
 
@@ -325,7 +374,7 @@ impl CallContext {
     /// are matched in order, since some servers give every tool call the same id.
     pub(super) fn restore_raw_messages(&self, endpoint: Digest, messages: &mut [Message]) {
         let state = self.state();
-        let mut replies = &state.attempt.tool_replies[..];
+        let mut replies = &state.tool_replies[..];
         for message in messages.iter_mut().rev() {
             let Message::Assistant { tool_calls, raw, .. } = message else { continue };
             let is_source = |(source, reply): &(Digest, ModelReply)| {
@@ -345,7 +394,7 @@ impl CallContext {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.state)
     }
 }
 

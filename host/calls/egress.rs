@@ -9,8 +9,8 @@ use url::Url;
 use super::Gateway;
 use super::{CallContext, Completion, Model};
 use crate::evidence::{
-    Digest, Halt, HttpRequest, HttpResponse, InputFile, Message, ModelReply, ModelRequest,
-    TransportError, Usage,
+    Digest, Halt, HttpRequest, HttpResponse, InputFile, Message, ModelReply, ModelRequest, Tool,
+    ToolOutput, TransportError, Usage,
 };
 use crate::net::{Network, Route};
 use crate::platform::CallClock;
@@ -154,6 +154,17 @@ impl Egress for GuestEgress {
             Err(error) if error.is_rejection => ModelOutcome::Rejected(error.failure.message),
             Err(_) => ModelOutcome::Outage,
         })
+    }
+
+    fn list_tools(&self) -> Vec<Tool> {
+        self.context.iter().flat_map(|context| context.list_tools()).collect()
+    }
+
+    async fn call_tool(&self, name: &str, arguments: &str) -> Result<Option<ToolOutput>, Halt> {
+        match &self.context {
+            Some(context) => context.call_tool(name, arguments).await,
+            None => Ok(Some(ToolOutput::error("a tool can be called only for a case"))),
+        }
     }
 
     fn avoid_the_cache(&self) {

@@ -282,7 +282,11 @@ pub(super) fn error(status: StatusCode, message: &str) -> ProviderReply {
     respond(status, "application/json", body.to_string())
 }
 
-fn respond(status: StatusCode, content_type: &'static str, body: String) -> ProviderReply {
+pub(super) fn respond(
+    status: StatusCode,
+    content_type: &'static str,
+    body: String,
+) -> ProviderReply {
     // The host has done all the retrying that is allowed.
     let headers = [
         (header::CONTENT_TYPE, content_type),

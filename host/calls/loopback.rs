@@ -1,5 +1,5 @@
-//! Serves a [`Gateway`] on a loopback port, to processes outside the sandbox. Each process has a
-//! key of its own, which says whose case is calling and keeps everyone else out.
+//! Serves a [`Gateway`] and an environment's tools on a loopback port, to processes outside the
+//! sandbox. Each process has a key of its own, which says whose case is calling and keeps everyone else out.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -7,26 +7,29 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
-use http::{Request, Response, StatusCode, header};
+use http::{Method, Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
+use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
 use ulid::Ulid;
 use url::Url;
 
-use super::gateway::error;
+use super::gateway::{error, respond};
 use super::{CallContext, Gateway};
-use crate::evidence::{Digest, HttpRequest, HttpResponse};
+use crate::evidence::{Digest, HttpRequest, HttpResponse, as_text, parse_json};
 use crate::project::GATEWAY_ORIGIN;
 use crate::sandbox::ProviderReply;
 
 const LARGEST_REQUEST_BYTES: usize = 64 << 20;
 
-/// A gateway that listens until it is dropped. One with no providers opens no port.
+const TOOLS_PATH: &str = "/tools";
+
+/// A gateway that listens until it is dropped. One with no providers and no tools opens no port.
 pub struct Loopback {
     shared: Arc<Shared>,
     server: Option<(u16, JoinHandle<()>)>,
@@ -34,6 +37,7 @@ pub struct Loopback {
 
 struct Shared {
     gateway: Arc<Gateway>,
+    has_tools: bool,
     /// The case that each process is working on, by the digest of its key. Comparing digests takes
     /// a time that tells nothing about a key.
     cases: Mutex<HashMap<Digest, Option<Arc<CallContext>>>>,
@@ -48,13 +52,14 @@ pub struct Pass {
 }
 
 impl Loopback {
-    pub async fn start(gateway: Gateway) -> Result<Self> {
-        let shared = Arc::new(Shared { gateway: gateway.into(), cases: Mutex::default() });
-        if shared.gateway.grants().is_empty() {
+    pub async fn start(gateway: Gateway, has_tools: bool) -> Result<Self> {
+        let shared =
+            Arc::new(Shared { gateway: gateway.into(), has_tools, cases: Mutex::default() });
+        if shared.gateway.grants().is_empty() && !has_tools {
             return Ok(Self { shared, server: None });
         }
         let listener =
-            TcpListener::bind("127.0.0.1:0").await.context("cannot open a port for `providers`")?;
+            TcpListener::bind("127.0.0.1:0").await.context("cannot open a loopback port")?;
         let port = listener.local_addr()?.port();
         Ok(Self { server: Some((port, tokio::spawn(serve(listener, shared.clone())))), shared })
     }
@@ -68,6 +73,12 @@ impl Loopback {
             environment.extend(
                 self.shared.gateway.grants().iter().flat_map(|it| it.environment(&origin, &key)),
             );
+            if self.shared.has_tools {
+                environment.extend([
+                    ("OLOPROOF_TOOLS_URL".into(), format!("{origin}{TOOLS_PATH}")),
+                    ("OLOPROOF_TOOLS_KEY".into(), key.clone()),
+                ]);
+            }
             let names = ["no_proxy", "NO_PROXY"];
             let direct = names.iter().find_map(|name| std::env::var(name).ok()).unwrap_or_default();
             let direct = if direct == "*" {
@@ -144,6 +155,10 @@ impl Shared {
             .collect()
             .await
             .map_err(anyhow::Error::from_boxed)?;
+        if let Some(context) = context.clone().filter(|_| parts.uri.path() == TOOLS_PATH) {
+            // In a task of its own, so that the environment finishes even if the process hangs up.
+            return Ok(tokio::spawn(serve_tools(context, parts.method, body.to_bytes())).await?);
+        }
         let mut url = Url::parse(GATEWAY_ORIGIN)?;
         url.set_path(parts.uri.path());
         let request = HttpRequest {
@@ -161,5 +176,25 @@ impl Shared {
 
     fn cases(&self) -> MutexGuard<'_, HashMap<Digest, Option<Arc<CallContext>>>> {
         self.cases.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Lists the tools for a GET, and calls one for any other method.
+async fn serve_tools(context: Arc<CallContext>, method: Method, body: Bytes) -> ProviderReply {
+    let json = |value: Value| respond(StatusCode::OK, "application/json", value.to_string());
+    if method == Method::GET {
+        return json(json!(context.list_tools()));
+    }
+    let call = parse_json(&String::from_utf8_lossy(&body)).unwrap_or_default();
+    let Some(name) = call["name"].as_str() else {
+        return error(StatusCode::BAD_REQUEST, "send JSON with a `name` and `arguments`");
+    };
+    match context
+        .call_tool(name, &as_text(&call["arguments"]))
+        .await
+        .map_err(|halt| context.halt(halt))
+    {
+        Ok(Some(output)) => json(json!({"content": output.content, "is_error": output.is_error})),
+        _ => error(StatusCode::GONE, "the episode is over"),
     }
 }

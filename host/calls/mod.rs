@@ -13,6 +13,7 @@ mod meter;
 mod model;
 mod model_config;
 mod providers;
+mod tools;
 mod truncation;
 
 pub use api::{ApiClient, ApiReply, CallError, ReplyReader};
@@ -26,3 +27,4 @@ pub use meter::Meter;
 pub use model::{Completion, Model};
 pub use model_config::{model_keys, read_model, read_models};
 pub use providers::{PROVIDERS, Provider, has_bad_ending};
+pub use tools::Tools;

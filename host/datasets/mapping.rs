@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
-use super::case::Flaw;
+use super::case::{EPISODE_KEYS, Flaw};
 use crate::evidence::{BadInput, find_member, suggest};
 use crate::files::{Document, Key, NamedPath, any_of, schema_of};
 
@@ -13,6 +13,7 @@ pub struct DatasetConfig {
     pub path: NamedPath,
     pub mapping: Option<Mapping>,
     pub sheet: Option<String>,
+    pub(super) episode_keys: Vec<&'static str>,
 }
 
 /// For each key of a case, where its value comes from.
@@ -41,6 +42,13 @@ struct RawDataset {
     /// A column, or a map from keys to columns.
     #[schemars(with = "Option<serde_json::Value>")]
     expected: Option<IgnoredAny>,
+    /// For a conversation, the column that lists the user's messages.
+    turns: Option<String>,
+    /// For a conversation, the column that says what the simulated user is told.
+    user: Option<String>,
+    /// For an environment: a column, or a map from keys to columns.
+    #[schemars(with = "Option<serde_json::Value>")]
+    initial_state: Option<IgnoredAny>,
     /// A column. The default is `id`, and without that rows are numbered from 1.
     id: Option<String>,
     /// A column. Cases of one group count as one draw.
@@ -56,9 +64,21 @@ impl DatasetConfig {
 
     pub fn read(document: &Document) -> Result<Self, BadInput> {
         let key = Key::of("dataset");
+        let user_of =
+            |name: &str| if name == "initial_state" { "environment" } else { "conversation" };
+        let (episode_keys, unused): (Vec<_>, Vec<_>) = EPISODE_KEYS
+            .into_iter()
+            .partition(|name| document.get(&Key::of(user_of(name))).is_some());
+        if let Some(name) = unused.iter().find(|name| document.get(&key.child(name)).is_some()) {
+            return Err(document.error(
+                &key.child(name),
+                format!("the project has no `{}`", user_of(name)),
+                "add one, or remove this key",
+            ));
+        }
         if let Some(path) = document.get(&key).and_then(|value| value.as_str()) {
             let path = NamedPath::new(document, &key, path.into())?;
-            return Ok(Self { path, mapping: None, sheet: None });
+            return Ok(Self { path, mapping: None, sheet: None, episode_keys });
         }
         let written: RawDataset = document.read(&key)?;
         let source = |name| Source::read(document, &key.child(name));
@@ -67,6 +87,9 @@ impl DatasetConfig {
         let sources: Vec<_> = [
             ("input", written.input.map(|_| source("input")).transpose()?),
             ("expected", written.expected.map(|_| source("expected")).transpose()?),
+            ("turns", written.turns.map(Source::Column)),
+            ("user", written.user.map(Source::Column)),
+            ("initial_state", written.initial_state.map(|_| source("initial_state")).transpose()?),
             ("id", written.id.map(Source::Column)),
             ("group_id", written.group_id.map(Source::Column)),
             ("metadata", metadata.map(Source::Object)),
@@ -74,7 +97,9 @@ impl DatasetConfig {
         .into_iter()
         .filter_map(|(name, source)| Some((name, source?)))
         .collect();
-        if written.input.is_none() && !sources.is_empty() {
+        let has_input =
+            sources.iter().any(|(name, _)| *name == "input" || EPISODE_KEYS.contains(name));
+        if !has_input && !sources.is_empty() {
             let fix = "add `input: COLUMN`, or `input: {KEY: COLUMN}` for an object";
             return Err(document.error(&key, "the mapping has no `input`", fix));
         }
@@ -88,7 +113,8 @@ impl DatasetConfig {
         Ok(Self {
             sheet: written.sheet,
             path: NamedPath::new(document, &key.child("path"), written.path)?,
-            mapping: written.input.map(|_| Mapping(sources)),
+            mapping: has_input.then_some(Mapping(sources)),
+            episode_keys,
         })
     }
 }
@@ -134,8 +160,8 @@ impl Mapping {
         let mut fields = Map::from_iter([("id".into(), number.into())]);
         fields.extend(self.kept().filter_map(|key| Some((key.into(), row.get(key)?.clone()))));
         for (key, source) in &self.0 {
-            // A case may lack `expected` or `metadata`, but nothing else that is mapped.
-            let is_optional = matches!(*key, "expected" | "metadata");
+            // A case may lack these, but nothing else that is mapped.
+            let is_optional = matches!(*key, "expected" | "metadata" | "turns" | "user");
             let absent =
                 source.columns().into_iter().find(|column| find_member(row, column).is_none());
             if let Some(column) = absent.filter(|_| !is_optional) {
@@ -148,10 +174,12 @@ impl Mapping {
         Ok(fields)
     }
 
-    /// Whether only `expected` reads this column, so that a blank cell means no expected answer.
+    /// Whether only `expected` or an episode's keys read this column, so that a blank cell means no value.
     pub fn is_only_reference(&self, column: &str) -> bool {
-        (self.0.iter())
-            .all(|(key, source)| (*key == "expected") == source.columns().contains(&column))
+        let mut readers =
+            self.0.iter().filter(|(_, source)| source.columns().contains(&column)).peekable();
+        readers.peek().is_some()
+            && readers.all(|(key, _)| *key == "expected" || EPISODE_KEYS.contains(key))
     }
 }
 

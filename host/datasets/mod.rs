@@ -60,6 +60,8 @@ pub struct Dataset {
     mapping: Option<Mapping>,
     /// For a workbook, the sheet to read.
     sheet: Option<String>,
+    /// Which of `turns`, `user` and `initial_state` the project uses.
+    episode_keys: Vec<&'static str>,
     pub selection: Selection,
     /// Whether reading it has found a case that names a file.
     names_files: AtomicBool,
@@ -77,6 +79,7 @@ impl Dataset {
         Self {
             mapping: config.mapping.clone(),
             sheet: config.sheet.clone(),
+            episode_keys: config.episode_keys.clone(),
             ..Self::unmapped(path, config.path.clone())
         }
     }
@@ -87,6 +90,7 @@ impl Dataset {
             named,
             mapping: None,
             sheet: None,
+            episode_keys: Vec::new(),
             names_files: false.into(),
             selection: Selection::default(),
         }
@@ -131,6 +135,7 @@ impl Dataset {
         Self {
             mapping: self.mapping.clone(),
             sheet: self.sheet.clone(),
+            episode_keys: self.episode_keys.clone(),
             ..Self::unmapped(self.path.clone(), self.named.clone())
         }
     }
@@ -151,7 +156,7 @@ impl Dataset {
             {
                 self.names_files.fetch_or(input_files::take_in(self, line, value)?, Relaxed);
             }
-            let (case, is_named) = case::from_fields(fields).map_err(here)?;
+            let (case, is_named) = case::from_fields(fields, &self.episode_keys).map_err(here)?;
             unseen_ids.retain(|id| *id != case.id);
             if !self.selection.takes(&case, taken) {
                 continue;

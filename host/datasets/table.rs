@@ -132,14 +132,18 @@ pub fn no_header(dataset: &Dataset, seen: NoHeader) -> BadInput {
 fn columns(dataset: &Dataset, line: u64, header: &StringRecord) -> Result<Vec<Column>, BadInput> {
     let mapping = dataset.mapping.as_ref();
     let mut columns = Vec::new();
-    for name in mapping.map_or(case::KEYS.into(), |mapping| mapping.columns()) {
+    for name in mapping
+        .map_or([&case::KEYS, &dataset.episode_keys[..]].concat(), |mapping| mapping.columns())
+    {
         match positions(header, name)[..] {
             [] => {}
             [index] => columns.push(Column {
                 name: name.into(),
                 index,
                 blank_is_absent: mapping
-                    .map_or(name == "expected", |map| map.is_only_reference(name)),
+                    .map_or(name == "expected" || case::EPISODE_KEYS.contains(&name), |map| {
+                        map.is_only_reference(name)
+                    }),
             }),
             _ => {
                 let problem = format!("the header has more than one column `{name}`");
@@ -149,7 +153,7 @@ fn columns(dataset: &Dataset, line: u64, header: &StringRecord) -> Result<Vec<Co
     }
     if mapping.is_none() {
         let is_read = |key: &str| columns.iter().any(|column| column.name == key);
-        case::refuse_slips(header.iter(), is_read)
+        case::refuse_slips(header.iter(), &dataset.episode_keys, is_read)
             .map_err(|(problem, fix)| dataset.error(line, problem, fix))?;
     }
     Ok(columns)

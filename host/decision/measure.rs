@@ -27,8 +27,16 @@ pub enum Shape {
 #[derive(Clone, Copy, PartialEq)]
 enum Combination {
     Average,
-    Every,
-    Any,
+    /// The chance that `k` replicates, drawn from those that were run, all pass. `None` draws them all.
+    Every(Option<u32>),
+    /// The chance that at least one of them passes.
+    Any(Option<u32>),
+}
+
+/// The chance that `k` draws without replacement from `among` items all hit some `hits` of them.
+fn chance_of_all(hits: f64, among: usize, k: Option<u32>) -> f64 {
+    let draws = k.map_or(among, |k| k as usize);
+    (0..draws).map(|drawn| (hits - drawn as f64).max(0.0) / (among - drawn) as f64).product()
 }
 
 /// The value of one case for a metric.
@@ -101,30 +109,40 @@ impl Measure {
         let own = criteria.iter().map(|Criterion { name, score_range, .. }| {
             of_one(name, score_range.map_or(Shape::Rate, Shape::Mean), name)
         });
-        let further = analysis.metrics.iter().map(|spec| match &spec.kind {
-            MetricKind::Quantile { source, quantile } => {
-                measure(&spec.id, Shape::Quantile(*source, *quantile), &[])
-            }
-            MetricKind::EveryCriterion { criteria, on_execution_error } => Self {
-                on_execution_error: *on_execution_error,
-                ..measure(&spec.id, Shape::Rate, criteria)
-            },
-            MetricKind::EveryReplicate { criterion } => Self {
-                over_replicates: Combination::Every,
-                ..of_one(&spec.id, Shape::Rate, criterion)
-            },
-            MetricKind::AnyReplicate { criterion } => Self {
-                over_replicates: Combination::Any,
-                ..of_one(&spec.id, Shape::Rate, criterion)
-            },
-        });
-        own.chain(further).collect()
+        let mut all = Vec::from_iter(own);
+        for spec in &analysis.metrics {
+            let repeated = |name: &String, over_replicates| {
+                let once = all.iter().find(|earlier| earlier.name == *name).cloned();
+                Self {
+                    name: spec.id.clone(),
+                    over_replicates,
+                    ..once.unwrap_or_else(|| of_one(name, Shape::Rate, name))
+                }
+            };
+            all.push(match &spec.kind {
+                MetricKind::Quantile { source, quantile } => {
+                    measure(&spec.id, Shape::Quantile(*source, *quantile), &[])
+                }
+                MetricKind::EveryCriterion { criteria, on_execution_error } => Self {
+                    on_execution_error: *on_execution_error,
+                    ..measure(&spec.id, Shape::Rate, criteria)
+                },
+                MetricKind::EveryReplicate { criterion, k } => {
+                    repeated(criterion, Combination::Every(*k))
+                }
+                MetricKind::AnyReplicate { criterion, k } => {
+                    repeated(criterion, Combination::Any(*k))
+                }
+            });
+        }
+        all
     }
 
     /// Whether a case's value is an average of replicates, and so can lie between a pass and a
     /// failure.
     pub fn averages(&self, replicates: usize) -> bool {
-        replicates > 1 && self.over_replicates == Combination::Average
+        replicates > 1
+            && !matches!(self.over_replicates, Combination::Every(None) | Combination::Any(None))
     }
 
     /// The criterion, if this is just the pass rate of one.
@@ -166,14 +184,15 @@ impl Measure {
         }
         // An unknown replicate makes only its own share of the case unknown.
         let combine = |end: fn(Span) -> f64| {
-            let ends =
-                readings.iter().map(|reading| end(reading.span().unwrap_or(Span::over(range))));
+            let sum: f64 = readings
+                .iter()
+                .map(|reading| end(reading.span().unwrap_or(Span::over(range))))
+                .sum();
+            let count = readings.len();
             match self.over_replicates {
-                Combination::Average => {
-                    (ends.sum::<f64>() / readings.len() as f64).clamp(lowest, highest)
-                }
-                Combination::Every => ends.fold(highest, f64::min),
-                Combination::Any => ends.fold(lowest, f64::max),
+                Combination::Average => (sum / count as f64).clamp(lowest, highest),
+                Combination::Every(k) => chance_of_all(sum, count, k),
+                Combination::Any(k) => 1.0 - chance_of_all(count as f64 - sum, count, k),
             }
         };
         match (combine(|span| span.least), combine(|span| span.most)) {

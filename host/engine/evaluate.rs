@@ -8,7 +8,10 @@ use tokio::sync::Semaphore;
 
 use super::executor::Call;
 use crate::evaluators::{BuiltInCheck, Evaluator, Judge};
-use crate::evidence::{Case, Execution, Judgment, JudgmentStatus, with_reasoning};
+use crate::evidence::artifacts::Standard;
+use crate::evidence::{
+    Artifact, Case, Conversation, Execution, Judgment, JudgmentStatus, Speaker, with_reasoning,
+};
 
 const LONGEST_CHECK: Duration = Duration::from_secs(10);
 
@@ -42,12 +45,17 @@ impl Evaluation {
                         evaluation.slow_checks.push((criterion, check.clone()));
                         JudgmentStatus::JudgeError.into()
                     }
-                    (None, Ok(output)) => check.judge(
+                    (None, Ok(output)) if check.looks_for_leaks() => judge_all(
+                        &**check,
                         case,
-                        shown_to(&**check, output, execution),
+                        &all_said(output, execution),
                         &execution.artifacts,
                     ),
+                    (None, Ok(output)) => check.judge(case, output, &execution.artifacts),
                 },
+                Evaluator::Called(judge) if let Some(reason) = judge.exclusion(case) => {
+                    JudgmentStatus::Excluded.because(reason)
+                }
                 Evaluator::Called(judge) => match judge.question(case, execution) {
                     None => judge.unasked(execution),
                     Some(question) => {
@@ -72,28 +80,51 @@ impl Evaluation {
     pub async fn make_slow_checks(&mut self, case: &Case, execution: &Execution) {
         let Ok(output) = &execution.answer else { return };
         for (criterion, check) in self.slow_checks.drain(..) {
-            let output = shown_to(&*check, output, execution).clone();
-            self.judgments[criterion] = in_time(check, case.clone(), output).await;
+            let shown = if check.looks_for_leaks() {
+                all_said(output, execution)
+            } else {
+                vec![output.clone()]
+            };
+            self.judgments[criterion] = in_time(check, case.clone(), shown).await;
         }
     }
 }
 
-fn shown_to<'a>(
+/// All that could leak: the answer, and then each reply of a conversation, with any reasoning.
+fn all_said(output: &Value, execution: &Execution) -> Vec<Value> {
+    let messages = Conversation::among(&execution.artifacts).unwrap_or_default().messages;
+    let replies = messages
+        .iter()
+        .filter(|message| message.role == Speaker::Assistant)
+        .map(|reply| &reply.content);
+    [output]
+        .into_iter()
+        .chain(replies)
+        .map(|said| with_reasoning(said, &execution.artifacts).clone())
+        .collect()
+}
+
+/// Judges the first of `shown`, unless another fails.
+fn judge_all(
     check: &dyn BuiltInCheck,
-    output: &'a Value,
-    execution: &'a Execution,
-) -> &'a Value {
-    if check.looks_for_leaks() { with_reasoning(output, &execution.artifacts) } else { output }
+    case: &Case,
+    shown: &[Value],
+    artifacts: &[Artifact],
+) -> Judgment {
+    let judgments = shown.iter().map(|said| check.judge(case, said, artifacts));
+    judgments
+        .min_by_key(|judgment| judgment.status != JudgmentStatus::Failed)
+        .expect("there is an answer")
 }
 
 /// Runs a check on a thread, with a time limit. A thread cannot be killed, so one that overruns is
 /// left to finish in the background.
-async fn in_time(check: Arc<dyn BuiltInCheck>, case: Case, output: Value) -> Judgment {
+async fn in_time(check: Arc<dyn BuiltInCheck>, case: Case, shown: Vec<Value>) -> Judgment {
     static CORES: LazyLock<Semaphore> = LazyLock::new(|| {
         Semaphore::new(std::thread::available_parallelism().map_or(1, Into::into))
     });
     let _core = CORES.acquire().await;
-    let judging = tokio::task::spawn_blocking(move || check.judge(&case, &output, &[]));
+    let judging = tokio::task::spawn_blocking(move || judge_all(&*check, &case, &shown, &[]));
     match tokio::time::timeout(LONGEST_CHECK, judging).await {
         Ok(Ok(judgment)) => judgment,
         Ok(Err(_panic)) => {

@@ -53,7 +53,11 @@ impl Answered {
     /// Estimates the memory that the case and its execution use.
     pub fn rough_bytes(&self) -> usize {
         let (case, execution) = (&self.slot.case, &self.execution);
-        let values = [&case.input].into_iter().chain(&case.expected).chain(case.metadata.values());
+        let values = [&case.input]
+            .into_iter()
+            .chain(&case.expected)
+            .chain(case.metadata.values())
+            .chain(case.episode.iter().flat_map(|episode| &episode.initial_state));
         let records = execution.artifacts.iter().map(|artifact| &artifact.payload);
         values.chain(&execution.answer).chain(records).map(rough_bytes).sum::<usize>()
             + execution.log.len()

@@ -5,9 +5,11 @@
 
 mod dispatch;
 mod early_stopping;
+mod episodes;
 mod estimate;
 mod evaluate;
 mod executor;
+mod idle_agent;
 mod label_check;
 mod plan;
 mod progress;
@@ -15,13 +17,16 @@ mod retry;
 mod schedule;
 mod sources;
 mod trial;
+mod witness;
 
 use crate::evidence::Run;
 use crate::platform::Stop;
 use crate::store::{Store, SuiteId};
 
 pub use early_stopping::LiveEarlyStopping;
+pub use episodes::Episodes;
 pub use estimate::{CallCount, CallEstimator};
+pub use idle_agent::{IdleResults, judge_idle_agent};
 pub use label_check::{LabelCheck, LabelToJudge};
 pub use plan::EvaluationPlan;
 pub use schedule::{Schedule, Slots};

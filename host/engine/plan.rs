@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use crate::calls::{Callee, Meter, RunContext};
 use crate::evaluators::Evaluator;
-use crate::evidence::{Analysis, Case, Criterion, MetricKind, OnError, Price, Provenance};
+use crate::evidence::{
+    Analysis, Case, Criterion, MetricKind, OnError, Price, Provenance, StepChecks,
+};
 use crate::net::Network;
 use crate::project::{Concurrency, Retries};
 use crate::store::Counted;
@@ -32,6 +34,7 @@ pub struct EvaluationPlan {
     pub criteria: Vec<Criterion>,
     /// The criteria whose scores are errors.
     pub lower_is_better: Vec<String>,
+    pub step_checks: StepChecks,
     pub analysis: Analysis,
     pub concurrency: Concurrency,
     pub retries: Retries,

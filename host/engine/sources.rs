@@ -53,7 +53,8 @@ impl StoredAnswers {
     ) -> Result<Option<(ExecutionId, Execution)>> {
         match self.positions.get(&case.id) {
             Some(&position)
-                if store.case_at(store.suite_of(&self.run)?, position)?.input == case.input =>
+                if let stored = store.case_at(store.suite_of(&self.run)?, position)?
+                    && (&stored.input, &stored.episode) == (&case.input, &case.episode) =>
             {
                 store.execution_in(&self.run, position, replicate)
             }

@@ -161,7 +161,7 @@ fn cycle<T: PartialEq>(calls: &[T], most: usize) -> Option<(&[T], usize)> {
 
 impl AgentCheck {
     fn define(self, identity: Value) -> Definition {
-        Definition::built_in(json!({"agent": identity}), self)
+        Definition { checks_steps: true, ..Definition::built_in(json!({"agent": identity}), self) }
     }
 
     fn needs_tools(&self) -> bool {

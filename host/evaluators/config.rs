@@ -37,6 +37,8 @@ pub struct Definition {
     pub score_range: Option<[f64; 2]>,
     /// Whether its score is an error, so that a ranking puts the lowest first.
     pub lower_is_better: bool,
+    /// Whether it is about what an agent did.
+    pub checks_steps: bool,
     /// Whether its verdicts may come from a model.
     pub needs_validation: bool,
     /// The settings that extract a label from an answer. See [`Criterion::label`].
@@ -75,6 +77,7 @@ impl Definition {
             default_criterion: None,
             score_range: None,
             lower_is_better: false,
+            checks_steps: false,
             needs_validation: false,
             label: None,
             needs: Needs::default(),
@@ -108,6 +111,7 @@ struct CommonKeys {
 pub struct EvaluatorConfig {
     pub criterion: Criterion,
     pub lower_is_better: bool,
+    pub checks_steps: bool,
     pub needs: Needs,
     /// The entry's location in the file, for error messages.
     pub place: String,
@@ -156,6 +160,7 @@ impl EvaluatorConfig {
             default_criterion,
             score_range,
             lower_is_better,
+            checks_steps,
             needs_validation,
             label,
             needs,
@@ -172,7 +177,7 @@ impl EvaluatorConfig {
         let digest = Digest::of_json("evaluator/v1", &identity);
         let criterion =
             Criterion { name, digest, on_execution_error, score_range, needs_validation, label };
-        Ok(Self { criterion, lower_is_better, needs, place: section.place(), source })
+        Ok(Self { criterion, lower_is_better, checks_steps, needs, place: section.place(), source })
     }
 
     /// Loads the evaluator. The criterion returned has a digest that also covers its files and

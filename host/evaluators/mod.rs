@@ -19,6 +19,7 @@ mod ranking;
 mod references;
 mod regex;
 mod rubric;
+mod state_match;
 mod token_f1;
 pub mod verdict;
 
@@ -58,6 +59,7 @@ const KINDS: &[Kind] = &[
     agent::TOOL_SEQUENCE,
     agent::NO_UNDECLARED_TOOL,
     agent::CONSTRAINTS_SATISFIED,
+    state_match::KIND,
     rubric::RUBRIC_JUDGE,
     rubric::GROUNDEDNESS,
     python_tests::KIND,
@@ -101,6 +103,15 @@ pub trait BuiltInCheck: Send + Sync {
 /// An evaluator that is called. Its calls are retried, stored and reused as a system's are, and it
 /// replies with a [`Judgment`].
 pub trait Judge: Callee {
+    /// Returns the reason to exclude a case, if that is known without a call.
+    fn exclusion(&self, _case: &Case) -> Option<&str> {
+        None
+    }
+
+    /// Whether it runs each case's `expected.actions`, so that its error is a fault of that case.
+    fn replays_actions(&self) -> bool {
+        false
+    }
     /// Returns the problem with a case, if this judge cannot use it.
     fn validate_case(&self, _case: &Case) -> Option<String> {
         None
@@ -152,6 +163,9 @@ impl Evaluator {
     }
     /// Whether the criterion is known, without a call, not to apply.
     pub fn excludes(&self, case: &Case) -> bool {
-        matches!(self, Self::BuiltIn(check) if check.exclusion(case).is_some())
+        match self {
+            Self::BuiltIn(check) => check.exclusion(case).is_some(),
+            Self::Called(judge) => judge.exclusion(case).is_some(),
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Judges that ask a model to grade an answer by a rubric: `rubric_judge` and `groundedness`.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -15,8 +16,9 @@ use crate::calls::{
 };
 use crate::evidence::artifacts::{Context, Standard};
 use crate::evidence::{
-    Attempt, BadInput, Case, Digest, Execution, Failure, FailureKind, Finish, Judgment,
-    JudgmentStatus, Message, ModelReply, ModelRequest, ReplyFormat, final_answer, shortened,
+    Attempt, BadInput, Case, Conversation, Digest, Execution, Failure, FailureKind, Finish,
+    Judgment, JudgmentStatus, Message, ModelReply, ModelRequest, ReplyFormat, Speaker,
+    final_answer, shortened,
 };
 use crate::files::Keys;
 use crate::project::{ModelConfig, Needs, Section, TextSource};
@@ -27,6 +29,8 @@ const TASK: &str = "Judge whether the output of an AI system meets a rubric. The
 /// The reply format to ask for. It is not valid JSON, so a model that echoes it gives no verdict.
 const FORM: &str = "Reply with one JSON object, in this form:\n\
                     {\"rationale\": \"<your reason, in a sentence or two>\", \"pass\": <true or false>}";
+const WHOLE_CONVERSATION: &str = "The output is a whole conversation, in which the system is the assistant. A message with \
+the role `tool` is a call that the system really made, with its result.";
 const REMINDER: &str = "Write that JSON object and nothing else.";
 
 const GROUNDEDNESS_RUBRIC: &str = "Pass only if the context supports every claim of fact in the output. A claim that the context \
@@ -82,7 +86,12 @@ impl Load for Settings {
     async fn load(&self, loader: &mut Loader<'_>) -> Result<Loaded> {
         let rubric = self.rubric.as_ref().map(|rubric| loader.text(rubric)).transpose()?;
         let model = Model::new(&self.model, loader.network);
-        Ok(loaded_judge(RubricJudge { asks_for_schema: model.has_schemas().into(), model, rubric }))
+        Ok(loaded_judge(RubricJudge {
+            asks_for_schema: model.has_schemas().into(),
+            sees_conversation: loader.episode.is_used(),
+            model,
+            rubric,
+        }))
     }
 }
 
@@ -93,6 +102,8 @@ struct RubricJudge {
     rubric: Option<String>,
     /// Whether replies are held to a schema. It is cleared once the model turns out not to take one.
     asks_for_schema: AtomicBool,
+    /// Whether the cases are episodes, so that the output to judge is the host's record of one.
+    sees_conversation: bool,
 }
 
 impl RubricJudge {
@@ -136,7 +147,7 @@ fn context_of(execution: &Execution) -> Result<Value, String> {
 impl Callee for RubricJudge {
     fn digest(&self) -> Digest {
         Digest::of_json(
-            "rubric-judge/v1",
+            if self.sees_conversation { "conversation-judge/v1" } else { "rubric-judge/v1" },
             &json!([
                 self.model.config.identity(),
                 self.rubric(),
@@ -163,7 +174,15 @@ impl Callee for RubricJudge {
 
 impl Judge for RubricJudge {
     fn question(&self, case: &Case, execution: &Execution) -> Option<String> {
-        let output = final_answer(execution.answer.as_ref().ok()?);
+        let mut output = final_answer(execution.answer.as_ref().ok()?);
+        if self.sees_conversation
+            && let Ok(Conversation { mut messages, .. }) = Conversation::among(&execution.artifacts)
+        {
+            for reply in messages.iter_mut().filter(|message| message.role == Speaker::Assistant) {
+                reply.content = final_answer(&reply.content).into_owned();
+            }
+            output = Cow::Owned(json!(messages));
+        }
         let reference = if self.rubric.is_some() {
             json!(case.expected)
         } else {
@@ -219,6 +238,7 @@ impl RubricJudge {
         ];
         let reference = if self.rubric.is_some() { "Expected" } else { "Context" };
         blocks.extend((!shown[1].is_null()).then(|| format!("{reference}:\n{}", shown[1])));
+        blocks.extend(self.sees_conversation.then(|| WHOLE_CONVERSATION.into()));
         blocks.extend([format!("Output:\n{}", shown[2]), FORM.into()]);
         blocks.extend(is_reminded.then(|| REMINDER.into()));
         blocks.join("\n\n")

@@ -29,10 +29,25 @@ pub struct MetricSpec {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum MetricKind {
-    Quantile { source: Source, quantile: f64 },
-    EveryCriterion { criteria: Vec<String>, on_execution_error: OnError },
-    EveryReplicate { criterion: String },
-    AnyReplicate { criterion: String },
+    Quantile {
+        source: Source,
+        quantile: f64,
+    },
+    EveryCriterion {
+        criteria: Vec<String>,
+        on_execution_error: OnError,
+    },
+    /// `criterion` may also be the id of an `EveryCriterion`. Without `k`, all the replicates count.
+    EveryReplicate {
+        criterion: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        k: Option<u32>,
+    },
+    AnyReplicate {
+        criterion: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        k: Option<u32>,
+    },
 }
 
 /// Of the system's call.

@@ -6,6 +6,7 @@ use std::collections::btree_map::Entry;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::EpisodeSetup;
 use super::canonical::canonical_object;
 use super::{Digest, Hasher};
 
@@ -18,13 +19,31 @@ pub struct Case {
     pub metadata: Map<String, Value>,
     pub group_id: Option<String>,
     pub time_order: Option<Value>,
+    /// Only in a project that has a conversation or an environment.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub episode: Option<Box<EpisodeSetup>>,
 }
 
 impl Case {
-    /// A 64-bit hash of the case's input.
+    /// A 64-bit hash of the case's input and of its episode's set-up.
     pub fn input_fingerprint(&self) -> u64 {
-        let [a, b, c, d, e, f, g, h, ..] = Digest::of_json("input/v1", &self.input).0;
+        let [a, b, c, d, e, f, g, h, ..] = match &self.episode {
+            None => Digest::of_json("input/v1", &self.input).0,
+            Some(episode) => Digest::of_json("episode-input/v1", &json!([self.input, episode])).0,
+        };
         u64::from_le_bytes([a, b, c, d, e, f, g, h])
+    }
+
+    /// What a list shows of the case: its input or, if it has none, how its episode starts.
+    pub fn opening(&self) -> Value {
+        match &self.episode {
+            Some(episode) if self.input.is_null() => {
+                (episode.turns.first().map(|turn| json!(turn)))
+                    .or_else(|| episode.user.clone().or_else(|| episode.initial_state.clone()))
+                    .unwrap_or_default()
+            }
+            _ => self.input.clone(),
+        }
     }
 
     /// A digest of everything in the case but its id.
@@ -38,7 +57,10 @@ impl Case {
         ];
         let time_order = self.time_order.as_ref().map(|order| ("time_order", order));
         let mut digest = Hasher::new("scenario/v1");
-        digest.add(canonical_object(members.into_iter().chain(time_order)));
+        let episode = self.episode.as_ref().map(|episode| json!(episode));
+        let optional =
+            time_order.into_iter().chain(episode.as_ref().map(|episode| ("episode", episode)));
+        digest.add(canonical_object(members.into_iter().chain(optional)));
         digest.finish()
     }
 }

@@ -93,8 +93,8 @@ impl fmt::Display for ExecutionStatus {
 pub struct Failure {
     pub kind: FailureKind,
     pub message: String,
-    /// Whether a model's provider failed, or a server refused the credentials. Neither is the
-    /// system's own error.
+    /// Whether a model's provider, the simulated user or the environment failed, or a server refused
+    /// the credentials. None of these is the system's own error.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_outage: bool,
 }
@@ -120,6 +120,9 @@ pub enum FailureKind {
     Panic,
     Exit,
     Trap,
+    /// The simulated user failed. Like the next, this is not the system's failure.
+    SimulatedUser,
+    Environment,
 }
 
 impl FailureKind {
@@ -136,12 +139,21 @@ impl FailureKind {
             Self::Panic => "a panic",
             Self::Exit => "an exit",
             Self::Trap => "a trap",
+            Self::SimulatedUser => "a failure of the simulated user",
+            Self::Environment => "a failure of the environment",
         }
     }
 
     /// Whether the guest was cut off, as opposed to returning.
     pub fn is_crash(self) -> bool {
-        !matches!(self, Self::Transient | Self::Failed | Self::Malformed)
+        !matches!(
+            self,
+            Self::Transient
+                | Self::Failed
+                | Self::Malformed
+                | Self::SimulatedUser
+                | Self::Environment
+        )
     }
 }
 

@@ -63,6 +63,7 @@ impl<'a> InputFile<'a> {
 }
 
 /// An image or a PDF that goes into a message, in the place of the text that names it.
+#[derive(Clone)]
 pub struct Attachment {
     pub placeholder: String,
     pub name: String,

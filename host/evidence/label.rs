@@ -63,7 +63,10 @@ impl Label {
             transcript: Vec::new(),
             is_reusable: false,
         };
-        (Case { id, input, expected, metadata, group_id: None, time_order: None }, execution)
+        (
+            Case { id, input, expected, metadata, group_id: None, time_order: None, episode: None },
+            execution,
+        )
     }
 }
 

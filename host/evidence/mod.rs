@@ -4,6 +4,7 @@ mod analysis;
 pub mod artifacts;
 mod canonical;
 mod case;
+mod conversation;
 mod digest;
 mod error;
 mod event;
@@ -30,6 +31,10 @@ mod text;
 pub use analysis::{Analysis, GLOBAL, MetricKind, MetricSpec, SliceKey, Source};
 pub use canonical::{canonical, is_integer};
 pub use case::{Case, Suite, SuiteBuilder};
+pub use conversation::{
+    CalledTool, ChatMessage, Conversation, ENVIRONMENT_STATE, Ending, EpisodeSetup, Speaker,
+    ToolOutput,
+};
 pub use digest::{Digest, Hasher};
 pub use error::{BadInput, Halt, Stopped, nearest, suggest};
 pub use event::{Event, ProvisionalMetric, Totals};
@@ -48,7 +53,7 @@ pub use printed_list::list_in;
 pub use reasoning::{WHOLE_REPLY, final_answer, with_reasoning, without_reasoning};
 pub use run::{
     CaseRecord, Completeness, Criterion, JudgmentRecord, Look, Manifest, OnError, Provenance, Run,
-    RunStatus,
+    RunStatus, StepChecks,
 };
 pub use shard::Shard;
 pub use spending::{Price, Spending, Spent};

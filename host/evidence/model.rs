@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Attachment, Digest, Failure, Usage, as_text};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ModelRequest {
     pub messages: Vec<Message>,
     /// The files that the user's messages may name.
@@ -20,6 +20,7 @@ pub struct ModelRequest {
     pub stop: Vec<String>,
 }
 
+#[derive(Clone)]
 pub enum Message {
     System(String),
     User(String),
@@ -37,6 +38,7 @@ pub enum Message {
     },
 }
 
+#[derive(Clone, Serialize)]
 pub struct Tool {
     pub name: String,
     pub description: String,
@@ -64,7 +66,7 @@ impl ToolCall {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub enum ToolChoice {
     #[default]
     Auto,
@@ -72,7 +74,7 @@ pub enum ToolChoice {
     Named(String),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub enum ReplyFormat {
     #[default]
     Text,

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::ChatMessage;
 use super::{Analysis, Case, Digest, Execution, Judgment, Price, Shard, Spending, Spent, Suite};
 
 /// A run as the store has it.
@@ -60,6 +61,8 @@ pub struct Manifest {
     /// The criteria whose scores are errors, so that a ranking puts the lowest first.
     #[serde(default)]
     pub lower_is_better: Vec<String>,
+    #[serde(default)]
+    pub step_checks: StepChecks,
     pub criteria: Vec<Criterion>,
     pub analysis: Analysis,
     /// A digest of the dataset's bytes and its mapping, which shows without parsing that the
@@ -73,6 +76,13 @@ pub struct Manifest {
     pub judge_concurrency: u32,
     pub pricing: Vec<Price>,
     pub confidence_level: f64,
+}
+
+/// The criteria that are about what an agent did, by whose account they rest on.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct StepChecks {
+    pub recorded_by_host: Vec<String>,
+    pub reported_by_system: Vec<String>,
 }
 
 /// Which file a component is.
@@ -163,6 +173,8 @@ pub struct CaseRecord {
     /// The system's call, or `None` if the run ended before this case did.
     pub execution: Option<Execution>,
     pub from_cache: bool,
+    /// For an episode that has not ended, what had been said. It is loaded with the transcripts.
+    pub messages_so_far: Vec<ChatMessage>,
     /// The judgments, in the order of the run's criteria.
     pub judgments: Vec<JudgmentRecord>,
 }

@@ -61,7 +61,10 @@ struct Several {
 }
 #[derive(Deserialize, JsonSchema)]
 struct One {
+    /// A criterion, or an earlier `every_criterion` metric.
     criterion: String,
+    /// How many of the replicates are drawn. The default is all.
+    k: Option<u32>,
 }
 
 impl Type {
@@ -112,7 +115,7 @@ pub(super) fn read(document: &Document, known: &[Criterion]) -> Result<Analysis,
 
     let mut metrics: Vec<MetricSpec> = Vec::new();
     for key in (0..written.metrics.len()).map(|index| Key::of("metrics").item(index)) {
-        let metric = read_metric(document, &key, known, replicates)?;
+        let metric = read_metric(document, &key, known, &metrics, replicates)?;
         let mut taken =
             known.iter().map(|known| &known.name).chain(metrics.iter().map(|known| &known.id));
         let is_new = !metric.id.trim().is_empty() && !taken.any(|name| *name == metric.id);
@@ -135,6 +138,7 @@ fn read_metric(
     document: &Document,
     key: &Key,
     known: &[Criterion],
+    earlier: &[MetricSpec],
     replicates: u32,
 ) -> Result<MetricSpec, BadInput> {
     let RawMetric { id, kind, on_execution_error } = document.read(key)?;
@@ -174,11 +178,23 @@ fn read_metric(
             MetricKind::EveryCriterion { criteria, on_execution_error }
         }
         Type::EveryReplicate | Type::AnyReplicate => {
-            let One { criterion } = document.read(key)?;
-            require_verdicts(key.child("criterion"), &criterion)?;
+            let One { criterion, k } = document.read(key)?;
+            let is_combined = |spec: &MetricSpec| {
+                spec.id == criterion && matches!(spec.kind, MetricKind::EveryCriterion { .. })
+            };
+            if !earlier.iter().any(is_combined) {
+                require_verdicts(key.child("criterion"), &criterion)?;
+            }
+            let wanted = format!("a whole number from 1 to `replicates`, which is {replicates}");
+            document.require(
+                &key.child("k"),
+                k.is_none_or(|k| (1..=replicates).contains(&k)),
+                &wanted,
+            )?;
+            let k = k.filter(|k| *k < replicates);
             match kind {
-                Type::AnyReplicate => MetricKind::AnyReplicate { criterion },
-                _ => MetricKind::EveryReplicate { criterion },
+                Type::AnyReplicate => MetricKind::AnyReplicate { criterion, k },
+                _ => MetricKind::EveryReplicate { criterion, k },
             }
         }
     };

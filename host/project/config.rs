@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::EpisodeConfig;
 use super::guest::GuestConfig;
 use super::paths::folder_of;
 use super::target::Target;
@@ -36,8 +37,9 @@ pub struct Config {
     pub retries: Retries,
     pub pricing: Vec<Price>,
     pub budget: Budget,
-    /// What the system needs, followed by what each evaluator needs.
+    /// What the system needs, followed by what its episodes and each evaluator need.
     pub needs: Needs,
+    pub episode: EpisodeConfig,
     /// Whether the system is one of `systems`, or a component that was named on the command line.
     pub is_entrant: bool,
 }
@@ -141,6 +143,14 @@ struct RawConfig {
     #[serde(rename = "systems")]
     #[schemars(with = "Option<serde_json::Value>")]
     _systems: Option<IgnoredAny>,
+    /// Makes each case a conversation.
+    #[serde(rename = "conversation")]
+    #[schemars(with = "Option<serde_json::Value>")]
+    _conversation: Option<IgnoredAny>,
+    /// The tools that the system calls, and the state that they change.
+    #[serde(rename = "environment")]
+    #[schemars(with = "Option<serde_json::Value>")]
+    _environment: Option<IgnoredAny>,
     /// What judges the answers. Each criterion is a metric.
     #[schemars(with = "Vec<serde_json::Value>")]
     evaluators: Vec<IgnoredAny>,
@@ -173,7 +183,10 @@ impl ConfigFile {
     /// The keys at the top level. The schemas of `dataset`, `system`, `evaluators` and `models` are
     /// left open, for the modules that read them.
     pub fn keys() -> Keys {
-        Self::own_keys().with("metrics", list_of(analysis::metric_schema()))
+        Self::own_keys()
+            .with("metrics", list_of(analysis::metric_schema()))
+            .with("conversation", EpisodeConfig::conversation_keys().schema())
+            .with("environment", EpisodeConfig::environment_keys().schema())
     }
 
     fn own_keys() -> Keys {
@@ -237,6 +250,7 @@ impl ConfigFile {
         dataset: NamedPath,
         criteria: Vec<Criterion>,
         needs: Needs,
+        episode: EpisodeConfig,
         is_entrant: bool,
     ) -> Result<Config, BadInput> {
         let RawConfig { ref project, concurrency, retries, ref pricing, budget, .. } = self.raw;
@@ -251,6 +265,7 @@ impl ConfigFile {
             retries,
             budget,
             needs,
+            episode,
             is_entrant,
         };
         config.check_money(&self.document).map(|()| config)
@@ -297,7 +312,7 @@ impl Config {
         Measure::all(&self.criteria, &self.analysis)
     }
 
-    /// The system if it is a guest, and then each custom judge.
+    /// The system if it is a guest, any environment and simulated user, and each custom judge.
     pub fn guests(&self) -> impl Iterator<Item = &GuestConfig> {
         self.needs.guests.iter()
     }

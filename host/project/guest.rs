@@ -1,4 +1,4 @@
-//! The keys that a system and a custom judge share: their code, their grants and their limits.
+//! The keys that all guests share: their code, their grants and their limits.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -25,20 +25,31 @@ const MOST_REQUESTS: u32 = 10_000;
 /// The keys that `native: true` rejects, since they mean nothing outside the sandbox.
 const NOT_NATIVE: [&str; 5] = ["network", "models", "reuse_instances", "memory_mb", "max_requests"];
 
-/// Whether a guest is the system or a judge.
+/// What a guest is for.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     System,
     Judge,
+    Environment,
+    /// A simulated user. It answers as a system does.
+    User,
 }
 
 impl Role {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::System | Self::User => "a system",
+            Self::Judge => "a judge",
+            Self::Environment => "an environment",
+        }
+    }
     /// The name of this role's world in `wit/eval.wit`.
     pub fn world(self) -> &'static str {
         match self {
-            Self::System => "system",
+            Self::System | Self::User => "system",
             Self::Judge => "judge",
+            Self::Environment => "environment",
         }
     }
 }

@@ -9,7 +9,7 @@ use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior, Va
 use regex::Regex;
 use serde_json::Value;
 
-use super::template::{Flaw, Placeholders};
+use super::template::{Flaw, Placeholders, TURN_NAMES};
 use crate::evidence::{as_text, list_in, shortened};
 
 /// The work that one case may take. A unit is one instruction or 64 bytes of data.
@@ -36,7 +36,7 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("it is valid")
 }
 
-/// A template in Jinja's syntax, whose one variable is `input`.
+/// A template in Jinja's syntax, whose variables are `input` and those of a conversation.
 #[derive(Clone)]
 pub struct Jinja {
     pub source: String,
@@ -65,8 +65,11 @@ impl Jinja {
         })?;
         let names =
             environment.get_template(NAME).expect("it was added").undeclared_variables(false);
-        let is_known =
-            |name: &str| name == "input" || environment.globals().any(|(known, _)| known == name);
+        let is_known = |name: &str| {
+            name == "input"
+                || TURN_NAMES.contains(&name)
+                || environment.globals().any(|(known, _)| known == name)
+        };
         if let Some(name) = names.iter().filter(|name| !is_known(name)).min() {
             let problem = format!("`{name}` is not a part of the case's input");
             return Err((
@@ -77,23 +80,26 @@ impl Jinja {
             ));
         }
         // The list of names leaves out one that is only sliced.
-        let reads_input = source.contains("input");
+        let reads_input = ["input", "message", "session"].iter().any(|name| source.contains(name));
         Ok(Self { source: source.into(), reads_input, environment: environment.into() })
     }
 
-    pub fn text(&self, input: &Value) -> Result<String, String> {
-        (self.environment.get_template(NAME).and_then(|template| template.render(context(input))))
-            .map_err(|error| explain(&error, &self.source))
+    pub fn text(&self, variables: &Value) -> Result<String, String> {
+        (self
+            .environment
+            .get_template(NAME)
+            .and_then(|template| template.render(from_json(variables))))
+        .map_err(|error| explain(&error, &self.source))
     }
 
     /// Fills it in. If it is one expression alone, the value keeps its JSON type.
-    pub fn value(&self, input: &Value) -> Result<Value, String> {
+    pub fn value(&self, variables: &Value) -> Result<Value, String> {
         let inside = self.source.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}"));
         let source = inside.filter(|inside| !inside.contains("{{")).unwrap_or_default();
         let Ok(expression) = self.environment.compile_expression(source) else {
-            return self.text(input).map(Value::from);
+            return self.text(variables).map(Value::from);
         };
-        match expression.eval(context(input)) {
+        match expression.eval(from_json(variables)) {
             Ok(value) if value.is_undefined() => {
                 Err(format!("its input has no `{}`", source.trim()))
             }
@@ -165,10 +171,6 @@ fn explain(error: &Error, source: &str) -> String {
             )
         }
     }
-}
-
-fn context(input: &Value) -> Filled {
-    Filled::from_pairs([("input", from_json(input))])
 }
 
 /// Converts a value without serde, through which a number of any precision would become a map.

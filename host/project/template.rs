@@ -25,6 +25,8 @@ enum Part {
     /// `{{input}}` or `{{input.path}}`. Its keys may hold spaces and hyphens, and its numbers keep
     /// their digits, neither of which Jinja allows for.
     Input(Option<FieldPath>),
+    /// `{{messages}}`, `{{message}}` or `{{session}}`, in a conversation.
+    Turn(FieldPath),
     Jinja(Jinja),
     /// `${NAME}`.
     Variable(String),
@@ -75,6 +77,19 @@ fn is_chat(value: &Value) -> bool {
     }
 }
 
+/// The names that a template has in a conversation, besides `input`.
+pub(super) const TURN_NAMES: [&str; 3] = ["messages", "message", "session"];
+
+/// What templates are filled from, given what the system is sent.
+pub fn template_variables(mut sent: Value, is_conversation: bool) -> Value {
+    if !is_conversation {
+        return Value::from_iter([("input", sent)]);
+    }
+    let last = sent["messages"].as_array().and_then(|messages| messages.last());
+    sent["message"] = last.map(|message| message["content"].clone()).unwrap_or_default();
+    sent
+}
+
 /// A parse error: the problem and its fix.
 pub type Flaw = (String, String);
 
@@ -117,6 +132,7 @@ impl Template {
         let part = |part: &Part| match part {
             Part::Text(text) => json!({"Text": text}),
             Part::Input(path) => json!({"Input": path}),
+            Part::Turn(path) => json!({"Turn": path}),
             Part::Jinja(jinja) => json!({"Jinja": jinja.source}),
             Part::Variable(name) => json!({"Variable": name}),
         };
@@ -138,24 +154,41 @@ impl Template {
 
     pub fn reads_input(&self) -> bool {
         self.parts.iter().any(|part| {
-            matches!(part, Part::Input(_) | Part::Jinja(Jinja { reads_input: true, .. }))
+            matches!(
+                part,
+                Part::Input(_) | Part::Turn(_) | Part::Jinja(Jinja { reads_input: true, .. })
+            )
         })
     }
 
-    /// Fills in the placeholders. An error says what is wrong with the input.
-    pub fn fill(&self, input: &Value, variable: impl Fn(&str) -> String) -> Result<String, String> {
+    /// Whether it holds what the user says in a conversation.
+    pub fn reads_messages(&self) -> bool {
+        self.parts.iter().any(|part| match part {
+            Part::Turn(path) => path.to_string().starts_with("message"),
+            Part::Jinja(jinja) => jinja.source.contains("message"),
+            _ => false,
+        })
+    }
+
+    /// Fills in the placeholders from [`template_variables`]. An error says what is wrong with the input.
+    pub fn fill(
+        &self,
+        values: &Value,
+        variable: impl Fn(&str) -> String,
+    ) -> Result<String, String> {
         let piece = |part: &Part| match part {
             Part::Text(text) => Ok(text.clone()),
             Part::Variable(name) => Ok(variable(name)),
-            Part::Input(path) => self.placeholders.write(look_up(input, path.as_ref())?),
-            Part::Jinja(jinja) => jinja.text(input),
+            Part::Input(path) => self.placeholders.write(look_up(values, path.as_ref())?),
+            Part::Turn(path) => self.placeholders.write(look_up_turn(values, path)?),
+            Part::Jinja(jinja) => jinja.text(values),
         };
         self.parts.iter().map(piece).collect()
     }
 
     /// Fills in the input, and leaves out any variables.
-    pub fn text(&self, input: &Value) -> Result<String, String> {
-        self.fill(input, |_| String::new())
+    pub fn text(&self, values: &Value) -> Result<String, String> {
+        self.fill(values, |_| String::new())
     }
 }
 
@@ -197,25 +230,27 @@ impl JsonTemplate {
         }
     }
 
-    pub fn reads_input(&self) -> bool {
+    /// Whether `test` holds for any of its strings.
+    pub fn any(&self, test: fn(&Template) -> bool) -> bool {
         match self {
-            Self::Text(template) => template.reads_input(),
-            Self::List(items) => items.iter().any(Self::reads_input),
-            Self::Map(members) => members.iter().any(|(_, member)| member.reads_input()),
+            Self::Text(template) => test(template),
+            Self::List(items) => items.iter().any(|item| item.any(test)),
+            Self::Map(members) => members.iter().any(|(_, member)| member.any(test)),
             Self::Plain(_) => false,
         }
     }
 
-    pub fn fill(&self, input: &Value) -> Result<Value, String> {
+    pub fn fill(&self, values: &Value) -> Result<Value, String> {
         match self {
             Self::Text(template) => match &template.parts[..] {
-                [Part::Jinja(jinja)] => jinja.value(input),
-                [Part::Input(path)] => look_up(input, path.as_ref()).cloned(),
-                _ => template.text(input).map(Value::from),
+                [Part::Jinja(jinja)] => jinja.value(values),
+                [Part::Input(path)] => look_up(values, path.as_ref()).cloned(),
+                [Part::Turn(path)] => look_up_turn(values, path).cloned(),
+                _ => template.text(values).map(Value::from),
             },
-            Self::List(items) => items.iter().map(|item| item.fill(input)).collect(),
+            Self::List(items) => items.iter().map(|item| item.fill(values)).collect(),
             Self::Map(members) => (members.iter())
-                .map(|(key, member)| Ok((Cow::from(key), member.fill(input)?)))
+                .map(|(key, member)| Ok((Cow::from(key), member.fill(values)?)))
                 .collect(),
             Self::Plain(value) => Ok(value.clone()),
         }
@@ -241,6 +276,10 @@ fn first_enclosed<'a>(
 fn input_part(name: &str) -> Result<Part, Flaw> {
     if name == "input" {
         return Ok(Part::Input(None));
+    } else if TURN_NAMES.contains(&name.split('.').next().unwrap_or_default())
+        && let Ok(path) = FieldPath::try_from(name.to_owned())
+    {
+        return Ok(Part::Turn(path));
     }
     let path =
         name.strip_prefix("input.").and_then(|path| FieldPath::try_from(path.to_owned()).ok());
@@ -250,7 +289,15 @@ fn input_part(name: &str) -> Result<Part, Flaw> {
     })
 }
 
-fn look_up<'a>(input: &'a Value, path: Option<&FieldPath>) -> Result<&'a Value, String> {
+fn look_up<'a>(variables: &'a Value, path: Option<&FieldPath>) -> Result<&'a Value, String> {
+    let input = &variables["input"];
     let Some(path) = path else { return Ok(input) };
     path.find(input).ok_or_else(|| format!("its input has no `{path}`"))
+}
+
+fn look_up_turn<'a>(variables: &'a Value, path: &FieldPath) -> Result<&'a Value, String> {
+    path.find(variables).ok_or_else(|| match variables.get("session") {
+Some(_) => format!("the conversation has no `{path}`"),
+None => format!("`{{{{{path}}}}}` needs a `conversation`; for a part of the input, write `{{{{input.{path}}}}}`"),
+})
 }

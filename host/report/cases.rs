@@ -5,9 +5,10 @@ use serde_json::{Value, json};
 use super::transcript;
 use super::{diff, spending};
 use crate::evaluators::LabelExtractor;
+use crate::evidence::artifacts::{Standard, Trajectory};
 use crate::evidence::{
-    CaseRecord, Criterion, Execution, Judgment, JudgmentRecord, JudgmentStatus, Price, Spending,
-    count_of, printable, shortened,
+    CaseRecord, Conversation, Criterion, ENVIRONMENT_STATE, Execution, Judgment, JudgmentRecord,
+    JudgmentStatus, Price, Spending, count_of, printable, shortened,
 };
 
 /// The length limit of a value in the list of failures.
@@ -19,7 +20,7 @@ pub fn brief(record: &CaseRecord, criteria: &[Criterion]) -> String {
     let mut line = |label: &str, value: &str, most| {
         text += &format!("  {}: {}\n", printable(label), printable(&shortened(value, most)));
     };
-    line("input", &record.case.input.to_string(), BRIEF);
+    line("input", &record.case.opening().to_string(), BRIEF);
     match record.execution.as_ref().map(|execution| &execution.answer) {
         Some(Ok(output)) => line("output", &output.to_string(), BRIEF),
         Some(Err(failure)) => line("error", &failure.message, 2 * BRIEF),
@@ -37,13 +38,43 @@ pub fn brief(record: &CaseRecord, criteria: &[Criterion]) -> String {
 pub fn whole(record: &CaseRecord, criteria: &[Criterion], pricing: &[Price]) -> String {
     let case = &record.case;
     let mut lines = vec![heading(record)];
-    lines.extend(labelled("input", &case.input));
+    let setup = case
+        .episode
+        .iter()
+        .flat_map(|it| [("user", it.user.as_ref()), ("initial_state", it.initial_state.as_ref())]);
+    for (label, value) in
+        [("input", Some(&case.input).filter(|input| !input.is_null()))].into_iter().chain(setup)
+    {
+        lines.extend(value.into_iter().flat_map(|value| labelled(label, value)));
+    }
+    let finished = record
+        .execution
+        .as_ref()
+        .and_then(|execution| Conversation::among(&execution.artifacts).ok());
+    let so_far = || Conversation { messages: record.messages_so_far.clone(), ended_by: None };
+    lines.extend(
+        case.episode
+            .iter()
+            .zip(Some(finished.unwrap_or_else(so_far)))
+            .flat_map(|(_, conversation)| transcript::conversation(&conversation)),
+    );
     lines.extend(case.expected.iter().flat_map(|expected| labelled("expected", expected)));
     if !case.metadata.is_empty() {
         lines.extend(labelled("metadata", &json!(case.metadata)));
     }
     match &record.execution {
-        Some(execution) => lines.extend(execution_lines(execution, record.from_cache, pricing)),
+        Some(execution) => {
+            // The transcript above has shown these.
+            let is_shown = |kind: &str| {
+                case.episode.is_some()
+                    && (kind == Conversation::KIND
+                        || (kind == Trajectory::KIND
+                            && execution.artifacts.iter().any(|it| it.kind == ENVIRONMENT_STATE)))
+            };
+            let mut rest = execution.clone();
+            rest.artifacts.retain(|artifact| !is_shown(&artifact.kind));
+            lines.extend(execution_lines(&rest, record.from_cache, pricing))
+        }
         None => lines.push("execution: the run ended before this case did".into()),
     }
     for [expected, output] in mismatches(record, criteria) {
@@ -179,7 +210,7 @@ pub fn document(record: &CaseRecord, criteria: &[Criterion], pricing: &[Price]) 
             })
         })
         .collect();
-    json!({
+    let mut document = json!({
         "scenario_id": record.case.id,
         "replicate": record.replicate,
         "input": record.case.input,
@@ -188,7 +219,12 @@ pub fn document(record: &CaseRecord, criteria: &[Criterion], pricing: &[Price]) 
         "execution": execution,
         "judgments": judgments,
         "usage": record.spending(pricing),
-    })
+    });
+    if let Some(episode) = &record.case.episode {
+        (document["episode"], document["messages_so_far"]) =
+            (json!(episode), json!(record.messages_so_far));
+    }
+    document
 }
 
 fn call_document(call: &Execution, from_cache: bool) -> Value {

@@ -9,11 +9,12 @@ use serde_json::{Value, json};
 use super::cases;
 use crate::app::CheckedProject;
 use crate::decision::{Feasibility, exit_code};
+use crate::engine::IdleResults;
 use crate::evidence::{CaseRecord, Criterion, Price, count_of, printable};
 use crate::project::{GuestConfig, Limits, Role, Target};
 use crate::toolchain::Program;
 
-const FILES_LISTED: usize = 20;
+const MOST_LISTED: usize = 20;
 
 /// What `check` shows: each guest's grants, the case that was tried, and each rule's feasibility.
 pub struct CheckReport<'a> {
@@ -29,6 +30,7 @@ pub struct CheckReport<'a> {
     reaches: BTreeSet<String>,
     sandboxed: bool,
     trial: Option<&'a CaseRecord>,
+    idle_agent: Option<&'a IdleResults>,
     exit_code: u8,
 }
 
@@ -73,6 +75,9 @@ impl GuestView {
             "wasi:clocks" | "wasi:io" | "wasi:random" | "oloproof:eval/recorder" => {
                 "always given".into()
             }
+            "oloproof:eval/tools" if program.settings.role == Role::System => {
+                "the tools of any `environment`".into()
+            }
             "wasi:http" if !origins.is_empty() => origins.join(", "),
             "oloproof:eval/models" if !models.is_empty() => models.join(", "),
             _ => "denied".into(),
@@ -97,19 +102,20 @@ impl GuestView {
     fn lines(&self) -> Vec<String> {
         let Self { role, name, code, timeout_s, memory_mb, output_mb, .. } = self;
         let mut lines = vec![
-            format!("{} {name}: {code}", role.world()),
+            match role {
+                Role::System | Role::Judge => format!("{} {name}: {code}", role.world()),
+                _ => format!("{name}: {code}"),
+            },
             format!("  limits: {timeout_s} s, {memory_mb} MB of memory, {output_mb} MB of output"),
             format!("  {:<26}granted", "imports"),
         ];
         let imports = self.imports.iter();
         lines.extend(imports.map(|import| format!("    {:<24}{}", import.package, import.granted)));
         lines.push(format!("  sees {}", count_of(self.files.len() as u64, "file")));
-        lines.extend(self.files.iter().take(FILES_LISTED).map(|file| format!("    {file}")));
-        if self.files.len() > FILES_LISTED {
-            lines.push(format!(
-                "    and {} more; --json lists all",
-                self.files.len() - FILES_LISTED
-            ));
+        lines.extend(self.files.iter().take(MOST_LISTED).map(|file| format!("    {file}")));
+        if self.files.len() > MOST_LISTED {
+            lines
+                .push(format!("    and {} more; --json lists all", self.files.len() - MOST_LISTED));
         }
         lines
     }
@@ -148,6 +154,7 @@ impl<'a> CheckReport<'a> {
             reaches: config.targets().iter().flat_map(Target::requests).collect(),
             sandboxed: !plan.is_native,
             trial: checked.trial.as_ref(),
+            idle_agent: checked.idle_agent.as_ref(),
             exit_code: checked.exit_code(),
         }
     }
@@ -164,13 +171,14 @@ impl<'a> CheckReport<'a> {
         parts.extend(
             self.trial.iter().map(|trial| cases::whole(trial, self.criteria, self.pricing)),
         );
+        parts.extend(self.idle_agent.map(|idle| shown(idle_lines(idle))));
         parts.push(match self.rules.is_empty() {
             true => "There is no policy, so a run would decide nothing.\n".into(),
             false => super::plan::feasibility(self.rules),
         });
         parts.push(match self.exit_code {
             exit_code::OK => "The project is ready to run.\n".into(),
-            _ => "The project is valid, but the case that was tried met an error.\n".into(),
+            _ => "The project is valid, but a case that was tried met an error.\n".into(),
         });
         parts.join("\n")
     }
@@ -184,8 +192,37 @@ impl<'a> CheckReport<'a> {
             "network": self.reaches,
             "guests": self.guests,
             "trial": self.trial.map(|trial| cases::document(trial, self.criteria, self.pricing)),
+            "idle_agent": self.idle_agent,
             "rules": self.rules,
             "exit_code": self.exit_code,
         })
     }
+}
+
+fn idle_lines(IdleResults { cases, passed, criteria, errors }: &IdleResults) -> Vec<String> {
+    let share = |passed: u64| {
+        format!(
+            "{passed} of {} ({:.0}%)",
+            count_of(*cases, "case"),
+            100.0 * passed as f64 / *cases as f64
+        )
+    };
+    let mut lines = Vec::from_iter((!criteria.is_empty()).then(|| {
+        format!(
+            "An agent that does nothing would pass {}, going by these criteria:",
+            share(*passed)
+        )
+    }));
+    lines.extend(criteria.iter().map(|(name, passed)| format!("  {name}: {}", share(*passed))));
+    lines.extend(
+        errors
+            .iter()
+            .take(MOST_LISTED)
+            .map(|(id, why)| format!("The case {id} cannot be judged: {why}")),
+    );
+    lines.extend(
+        (errors.len() > MOST_LISTED)
+            .then(|| format!("Nor can {} more; --json lists all.", errors.len() - MOST_LISTED)),
+    );
+    lines
 }

@@ -7,7 +7,7 @@ use super::table::{Table, folded};
 use super::{comparison, failure_groups};
 use crate::app::Summary;
 use crate::decision::{Freshness, GateDecision, Metric, RuleDecision, RunResults};
-use crate::evidence::{GLOBAL, Provenance, Run, count_of, printable, shortened};
+use crate::evidence::{GLOBAL, Provenance, Run, StepChecks, count_of, printable, shortened};
 use crate::store::Comparison;
 
 const SLICES_SHOWN: usize = 40;
@@ -30,6 +30,7 @@ impl Summary {
 
             "baseline_id": baseline.as_ref().map(|baseline| &baseline.run.id),
             "calls_saved": self.calls_saved(),
+            "step_checks": run.manifest.step_checks,
             "verdict": self.decision,
             "metrics": self.figures.metrics,
             "differences": self.figures.differences,
@@ -100,7 +101,24 @@ impl Summary {
         let staleness = is_stale.then(|| "The project has changed since this run.".into());
         let age = self.oldest_reused_answer.map(|oldest| age_of_answers(&self.results.run, oldest));
         let rejudged = self.results.run.manifest.rejudges.as_ref().map(|id| format!("These are the answers of {id}, judged again. The system was not called, and may have changed since."));
-        of_decision.chain([self.early_stop_note(), staleness, rejudged.or(age)]).flatten().collect()
+        let StepChecks { recorded_by_host, reported_by_system } =
+            &self.results.run.manifest.step_checks;
+        let account = |names: &[String], whose: &str| {
+            (!names.is_empty())
+                .then(|| format!("Checked against {whose}: {}.", printable(&names.join(", "))))
+        };
+        let accounts = [
+            account(recorded_by_host, "the host's record of what the agent did"),
+            account(
+                reported_by_system,
+                "the agent's own account of its steps, which nothing verifies",
+            ),
+        ];
+        of_decision
+            .chain([self.early_stop_note(), staleness, rejudged.or(age)])
+            .chain(accounts)
+            .flatten()
+            .collect()
     }
 
     /// A stranger's system can spell out its input in the usage that it reports, so an entrant's line

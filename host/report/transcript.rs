@@ -1,11 +1,12 @@
-//! Formats the model calls of one execution, for `inspect --case` and `check`.
+//! Formats the conversation and the model calls of one execution, for `inspect --case` and `check`.
 
 use serde_json::{Value, json};
 
 use super::spending;
 use crate::calls::Provider;
 use crate::evidence::{
-    ModelCall, ModelReply, Price, Spending, TranscriptEntry, as_text, count_of, shortened,
+    CalledTool, ChatMessage, Conversation, Ending, ModelCall, ModelReply, Price, Speaker, Spending,
+    TranscriptEntry, as_text, count_of, shortened,
 };
 
 /// Formats each call with its messages and its reply. Messages that the previous call also sent are
@@ -48,6 +49,26 @@ pub fn lines(transcript: &[TranscriptEntry], pricing: &[Price]) -> Vec<String> {
         earlier = messages;
     }
     lines
+}
+
+/// Formats an episode: who said what, and each tool call with its result.
+pub fn conversation(Conversation { messages, ended_by }: &Conversation) -> Vec<String> {
+    let message = |ChatMessage { role, call, content }: &ChatMessage| {
+        let label = match (role, call) {
+            (_, Some(CalledTool { name, arguments, is_error })) => {
+                format!("tool {name}({arguments}){}", if *is_error { ", an error" } else { "" })
+            }
+            (Speaker::User, None) => "user".into(),
+            _ => "assistant".into(),
+        };
+        quoted(&label, &as_text(content))
+    };
+    let end = format!("  end: {}", ended_by.map_or("it did not finish", Ending::in_words));
+    ["conversation:".into()]
+        .into_iter()
+        .chain(messages.iter().flat_map(message))
+        .chain([end])
+        .collect()
 }
 
 pub fn document(transcript: &[TranscriptEntry]) -> Value {

@@ -10,7 +10,7 @@ use wit_component::{ComponentEncoder, StringEncoding, embed_component_metadata};
 
 pub(super) const HEADER: &[u8] = b"\0asm\x01\0\0\0";
 
-/// Makes a component of a module that exports the functions of a system or a judge. Returns `None`
+/// Makes a component of a module that exports the functions of a world of the contract. Returns `None`
 /// for a module with a plain `main`, which runs as it is: the adapter would lose its exit code, and
 /// Go's runtime overwrites the adapter's memory.
 pub fn wrap(module: &[u8]) -> Result<Option<Vec<u8>>> {
@@ -25,7 +25,10 @@ pub fn wrap(module: &[u8]) -> Result<Option<Vec<u8>>> {
                     match export?.name {
                         "_start" => has_main = true,
                         name if name.starts_with("oloproof:eval/answerer@") => {
-                            world = Some("system")
+                            world = Some("agent")
+                        }
+                        name if name.starts_with("oloproof:eval/simulator@") => {
+                            world = Some("environment")
                         }
                         name if name.starts_with("oloproof:eval/evaluator@") => {
                             world = Some("judge")

@@ -4,7 +4,8 @@ use async_trait::async_trait;
 use url::Url;
 
 use crate::evidence::{
-    Halt, HttpRequest, HttpResponse, ModelReply, ModelRequest, TransportError, Usage,
+    Halt, HttpRequest, HttpResponse, ModelReply, ModelRequest, Tool, ToolOutput, TransportError,
+    Usage,
 };
 use crate::platform::CallClock;
 
@@ -31,6 +32,12 @@ pub trait Egress: Send + Sync {
 
     /// Calls the model that has this name in the project.
     async fn complete(&self, model: &str, request: ModelRequest) -> Result<ModelOutcome, Halt>;
+
+    /// The tools of the case's environment.
+    fn list_tools(&self) -> Vec<Tool>;
+
+    /// Calls one of them. Returns `None` if the guest must stop.
+    async fn call_tool(&self, name: &str, arguments: &str) -> Result<Option<ToolOutput>, Halt>;
 
     /// Records usage that the guest reports itself.
     fn record_usage(&self, usage: &Usage);

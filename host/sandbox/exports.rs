@@ -10,7 +10,9 @@ use wasmtime::component::{
 };
 
 use super::bindings::exports::oloproof::eval::evaluator::Judgment;
+use super::bindings::exports::oloproof::eval::simulator::{Setup, ToolOutcome};
 use super::bindings::exports::oloproof::python::preparation::Compiled;
+use super::bindings::oloproof::eval::models;
 use super::bindings::oloproof::eval::types::CallError;
 use super::command::RUN;
 use super::guest::Outcome;
@@ -18,11 +20,12 @@ use super::state::State;
 use super::{
     Applicability, Declared, Egress, Guest, Identity, Instance, Request, Scenario, Submission,
 };
-use crate::evidence::{Attempt, Failure, parse_json};
+use crate::evidence::{Attempt, Failure, Tool, ToolOutput, parse_json};
 use crate::project::Role;
 
 const ANSWERER: &str = "oloproof:eval/answerer@0.1.0";
 const EVALUATOR: &str = "oloproof:eval/evaluator@0.1.0";
+const SIMULATOR: &str = "oloproof:eval/simulator@0.1.0";
 const PREPARATION: &str = "oloproof:python/preparation";
 
 type Reply<T> = Result<T, CallError>;
@@ -31,6 +34,9 @@ const DESCRIBE: Export<(), Option<Identity>> = Export::new(ANSWERER, "describe")
 const ANSWER: Export<(Request,), Reply<String>> = Export::new(ANSWERER, "answer");
 const APPLIES: Export<(Scenario,), Reply<Applicability>> = Export::new(EVALUATOR, "applies");
 const EVALUATE: Export<(Submission,), Reply<Judgment>> = Export::new(EVALUATOR, "evaluate");
+const START: Export<(Setup,), Reply<Vec<models::Tool>>> = Export::new(SIMULATOR, "start");
+const RUN_TOOL: Export<(String, String), Reply<ToolOutcome>> = Export::new(SIMULATOR, "run-tool");
+const FINAL_STATE: Export<(), Reply<String>> = Export::new(SIMULATOR, "final-state");
 const COMPILE: Export<(Vec<u8>,), Compiled> = Export::new(PREPARATION, "compile");
 const LOAD: Export<(), Result<Declared, String>> = Export::new(PREPARATION, "load");
 
@@ -73,15 +79,19 @@ impl<Parameters: ComponentNamedList + Lower, Returned: Lift> Export<Parameters, 
 /// Whether a component is a WASI command, and not a guest that was built against the contract.
 pub(super) fn is_command(linked: &InstancePre<State>) -> bool {
     let has = |interface| linked.component().get_export_index(None, interface).is_some();
-    !has(ANSWERER) && !has(EVALUATOR) && RUN.check(linked).is_ok()
+    ![ANSWERER, EVALUATOR, SIMULATOR].into_iter().any(has) && RUN.check(linked).is_ok()
 }
 
 /// Checks that a component exports the functions of its role. This runs before any instance starts,
 /// so that a wrong component is bad input and not a run of errors.
 pub(super) fn check(linked: &InstancePre<State>, role: Role) -> wasmtime::Result<()> {
     match role {
+        Role::Environment => START
+            .check(linked)
+            .and_then(|()| RUN_TOOL.check(linked))
+            .and_then(|()| FINAL_STATE.check(linked)),
         _ if is_command(linked) => Ok(()),
-        Role::System => ANSWER.check(linked).and_then(|()| DESCRIBE.check(linked)),
+        Role::System | Role::User => ANSWER.check(linked).and_then(|()| DESCRIBE.check(linked)),
         Role::Judge => EVALUATE.check(linked).and_then(|()| APPLIES.check(linked)),
     }
 }
@@ -133,6 +143,50 @@ impl Guest {
         let outcome = self.call(slot, EVALUATE, (submission,), egress).await?;
         let size = |judgment: &Judgment| judgment.rationale.as_ref().map_or(0, String::len);
         Ok(self.with_advice(outcome.into_attempt(self.limits(), size)))
+    }
+
+    /// Starts an environment, and returns its tools.
+    pub async fn start_environment(
+        &self,
+        slot: &mut Option<Instance>,
+        setup: Setup,
+        egress: Arc<dyn Egress>,
+    ) -> Result<Attempt<Vec<Tool>>> {
+        let size = |tools: &Vec<models::Tool>| {
+            tools.iter().map(|tool| tool.description.len() + tool.parameters.len()).sum()
+        };
+        let tool = |models::Tool { name, description, parameters }| match parse_json(&parameters) {
+            Ok(parameters) => Ok(Tool { name, description, parameters }),
+            Err(error) => Err(format!("a tool's schema is not JSON: {error}")),
+        };
+        let attempt =
+            self.call(slot, START, (setup,), egress).await?.into_attempt(self.limits(), size);
+        Ok(self.with_advice(attempt).and_then(|tools| tools.into_iter().map(tool).collect()))
+    }
+
+    pub async fn run_tool(
+        &self,
+        slot: &mut Option<Instance>,
+        name: String,
+        arguments: String,
+        egress: Arc<dyn Egress>,
+    ) -> Result<Attempt<ToolOutput>> {
+        let outcome = self.call(slot, RUN_TOOL, (name, arguments), egress).await?;
+        let attempt = self.with_advice(outcome.into_attempt(self.limits(), |it| it.content.len()));
+        Ok(attempt.and_then(|ToolOutcome { content, is_error, ends_conversation }| {
+            Ok(ToolOutput { content, is_error, ends_conversation })
+        }))
+    }
+
+    pub async fn final_state(
+        &self,
+        slot: &mut Option<Instance>,
+        egress: Arc<dyn Egress>,
+    ) -> Result<Attempt> {
+        let outcome = self.call(slot, FINAL_STATE, (), egress).await?;
+        Ok(self.with_advice(outcome.into_attempt(self.limits(), String::len)).and_then(|text| {
+            parse_json(&text).map_err(|error| format!("its state is not JSON: {error}"))
+        }))
     }
 
     fn with_advice<T>(&self, mut attempt: Attempt<T>) -> Attempt<T> {

@@ -84,6 +84,9 @@ impl Guest {
     ) -> Result<Self> {
         let component = match compiled.for_instances(at_once) {
             Code::Component(component) => component,
+            Code::Module(_) if role == Role::Environment => {
+                return Err(unfit(named, "is not an environment", "it has only a `main`").into());
+            }
             Code::Module(module) => {
                 let pre =
                     module_linker(module.engine())?.instantiate_pre(&module).map_err(|error| {
@@ -101,7 +104,7 @@ impl Guest {
             unfit(named, problem, &format!("{error:#}"))
         })?;
         exports::check(&pre, role).map_err(|error| {
-            unfit(named, &format!("is not a {}", role.world()), &format!("{error:#}"))
+            unfit(named, &format!("is not {}", role.in_words()), &format!("{error:#}"))
         })?;
         Ok(Self { is_command: exports::is_command(&pre), linked: Linked::Component(pre), grants })
     }

@@ -23,11 +23,13 @@ mod sections;
 pub mod snapshot;
 mod source_map;
 mod state;
+mod tools;
 
 pub use bindings::exports::oloproof::eval::answerer::{Identity, Request};
 pub use bindings::exports::oloproof::eval::evaluator::{
     Applicability, Scenario, Submission, Verdict,
 };
+pub use bindings::exports::oloproof::eval::simulator::Setup as EnvironmentSetup;
 pub use bindings::exports::oloproof::python::preparation::Declared;
 pub use bindings::oloproof::eval::types::Artifact;
 pub use compile::{COMPILE_COMMAND, Compiled, Image, serve_compile};
@@ -41,12 +43,13 @@ pub use sections::{append_file, append_stamp};
 pub use source_map::SourceMap;
 pub use state::Grants;
 
-// The Python runtime's world includes both worlds of `wit/eval.wit`, so it binds them all.
+// The Python runtime's world includes every world of `wit/eval.wit`, so it binds them all.
 mod bindings {
     wasmtime::component::bindgen!({
         path: ["wit", "guest-sdk/python/runtime/runtime.wit"],
         world: "oloproof:python/runtime",
-        imports: { "oloproof:eval/models.complete": async | trappable, default: trappable },
+        imports: { "oloproof:eval/models.complete": async | trappable,
+            "oloproof:eval/tools.call-tool": async | trappable, default: trappable },
         exports: { default: async },
     });
 }

@@ -15,6 +15,7 @@ use crate::evidence::Run;
 const REMOVAL: &str = "
     DELETE FROM comparisons WHERE candidate IN (SELECT id FROM runs WHERE number IN going)
                                OR baseline IN (SELECT id FROM runs WHERE number IN going);
+    DELETE FROM messages WHERE run IN going;
     DELETE FROM runs WHERE number IN going;
     UPDATE suites SET rows_digest = randomblob(32) WHERE number NOT IN (SELECT suite FROM runs);
     DROP TABLE going;";

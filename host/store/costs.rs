@@ -32,7 +32,8 @@ impl Store {
     pub fn call_totals(&self, run: &Run) -> Result<CallTotals> {
         // An agent's retried model calls are among `retries` too.
         let mut query = self.connection.prepare_cached(
-  "SELECT iif(failure ->> 'is_outage', 'outage', failure ->> 'kind'), json_array_length(retries), usage
+  "SELECT iif(failure ->> 'is_outage' AND failure ->> 'kind' NOT IN ('simulated_user', 'environment'),
+              'outage', failure ->> 'kind'), json_array_length(retries), usage
    FROM results JOIN executions ON number = execution
    WHERE results.run = ? AND (failure IS NOT NULL OR retries != '[]' OR usage != '[]')")?;
         let (mut rows, mut totals) = (query.query([run.number])?, CallTotals::default());

@@ -51,8 +51,8 @@ impl Store {
                 let mut breakage = builder.finish(criterion.map(name).transpose()?, !is_failure);
                 for cause in &mut breakage.causes {
                     let case = self.case_at(suite, cause.position.into())?;
-                    (cause.case_id, cause.input) =
-                        (case.id, shortened(&case.input.to_string(), LONGEST_INPUT));
+                    (cause.input, cause.case_id) =
+                        (shortened(&case.opening().to_string(), LONGEST_INPUT), case.id);
                 }
                 Ok(breakage)
             };

@@ -8,6 +8,7 @@ mod executions;
 mod failure_groups;
 mod folder;
 mod labels;
+mod messages;
 mod migrations;
 mod model_calls;
 mod observations;

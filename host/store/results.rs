@@ -7,8 +7,8 @@ use super::columns::{Json, json};
 use super::executions::{EXECUTION, execution_from};
 use super::{Batch, ExecutionId, Store};
 use crate::evidence::{
-    CaseRecord, Execution, ExecutionStatus, Judgment, JudgmentRecord, JudgmentStatus, Observations,
-    Run, RunStatus,
+    Case, CaseRecord, Execution, ExecutionStatus, Judgment, JudgmentRecord, JudgmentStatus,
+    Observations, Run, RunStatus,
 };
 
 /// The SQL query for every replicate of every case of the run's suite, finished or not.
@@ -195,8 +195,15 @@ impl Store {
                 from_cache: row.get("from_cache")?,
             })
         };
+        let case: Case = json(row, "content")?;
+        let is_unfinished = with_transcripts && from_cache.is_none();
         Ok(CaseRecord {
-            case: json(row, "content")?,
+            messages_so_far: if is_unfinished {
+                self.messages(run, &case.id, replicate)?
+            } else {
+                Vec::new()
+            },
+            case,
             replicate,
             execution: execution(row, row.get("execution")?)?,
             from_cache: from_cache == Some(true),

@@ -106,7 +106,11 @@ impl Load for CommandConfig {
         });
         Ok(Arc::new(CommandSystem {
             digest: Digest::of_json("command-system/v1", &identity),
-            gateway: Loopback::start(Gateway::new(&self.providers, loader.network)).await?,
+            gateway: Loopback::start(
+                Gateway::new(&self.providers, loader.network),
+                loader.episode.environment.is_some(),
+            )
+            .await?,
             config: self.clone(),
             root,
             environment,

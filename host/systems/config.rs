@@ -13,7 +13,7 @@ use crate::calls::Callee;
 use crate::datasets::Dataset;
 use crate::evidence::{Analysis, BadInput, MetricKind, MetricSpec, Source};
 use crate::files::{Document, Key, Keys, any_of};
-use crate::project::{Code, GuestConfig, Models, Needs, Section, Variables};
+use crate::project::{Code, EpisodeConfig, GuestConfig, Models, Needs, Section, Variables};
 
 use crate::toolchain::Loader;
 
@@ -38,12 +38,24 @@ pub struct Definition {
     pub is_live: bool,
     /// Whether it is a service that can change without the project changing.
     pub is_service: bool,
+    /// Whether it can call an environment's tools.
+    pub calls_tools: bool,
+    /// Whether the host, and not the system, says which tools it asked for.
+    pub is_run_by_host: bool,
     pub source: Box<dyn Load>,
 }
 
 impl Definition {
     pub fn new(needs: Needs, source: impl Load + 'static) -> Self {
-        Self { needs, version: None, is_live: true, is_service: false, source: Box::new(source) }
+        Self {
+            needs,
+            version: None,
+            is_live: true,
+            is_service: false,
+            calls_tools: true,
+            is_run_by_host: false,
+            source: Box::new(source),
+        }
     }
 }
 
@@ -155,6 +167,28 @@ impl SystemConfig {
             None => return Ok(()),
         };
         Err(document.error(&key, "this cannot be measured on recorded answers", "remove it"))
+    }
+
+    /// Rejects a conversation or an environment that this kind of system cannot take part in.
+    pub fn check_episode(
+        &self,
+        document: &Document,
+        episode: &EpisodeConfig,
+    ) -> Result<(), BadInput> {
+        let problem = match &self.definition {
+            Definition { is_live: false, .. } if episode.is_used() => {
+                "recorded answers cannot take part in a `conversation` or an `environment`"
+            }
+            Definition { calls_tools: false, .. } if episode.environment.is_some() => {
+                "an `http` service cannot call the tools of the `environment`"
+            }
+            _ => return Ok(()),
+        };
+        Err(document.error(
+            &Key::of("system"),
+            problem,
+            "make the system a `callable`, a `command` or a `model`",
+        ))
     }
 
     /// Returns a system that runs a component from the command line, with the grants and limits of

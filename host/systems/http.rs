@@ -28,6 +28,7 @@ use crate::net::reject_if_redacted;
 use crate::platform::input_files;
 use crate::project::{
     JsonTemplate, MOST_OUTPUT_MB, Needs, Placeholders, Section, Target, Template,
+    template_variables,
 };
 
 /// The key under which a reply that came as a stream holds its text.
@@ -104,7 +105,7 @@ fn read(section: Section) -> Result<Definition, BadInput> {
     let config = section.optional("config")?.unwrap_or_default();
     let (http, version) = HttpConfig::read(section.document, &section.key.child("http"), config)?;
     let needs = Needs { targets: vec![http.target.clone()], ..Needs::default() };
-    Ok(Definition { version, is_service: true, ..Definition::new(needs, http) })
+    Ok(Definition { version, is_service: true, calls_tools: false, ..Definition::new(needs, http) })
 }
 
 impl HttpConfig {
@@ -135,17 +136,32 @@ impl HttpConfig {
 
         let url_reads_input =
             url.reads_input() || target.params.values().any(Template::reads_input);
+        let is_conversation = document.get(&Key::of("conversation")).is_some();
+        let whole = match is_conversation {
+            true => {
+                json!({"input": "{{input}}", "messages": "{{messages}}", "session": "{{session}}"})
+            }
+            false => json!("{{input}}"),
+        };
         let body = match written.body {
             None if url_reads_input && written.method == Method::Get => None,
             body => Some(
-                JsonTemplate::parse(&body.unwrap_or("{{input}}".into()))
+                JsonTemplate::parse(&body.unwrap_or(whole))
                     .map_err(|(problem, fix)| document.error(&key.child("body"), problem, fix))?,
             ),
         };
-        if !url_reads_input
-            && !target.headers.values().any(Template::reads_input)
-            && !body.as_ref().is_some_and(JsonTemplate::reads_input)
-        {
+        let any = |test: fn(&Template) -> bool| {
+            target.headers.values().chain(target.params.values()).chain([&url]).any(test)
+                || body.as_ref().is_some_and(|body| body.any(test))
+        };
+        if is_conversation && !any(Template::reads_messages) {
+            let fix = "put \"{{messages}}\" in it, or \"{{message}}\" and \"{{session}}\", with the quotes";
+            return Err(document.error(
+                &key.child("body"),
+                "the service would never hear the user",
+                fix,
+            ));
+        } else if !any(Template::reads_input) {
             let fix = "put \"{{input}}\" or \"{{input.NAME}}\" in it, with the quotes";
             return Err(document.error(
                 &key.child("body"),
@@ -225,6 +241,7 @@ impl Load for HttpConfig {
         Ok(Arc::new(HttpSystem {
             digest: Digest::of_json("http-system/v1", &json!([context.label, self.identity()])),
             config: self.clone(),
+            is_conversation: context.loader.episode.conversation.is_some(),
             client: ApiClient::new(network.route(self.target.clone(), "")),
         }))
     }
@@ -233,12 +250,14 @@ impl Load for HttpConfig {
 struct HttpSystem {
     digest: Digest,
     config: HttpConfig,
+    is_conversation: bool,
     client: ApiClient,
 }
 
 impl HttpSystem {
     /// Builds the request for a case's input, or says what is wrong with the input.
-    fn request(&self, input: &Value) -> Result<HttpRequest, String> {
+    fn request(&self, input: Value) -> Result<HttpRequest, String> {
+        let input = &template_variables(input, self.is_conversation);
         let HttpConfig { method, url, body, timeout, output_mb, target, .. } = &self.config;
         let url = Url::parse(&url.text(input)?).map_err(|error| error.to_string())?;
         for (name, template) in &target.headers {
@@ -326,7 +345,7 @@ impl Callee for HttpSystem {
     }
 
     fn validate_input(&self, input: &Value) -> Option<String> {
-        self.request(input).err()
+        self.request(input.clone()).err()
     }
 
     async fn session(&self, _task: &Task) -> Result<Box<dyn Session + '_>> {
@@ -337,9 +356,8 @@ impl Callee for HttpSystem {
 #[async_trait]
 impl Session for &HttpSystem {
     async fn attempt(&mut self, context: &Arc<CallContext>) -> Result<Attempt> {
-        let request = self
-            .request(&serde_json::from_str(&context.task.input)?)
-            .map_err(anyhow::Error::msg)?;
+        let request =
+            self.request(serde_json::from_str(&context.task.input)?).map_err(anyhow::Error::msg)?;
 
         let ApiReply { json: reply, is_redacted } =
             match self.client.call(request, context.attempt(), context, &self.config).await? {

@@ -11,10 +11,12 @@ mod native;
 mod recorded;
 mod streams;
 mod surroundings;
+mod user;
 
 pub use config::{LoadContext, SystemConfig};
 
 pub use recorded::RecordedSystem;
+pub use user::{STOP, load_user};
 
 use config::Kind;
 

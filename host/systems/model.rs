@@ -11,16 +11,17 @@ use serde_json::{Value, json};
 use super::LoadContext;
 use super::config::{Definition, Kind, Load};
 use super::messages;
-use crate::calls::{CallContext, Callee, Completion, Model, Session, Task};
+use crate::calls::{CallContext, CallError, Callee, Completion, Model, Session, Task};
 use crate::evidence::artifacts::{Arguments, Standard, Trajectory};
 use crate::evidence::{
     Artifact, Attempt, BadInput, Digest, Finish, Message, ModelReply, ModelRequest, ReplyFormat,
-    ToolCall, WHOLE_REPLY, json_in, shortened,
+    ToolCall, ToolOutput, WHOLE_REPLY, json_in, shortened,
 };
-use crate::files::Keys;
+use crate::files::{Key, Keys};
 use crate::net::reject_if_redacted;
 use crate::project::{
     JsonTemplate, ModelConfig, Needs, Placeholders, Section, Template, TextSource,
+    template_variables,
 };
 
 pub const KIND: Kind = Kind { key: "model", keys: Keys::of::<RawPrompt>, read };
@@ -51,7 +52,7 @@ enum Format {
 
 /// What a case is asked with, after any system prompt.
 enum Prompt<Text> {
-    /// One message from the user.
+    /// The user's message. In a conversation, each of them.
     Text(Text),
     Messages(JsonTemplate),
 }
@@ -72,7 +73,13 @@ fn read(section: Section) -> Result<Definition, BadInput> {
     let mut texts = Vec::from_iter(system_prompt.clone());
     let (prompt, place) = match messages {
         None => {
-            let text = TextSource::require(section, ["prompt", "prompt_file"])?;
+            let keys = ["prompt", "prompt_file"];
+            let text = match TextSource::read(section, keys)? {
+                None if section.document.get(&Key::of("conversation")).is_some() => {
+                    TextSource::Inline { text: "{{message}}".into(), place: section.place() }
+                }
+                _ => TextSource::require(section, keys)?,
+            };
             texts.insert(0, text.clone());
             let place = text.place().into();
             (Prompt::Text(text), place)
@@ -91,7 +98,10 @@ fn read(section: Section) -> Result<Definition, BadInput> {
         }
     };
     let needs = Needs { targets: vec![model.keyed_target()], texts, ..Needs::default() };
-    Ok(Definition::new(needs, PromptConfig { model, prompt, place, system_prompt, format }))
+    Ok(Definition {
+        is_run_by_host: true,
+        ..Definition::new(needs, PromptConfig { model, prompt, place, system_prompt, format })
+    })
 }
 
 #[async_trait]
@@ -106,12 +116,33 @@ impl Load for PromptConfig {
             Prompt::Text(text) => Prompt::Text(parse(text)?),
             Prompt::Messages(messages) => Prompt::Messages(messages.clone()),
         };
-        let (reads_input, prompt_identity) = match &prompt {
-            Prompt::Text(text) => (text.reads_input(), text.identity()),
-            Prompt::Messages(messages) => (messages.reads_input(), messages.identity()),
+        let reads = |test: fn(&Template) -> bool| match &prompt {
+            Prompt::Text(text) => test(text),
+            Prompt::Messages(messages) => messages.any(test),
+        };
+        let prompt_identity = match &prompt {
+            Prompt::Text(text) => text.identity(),
+            Prompt::Messages(messages) => messages.identity(),
         };
         let system_prompt = self.system_prompt.as_ref().map(parse).transpose()?;
-        if !reads_input && !system_prompt.as_ref().is_some_and(Template::reads_input) {
+        let is_conversation = loader.episode.conversation.is_some();
+        if is_conversation && !reads(Template::reads_messages) {
+            let fix = "put `{{message}}` in `prompt`, or `{{messages}}` in `messages`, or write neither key";
+            return Err(
+                BadInput::new(&self.place, "the model would never hear the user", fix).into()
+            );
+        } else if loader.episode.environment.is_some()
+            && self.model.extra_body.contains_key("tools")
+        {
+            return Err(BadInput::new(
+                &self.place,
+                "the model's own `tools` would hide those of the `environment`",
+                "remove them from `extra_body`",
+            )
+            .into());
+        } else if !reads(Template::reads_input)
+            && !system_prompt.as_ref().is_some_and(Template::reads_input)
+        {
             let problem = "every case would send the same prompt";
             let fix = "put `{{input}}` or `{{input.NAME}}` in it";
             return Err(BadInput::new(&self.place, problem, fix).into());
@@ -127,6 +158,7 @@ impl Load for PromptConfig {
             digest: Digest::of_json("model-system/v1", &identity),
             model: Model::new(&self.model, loader.network),
             format: self.format,
+            is_conversation,
             prompt,
             system_prompt,
         }))
@@ -139,14 +171,17 @@ struct ModelSystem {
     prompt: Prompt<Template>,
     system_prompt: Option<Template>,
     format: Format,
+    is_conversation: bool,
 }
 
 impl ModelSystem {
-    /// Builds the request for a case's input, or says what the input lacks.
-    fn request(&self, input: &Value) -> Result<ModelRequest, String> {
+    /// Builds the request for a case's input, or says what the input lacks. `history` holds the earlier
+    /// turns of a conversation.
+    fn request(&self, input: Value, history: &[Message]) -> Result<ModelRequest, String> {
+        let input = &template_variables(input, self.is_conversation);
         let system = self.system_prompt.as_ref().map(|prompt| prompt.text(input)).transpose()?;
         let messages = match &self.prompt {
-            Prompt::Text(text) => vec![Message::User(text.text(input)?)],
+            Prompt::Text(text) => [history, &[Message::User(text.text(input)?)]].concat(),
             Prompt::Messages(template) => messages::read(&template.fill(input)?)?,
         };
         Ok(ModelRequest {
@@ -218,25 +253,68 @@ impl Callee for ModelSystem {
     }
 
     fn validate_input(&self, input: &Value) -> Option<String> {
-        self.request(input).err()
+        self.request(input.clone(), &[]).err()
     }
 
     async fn session(&self, _task: &Task) -> Result<Box<dyn Session + '_>> {
-        Ok(Box::new(self))
+        Ok(Box::new(Chat { system: self, history: Vec::new() }))
+    }
+}
+
+/// The turns of one case.
+struct Chat<'a> {
+    system: &'a ModelSystem,
+    /// What the model has been sent and has said, its tool calls included, less the system prompt.
+    history: Vec<Message>,
+}
+
+impl Chat<'_> {
+    /// Calls the model, and the tools that it asks for, until it replies. Returns `None` if the episode
+    /// ends first.
+    async fn reply(
+        &mut self,
+        context: &CallContext,
+    ) -> Result<Option<Result<Completion, CallError>>> {
+        let input = serde_json::from_str(&context.task.input)?;
+        let mut request = self.system.request(input, &self.history).map_err(anyhow::Error::msg)?;
+        request.tools = context.list_tools();
+        loop {
+            let completion = match self.system.model.complete(request.clone(), context).await? {
+                Ok(completion) => completion,
+                Err(error) => return Ok(Some(Err(error))),
+            };
+            let ModelReply { text, tool_calls, .. } = completion.reply.clone();
+            let calls = if request.tools.is_empty() { Vec::new() } else { tool_calls };
+            request.messages.push(Message::Assistant {
+                text,
+                tool_calls: calls.clone(),
+                raw: None,
+            });
+            if calls.is_empty() {
+                self.history = request.messages.split_off(self.system.system_prompt.iter().len());
+                return Ok(Some(Ok(completion)));
+            }
+            for ToolCall { id, name, arguments } in calls {
+                let Some(ToolOutput { content, is_error, ends_conversation: false }) =
+                    context.call_tool(&name, &arguments).await?
+                else {
+                    return Ok(None);
+                };
+                request.messages.push(Message::ToolResult { call_id: id, content, is_error });
+            }
+        }
     }
 }
 
 #[async_trait]
-impl Session for &ModelSystem {
+impl Session for Chat<'_> {
     async fn attempt(&mut self, context: &Arc<CallContext>) -> Result<Attempt> {
-        let input = serde_json::from_str(&context.task.input)?;
-        let request = self.request(&input).map_err(anyhow::Error::msg)?;
-        let Completion { reply, is_redacted, .. } =
-            match self.model.complete(request, context).await? {
-                Ok(completion) => completion,
-                Err(error) => return Ok(error.into()),
-            };
-        let answer = self.answer_in(&reply);
+        let Completion { reply, is_redacted, .. } = match self.reply(context).await? {
+            Some(Ok(completion)) => completion,
+            Some(Err(error)) => return Ok(error.into()),
+            None => return Ok(Attempt::of(Ok(json!("")))),
+        };
+        let answer = self.system.answer_in(&reply);
         let log = match (&answer, reply.finish) {
             (Err(_), _) => shortened(&reply.text, 4000),
             (_, Finish::Length) => "[oloproof] the reply was cut off by a limit on tokens".into(),
@@ -244,7 +322,7 @@ impl Session for &ModelSystem {
             _ => String::new(),
         };
         let answer = answer.and_then(|answer| reject_if_redacted(answer, is_redacted));
-        let has_tools = self.offers_tools() || !reply.tool_calls.is_empty();
+        let has_tools = self.system.offers_tools() || !reply.tool_calls.is_empty();
         let mut artifacts = Vec::from_iter(has_tools.then(|| trajectory(&reply)));
         artifacts.extend(
             reply

@@ -23,7 +23,7 @@ use crate::net::reject_if_redacted;
 use crate::platform::input_files;
 use crate::project::{GuestConfig, LocatedCode, LocatedGuest, ProviderGrant};
 use crate::sandbox::FileSet;
-use crate::toolchain::python::{Launcher, Pool, own_sources};
+use crate::toolchain::python::{Launcher, Pool, Worker, own_sources};
 
 /// A system that answers through Python processes on this machine.
 pub struct NativeSystem {
@@ -78,7 +78,11 @@ impl NativeSystem {
             identity["providers"] =
                 settings.providers.iter().map(ProviderGrant::identity).collect();
         }
-        let gateway = Loopback::start(Gateway::new(&settings.providers, loader.network)).await?;
+        let gateway = Loopback::start(
+            Gateway::new(&settings.providers, loader.network),
+            loader.episode.environment.is_some(),
+        )
+        .await?;
         let folders = path.host_roots().map(Into::into).collect();
         environment.extend(settings.env.clone());
         Ok(Self {
@@ -152,30 +156,48 @@ impl Callee for NativeSystem {
     }
 
     async fn session(&self, _task: &Task) -> Result<Box<dyn Session + '_>> {
-        Ok(Box::new(self))
+        Ok(Box::new(Answering { system: self, worker: None }))
+    }
+}
+
+/// The attempts and turns of one case, which share a process for as long as it lives.
+struct Answering<'a> {
+    system: &'a NativeSystem,
+    worker: Option<Worker>,
+}
+
+impl Drop for Answering<'_> {
+    fn drop(&mut self) {
+        if let Some(worker) = self.worker.take() {
+            self.system.pool.release(Some(worker));
+        }
     }
 }
 
 #[async_trait]
-impl Session for &NativeSystem {
+impl Session for Answering<'_> {
     async fn attempt(&mut self, context: &Arc<CallContext>) -> Result<Attempt> {
         let (Task { input, replicate, .. }, number) = (&context.task, context.attempt());
-        let Launcher { settings, redactor, .. } = &self.pool.launcher;
-        let pause = context.clock().pause();
-        let mut worker = self.pool.take().await?;
-        drop(pause);
+        let (system, Launcher { settings, redactor, .. }) =
+            (self.system, &self.system.pool.launcher);
         // With `providers`, the calls that it makes are counted themselves.
-        if settings.providers.is_empty()
-            && let Err(halt) = context.meter().count_call()
-        {
-            self.pool.release(Some(worker));
-            return Err(halt.into());
+        if settings.providers.is_empty() {
+            context.meter().count_call()?;
         }
+        let pause = context.clock().pause();
+        let mut worker = match self.worker.take() {
+            Some(worker) => worker,
+            None => system.pool.take().await?,
+        };
+        drop(pause);
         let request = json!({"input": input_files::with_real_paths(input)?, "config": settings.config, "attempt": number, "replicate": replicate});
         let (reply, log) = worker.exchange(&request, &settings.limits, Some(context)).await;
-        self.pool.release(reply.is_ok().then_some(worker));
+        match reply {
+            Ok(_) => self.worker = Some(worker),
+            Err(_) => system.pool.release(None),
+        }
         let attempt = match reply {
-            Ok(reply) => self.attempt_from(serde_json::from_slice(&reply)?, context.meter()),
+            Ok(reply) => system.attempt_from(serde_json::from_slice(&reply)?, context.meter()),
             Err(failure) => Attempt::of(Err(failure)),
         };
         Ok(Attempt { log: redactor.text(&log), ..attempt })

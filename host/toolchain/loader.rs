@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use tokio::sync::OnceCell;
 
 use super::{Program, Setup};
 use crate::evidence::{BadInput, printable};
 use crate::net::Network;
 use crate::project::{
-    Concurrency, Config, GuestConfig, Paths, Role, Target, TextSource, Variables,
+    Concurrency, Config, EpisodeConfig, GuestConfig, Paths, Role, Target, TextSource, Variables,
 };
 
 /// What a system or an evaluator may draw on while it is loaded.
@@ -19,6 +20,10 @@ pub struct Loader<'a> {
     pub concurrency: Concurrency,
     pub variables: &'a Variables,
     pub network: &'a Arc<Network>,
+    /// That of the project whose cases are run, which may not be the one that has the system.
+    pub episode: &'a EpisodeConfig,
+    /// The environment, once it is loaded. The system's episodes and the evaluators share it.
+    pub environment: &'a OnceCell<Arc<Program>>,
     /// The sandboxed guests that have been loaded so far.
     pub programs: Vec<Arc<Program>>,
 }
@@ -47,11 +52,21 @@ impl Loader<'_> {
         self.setup.ui.note(&format!("Warning: .env sets {names}, which the sandbox does not see. If the app reads one, add it to `system.env`.\n"))
     }
 
+    /// The project's environment, if it has one.
+    pub async fn environment(&self) -> Result<Option<Arc<Program>>> {
+        let Some(environment) = &self.episode.environment else { return Ok(None) };
+        Ok(Some(self.environment.get_or_try_init(|| self.read(&environment.guest)).await?.clone()))
+    }
+
+    async fn read(&self, guest: &GuestConfig) -> Result<Arc<Program>> {
+        let program = Program::read(self.config, self.paths.guest(guest), self.setup).await?;
+        Ok(program.connected_to(self.network, self.concurrency).into())
+    }
+
     /// Reads a guest, and connects it to the origins and the models that it is granted.
     pub async fn program(&mut self, guest: &GuestConfig) -> Result<Arc<Program>> {
         self.note_unseen_settings(guest)?;
-        let program = Program::read(self.config, self.paths.guest(guest), self.setup).await?;
-        let program = Arc::new(program.connected_to(self.network, self.concurrency));
+        let program = self.read(guest).await?;
         self.programs.push(program.clone());
         Ok(program)
     }

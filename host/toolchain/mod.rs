@@ -5,6 +5,7 @@ pub mod adoption;
 mod c;
 pub mod doctor;
 mod embedded;
+mod environment;
 mod go;
 pub mod javascript;
 mod language;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 
 use crate::platform::Ui;
 
+pub use environment::Environment;
 pub use language::{Build, Language, Options};
 pub use loader::Loader;
 pub use program::{Lease, Program};

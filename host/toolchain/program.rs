@@ -128,7 +128,9 @@ impl Program {
     /// its requests and its calls to models are denied.
     pub fn connected_to(self, network: &Arc<Network>, concurrency: Concurrency) -> Self {
         let at_once = match self.settings.role {
-            Role::System => concurrency.system,
+            Role::System | Role::User => concurrency.system,
+            // `state_match` starts one too.
+            Role::Environment => concurrency.system + concurrency.judge,
             Role::Judge => concurrency.judge,
         };
         Self { granted: Granted::new(&self.settings, network).into(), at_once, ..self }
@@ -239,7 +241,7 @@ impl Program {
     /// Links it and, if it is a system, starts it and asks for its name and version.
     pub async fn stated_name(&self) -> Result<Option<(String, Option<String>)>> {
         let guest = self.guest().await?;
-        if self.settings.role == Role::Judge {
+        if self.settings.role != Role::System {
             return Ok(None);
         }
         let stated = guest.describe(self.granted.egress(None)).await?.map_err(|failure| {

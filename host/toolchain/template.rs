@@ -23,6 +23,8 @@ const EXAMPLES: &[(&str, Language)] = &[
     ("http_service", Language::Python),
     ("prompt_rubric", Language::Python),
     ("tool_agent", Language::Python),
+    ("shop", Language::Python),
+    ("airline", Language::Python),
     ("retrieval", Language::Python),
     ("booking_agent", Language::Python),
     ("recorded_answers", Language::Python),

@@ -22,6 +22,7 @@ mod datasets;
 mod diagnostics;
 mod durability;
 mod early_stopping;
+mod episodes;
 mod events;
 mod exact_match;
 mod examples;

@@ -146,7 +146,7 @@ fn a_migration_that_is_killed_at_any_moment_loses_nothing() {
         std::thread::sleep(length.mul_f64(0.8 + 0.4 * chance.f64()));
         command.kill().and_then(|()| command.wait()).unwrap();
         let format = format_of(&project);
-        formats[format as usize - 1] += 1;
+        formats[usize::from(format > 1)] += 1;
         length = length.mul_f64(if format == 1 { 1.1 } else { 0.9 });
         project.run("runs").exits(0).says("floor: PASS");
         assert_whole(&project, &before);
@@ -203,4 +203,13 @@ fn reading_a_stored_run_writes_nothing() {
     }
     project.run("gate latest");
     assert_eq!(tables(&project)["looks"].len(), before["looks"].len() + 1);
+}
+
+#[test]
+fn the_messages_of_a_killed_episode_are_kept_until_its_run_is_removed() {
+    let project = sample("format-3");
+    assert_eq!(project.output("short"), "Heard");
+    project.run("inspect latest --case long").says("second").says("it did not finish");
+    project.run("clean --keep 0 --yes").exits(0);
+    assert!(tables(&project)["messages"].is_empty());
 }

@@ -26,7 +26,7 @@ fn another_authors_system_runs_on_this_suite_under_its_own_name() {
     assert_eq!(project.output("b")["calls"], 1);
     let run = project.run("runs --json").document();
     assert_eq!(run["system"], json!({"name": "theirs", "version": null}));
-assert_eq!(run["component"]["claim"], "test-guest 1.0.0", "{run}");
+    assert_eq!(run["component"]["claim"], "test-guest 1.0.0", "{run}");
     project.run("check --component ../theirs.wasm").exits(0).says("wasi:http denied");
     project.run("run --component absent.wasm").exits(2).says("`absent.wasm` cannot be opened");
 }

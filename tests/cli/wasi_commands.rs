@@ -39,10 +39,10 @@ fn a_core_module_with_a_main_is_a_system_and_its_exit_code_is_reported() {
         .setting("retries: {attempts: 2}");
     project.write("system.wasm", command("", 0)).run("run").says("1 / 1 observed");
     assert_eq!(project.case(0)["execution"]["log"], "oops");
-project.run("check").exits(0).says("wasi:filesystem");
+    project.run("check").exits(0).says("wasi:filesystem");
     project.write("system.wasm", command("plain text", 0)).run("run");
     assert_eq!(project.output(0), "plain text");
-    
+
     for (code, kind, words) in [
         (42, "exit", "exit code 42: oops"),
         (256, "exit", "exit code 256"),

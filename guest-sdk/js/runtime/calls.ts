@@ -1,9 +1,10 @@
 // What every call to the project's code has in common: its records, and how it can end.
 
 import { recordArtifact, recordUsage } from "oloproof:eval/recorder@0.1.0";
+import { callTool, listTools } from "oloproof:eval/tools@0.1.0";
 import { getEnvironment } from "wasi:cli/environment@0.2.12";
 
-import { Call, type ModelRequest, type Reply, TransientError, type Usage } from "../src/index.ts";
+import { Call, type ModelRequest, type Reply, type Tool, type ToolResult, TransientError, type Usage } from "../src/index.ts";
 import { readFile } from "./files.ts";
 import "./locales.ts";
 import { type CallError, complete } from "./models.ts";
@@ -20,6 +21,14 @@ export class HostCall extends Call {
 
   override async complete(model: string, request: ModelRequest): Promise<Reply> {
     return complete(model, request);
+  }
+
+  override tools(): Tool[] {
+    return listTools().map((tool) => ({ ...tool, parameters: JSON.parse(tool.parameters) as object }));
+  }
+
+  protected override runTool(name: string, json: string): ToolResult {
+    return callTool(name, json);
   }
 
   override readBytes(path: string): Uint8Array {

@@ -2,6 +2,7 @@
 
 import * as sdk from "../src/index.ts";
 import "./abort.ts";
+import { serve as serveEnvironment } from "./environment.ts";
 import { readFile } from "./files.ts";
 import { serve as serveJudge } from "./judge.ts";
 import { installNode } from "./node.ts";
@@ -36,3 +37,4 @@ const loadOnce = (): Promise<Record<string, unknown>> => (loaded ??= load());
 
 export const { answerer } = serveSystem(loadOnce, { name: null, version: null });
 export const { evaluator } = serveJudge(loadOnce);
+export const { simulator } = serveEnvironment(loadOnce);

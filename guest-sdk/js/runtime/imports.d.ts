@@ -17,6 +17,11 @@ declare module "oloproof:eval/models@0.1.0" {
   };
 }
 
+declare module "oloproof:eval/tools@0.1.0" {
+  export function listTools(): { name: string; description: string; parameters: string }[];
+  export function callTool(name: string, json: string): { content: string; isError: boolean };
+}
+
 declare module "wasi:cli/environment@0.2.12" {
   export function getEnvironment(): [string, string][];
 }

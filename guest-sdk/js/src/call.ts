@@ -1,5 +1,5 @@
 import { toJson } from "./json.ts";
-import type { ModelRequest, Reply } from "./models.ts";
+import type { ModelRequest, Reply, Tool, ToolResult } from "./models.ts";
 
 /** What a piece of work cost. Leave out what is not known: absent is not zero. */
 export interface Usage {
@@ -72,6 +72,19 @@ export class Call {
     return standIn(request);
   }
 
+  /** The tools of the case's environment, as `complete` takes them. */
+  tools(): Tool[] {
+    return [];
+  }
+
+  /**
+   * Runs a tool, and the host records the call. `args` may be JSON text, as a model writes it. A wrong
+   * name or wrong arguments give a result with `isError`, and throw nothing.
+   */
+  async callTool(name: string, args: object | string = {}): Promise<ToolResult> {
+    return this.runTool(name, typeof args === "string" ? args : toJson(args, "a tool's arguments"));
+  }
+
   /** Adds to the case's usage. */
   usage(usage: Usage): void {
     const unknown = Object.keys(usage).find((key) => !USAGE_KEYS.includes(key));
@@ -103,6 +116,11 @@ export class Call {
       throw new Error(`there is no file ${path}: pass it in the \`files\` of this Call`);
     }
     return new TextEncoder().encode(text);
+  }
+
+  /** A unit test overrides this and `tools`. */
+  protected runTool(name: string, json: string): ToolResult {
+    return { content: `Error: there is no environment to run ${name}(${json})`, isError: true };
   }
 
   protected keepUsage(usage: Usage): void {

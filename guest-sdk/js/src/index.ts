@@ -8,4 +8,6 @@ export { Call } from "./call.ts";
 export type { Artifact, CallSettings, Usage } from "./call.ts";
 export { TransientError } from "./errors.ts";
 export type { Applies, Case, Judge, Judgment, Scenario, System } from "./handlers.ts";
-export type { Message, ModelRequest, Reply, Tool, ToolCall } from "./models.ts";
+export type { Message, ModelRequest, Reply, Tool, ToolCall, ToolResult } from "./models.ts";
+export { EndConversation, ToolError } from "./environments.ts";
+export type { Environment, EnvironmentTool, RunningEnvironment } from "./environments.ts";

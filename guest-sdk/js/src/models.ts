@@ -12,6 +12,11 @@ export interface ToolCall {
   arguments: string;
 }
 
+export interface ToolResult {
+  content: string;
+  isError: boolean;
+}
+
 export type Message =
   | { role: "system" | "user"; content: string }
   | { role: "assistant"; content: string; toolCalls?: ToolCall[] }

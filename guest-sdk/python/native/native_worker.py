@@ -20,7 +20,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from oloproof import CaseRecorder, TransientError
+from oloproof import CaseRecorder, Tool, ToolResult, TransientError
 from oloproof.answers import answer_as_json
 from oloproof.declarations import declared
 from oloproof.systems import SystemDeclaration
@@ -32,10 +32,36 @@ if TYPE_CHECKING:
 END_OF_LOG = b"\xff\x00oloproof\x00\xff"
 
 
+class GatewayRecorder(CaseRecorder):
+    """Reaches the environment's tools through the host's gateway."""
+
+    def list_tools(self) -> list[Tool]:
+        if "OLOPROOF_TOOLS_URL" not in os.environ:
+            return super().list_tools()
+        return [Tool(**tool) for tool in ask_gateway(None)]
+
+    def call_tool(self, name: str, arguments: str) -> ToolResult:
+        if "OLOPROOF_TOOLS_URL" not in os.environ:
+            return super().call_tool(name, arguments)
+        return ToolResult(
+            **ask_gateway(json.dumps({"name": name, "arguments": arguments}).encode())
+        )
+
+
+def ask_gateway(body: bytes | None) -> Any:
+    from urllib.request import Request, urlopen
+
+    headers = {"Authorization": f"Bearer {os.environ['OLOPROOF_TOOLS_KEY']}"}
+    with urlopen(Request(os.environ["OLOPROOF_TOOLS_URL"], body, headers)) as response:
+        return json.load(response)
+
+
 def reply_to(request: dict[str, Any], function: Callable[..., Any]) -> dict[str, Any]:
     declaration = declared(function, SystemDeclaration)
     config = {**(declaration.config if declaration else {}), **request["config"]}
-    call = CaseRecorder(config=config, attempt=request["attempt"], replicate=request["replicate"])
+    call = GatewayRecorder(
+        config=config, attempt=request["attempt"], replicate=request["replicate"]
+    )
     output, error = None, None
     try:
         with call:

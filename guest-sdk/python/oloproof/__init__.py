@@ -1,9 +1,10 @@
-"""Write a system or a judge for `oloproof` as one function.
+"""Write a system or a judge for `oloproof` as one function, or an environment as one class.
 
 The sandbox has this package built in. Install it for type checking and for unit tests, where the
 functions are ordinary ones.
 """
 
+from .agents import call_tool, tools
 from .artifacts import (
     AgentConstraintCheck,
     AgentStep,
@@ -14,9 +15,10 @@ from .artifacts import (
     Passage,
     Retrieval,
 )
+from .environments import EndConversation, ToolError, tool
 from .errors import ModelError, TransientError
 from .evaluators import Case, Excluded, JudgmentOutcome, Scenario, evaluator
-from .messages import Message, ModelRequest, Reply, Tool, ToolCall
+from .messages import Message, ModelRequest, Reply, Tool, ToolCall, ToolResult
 from .models import ask, complete
 from .recorder import CaseRecorder, Usage, current_case
 from .systems import system
@@ -30,6 +32,7 @@ __all__ = [
     "Context",
     "ContextItem",
     "DroppedItem",
+    "EndConversation",
     "Excluded",
     "JudgmentOutcome",
     "Message",
@@ -41,11 +44,16 @@ __all__ = [
     "Scenario",
     "Tool",
     "ToolCall",
+    "ToolError",
+    "ToolResult",
     "TransientError",
     "Usage",
     "ask",
+    "call_tool",
     "complete",
     "current_case",
     "evaluator",
     "system",
+    "tool",
+    "tools",
 ]

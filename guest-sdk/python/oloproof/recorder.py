@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from .artifacts import AgentTrajectory, Context, Retrieval
 from .errors import ModelError
-from .messages import ModelRequest, Reply
+from .messages import ModelRequest, Reply, Tool, ToolResult
 
 _CURRENT: ContextVar["CaseRecorder"] = ContextVar("current_case")
 
@@ -107,6 +107,13 @@ class CaseRecorder:
         if model not in self._models:
             raise ModelError(f"outside the sandbox there is no model `{model}`")
         return self._models[model](request)
+
+    def list_tools(self) -> list[Tool]:
+        """What `tools` ends in. A unit test overrides this and `call_tool`."""
+        return []
+
+    def call_tool(self, name: str, arguments: str) -> ToolResult:
+        return ToolResult("Error: the project has no `environment`", is_error=True)
 
     def _keep_usage(self, usage: Usage) -> None:
         self.recorded_usage.append(usage)

@@ -29,6 +29,8 @@
 //! [`time`], [`env_var`] and [`log!`] work there, on `wasm32-wasip2` and natively.
 
 mod call;
+#[cfg(feature = "environment")]
+pub mod environment;
 mod error;
 pub mod fs;
 pub mod http;
@@ -37,6 +39,7 @@ pub mod model;
 #[doc(hidden)]
 pub mod register;
 pub mod time;
+mod tools;
 
 #[cfg_attr(target_family = "wasm", path = "platform/wasm/mod.rs")]
 #[cfg_attr(not(target_family = "wasm"), path = "platform/native.rs")]
@@ -49,6 +52,7 @@ pub mod export;
 pub use call::{Artifact, Call, Usage};
 pub use error::{Error, Result, TransientError};
 pub use judge::{Applicability, Case, Judgment, Scenario, Verdict};
+pub use tools::{ToolOutput, call_tool, tools};
 
 /// The value of a variable from the project's `env`; natively, from the process.
 pub fn env_var(name: &str) -> Option<String> {

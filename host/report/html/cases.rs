@@ -116,7 +116,7 @@ impl<'a> CaseTable<'a> {
                     "slices": slices,
                     // Changes belong to the whole case, so only its first replicate has them.
                     "changes": if record.replicate == 0 { &changes[..] } else { &[] },
-                    "input": self.text(&as_text(&record.case.input)),
+                    "input": self.text(&as_text(&record.case.opening())),
                     "expected": record.case.expected.as_ref().and_then(|expected| self.text(&as_text(expected))),
                     "sides": sides,
                 });

@@ -117,12 +117,13 @@ impl Grid {
                 heading.get_or_insert_with(|| {
                     let expected = case
                         .expected
-                        .map(|it| format!("\nexpected: {}", text(&as_text(&it))))
+                        .as_ref()
+                        .map(|it| format!("\nexpected: {}", text(&as_text(it))))
                         .unwrap_or_default();
                     Cell {
                         class: "",
                         summary: visible(&shortened(&case.id, 60)),
-                        text: format!("input: {}{expected}", text(&as_text(&case.input))),
+                        text: format!("input: {}{expected}", text(&as_text(&case.opening()))),
                     }
                 });
                 let (class, summary) = mark(value, ranking.unit);

@@ -169,7 +169,7 @@ impl Tools<'_> {
         // be frozen.
         let entry = format!(
             "import {{ serve }} from './runtime/{world}.ts';\n\
-             export const {{ answerer, evaluator }} = serve(() => import('./source.js'), {identity});"
+             export const {{ answerer, evaluator, simulator }} = serve(() => import('./source.js'), {identity});"
         );
         embedded::write(&scratch.join("entry.js"), entry)?;
         let mut command = self.esbuild(scratch, "entry.js", &scratch.join("guest.js"));

@@ -47,7 +47,7 @@ struct Entry {
     #[serde(skip_serializing_if = "Option::is_none")]
     packages: Option<Settings>,
     /// The role and the identity are set only in a built component.
-    role: Option<Role>,
+    role: Option<&'static str>,
     identity: Option<Identity>,
 }
 
@@ -153,7 +153,8 @@ impl Bundle {
 
     /// Sets the role of a built component, and the name and version that it states.
     pub fn identify(&mut self, role: Role, name: String, version: Option<String>) {
-        (self.entry.role, self.entry.identity) = (Some(role), Some(Identity { name, version }));
+        (self.entry.role, self.entry.identity) =
+            (Some(role.world()), Some(Identity { name, version }));
         self.write_entry();
     }
 
@@ -202,9 +203,10 @@ pub fn refuse_other_role(component: &ComponentFile, role: Role) -> Result<(), Ba
         .and_then(|entry| serde_json::from_slice::<Value>(entry).ok());
     match entry.is_none_or(|entry| entry["role"] == role.world()) {
         true => Ok(()),
-        false => Err(component
-            .named
-            .error(format!("is not a {}", role.world()), "name the other file that `build` wrote")),
+        false => Err(component.named.error(
+            format!("is not {}", role.in_words()),
+            "name the other file that `build` wrote",
+        )),
     }
 }
 

@@ -21,4 +21,4 @@ pub use runtime::{Runtime, behaviour_id};
 pub use snapshots::{Prepared, prepare};
 pub use sources::own_sources;
 pub use venv::SitePackages;
-pub use worker::Launcher;
+pub use worker::{Launcher, Worker};

@@ -11,8 +11,9 @@ from . import databases, event_loop, loading, snapshots, standard_library, threa
 from .answerer import Answerer
 from .evaluator import Evaluator
 from .preparation import Preparation
+from .simulator import Simulator
 
-__all__ = ["Answerer", "Evaluator", "Preparation"]
+__all__ = ["Answerer", "Evaluator", "Preparation", "Simulator"]
 
 standard_library.import_all()
 event_loop.install()

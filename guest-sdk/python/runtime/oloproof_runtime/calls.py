@@ -8,9 +8,9 @@ from collections.abc import Callable
 
 from componentize_py_types import Err
 from wit_world.imports import oloproof_eval_types as types
-from wit_world.imports import recorder
+from wit_world.imports import recorder, tools
 
-from oloproof import CaseRecorder, ModelRequest, Reply, TransientError, Usage
+from oloproof import CaseRecorder, ModelRequest, Reply, Tool, ToolResult, TransientError, Usage
 
 from . import absent_paths, explanations, models, snapshots
 from .text import sendable
@@ -23,6 +23,15 @@ class HostRecorder(CaseRecorder):
 
     def call_model(self, model: str, request: ModelRequest) -> Reply:
         return models.complete(model, request)
+
+    def list_tools(self) -> list[Tool]:
+        return [
+            Tool(it.name, it.description, json.loads(it.parameters)) for it in tools.list_tools()
+        ]
+
+    def call_tool(self, name: str, arguments: str) -> ToolResult:
+        output = tools.call_tool(sendable(name), sendable(arguments))
+        return ToolResult(output.content, output.is_error)
 
     def _keep_usage(self, usage: Usage) -> None:
         model = None if usage.model is None else sendable(str(usage.model))

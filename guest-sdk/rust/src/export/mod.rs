@@ -1,5 +1,7 @@
 //! What `system!` and `judge!` expand to: the bridge from a WIT export to the author's function.
 
+#[cfg(feature = "environment")]
+pub mod environment;
 pub mod judge;
 pub mod system;
 

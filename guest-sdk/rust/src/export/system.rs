@@ -6,7 +6,7 @@ use crate::Error;
 use crate::register::Answer;
 
 pub mod bindings {
-    wit_bindgen::generate!({ path: "../../wit", world: "system", pub_export_macro: true });
+    wit_bindgen::generate!({ path: "../../wit", world: "agent", pub_export_macro: true });
 }
 
 pub use bindings::exports::oloproof::eval::answerer::{Guest, Identity, Request};

@@ -43,3 +43,14 @@ pub fn complete(model: &str, _request: model::Request) -> Result<model::Reply> {
 pub fn send(_request: &http::Request) -> Result<http::Response> {
     Err(Error::failed("outside the sandbox there is no host to send a request"))
 }
+
+pub fn list_tools() -> Vec<model::Tool> {
+    Vec::new()
+}
+
+pub fn call_tool(name: &str, _arguments: &str) -> crate::ToolOutput {
+    crate::ToolOutput {
+        content: format!("Error: outside the sandbox there is no tool `{name}`"),
+        is_error: true,
+    }
+}

@@ -14,7 +14,9 @@ use wasip2::filesystem::types::{Descriptor, DescriptorFlags, ErrorCode, OpenFlag
 pub use http::send;
 pub use model::complete;
 
-use crate::export::system::bindings::oloproof::eval::recorder;
+use crate::ToolOutput;
+use crate::export::system::bindings::oloproof::eval::{recorder, tools};
+use crate::model::Tool;
 use crate::{Artifact, Usage};
 
 /// The most that WASI lets `blocking-write-and-flush` take.
@@ -106,4 +108,18 @@ pub fn record_artifact(artifact: &Artifact) {
         kind: artifact.kind.clone(),
         payload: artifact.payload.to_string(),
     });
+}
+
+pub fn list_tools() -> Vec<Tool> {
+    let tool = |tools::Tool { name, description, parameters }| Tool {
+        name,
+        description,
+        parameters: serde_json::from_str(&parameters).unwrap_or_default(),
+    };
+    tools::list_tools().into_iter().map(tool).collect()
+}
+
+pub fn call_tool(name: &str, arguments: &str) -> ToolOutput {
+    let tools::ToolOutput { content, is_error } = tools::call_tool(name, arguments);
+    ToolOutput { content, is_error }
 }
