@@ -23,5 +23,6 @@ mod stats;
 mod store;
 mod systems;
 mod toolchain;
+mod view;
 
 pub use cli::main;

@@ -9,6 +9,7 @@ use walkdir::WalkDir;
 /// From the top. A module imports only from the rows below its own.
 const LAYERS: &[&[&str]] = &[
     &["cli"],
+    &["view"],
     &["report"],
     &["app"],
     &["engine"],

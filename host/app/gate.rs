@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::summary::Purpose;
 use super::{Conclusion, Summary, Workspace, results};
+use crate::datasets::Selection;
 use crate::decision::{Freshness, RunResults, exit_code};
 use crate::evidence::{BadInput, Manifest};
 use crate::store::{Comparison, Store};
@@ -15,7 +16,8 @@ pub async fn gate(workspace: &Workspace, name: &str) -> Result<(Conclusion, Vec<
     let policy = workspace.require(workspace.policy_for_results(&results)?)?;
     let mut summary = Summary::decided(&store, results, Some(&policy), Purpose::Gate)?;
     // The decision depends only on the stored run, even if the project can no longer be read.
-    let changed = changes(workspace, &summary.results.run.manifest).await.ok();
+    let changed =
+        changes(workspace, &summary.results.run.manifest, Selection::default()).await.ok();
     if let Some(gate) = &mut summary.decision {
         let freshness =
             |parts: &Vec<_>| if parts.is_empty() { Freshness::Current } else { Freshness::Stale };
@@ -64,8 +66,13 @@ pub fn summarize(workspace: &Workspace, store: Store, results: RunResults) -> Re
 }
 
 /// Names the parts of the project that have changed since the run.
-async fn changes(workspace: &Workspace, then: &Manifest) -> Result<Vec<&'static str>> {
-    let project = workspace.open_quietly(&then.system_name)?;
+pub(super) async fn changes(
+    workspace: &Workspace,
+    then: &Manifest,
+    selection: Selection,
+) -> Result<Vec<&'static str>> {
+    let mut project = workspace.open_quietly(&then.system_name)?;
+    project.dataset.selection = selection;
     let plan = project.plan().await?;
     // An unchanged file need not be parsed.
     let has_same_cases = project.dataset.digest()? == then.dataset_digest

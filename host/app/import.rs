@@ -96,6 +96,7 @@ fn plan_for(path: &Path, scores: &Scores) -> EvaluationPlan {
         step_checks: StepChecks::default(),
         is_native: false,
         is_service: false,
+        is_recorded: true,
         has_version: false,
         // Every score is in hand, so stopping early would save nothing.
         may_stop_early: false,

@@ -1,6 +1,6 @@
 //! Gathers what a project and its store know about a judge: labels, verdicts and any retirement.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
@@ -43,6 +43,15 @@ impl JudgeLabels {
 
     pub fn validation(&self) -> Validation {
         Validation::new(&self.answers, &self.verdicts, self.is_retired)
+    }
+
+    /// The digests of the answers that this person has labelled.
+    pub fn labelled_by(&self, by: &str) -> HashSet<Digest> {
+        self.answers
+            .iter()
+            .filter(|answer| answer.labels.iter().any(|label| label.by == by))
+            .map(|answer| answer.digest)
+            .collect()
     }
 
     /// The answers that the judge has given no verdict on or, without `use_cache`, all of them.

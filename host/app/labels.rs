@@ -3,16 +3,18 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use super::Workspace;
-use super::judge_labels::carry_over;
+use super::judge_labels::{JudgeLabels, carry_over};
 use crate::datasets::{LabelFiles, SheetKey, SheetRow, read_sheet};
+use crate::decision::Validation;
 use crate::evidence::{
-    Answer, BadInput, CaseRecord, Criterion, Digest, Execution, Judgment, Layout, Outcome, Run,
+    Answer, BadInput, CaseRecord, Criterion, Digest, Execution, Judgment, Label, Layout, Run,
     shortened, suggest,
 };
+use crate::platform::Ui;
 use crate::store::Store;
 
 /// Draws up to `count` of the answers that the judge of `name` gave a verdict on. With the same
@@ -26,29 +28,95 @@ pub fn sample_answers(
 ) -> Result<Vec<(SheetKey, Answer)>> {
     let (store, run) = workspace.stored_run(run)?;
     let criterion = criterion_to_label(&run, name)?;
-    let (observations, ids) = (store.observations(&run)?, store.case_ids(store.suite_of(&run)?)?);
-    let has_verdict =
-        |case: &usize| matches!(observations.outcome(*case, 0, criterion), Outcome::Value(_));
-    let mut cases: Vec<usize> = (0..ids.len()).filter(has_verdict).collect();
-    let seed = Digest::of_json("sample/v1", &json!(seed));
-    cases.sort_by_cached_key(|&case| Layout::shuffle_key(seed, &ids[case]));
+    let mut cases = shuffled_answers(&store, &run, criterion, seed)?;
     cases.truncate(count as usize);
-    if cases.is_empty() {
-        return Err(BadInput::new(
-            &run.id,
-            "its judge gave no verdict",
-            "fix what stopped it and run again",
-        )
-        .into());
-    }
-
-    let answer = |case: usize| {
-        let key = SheetKey { run_id: run.id.clone(), criterion, position: case as u32 };
+    let answer = |position| {
+        let key = SheetKey { run_id: run.id.clone(), criterion, position };
         let (answer, _) = judged_answer(&store, &run, &key)?.context("the store is damaged")?;
         Ok((key, answer))
     };
     store.add_sheet(&run)?;
     cases.into_iter().map(answer).collect()
+}
+
+/// The positions of the cases on which a criterion has a verdict, in a random order.
+fn shuffled_answers(store: &Store, run: &Run, criterion: usize, seed: u64) -> Result<Vec<u32>> {
+    let (mut cases, seed) =
+        (store.cases_with_verdicts(run, criterion)?, Digest::of_json("sample/v1", &json!(seed)));
+    cases.sort_by_cached_key(|(_, id)| Layout::shuffle_key(seed, id));
+    ensure!(
+        !cases.is_empty(),
+        BadInput::new(&run.id, "its judge gave no verdict", "fix what stopped it and run again")
+    );
+    Ok(cases.into_iter().map(|(position, _)| position).collect())
+}
+
+/// One person's labelling of a run's answers, one at a time, in the order of a sheet.
+pub struct Labelling<'a> {
+    store: &'a Store,
+    run: &'a Run,
+    criterion: usize,
+    by: &'a str,
+}
+
+/// The answer that a person is to label next, and how far validation has got.
+pub struct ToLabel {
+    /// The answer, with its place in the order and its case's position. `None` if there is no more.
+    pub next: Option<(usize, u32, Answer)>,
+    pub validation: Validation,
+}
+
+impl<'a> Labelling<'a> {
+    pub fn new(
+        store: &'a Store,
+        run: &'a Run,
+        criterion: &str,
+        by: &'a str,
+    ) -> Result<Self, BadInput> {
+        Ok(Self { criterion: criterion_to_label(run, criterion)?, store, run, by })
+    }
+
+    /// Finds the first answer from `place` on that this person has not labelled or, with `may_repeat`, the
+    /// answer at that place.
+    pub fn next(&self, place: usize, may_repeat: bool) -> Result<ToLabel> {
+        let labels = JudgeLabels::load(
+            self.store.folder(),
+            Some(self.store),
+            &self.run.manifest.criteria[self.criterion],
+        )?;
+        let (done, validation) = (labels.labelled_by(self.by), labels.validation());
+        for (place, position) in shuffled_answers(self.store, self.run, self.criterion, 0)?
+            .into_iter()
+            .enumerate()
+            .skip(place)
+        {
+            let (answer, _) = self.answer_at(position)?;
+            if may_repeat || !done.contains(&answer.clone().labelled(true, "", "").answer_digest())
+            {
+                return Ok(ToLabel { next: Some((place, position, answer)), validation });
+            }
+        }
+        Ok(ToLabel { next: None, validation })
+    }
+
+    pub fn record(&self, position: u32, passed: bool, note: &str, ui: &dyn Ui) -> Result<()> {
+        ensure!(
+            !self.by.trim().is_empty(),
+            BadInput::new("the label", "it has no name", "say who you are")
+        );
+        let (answer, judgment) = self.answer_at(position)?;
+        let criterion = self.run.manifest.criteria[self.criterion].clone();
+        record_labels(
+            self.store,
+            &[(criterion, answer.labelled(passed, self.by, note), judgment)],
+            ui,
+        )
+    }
+
+    fn answer_at(&self, position: u32) -> Result<(Answer, Judgment)> {
+        let key = SheetKey { run_id: self.run.id.clone(), criterion: self.criterion, position };
+        judged_answer(self.store, self.run, &key)?.context("the run has no such answer")
+    }
 }
 
 fn criterion_to_label(run: &Run, name: &str) -> Result<usize, BadInput> {
@@ -99,24 +167,32 @@ pub fn import_labels(workspace: &Workspace, file: &Path, by: &str) -> Result<Imp
     let (last, ..) = found.last().ok_or_else(|| {
         BadInput::new(file.display(), "no row has a label", "fill `passed` with pass or fail")
     })?;
-    carry_over(&store, std::slice::from_ref(last), &*workspace.ui)?;
-
-    // The store's lock also keeps two commands from writing the files at once.
-    let (batch, mut by_criterion) = (store.batch()?, BTreeMap::<&str, Vec<_>>::new());
-    for (criterion, label, judgment) in &found {
-        batch.set_label_verdict(criterion.digest, label.answer_digest(), judgment)?;
-        by_criterion.entry(&criterion.name).or_default().push(label.clone());
-    }
-    for (criterion, new) in by_criterion {
-        LabelFiles(&store.folder().root).update(criterion, |old| [old, new].concat())?;
-    }
-    batch.commit()?;
+    record_labels(&store, &found, &*workspace.ui)?;
     Ok(ImportedLabels {
         labels: labelled.len() as u64,
         blank: rows.iter().filter(|row| row.passed.is_none()).count() as u64,
         file: LabelFiles::name_of(&last.name),
         criterion: last.name.clone(),
     })
+}
+
+/// Adds labels to the project's files, and stores the judge's verdict on each.
+fn record_labels(
+    store: &Store,
+    labels: &[(Criterion, Label, Judgment)],
+    ui: &dyn Ui,
+) -> Result<()> {
+    carry_over(store, &Vec::from_iter(labels.last().map(|(criterion, ..)| criterion.clone())), ui)?;
+    // The store's lock also keeps two commands from writing the files at once.
+    let (batch, mut by_criterion) = (store.batch()?, BTreeMap::<&str, Vec<_>>::new());
+    for (criterion, label, judgment) in labels {
+        batch.set_label_verdict(criterion.digest, label.answer_digest(), judgment)?;
+        by_criterion.entry(&criterion.name).or_default().push(label.clone());
+    }
+    for (criterion, new) in by_criterion {
+        LabelFiles(&store.folder().root).update(criterion, |old| [old, new].concat())?;
+    }
+    batch.commit()
 }
 
 /// Returns the first replicate's answer to the case of `key`, with its judgment.

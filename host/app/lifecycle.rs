@@ -9,7 +9,7 @@ use super::judge_labels::{labels_to_judge, validations};
 use super::suite::StoredSuite;
 use super::summary::Purpose;
 use super::{Summary, results};
-use crate::decision::{Policy, why_every_case_runs};
+use crate::decision::{Figure, Policy, why_every_case_runs};
 use crate::engine::{EvaluationPlan, Job, LabelCheck, LiveEarlyStopping, Schedule, Slots, Sources};
 use crate::evidence::{
     Digest, Event, Manifest, MetricKind, MetricSpec, Run, RunStatus, Source, Spent, Stopped, Suite,
@@ -96,7 +96,8 @@ impl<'a> ActiveRun<'a> {
         role: Option<RunRole>,
         sources: &Sources,
     ) -> Result<Totals> {
-        let stop = ui.catch_interrupts();
+        // A part, so that what stops this run does not stop a later one of the same command.
+        let stop = ui.catch_interrupts().part();
         self.plan.meter.begin_run(self.has_usage_rule());
         if let Err(error) = self.judge_labels(ui, &stop, sources.use_cache).await {
             stop.request(StopCause::Error(store::explain(&error)));
@@ -185,7 +186,7 @@ impl<'a> ActiveRun<'a> {
 
     /// Ends a run that is only to be compared with. It fails if the run was stopped.
     pub fn finish_as_baseline(mut self) -> Result<Run> {
-        self.store.finish_run(&self.run, None)?;
+        self.store.finish_run(&self.run, None, None)?;
         if let Some(cause) = &self.run.stop_cause {
             return Err(Stopped(format!("in the baseline's run: {cause}")).into());
         }
@@ -199,7 +200,11 @@ impl<'a> ActiveRun<'a> {
         let mut summary = Summary::new(self.store, results, self.policy)?;
         gate.map_or(Ok(()), |policy| summary.decide(self.store, policy, Purpose::Gate))?;
         let (run, decision) = (&summary.results.run, summary.decision.as_ref().map(|it| json!(it)));
-        self.store.finish_run(run, decision.as_ref())?;
+        self.store.finish_run(
+            run,
+            decision.as_ref(),
+            Some(&json!(Figure::all(&summary.figures.metrics))),
+        )?;
 
         if run.status.is_complete() {
             self.observer.event(&Event::RunPhaseChanged { status: RunStatus::Analyzing });
@@ -269,6 +274,7 @@ pub fn manifest(
         rejudges: None,
         is_entrant: plan.is_entrant,
         is_raced: false,
+        is_recorded: plan.is_recorded,
         component: plan.component.clone(),
         lower_is_better: plan.lower_is_better.clone(),
         step_checks: plan.step_checks.clone(),

@@ -13,7 +13,7 @@ use crate::engine::EvaluationPlan;
 use crate::evidence::{BadInput, Case, Digest, Run, Shard, Spent};
 use crate::store::{Folder, Store};
 
-/// The newest run of a shard's store.
+/// The system's newest run in a shard's store.
 struct Part {
     folder: Folder,
     run: Run,
@@ -31,8 +31,8 @@ pub async fn merge(
     let policy = workspace.policy_for_project(&file.config)?;
     let baseline = workspace.baseline(baseline)?;
     let folder = workspace.folder()?;
-    let parts =
-        if folders.is_empty() { find_parts(&[folder.shards()]) } else { find_parts(folders) }?;
+    let usual = [folder.shards()];
+    let parts = find_parts(if folders.is_empty() { &usual } else { folders }, &file.system.name)?;
     let project = workspace.open(file)?;
     let plan = project.plan().await?;
     let prepared = PreparedRun::new(project, &plan, &folder, &*workspace.ui)?;
@@ -58,7 +58,7 @@ pub async fn merge(
 
 /// Finds the shards in or under `paths`, by index. It fails unless there is at least one, no index
 /// is repeated, and all have the same shard count.
-fn find_parts(paths: &[PathBuf]) -> Result<BTreeMap<u64, Part>> {
+fn find_parts(paths: &[PathBuf], system: &str) -> Result<BTreeMap<u64, Part>> {
     let no_shards = |path: &Path, problem: String| {
         BadInput::new(
             path.display(),
@@ -77,7 +77,11 @@ fn find_parts(paths: &[PathBuf]) -> Result<BTreeMap<u64, Part>> {
                 let fix = "copy that shard again, to a folder that you can write to, or remove it and run it again";
                 BadInput::new(folder.database().display(), error.root_cause(), fix)
             })?;
-            let newest = runs.into_iter().find_map(|run| Some((run.manifest.shard?, run)));
+            // A store may hold shards of several systems. Another's is found only to be refused by name.
+            let newest = runs
+                .into_iter()
+                .filter_map(|run| Some((run.manifest.shard?, run)))
+                .min_by_key(|(_, run)| run.manifest.system_name != system);
             let Some(((shard, whole_suite), run)) = newest else { continue };
             let part = Part { folder, run, shard, whole_suite };
             let clashes = |other: &&Part| other.shard.count != shard.count || other.shard == shard;

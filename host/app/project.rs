@@ -53,7 +53,7 @@ impl ProjectFile {
 
     fn with_paths(self, paths: Paths, setup: Setup) -> Project {
         let Self { config, dataset, system, evaluators } = self;
-        let dataset = Dataset::new(paths.dataset.clone(), &dataset);
+        let dataset = Dataset::new(paths.dataset.clone(), &dataset, config.regressions_file());
         Project {
             config,
             dataset,
@@ -79,7 +79,7 @@ pub struct Project {
     environment: OnceCell<Arc<Program>>,
     /// The project's plans share `meter` and `rate_limits`, so that a command has one budget and
     /// one set of rate limits.
-    meter: OnceLock<Arc<Meter>>,
+    pub(super) meter: OnceLock<Arc<Meter>>,
     rate_limits: Arc<RateLimits>,
 }
 
@@ -141,6 +141,7 @@ impl Project {
             is_native: owner.config.is_native(),
             is_service,
             step_checks: self.step_checks(definition.is_run_by_host),
+            is_recorded: !definition.is_live,
             has_version: version.is_some(),
             may_stop_early: true,
             lower_is_better: self.lower_is_better(),

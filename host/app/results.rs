@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 
 use super::judge_labels;
-use crate::decision::{Baseline, Measure, Metric, RunResults};
+use crate::decision::{Baseline, Figure, Measure, RunResults};
 use crate::evidence::{BadInput, Manifest, Run, count_of, shortened, suggest};
 use crate::store::{Comparison, Store, SuiteId};
 
@@ -148,42 +148,48 @@ pub(super) fn positions_in(
     Ok(store.case_ids(suite)?.iter().map(|id| theirs[id]).collect())
 }
 
-/// Returns the project's last `most` complete runs of the whole suite, up to this one, oldest
-/// first. Each comes with its metrics for the measures that are defined as in `results`.
-pub fn history(
+/// The figures of a run's metrics, without slices.
+pub fn figures_of(store: &Store, run: &Run) -> Result<Vec<Figure>> {
+    if let Some(stored) = store.figures(run)? {
+        return Ok(stored);
+    }
+    let mut run = run.clone();
+    // Neither changes a figure, and each costs a pass over the cases.
+    (run.manifest.analysis.slices, run.manifest.shuffle_seed) = Default::default();
+    Ok(Figure::all(&load(store, run, None, &[], true)?.figures(None).metrics))
+}
+
+/// Returns the last `most` complete runs of the whole suite among `runs`, up to `now`, oldest first. Each
+/// comes with its figures for the measures that are defined as in `now`.
+pub fn history<'a>(
     store: &Store,
-    results: &RunResults,
+    runs: impl Iterator<Item = &'a Run>,
+    now: &Run,
     most: usize,
-) -> Result<Vec<(Run, Vec<Metric>)>> {
-    let now = &results.run;
-    let counts = |run: &Run| {
+) -> Result<Vec<(&'a Run, Vec<Figure>)>> {
+    let counts = |run: &&Run| {
         run.number <= now.number
             && run.manifest.project == now.manifest.project
             && !run.manifest.is_subset
             && run.status.is_complete()
     };
-    let figures = |mut run: Run| {
+    let ours = narrowed(&now.manifest, &[])?;
+    let figures = |run: &'a Run| {
         let has_same_replicates =
             run.manifest.analysis.replicates == now.manifest.analysis.replicates;
-        run.manifest.analysis.slices.clear();
-        let mut then = load(store, run, None, &[], true)?;
-        then.measures.retain(|old| {
-            (results.measures.iter())
-                .any(|new| new.name == old.name && new.matches(old, has_same_replicates))
+        let mut theirs = narrowed(&run.manifest, &[])?;
+        theirs.retain(|old| {
+            ours.iter().any(|new| new.name == old.name && new.matches(old, has_same_replicates))
         });
-        let metrics = then.figures(None).metrics;
-        Ok((then.run, metrics))
+        let mut figures = if theirs.is_empty() { Vec::new() } else { figures_of(store, run)? };
+        figures.retain(|figure| theirs.iter().any(|measure| measure.name == figure.metric));
+        Ok((run, figures))
     };
-    let runs: Vec<Run> = store.runs()?.into_iter().filter(counts).take(most).collect();
-    runs.into_iter().rev().map(figures).collect()
+    Vec::from_iter(runs.filter(counts).take(most)).into_iter().rev().map(figures).collect()
 }
 
 /// A run's first criterion, with its estimate and its number of missing cases.
-pub fn main_score(store: &Store, mut run: Run) -> Result<(Measure, Option<f64>, u64)> {
-    let Manifest { criteria, analysis, shuffle_seed, .. } = &mut run.manifest;
-    // None of these changes the estimate, and each costs a pass over the cases.
-    (analysis.slices, analysis.metrics, *shuffle_seed) = Default::default();
-    let measure = Measure::all(criteria, analysis).swap_remove(0);
-    let (estimate, missing) = measure.estimate(&store.observations(&run)?);
-    Ok((measure, estimate, missing))
+pub fn main_score(store: &Store, run: &Run) -> Result<(Measure, Option<f64>, u64)> {
+    let Figure { estimate, n_missing, .. } = figures_of(store, run)?.swap_remove(0);
+    Ok((narrowed(&run.manifest, &[])?.swap_remove(0), estimate, n_missing))
 }

@@ -1,6 +1,7 @@
 //! Runs a project's system over its dataset.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
 
@@ -10,6 +11,7 @@ use super::lifecycle::{ActiveRun, manifest};
 use super::project::Project;
 use super::suite::PreparedRun;
 use super::{Conclusion, ProjectFile, Workspace};
+use crate::calls::Meter;
 use crate::datasets::Selection;
 use crate::decision::Policy;
 use crate::engine::{Answers, EvaluationPlan, Sources, StoredAnswers};
@@ -32,6 +34,8 @@ pub struct RunOptions {
     pub resume: bool,
     /// A stored run whose answers are judged, in place of calling the system.
     pub rejudge: Option<String>,
+    /// For `--watch`, whose runs decide nothing: the meter that they share.
+    pub watched_by: Option<Arc<Meter>>,
 }
 
 impl RunOptions {
@@ -86,11 +90,14 @@ impl Inputs {
 
         fit_to_machine(&mut file.config, &*workspace.ui)?;
         selection.shard.map_or(Ok(()), |shard| file.config.budget.require_share_for(shard))?;
-        let policy = workspace.policy_for_project(&file.config)?.filter(|_| !selection.is_a_part());
+        let policy = workspace
+            .policy_for_project(&file.config)?
+            .filter(|_| !selection.is_a_part() && options.watched_by.is_none());
         let baseline = workspace.baseline(baseline.as_deref())?;
         let folder = workspace.folder()?.of_shard(selection.shard)?;
         let mut project = workspace.open(file)?;
         project.dataset.selection = selection.clone();
+        project.meter = options.watched_by.clone().map(Into::into).unwrap_or_default();
         Ok(Self { plan: project.plan().await?, project, folder, policy, baseline })
     }
 }

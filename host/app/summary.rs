@@ -20,6 +20,8 @@ pub struct Summary {
     pub waiting_rules: Vec<String>,
     /// When the oldest answer that the run reused was made, if the system is a service.
     pub oldest_reused_answer: Option<Timestamp>,
+    /// Whether `run --watch` made it.
+    pub is_watched: bool,
 }
 
 /// Why a policy is applied.
@@ -46,6 +48,7 @@ impl Summary {
         Ok(Self {
             figures: results.figures(policy),
             decision: None,
+            is_watched: false,
             oldest_reused_answer: match results.run.manifest.is_service {
                 true => store.oldest_reused_answer(&results.run)?,
                 false => None,
@@ -136,7 +139,7 @@ impl Summary {
     }
 
     pub fn why_nothing_was_decided(&self) -> String {
-        let why = match self.waiting_note() {
+        let why = match self.waiting_note() { _ if self.is_watched => "`--watch` only explores. Run without it to decide.".into(),
             _ if let Some((shard, _)) = self.results.run.manifest.shard => format!("this is shard {shard}. `oloproof merge` joins the shards and decides."),
             _ if self.results.is_subset() => "this is only a part of the suite. Run all of it to decide.".into(),
             Some(note) => format!("no rule is about one run. {note}"),

@@ -6,7 +6,7 @@ use clap::Args;
 use super::shared::{Common, RUN_OR_COMPARISON_HELP};
 use crate::app::Summary;
 use crate::decision::{RunResults, exit_code};
-use crate::evidence::{BadInput, Run, count_of};
+use crate::evidence::{Run, count_of};
 use crate::report::confusion::Confusion;
 use crate::report::{Channel, cases, json_line};
 use crate::store::Store;
@@ -85,16 +85,6 @@ fn show_failures(store: &Store, run: &Run, limit: Option<u64>, json: bool) -> Re
 
 fn show_case(store: &Store, run: &Run, id: &str, json: bool) -> Result<()> {
     let replicates = store.find_case(run, id)?;
-    if replicates.is_empty() {
-        let fix =
-            "give an `id` of its dataset; rows that are mapped without one are numbered from 1";
-        return Err(BadInput::new(
-            format!("case `{id}`"),
-            format!("{} has no such case", run.id),
-            fix,
-        )
-        .into());
-    }
     let criteria = &run.manifest.criteria;
     replicates.iter().try_for_each(|record| {
         Channel::Stdout.print(&match json {

@@ -1,6 +1,7 @@
 //! The commands, one file each. They wire the other modules together.
 
 mod build;
+mod cases;
 mod check;
 mod clean;
 mod compare;
@@ -26,6 +27,7 @@ mod schema;
 mod scores;
 mod shared;
 mod terminal;
+mod view;
 
 use std::process::ExitCode;
 
@@ -84,12 +86,18 @@ enum Command {
     /// Show a stored run, its failures or one of its cases
     #[command(after_help = examples(&["inspect latest --failures", "inspect latest --case t-04"]))]
     Inspect(inspect::Arguments),
+    /// Read runs and cases, and label answers, in your browser
+    #[command(after_help = examples(&["view", "view --no-open --port 8800"]))]
+    View(view::Arguments),
     /// Write a run or a comparison as one offline page
     #[command(after_help = examples(&["report latest --html report.html --include-content"]))]
     Report(report::Arguments),
     /// Write a run's cases and results as JSON or CSV
     #[command(after_help = examples(&["export latest --output bundle", "export latest --csv results.csv"]))]
     Export(export::Arguments),
+    /// Turn cases that went wrong into regression cases
+    #[command(subcommand, after_help = examples(&["cases add latest --case t-04 --expected billing"]))]
+    Cases(cases::Action),
     /// Have people label a run's answers, to check a judge against
     #[command(subcommand, after_help = examples(&["labels export latest --criterion helpful", "labels import labels.csv --by NAME"]))]
     Labels(labels::Action),
@@ -159,6 +167,10 @@ impl Command {
             Self::Report(arguments) => (report::execute(&arguments), arguments.common.json),
             Self::Export(arguments) => (export::execute(&arguments), arguments.common.json),
             Self::Clean(arguments) => (clean::execute(&arguments), arguments.common.json),
+            Self::View(arguments) => (view::execute(&arguments), arguments.common.json),
+            Self::Cases(cases::Action::Add(arguments)) => {
+                (cases::execute(&arguments), arguments.common.json)
+            }
             Self::Schema(arguments) => (schema::execute(&arguments), false),
             Self::Completions { shell } => (completions(shell), false),
             Self::Labels(action) => (action.execute(), action.common().json),

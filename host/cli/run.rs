@@ -7,13 +7,14 @@ use anyhow::Result;
 use clap::Args;
 
 use super::block_on;
+use super::failure;
 use super::outputs::OutputChoice;
 use super::shared::{Common, MetricChoice, PolicyChoice, SystemChoice, Trust};
 use super::terminal::Terminal;
-use crate::app::{self, RunOptions, Workspace};
+use crate::app::{self, FinishedRun, RunOptions, Watch, Workspace};
 use crate::datasets::Selection;
 use crate::decision::exit_code;
-use crate::evidence::BadInput;
+use crate::evidence::{BadInput, RunStatus};
 use crate::report::run::notes_after;
 use crate::report::{Channel, json_line};
 
@@ -48,6 +49,9 @@ pub struct Arguments {
     /// Say what the run would call and cost, and call nothing
     #[arg(long)]
     estimate: bool,
+    /// Run again whenever the project changes, and compare with the run before. It decides nothing
+    #[arg(long, conflicts_with_all = ["baseline", "baseline_config", "rejudge", "estimate", "shard", "resume", "policy", "junit", "summary"])]
+    watch: bool,
     /// With several systems, stop calling each once another is shown to be better
     #[arg(long, conflicts_with = "estimate")]
     race: bool,
@@ -77,6 +81,7 @@ async fn run(arguments: &Arguments) -> Result<u8> {
         fresh_service: arguments.fresh_service,
         resume: arguments.resume,
         rejudge: arguments.rejudge.clone(),
+        watched_by: None,
     };
     let mut files = workspace.project_files()?;
     let is_ranking = workspace.is_ranking(&files);
@@ -105,11 +110,34 @@ async fn run(arguments: &Arguments) -> Result<u8> {
                 .await?;
         return outputs.print_ranking(&store, &ranking, common.json, Some(channel));
     }
-    let finished = app::run(&workspace, files.swap_remove(0), &options).await?;
-    let summary = &finished.conclusion.summary;
-    let notes = notes_after(&finished, &common.config_flag());
-    channel.print(&(summary.text(channel.width()) + &notes))?;
-    outputs.write(&finished.conclusion, outputs.exit_code(summary))
+    let show = |finished: &FinishedRun| {
+        let summary = &finished.conclusion.summary;
+        channel.print(
+            &(summary.text(channel.width()) + &notes_after(finished, &common.config_flag())),
+        )?;
+        outputs.write(&finished.conclusion, outputs.exit_code(summary))
+    };
+    if !arguments.watch {
+        return show(&app::run(&workspace, files.swap_remove(0), &options).await?);
+    }
+
+    let (mut watch, stop) =
+        (Watch::new(&workspace, &files[0], options), workspace.ui.catch_interrupts());
+    loop {
+        match watch.run().await {
+            Ok(finished) => {
+                show(&finished)?;
+                // By a signal, or for want of budget.
+                if finished.conclusion.summary.results.run.status == RunStatus::Cancelled {
+                    return Ok(exit_code::INCOMPLETE);
+                }
+            }
+            Err(error) if error.is::<BadInput>() => drop(failure::report(&error, common.json)),
+            Err(error) => return Err(error),
+        }
+        Channel::Stderr.print("Watching for changes. Press Ctrl-C to stop.\n")?;
+        tokio::select! { biased; () = stop.is_requested() => return Ok(exit_code::INCOMPLETE), () = watch.changed() => {} }
+    }
 }
 
 impl Arguments {
@@ -119,6 +147,7 @@ impl Arguments {
             ("--baseline", self.baseline.is_some()),
             ("--baseline-config", self.baseline_config.is_some()),
             ("--rejudge", self.rejudge.is_some()),
+            ("--watch", self.watch),
             ("--shard", self.selection.shard.is_some()),
         ];
         let for_several = [

@@ -30,7 +30,7 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
         let alias = if age == 0 { "latest".into() } else { format!("latest~{age}") };
         let run = store.run(id)?;
         let decision: Option<GateDecision> = store.decision(&run)?;
-        let score @ (measure, estimate, missing) = &results::main_score(&store, run.clone())?;
+        let score @ (measure, estimate, missing) = &results::main_score(&store, &run)?;
         Channel::Stdout.print(&match json {
             true => json_line(&json!({
                 "alias": alias,

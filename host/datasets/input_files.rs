@@ -13,8 +13,8 @@ use crate::platform::{input_files, user_dirs};
 const LARGEST_MIB: u64 = 32;
 
 /// Copies each file that `value` names, and puts its digest into `value`. Returns whether there is
-/// any. `line` is that of the row.
-pub fn take_in(dataset: &Dataset, line: u64, value: &mut Value) -> Result<bool> {
+/// any. The row is on `line` of `file`.
+pub fn take_in(dataset: &Dataset, file: &Dataset, line: u64, value: &mut Value) -> Result<bool> {
     // A table's cell holds the object as text.
     if let Some(text) =
         value.as_str().filter(|text| text.starts_with('{') && text.contains(FILE_KEY))
@@ -22,11 +22,11 @@ pub fn take_in(dataset: &Dataset, line: u64, value: &mut Value) -> Result<bool> 
     {
         *value = object;
     }
-    let inside = |any: bool, value| Ok(take_in(dataset, line, value)? || any);
+    let inside = |any: bool, value| Ok(take_in(dataset, file, line, value)? || any);
     match value {
         Value::Array(items) => items.iter_mut().try_fold(false, inside),
         Value::Object(members) if let Some(Value::String(written)) = members.get(FILE_KEY) => {
-            if let Value::Object(described) = copy(dataset, line, written)? {
+            if let Value::Object(described) = copy(dataset, file, line, written)? {
                 members.extend(described);
             }
             Ok(true)
@@ -36,9 +36,9 @@ pub fn take_in(dataset: &Dataset, line: u64, value: &mut Value) -> Result<bool> 
     }
 }
 
-fn copy(dataset: &Dataset, line: u64, written: &str) -> Result<Value> {
+fn copy(dataset: &Dataset, file: &Dataset, line: u64, written: &str) -> Result<Value> {
     let refuse = |problem: String, fix| {
-        dataset.error(line, format!("the file `{}` {problem}", shortened(written, 200)), fix)
+        file.error(line, format!("the file `{}` {problem}", shortened(written, 200)), fix)
     };
     let folder = dataset.path.parent().unwrap_or(Path::new(""));
     let real = (folder.join(written).real_path()).map_err(|error| {

@@ -10,6 +10,7 @@ mod label_files;
 mod label_sheet;
 mod mapping;
 mod parquet;
+mod regressions;
 mod repeated_keys;
 mod scores;
 mod selection;
@@ -30,12 +31,14 @@ use serde_json::{Map, Value, json};
 use crate::evidence::{BadInput, Case, Digest, Suite, SuiteBuilder};
 use crate::files::{NamedPath, decoded, digest_of_file};
 use mapping::Mapping;
+use regressions::Regressions;
 
 pub use case::identifier;
 pub use label_files::LabelFiles;
 pub use label_sheet::{SheetKey, SheetRow, read_sheet};
 pub use mapping::DatasetConfig;
 
+pub use regressions::add_regression;
 pub use scores::Scores;
 pub use selection::Selection;
 
@@ -51,6 +54,15 @@ pub struct Row {
     pub fields: Map<String, Value>,
 }
 
+/// A case, with the file and the line that it was read from.
+struct Found<'a> {
+    file: &'a Dataset,
+    line: u64,
+    case: Case,
+    /// Whether its row gave an id.
+    is_named: bool,
+}
+
 type Rows<'a> = Box<dyn Iterator<Item = Result<Row, BadInput>> + 'a>;
 
 /// A dataset file, with its column mapping and the selection of its cases.
@@ -62,6 +74,8 @@ pub struct Dataset {
     sheet: Option<String>,
     /// Which of `turns`, `user` and `initial_state` the project uses.
     episode_keys: Vec<&'static str>,
+    /// Where its regression cases are, if it has any.
+    regressions: Option<PathBuf>,
     pub selection: Selection,
     /// Whether reading it has found a case that names a file.
     names_files: AtomicBool,
@@ -75,8 +89,9 @@ pub struct DatasetScan {
 }
 
 impl Dataset {
-    pub fn new(path: PathBuf, config: &DatasetConfig) -> Self {
+    pub fn new(path: PathBuf, config: &DatasetConfig, regressions: PathBuf) -> Self {
         Self {
+            regressions: Some(regressions),
             mapping: config.mapping.clone(),
             sheet: config.sheet.clone(),
             episode_keys: config.episode_keys.clone(),
@@ -91,6 +106,7 @@ impl Dataset {
             mapping: None,
             sheet: None,
             episode_keys: Vec::new(),
+            regressions: None,
             names_files: false.into(),
             selection: Selection::default(),
         }
@@ -113,11 +129,14 @@ impl Dataset {
             .sheet
             .as_ref()
             .map_or(json!(self.named.written), |sheet| json!([self.named.written, sheet]));
-        let identity = json!([name, contents, mapping, self.selection.identity()]);
+        let mut identity = vec![name, json!(contents), json!(mapping), self.selection.identity()];
+        if let Some(file) = self.regression_file()? {
+            identity.push(json!(file.digest()?));
+        }
         // The files that its cases name may change too, so that must never match one that is unread.
         let domain =
             if self.names_files.load(Relaxed) { "dataset-with-files/v1" } else { "dataset/v2" };
-        Ok(Digest::of_json(domain, &identity))
+        Ok(Digest::of_json(domain, &identity.into()))
     }
 
     /// The id of every case, selected or not, with the fingerprint of its input.
@@ -136,8 +155,54 @@ impl Dataset {
             mapping: self.mapping.clone(),
             sheet: self.sheet.clone(),
             episode_keys: self.episode_keys.clone(),
+            regressions: self.regressions.clone(),
             ..Self::unmapped(self.path.clone(), self.named.clone())
         }
+    }
+
+    fn regression_file(&self) -> Result<Option<Self>, BadInput> {
+        self.regressions.as_deref().map_or(Ok(None), regressions::open)
+    }
+
+    /// Makes a case of one row of `file`, which is this dataset or its regression cases.
+    fn case_of<'a>(&self, file: &'a Self, Row { line, mut fields }: Row) -> Result<Found<'a>> {
+        for (_, value) in
+            fields.iter_mut().filter(|(key, _)| matches!(key.as_str(), "input" | "expected"))
+        {
+            self.names_files.fetch_or(input_files::take_in(self, file, line, value)?, Relaxed);
+        }
+        let (case, is_named) = case::from_fields(fields, &self.episode_keys)
+            .map_err(|(problem, fix)| file.error(line, problem, fix))?;
+        Ok(Found { file, line, case, is_named })
+    }
+
+    /// Each case of the dataset, and then the regression cases that are not among those.
+    fn cases<'a>(
+        &'a self,
+        regression_file: Option<&'a Self>,
+    ) -> Result<impl Iterator<Item = Result<Found<'a>>>> {
+        let mut regressions = regression_file
+            .map(|file| Regressions::read(self, file))
+            .transpose()?
+            .unwrap_or_default();
+        let mut rows = (1..).zip(self.rows()?).fuse();
+        Ok(std::iter::from_fn(move || {
+            let Some((number, row)) = rows.next() else {
+                return regressions.next_unclaimed().map(Ok);
+            };
+            let read = || {
+                let Row { line, mut fields } = row?;
+                if let Some(mapping) = &self.mapping {
+                    fields = mapping
+                        .apply(&fields, number)
+                        .map_err(|(problem, fix)| self.error(line, problem, fix))?;
+                }
+                let mut found = self.case_of(self, Row { line, fields })?;
+                regressions.apply(&mut found)?;
+                Ok(found)
+            };
+            Some(read())
+        }))
     }
 
     /// Checks every row, and hands each selected case to `visit` in the file's order.
@@ -145,18 +210,9 @@ impl Dataset {
         let mut suite = SuiteBuilder::new();
         let (mut unnamed, mut taken, mut unseen_ids) = (0, 0, self.selection.ids.clone());
         let mut first_structure = None;
-        for (number, row) in (1..).zip(self.rows()?) {
-            let Row { line, mut fields } = row?;
-            let here = |(problem, fix): case::Flaw| self.error(line, problem, fix);
-            if let Some(mapping) = &self.mapping {
-                fields = mapping.apply(&fields, number).map_err(here)?;
-            }
-            for (_, value) in
-                fields.iter_mut().filter(|(key, _)| matches!(key.as_str(), "input" | "expected"))
-            {
-                self.names_files.fetch_or(input_files::take_in(self, line, value)?, Relaxed);
-            }
-            let (case, is_named) = case::from_fields(fields, &self.episode_keys).map_err(here)?;
+        let regression_file = self.regression_file()?;
+        for found in self.cases(regression_file.as_ref())? {
+            let Found { file, line, case, is_named } = found?;
             unseen_ids.retain(|id| *id != case.id);
             if !self.selection.takes(&case, taken) {
                 continue;
@@ -169,7 +225,7 @@ impl Dataset {
             if structure != first {
                 let key = if structure.0 == first.0 { "time_order" } else { "group_id" };
                 let problem = format!("`{key}` is on some rows and not on others");
-                return Err(self.error(line, problem, "put it on every row or on none").into());
+                return Err(file.error(line, problem, "put it on every row or on none").into());
             }
             suite.add(&case, line).map_err(|earlier| match is_named {
                 true => self.error(

@@ -50,6 +50,10 @@ impl Feasibility {
             || (suite.is_grouped && matches!(measure.shape, Shape::Quantile(..)));
         reach.words = if rule.requires_manual_review || (has_no_interval && !is_count) {
             "MANUAL_REVIEW, whatever the results".into()
+        } else if let Requirement::MaxFailures(most) = rule.requirement
+            && rule.scope != GLOBAL
+        {
+            format!("PASS if at most {most} of the cases in its slice fail or are missing")
         } else if is_count || (is_plain_rate && !suite.is_grouped) {
             (reach.pass, reach.fail) = deciding_counts(rule.requirement, cases, confidence);
             let side = |state: &str, counts: Option<[u64; 2]>| match counts {

@@ -203,7 +203,7 @@ impl Measure {
 
     /// The value of one replicate. With several criteria, any failure makes it a failure, and a
     /// criterion that excludes the case is ignored.
-    fn of_replicate(
+    pub fn of_replicate(
         &self,
         observations: &Observations,
         case: usize,

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::measure::{CaseValue, Measure, Shape};
 use super::{Corrected, DifferenceMethod, Evidence, Unit};
-use crate::evidence::Observations;
+use crate::evidence::{GLOBAL, Observations};
 use crate::stats::{Interval, JudgeErrors, Pairs, Ranked, SampleBuilder, Span};
 
 /// A metric's estimate, interval and case counts, for one run or for the difference of two.
@@ -301,4 +301,29 @@ impl MetricBuilder<'_> {
 
 fn percentile(quantile: f64) -> String {
     format!("p{}", (quantile * 1e10).round() / 1e8)
+}
+
+/// What a list of runs, or a history, shows of one metric.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Figure {
+    pub metric: String,
+    pub estimate: Option<f64>,
+    pub interval: Option<Interval>,
+    pub n_missing: u64,
+    /// The counts of its cases, in words.
+    pub denominator: String,
+}
+
+impl Figure {
+    /// The figures of the whole run among `metrics`.
+    pub fn all(metrics: &[Metric]) -> Vec<Self> {
+        let figure = |it: &Metric| Self {
+            metric: it.metric.clone(),
+            estimate: it.estimate,
+            interval: it.interval,
+            n_missing: it.n_missing,
+            denominator: it.display.denominator.clone(),
+        };
+        metrics.iter().filter(|metric| metric.scope == GLOBAL).map(figure).collect()
+    }
 }

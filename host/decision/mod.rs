@@ -30,6 +30,7 @@ pub use evidence::Evidence;
 pub use feasibility::Feasibility;
 pub use gate::{Freshness, GateDecision, exit_code, gate};
 pub use measure::{CaseValue, Measure, Shape};
+pub use metric::Figure;
 pub use metric::Metric;
 pub use plan::{CallCosts, Plan, Projection, SizedRule, plan};
 pub use policy::{Action, DifferenceMethod, EarlyStoppingMode, Policy, Rule, State};

@@ -136,7 +136,7 @@ pub fn all(rule: &Rule, metric: &Metric, results: &RunResults, policy: &Policy) 
             Obstacle::TooFewGroups,
         ),
         (
-            rule.scope != crate::evidence::GLOBAL && metric.n_eligible < support,
+            needs_interval && rule.scope != crate::evidence::GLOBAL && metric.n_eligible < support,
             Obstacle::TooSmallSlice,
         ),
     ]));

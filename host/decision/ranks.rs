@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use super::{CaseValue, Measure};
-use crate::evidence::Observations;
 use crate::stats::{Sample, SampleBuilder, Span, holm};
 
 /// The metric that systems are ranked by.
@@ -32,21 +31,6 @@ impl Yardstick {
         // Sorted, so that the order of the cases changes no sum, and equal systems tie.
         ends.sort_unstable_by(f64::total_cmp);
         (!ends.is_empty()).then(|| ends.iter().sum::<f64>() / ends.len() as f64)
-    }
-}
-
-impl Measure {
-    /// The mean of the observed cases, and the number of missing ones.
-    pub fn estimate(&self, observations: &Observations) -> (Option<f64>, u64) {
-        let (mut sum, mut observed, mut missing) = (0.0, 0_u32, 0);
-        for case in 0..observations.cases {
-            match self.read(observations, case) {
-                CaseValue::Observed(value) => (sum, observed) = (sum + value, observed + 1),
-                CaseValue::Missing(_) => missing += 1,
-                CaseValue::Excluded(_) => {}
-            }
-        }
-        ((observed > 0).then(|| sum / f64::from(observed)), missing)
     }
 }
 

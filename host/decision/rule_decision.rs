@@ -7,7 +7,7 @@ use serde_json::json;
 use super::outlook::Outlook;
 use super::rule_result::RuleResult;
 use super::{Action, Policy, Requirement, RunResults, Side, State};
-use crate::evidence::{Digest, Look, count_of};
+use crate::evidence::{Digest, GLOBAL, Look, count_of};
 use crate::stats::{Interval, error_per_side, percent};
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -88,7 +88,9 @@ impl RuleDecision {
             rule_id: rule.id.clone(),
             kind: rule.requirement.kind().into(),
             metric: rule.metric.clone(),
-            scope: max_failures.map_or(rule.scope.clone(), |_| format!("observed_suite:{suite}")),
+            scope: max_failures
+                .filter(|_| rule.scope == GLOBAL)
+                .map_or(rule.scope.clone(), |_| format!("observed_suite:{suite}")),
             state,
             words: match state {
                 State::Pass => "shown to hold".into(),

@@ -117,15 +117,22 @@ impl RunResults {
         let judges: Vec<_> =
             self.measures.iter().map(|measure| self.errors_of(measure, level)).collect();
         let mut figures = MetricSet::default();
+        let scopes = |is_comparison: bool| {
+            let rules = policy.iter().flat_map(|policy| &policy.rules);
+            Vec::from_iter(
+                rules
+                    .filter(|rule| rule.requirement.is_comparison() == is_comparison)
+                    .map(|rule| &*rule.scope),
+            )
+        };
         if self.decides_run {
-            figures.metrics = self.all_metrics(None, confidence, &judges, &[]);
+            figures.metrics = self.all_metrics(None, confidence, &judges, &scopes(false));
             mark_slices(&mut figures.metrics);
         }
         if self.baseline.is_some() {
             let method = policy.map(|policy| policy.difference_method).unwrap_or_default();
-            let scopes: Vec<&str> =
-                policy.iter().flat_map(|policy| &policy.rules).map(|rule| &*rule.scope).collect();
-            figures.differences = self.all_metrics(Some(method), confidence, &judges, &scopes);
+            figures.differences =
+                self.all_metrics(Some(method), confidence, &judges, &scopes(true));
         }
         figures
     }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Requirement, Side, State};
 use crate::evidence::{Digest, Judgment, JudgmentStatus, LabelledAnswer};
-use crate::stats::{Interval, JudgeErrors};
+use crate::stats::{Agreement, Interval, JudgeErrors};
 
 /// What is known about one version of a judge.
 #[derive(Clone, Default)]
@@ -92,6 +92,33 @@ impl Validation {
             }
         }
         validation
+    }
+
+    /// Forecasts how many more labels of good answers, and of bad ones, would validate the judge if it went
+    /// on agreeing with people as it has. Returns `None` if no practical number would.
+    pub fn labels_needed(&self, thresholds: JudgeThresholds, confidence: f64) -> Option<[u64; 2]> {
+        const MOST_LABELS: usize = 600;
+        let now = self.errors.agreement();
+        let (kinds, mut more) = ([now.sensitivity(), now.specificity()], [0, 0]);
+        for _ in 0..MOST_LABELS {
+            let [(both_pass, only_human), (both_fail, only_judge)] = [0, 1].map(|kind| {
+                let agreeing =
+                    (more[kind] as f64 * kinds[kind].estimate().unwrap_or(1.0)).round() as u64;
+                (kinds[kind].passed + agreeing, kinds[kind].failed + more[kind] - agreeing)
+            });
+            let errors = JudgeErrors {
+                judged: Agreement { both_pass, only_judge, only_human, both_fail },
+                ..JudgeErrors::default()
+            };
+            if (Self { errors, ..Self::default() }).status(thresholds, confidence)
+                == ValidationStatus::Validated
+            {
+                return Some(more);
+            }
+            // A label of the rarer kind says more.
+            more[usize::from(both_fail + only_judge <= both_pass + only_human)] += 1;
+        }
+        None
     }
 
     pub fn status(&self, thresholds: JudgeThresholds, confidence: f64) -> ValidationStatus {

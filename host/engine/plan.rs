@@ -25,6 +25,8 @@ pub struct EvaluationPlan {
     pub is_native: bool,
     /// Whether the system is, or calls, a service that can change without the project changing.
     pub is_service: bool,
+    /// Whether its answers are only looked up.
+    pub is_recorded: bool,
     /// Whether the project declares the system's version.
     pub has_version: bool,
     /// Whether a policy's `early_stopping` applies.

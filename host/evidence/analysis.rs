@@ -8,6 +8,8 @@ use super::normalized;
 use super::{OnError, find_member};
 
 pub const GLOBAL: &str = "global";
+/// The metadata key that is true for a regression case.
+pub const REGRESSION: &str = "regression";
 
 /// A project's settings for extra metrics, replicates and slices.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

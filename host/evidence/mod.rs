@@ -28,7 +28,7 @@ mod spending;
 mod standard_streams;
 mod text;
 
-pub use analysis::{Analysis, GLOBAL, MetricKind, MetricSpec, SliceKey, Source};
+pub use analysis::{Analysis, GLOBAL, MetricKind, MetricSpec, REGRESSION, SliceKey, Source};
 pub use canonical::{canonical, is_integer};
 pub use case::{Case, Suite, SuiteBuilder};
 pub use conversation::{
@@ -58,7 +58,7 @@ pub use run::{
 pub use shard::Shard;
 pub use spending::{Price, Spending, Spent};
 pub use text::{
-    acts_on_display, case_folded, count_of, normalized, printable, shortened, visible,
+    abridged, acts_on_display, case_folded, count_of, normalized, printable, shortened, visible,
     without_log_commands,
 };
 

@@ -41,6 +41,9 @@ pub struct Manifest {
     /// Whether the system is, or calls, a service that can change without the project changing.
     #[serde(default)]
     pub is_service: bool,
+    /// Whether the answers were looked up, and so have no latency.
+    #[serde(default)]
+    pub is_recorded: bool,
     /// Whether `--baseline-config` made the run, from another project's system.
     #[serde(default)]
     pub is_baseline: bool,

@@ -58,6 +58,22 @@ pub fn shortened(text: &str, most: usize) -> String {
     }
 }
 
+/// `text` with its middle left out, if it has over `most` characters. An answer's conclusion is at its end.
+pub fn abridged(text: &str, most: usize) -> String {
+    let length = text.chars().count();
+    if length <= most {
+        return text.into();
+    }
+    let at =
+        |characters| text.char_indices().nth(characters).map_or(text.len(), |(index, _)| index);
+    format!(
+        "{}[… {} characters left out …]{}",
+        &text[..at(most - most / 2)],
+        length - most,
+        &text[at(length - most / 2)..]
+    )
+}
+
 /// Formats a count with its noun, such as `1 case` or `2 cases`.
 pub fn count_of(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

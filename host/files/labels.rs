@@ -1,4 +1,4 @@
-//! Where a project keeps people's labels.
+//! Where a project keeps people's labels and corrections.
 
 use std::path::{Path, PathBuf};
 
@@ -28,4 +28,11 @@ pub fn labels_file(root: &Path, criterion: &str) -> PathBuf {
 /// The file that lists the retired versions of judges. Its extension is that of no criterion's file.
 pub fn retirements_file(root: &Path) -> PathBuf {
     root.join(LABELS).join("retired.ndjson")
+}
+
+/// The file of a dataset's regression cases, in the project whose folder is `root`. `dataset` is its path
+/// as the project writes it.
+pub fn regressions_file(root: &Path, dataset: &str) -> PathBuf {
+    let name = Path::new(dataset.trim_end_matches(".gz")).file_stem().unwrap_or_default();
+    root.join(format!("{}.regressions.jsonl", name.display()))
 }

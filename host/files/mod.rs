@@ -9,6 +9,7 @@ mod text;
 pub mod yaml;
 
 pub use digest::{digest_of_contents, digest_of_file};
+pub use labels::regressions_file;
 pub use labels::{LABELS, labels_file, retirements_file};
 pub use named_path::{CHECK_THE_PATH, COMMAND_LINE, NamedPath};
 pub use real_path::RealPath;

@@ -15,14 +15,17 @@ pub fn folder_of(digest: &str) -> Result<PathBuf> {
     Ok(user_dirs::cache("inputs")?.join(digest))
 }
 
+pub fn contents(file: &InputFile) -> Result<Vec<u8>> {
+    fs::read(folder_of(file.digest)?.join(file.name))
+        .with_context(|| format!("cannot read {}; it must be a file of the dataset", file.json))
+}
+
 pub fn attachment(file: &InputFile) -> Result<Attachment> {
-    let contents = fs::read(folder_of(file.digest)?.join(file.name))
-        .with_context(|| format!("cannot read {}; it must be a file of the dataset", file.json))?;
     Ok(Attachment {
         placeholder: file.json.to_string(),
         name: file.name.into(),
         media_type: file.media_type(),
-        base64: STANDARD.encode(contents),
+        base64: STANDARD.encode(contents(file)?),
     })
 }
 

@@ -13,9 +13,10 @@ use super::paths::folder_of;
 use super::target::Target;
 use super::{Needs, analysis};
 use crate::decision::Measure;
-use crate::evidence::{Analysis, BadInput, Criterion, Price, Shard};
+use crate::evidence::{Analysis, BadInput, Criterion, Price, REGRESSION, Shard, SliceKey};
 use crate::files::{
     Document, Key, Keys, LONGEST_WAIT_S, NamedPath, RealPath, labels_file, list_of,
+    regressions_file,
 };
 
 const MOST_AT_ONCE: u32 = 10_000;
@@ -254,7 +255,7 @@ impl ConfigFile {
         is_entrant: bool,
     ) -> Result<Config, BadInput> {
         let RawConfig { ref project, concurrency, retries, ref pricing, budget, .. } = self.raw;
-        let config = Config {
+        let mut config = Config {
             root: self.root.clone(),
             project: project.clone(),
             analysis: analysis::read(&self.document, &criteria)?,
@@ -268,6 +269,12 @@ impl ConfigFile {
             episode,
             is_entrant,
         };
+        let slice = SliceKey(REGRESSION.into());
+        if config.regressions_file().metadata().is_ok_and(|file| file.len() > 0)
+            && !config.analysis.slices.contains(&slice)
+        {
+            config.analysis.slices.push(slice);
+        }
         config.check_money(&self.document).map(|()| config)
     }
 }
@@ -278,11 +285,15 @@ impl Config {
         self.root.ancestors().find(|above| above.join(".git").exists()).unwrap_or(&self.root)
     }
 
-    /// The dataset and the files of labels, with links resolved. They hold the expected answers, so
+    pub fn regressions_file(&self) -> PathBuf {
+        regressions_file(&self.root, &self.dataset.written)
+    }
+
+    /// The dataset, its regression cases and the files of labels, with links resolved. They hold the expected answers, so
     /// no guest may see them.
     pub fn files_with_answers(&self) -> Vec<PathBuf> {
         let labels = self.criteria.iter().map(|criterion| labels_file(&self.root, &criterion.name));
-        let files = labels.chain([self.root.join(&self.dataset.written)]);
+        let files = labels.chain([self.root.join(&self.dataset.written), self.regressions_file()]);
         files.filter_map(|file| file.real_path().ok()).collect()
     }
 

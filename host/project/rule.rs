@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::decision::{Measure, Requirement, Rule, Shape, Side};
-use crate::evidence::{Analysis, BadInput, Criterion, GLOBAL, suggest};
+use crate::evidence::{Analysis, BadInput, Criterion, GLOBAL, REGRESSION, suggest};
 use crate::files::{Document, Key, schema_of};
 
 const A_SHARE: &str = "a share from 0 to 1, such as 0.70 for 70%";
@@ -32,7 +32,7 @@ struct RawRule {
     /// The difference from the baseline that does not matter, such as 0.05 for 5 points.
     margin: Option<f64>,
     direction: Option<Direction>,
-    /// For a comparison of one slice: `slice/metadata.KEY=VALUE`.
+    /// For a comparison or `max_failures`, one slice: `slice/metadata.KEY=VALUE`.
     scope: Option<String>,
     min_support: Option<u64>,
     /// The largest share of cases that may be missing.
@@ -100,9 +100,14 @@ pub(super) fn read_rule(
     })?;
     if scope != GLOBAL {
         let refuse = |problem, fix| Err(document.error(&key.child("scope"), problem, fix));
-        if !requirement.is_comparison() {
-            return refuse("only a comparison can be about a slice", "remove the key");
-        } else if !catalog.analysis.slices.iter().any(|slice| scope.starts_with(&slice.prefix())) {
+        if matches!(requirement, Requirement::Bound(_)) {
+            return refuse(
+                "only a comparison or `max_failures` can be about a slice",
+                "remove the key",
+            );
+        } else if scope != format!("slice/metadata.{REGRESSION}=true")
+            && !catalog.analysis.slices.iter().any(|slice| scope.starts_with(&slice.prefix()))
+        {
             return refuse(
                 "this is none of the run's slices",
                 "write `slice/metadata.KEY=VALUE`, with that key among `slices`",

@@ -98,7 +98,7 @@ pub fn whole(record: &CaseRecord, criteria: &[Criterion], pricing: &[Price]) -> 
 /// Returns the `[expected, output]` pairs to diff: what each failed `exact_match` compared. If only
 /// other checks failed, it is the whole reference and output, provided that they have the same
 /// shape.
-fn mismatches(record: &CaseRecord, criteria: &[Criterion]) -> Vec<[Value; 2]> {
+pub(super) fn mismatches(record: &CaseRecord, criteria: &[Criterion]) -> Vec<[Value; 2]> {
     let Some(Ok(output)) = record.execution.as_ref().map(|execution| &execution.answer) else {
         return Vec::new();
     };
@@ -142,7 +142,11 @@ fn execution_lines(execution: &Execution, from_cache: bool, pricing: &[Price]) -
         .collect()
 }
 
-fn call_lines(label: &str, call: &Execution, from_cache: bool) -> impl Iterator<Item = String> {
+pub(super) fn call_lines(
+    label: &str,
+    call: &Execution,
+    from_cache: bool,
+) -> impl Iterator<Item = String> {
     let origin = if from_cache { ", from the cache" } else { "" };
     let retries = (1..).zip(&call.retries).map(|(number, retry)| {
         format!("  attempt {number}: {}; waited {:.0} ms", retry.message, retry.wait_ms)
@@ -153,7 +157,7 @@ fn call_lines(label: &str, call: &Execution, from_cache: bool) -> impl Iterator<
         .chain(retries)
 }
 
-fn record_lines(execution: &Execution, pricing: &[Price]) -> Vec<String> {
+pub(super) fn record_lines(execution: &Execution, pricing: &[Price]) -> Vec<String> {
     let mut lines = transcript::lines(&execution.transcript, pricing);
     // The usage of its model calls comes first, and the transcript has shown that.
     let shown = execution.transcript.iter().map(|entry| entry.call.usage.len()).sum();
@@ -177,7 +181,7 @@ fn labelled(label: &str, value: &Value) -> Vec<String> {
     format!("{label}: {value:#}").lines().map(String::from).collect()
 }
 
-fn in_words(judgment: &Judgment) -> String {
+pub(super) fn in_words(judgment: &Judgment) -> String {
     let status = match judgment.status {
         JudgmentStatus::Passed => "passed",
         JudgmentStatus::Failed => "failed",

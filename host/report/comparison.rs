@@ -16,28 +16,50 @@ pub fn sides(candidate: &Run, baseline: &Run) -> [String; 2] {
     })
 }
 
-/// Returns a line for each metric and kind of change, naming the first few cases.
-pub fn change_lines(changes: &[Change], quote: Quote) -> Vec<String> {
-    let mut lines = Vec::new();
+/// The cases that changed in one way on one metric.
+pub struct ChangeGroup {
+    pub kind: &'static str,
+    /// Such as `right: 12 cases broke`.
+    pub heading: String,
+    /// The position and the id of the first few.
+    pub named: Vec<(usize, String)>,
+    pub rest: &'static str,
+}
+
+pub fn change_groups(changes: &[Change], quote: Quote) -> Vec<ChangeGroup> {
+    let mut groups = Vec::new();
     for of_metric in changes.chunk_by(|left, right| left.metric == right.metric) {
         for kind in ["broke", "fixed", "lower", "higher"] {
             let cases: Vec<&Change> =
                 of_metric.iter().filter(|change| change.change == kind).collect();
-            let named: Vec<_> = cases
-                .iter()
-                .take(CASES_NAMED)
-                .map(|case| quote(&shortened(&case.scenario_id, 60)))
-                .collect();
-            let rest = if cases.len() > CASES_NAMED { ", and more" } else { "" };
-            if let [first, ..] = cases[..] {
-                let count = count_of(cases.len() as u64, "case");
-                lines.push(format!(
-                    "{}: {count} {kind}: {}{rest}",
-                    quote(&first.metric),
-                    named.join(", ")
-                ));
-            }
+            groups.extend(cases.first().map(|first| {
+                ChangeGroup {
+                    heading: format!(
+                        "{}: {} {kind}",
+                        quote(&first.metric),
+                        count_of(cases.len() as u64, "case")
+                    ),
+                    named: cases
+                        .iter()
+                        .take(CASES_NAMED)
+                        .map(|case| (case.position, quote(&shortened(&case.scenario_id, 60))))
+                        .collect(),
+                    rest: if cases.len() > CASES_NAMED { ", and more" } else { "" },
+                    kind,
+                }
+            }));
         }
     }
-    lines
+    groups
+}
+
+/// Returns a line for each metric and kind of change, naming the first few cases.
+pub fn change_lines(changes: &[Change], quote: Quote) -> Vec<String> {
+    let line = |ChangeGroup { heading, named, rest, .. }| {
+        format!(
+            "{heading}: {}{rest}",
+            Vec::from_iter(named.into_iter().map(|(_, id)| id)).join(", ")
+        )
+    };
+    change_groups(changes, quote).into_iter().map(line).collect()
 }

@@ -46,7 +46,7 @@ fn write(report: &super::Report, out: &mut dyn Write) -> Result<()> {
     suite.add_property(("run_id", summary.results.run.id.as_str())).add_test_case(gate);
     for rule in summary.decision.iter().flat_map(|decision| &decision.decisions) {
         let mut test = TestCase::new(printable(&rule.rule_id), rule_status(rule));
-        test.set_classname(format!("{project}.{}", printable(&rule.metric)));
+        test.set_classname(format!("{project}.{}", printable(&super::summary::subject(rule))));
         suite.add_test_case(test);
     }
     Ok(Report::new("oloproof").add_test_suite(suite).serialize(out)?)

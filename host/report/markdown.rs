@@ -35,7 +35,7 @@ fn text(summary: &Summary, with_content: bool) -> String {
     blocks.extend(metric_tables(&summary.figures.differences, "Candidate - baseline"));
     blocks.push(list(comparison::change_lines(&summary.changes, code)));
     if summary.has_failures() {
-        let item = |Entry { sentence, input }| {
+        let item = |Entry { sentence, input, .. }| {
             sentence + &input.map(|input| format!("\n  - input: {input}")).unwrap_or_default()
         };
         let entries = failure_groups::entries(&summary.failure_groups, with_content, code);
@@ -55,7 +55,12 @@ fn rule_row(rule: &RuleDecision) -> [String; 4] {
         State::Pass => rule.state.to_string(),
         other => format!("**{other}**"),
     };
-    [code(&rule.rule_id), code(&rule.metric), state, plain(&rule.details.join("; "))]
+    [
+        code(&rule.rule_id),
+        code(&super::summary::subject(rule)),
+        state,
+        plain(&rule.details.join("; ")),
+    ]
 }
 
 fn metric_tables(metrics: &[Metric], estimate: &str) -> Vec<String> {

@@ -1,10 +1,12 @@
 //! The notes after a run, and the text of `gate`, `runs` and `build`.
 
+use std::path::Path;
+
 use super::spending::spent_line;
 use super::table::folded;
 use crate::app::{Built, Conclusion, FinishedRun, Summary};
 use crate::decision::{Freshness, GateDecision, Measure};
-use crate::evidence::{Run, Totals, count_of, printable};
+use crate::evidence::{REGRESSION, Run, Totals, count_of, printable};
 
 /// Returns the notes that follow a run's summary. `config_flag` is added to suggested commands so
 /// that they find the project.
@@ -54,8 +56,11 @@ pub fn gate_text(
     lines.extend(summary.heading());
     for rule in &decision.decisions {
         lines.push(format!(
-            "{}: {} ({})",
+            "{}{}: {} ({})",
             printable(&rule.rule_id),
+            super::summary::slice_of(rule)
+                .map(|slice| format!(", on {}", printable(&slice)))
+                .unwrap_or_default(),
             rule.state,
             rule.reasons.join(", ")
         ));
@@ -94,17 +99,21 @@ pub fn run_line(run: &Run) -> String {
     format!("{}  {}  {}", run.id, start_of(run), run.status)
 }
 
-/// What `runs` says of one run, given its first criterion's estimate and missing cases.
+/// A run's first criterion, with its estimate and its missing cases.
+pub(super) fn score_in_words((measure, estimate, missing): &(Measure, Option<f64>, u64)) -> String {
+    let score = estimate.map_or("not observed".into(), |it| measure.shape.unit(false).estimate(it));
+    let missing = if *missing > 0 { format!(" ({missing} missing)") } else { String::new() };
+    format!("{} {score}{missing}", measure.name)
+}
+
+/// What `runs` says of one run.
 pub fn list_entry(
     alias: &str,
     run: &Run,
-    (measure, estimate, missing): &(Measure, Option<f64>, u64),
+    score: &(Measure, Option<f64>, u64),
     decision: Option<&GateDecision>,
 ) -> String {
-    let score = estimate.map_or("not observed".into(), |it| measure.shape.unit(false).estimate(it));
-    let missing = if *missing > 0 { format!(" ({missing} missing)") } else { String::new() };
-    let result =
-        printable(&format!("{}  {} {score}{missing}", run.manifest.system_name, measure.name));
+    let result = printable(&format!("{}  {}", run.manifest.system_name, score_in_words(score)));
     let action =
         decision.map(|decision| format!("  {}", decision.release_action)).unwrap_or_default();
     let mut text = format!("{alias:<10} {}{action}  {result}\n", run_line(run));
@@ -131,4 +140,15 @@ pub fn built_line(built: &Built) -> String {
             format!("Built {} ({stated}{} KB{files})", file.written, bytes.div_ceil(1000))
         }
     }) + "\n"
+}
+
+/// What to tell a user who has added a case of `run` to the regression cases in `file`.
+pub fn regression_note(run: &Run, file: &Path) -> String {
+    let criterion = run.manifest.criteria.iter().find(|criterion| criterion.score_range.is_none());
+    printable(&format!(
+        "Added to {}. Commit that file. To block a release if such a case fails, add this rule to release.yaml: \
+         {{id: regressions, metric: {}, max_failures: 0, scope: slice/metadata.{REGRESSION}=true}}",
+        file.file_name().unwrap_or_default().display(),
+        criterion.map_or("CRITERION", |criterion| &criterion.name)
+    ))
 }

@@ -136,7 +136,10 @@ fn write_cases(store: &Store, runs: &[&Run], out: &mut dyn Write) -> Result<()> 
                 json!(case.id),
                 json!(record.replicate),
                 json!(case.group_id),
-                case.input.clone(),
+                case.episode
+                    .as_ref()
+                    .filter(|_| case.input.is_null())
+                    .map_or_else(|| case.input.clone(), |episode| json!(episode)),
                 json!(case.expected),
                 json!(Some(&case.metadata).filter(|metadata| !metadata.is_empty())),
                 json!(execution.map(Execution::status)),

@@ -188,9 +188,24 @@ fn gate_line(decision: &GateDecision) -> String {
 fn rule_table(decisions: &[RuleDecision]) -> Table<4> {
     let mut table = Table::new(["Rule", "Metric", "State", "Reasons"]);
     for rule in decisions {
-        table.row([&rule.rule_id, &rule.metric, &rule.state.to_string(), &rule.reasons.join(", ")]);
+        table.row([
+            &rule.rule_id,
+            &subject(rule),
+            &rule.state.to_string(),
+            &rule.reasons.join(", "),
+        ]);
     }
     table
+}
+
+/// The slice that a rule is about, if it is about one.
+pub(super) fn slice_of(rule: &RuleDecision) -> Option<String> {
+    rule.scope.starts_with("slice/").then(|| slice_name(&rule.scope))
+}
+
+/// What a rule is about: its metric, with any slice.
+pub(super) fn subject(rule: &RuleDecision) -> String {
+    slice_of(rule).map_or(rule.metric.clone(), |slice| format!("{} · {slice}", rule.metric))
 }
 
 /// Returns a rule's advice and notice. A rule that was decided early also gets its details, since

@@ -12,6 +12,19 @@ use crate::evidence::{Failure, FailureGroup, FailureGroupBuilder, JudgmentStatus
 const LONGEST_INPUT: usize = 200;
 
 impl Store {
+    /// Calls `visit` with the position, the replicate and the failure of each call that gave no answer.
+    pub fn visit_errors(&self, run: &Run, mut visit: impl FnMut(u32, u32, Failure)) -> Result<()> {
+        // The index of failures spares a look-up for each case.
+        let mut query = self.connection.prepare(
+"SELECT position, replicate, (SELECT failure FROM executions WHERE number = execution) FROM results
+             WHERE run = ? AND execution IN (SELECT number FROM executions INDEXED BY failed_executions WHERE failure IS NOT NULL)
+             ORDER BY position")?;
+        let mut rows = query.query([run.number])?;
+        while let Some(row) = rows.next()? {
+            visit(row.get(0)?, row.get(1)?, row.get::<_, Json<_>>(2)?.0);
+        }
+        Ok(())
+    }
     /// Groups what went wrong in a run: the system's errors, then the judges', then the failures.
     pub fn failure_groups(&self, run: &Run) -> Result<Vec<FailureGroup>> {
         let mut found: BTreeMap<(bool, Option<u32>), FailureGroupBuilder> = BTreeMap::new();
@@ -31,16 +44,9 @@ impl Store {
                 None,
             );
         }
-        let mut query = self.connection.prepare(
-            "SELECT position, failure FROM results JOIN executions ON number = execution
-             WHERE results.run = ? AND failure IS NOT NULL ORDER BY position",
-        )?;
-        let mut rows = query.query([run.number])?;
-        while let Some(row) = rows.next()? {
-            let Json(Failure { kind, message, .. }) = row.get(1)?;
-            found.entry((false, None)).or_default().add(row.get(0)?, &message, true, Some(kind));
-        }
-
+        self.visit_errors(run, |position, _, Failure { kind, message, .. }| {
+            found.entry((false, None)).or_default().add(position, &message, true, Some(kind));
+        })?;
         let suite = self.suite_of(run)?;
         let name = |index: u32| {
             let criterion = run.manifest.criteria.get(index as usize);

@@ -9,7 +9,9 @@ use serde_json::Value;
 
 use super::columns::{Json, json};
 use super::{Batch, CANNOT_WRITE, Store};
-use crate::evidence::{Answer, Case, Criterion, Digest, Judgment, Label, Retirement, Run};
+use crate::evidence::{
+    Answer, Case, Criterion, Digest, Judgment, JudgmentStatus, Label, Retirement, Run,
+};
 
 /// A label that a store of format 1 holds, and that is not yet in the project's files.
 pub struct OldLabel {
@@ -44,6 +46,20 @@ impl Store {
             .prepare("SELECT answer, judgment FROM label_verdicts WHERE criterion = ?")?;
         let rows = query.query_map([criterion], |row| Ok((Digest(row.get(0)?), json(row, 1)?)))?;
         Ok(rows.collect::<Result<_, _>>()?)
+    }
+
+    /// The position and the id of each case whose first replicate passed or failed a criterion.
+    pub fn cases_with_verdicts(&self, run: &Run, criterion: usize) -> Result<Vec<(u32, String)>> {
+        let mut query = self.connection.prepare(
+            "SELECT position, id FROM judgments JOIN cases USING (position)
+             WHERE run = ? AND suite = ? AND replicate = 0 AND criterion = ? AND status IN (?, ?)",
+        )?;
+        let [passed, failed] = [JudgmentStatus::Passed, JudgmentStatus::Failed].map(Json);
+        let found = query.query_map(
+            params![run.number, self.suite_of(run)?.0, criterion as i64, passed, failed],
+            |row| Ok((row.get(0)?, row.get(1)?)),
+        )?;
+        Ok(found.collect::<Result<_, _>>()?)
     }
 
     /// Records that a sheet names this run's answers, so that `clean` keeps them.

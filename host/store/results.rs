@@ -1,14 +1,16 @@
 //! Storing and reading a run's results for each case.
 
-use anyhow::Result;
+use std::collections::HashSet;
+
+use anyhow::{Result, ensure};
 use rusqlite::{Row, ToSql, named_params, params};
 
 use super::columns::{Json, json};
 use super::executions::{EXECUTION, execution_from};
 use super::{Batch, ExecutionId, Store};
 use crate::evidence::{
-    Case, CaseRecord, Execution, ExecutionStatus, Judgment, JudgmentRecord, JudgmentStatus,
-    Observations, Run, RunStatus,
+    BadInput, Case, CaseRecord, Execution, ExecutionStatus, Judgment, JudgmentRecord,
+    JudgmentStatus, Observations, Run, RunStatus,
 };
 
 /// The SQL query for every replicate of every case of the run's suite, finished or not.
@@ -93,9 +95,42 @@ impl Batch<'_> {
 }
 
 impl Store {
-    /// Each replicate of the case with this id, finished or not, with its transcripts.
+    /// Each replicate of the case with this id, finished or not, with its transcripts. It fails if there
+    /// is no such case.
     pub fn find_case(&self, run: &Run, id: &str) -> Result<Vec<CaseRecord>> {
-        self.records_with(run, "id", &id, true)
+        let replicates = self.records_with(run, "id", &id, true)?;
+        let fix =
+            "give an `id` of its dataset; rows that are mapped without one are numbered from 1";
+        ensure!(
+            !replicates.is_empty(),
+            BadInput::new(format!("case `{id}`"), format!("{} has no such case", run.id), fix)
+        );
+        Ok(replicates)
+    }
+
+    /// Each replicate of the case at this position, with its transcripts.
+    pub fn whole_records_at(&self, run: &Run, position: u32) -> Result<Vec<CaseRecord>> {
+        self.records_with(run, "position", &position, true)
+    }
+
+    /// The position and the replicate of each result whose case, answer, error or rationales have `word`.
+    /// Only ASCII letters match in either case.
+    pub fn search(&self, run: &Run, word: &str) -> Result<HashSet<(u32, u32)>> {
+        let mut query = self.connection.prepare_cached(r"
+            SELECT results.position, replicate FROM results JOIN executions ON number = execution
+            JOIN cases ON suite = (SELECT suite FROM runs WHERE number = :run) AND cases.position = results.position
+            WHERE results.run = :run AND (output LIKE :json ESCAPE '\' OR (failure LIKE :json ESCAPE '\' AND failure ->> 'message' LIKE :text ESCAPE '\')
+                OR (content LIKE :json ESCAPE '\' AND concat_ws(' ', id, content ->> 'input', content ->> 'expected', content ->> 'episode') LIKE :text ESCAPE '\'))
+            UNION ALL SELECT position, replicate FROM judgments WHERE run = :run AND detail LIKE :text ESCAPE '\'")?;
+        let in_json = serde_json::to_string(word)?;
+        let [text, json] = [word, &in_json[1..in_json.len() - 1]].map(|it| {
+            format!("%{}%", it.replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_"))
+        });
+        let found = query
+            .query_map(named_params! {":run": run.number, ":text": text, ":json": json}, |row| {
+                Ok((row.get(0)?, row.get(1)?))
+            })?;
+        Ok(found.collect::<Result<_, _>>()?)
     }
 
     /// Each replicate of the case at this position, without its transcripts.

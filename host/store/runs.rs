@@ -43,19 +43,23 @@ impl Store {
         Ok((run, heartbeat))
     }
 
-    /// Records the run's status, stop cause and spending, and the gate's decision.
-    pub fn finish_run(&self, run: &Run, decision: Option<&Value>) -> Result<()> {
+    /// Records the run's status, stop cause and spending, the gate's decision and the run's figures.
+    pub fn finish_run(
+        &self,
+        run: &Run,
+        decision: Option<&Value>,
+        figures: Option<&Value>,
+    ) -> Result<()> {
         let Run { status, stop_cause, spent, .. } = run;
         (self.connection)
             .execute(
-                "UPDATE runs SET finished_at = ?, status = ?, stop_cause = ?, spent = ?, verdict = ?
-                 WHERE number = ?",
+                "UPDATE runs SET finished_at = ?, status = ?, stop_cause = ?, spent = ?, verdict = ?, figures = ? WHERE number = ?",
                 params![
                     Json(Timestamp::now()),
                     Json(status),
                     stop_cause,
                     spent.map(Json),
-                    decision.map(Json),
+                    decision.map(Json), figures.map(Json),
                     run.number
                 ],
             )
@@ -151,8 +155,10 @@ impl Store {
     pub fn run(&self, id: &str) -> Result<Run> {
         // Check the lock first: a run records its ending before it releases the lock.
         let is_alive = self.folder.is_locked(id);
-        let mut run =
-            self.connection.query_one("SELECT * FROM runs WHERE id = ?", [id], |row| {
+        let mut run = self
+            .connection
+            .prepare_cached("SELECT * FROM runs WHERE id = ?")?
+            .query_one([id], |row| {
                 Ok(Run {
                     number: row.get("number")?,
                     id: row.get("id")?,
@@ -172,9 +178,24 @@ impl Store {
 
     /// The decision that the run itself reached, if it had a policy and was complete or merged.
     pub fn decision<V: DeserializeOwned>(&self, run: &Run) -> Result<Option<V>> {
-        let query = "SELECT verdict FROM runs WHERE number = ?";
-        let decision: Option<Json<V>> =
-            self.connection.query_one(query, [run.number], |row| row.get(0))?;
-        Ok(decision.map(|Json(verdict)| verdict))
+        self.column(run, "verdict")
+    }
+
+    /// The figures that were stored when the run ended, if any were.
+    pub fn figures<V: DeserializeOwned>(&self, run: &Run) -> Result<Option<V>> {
+        self.column(run, "figures")
+    }
+
+    /// How many replicates of the run's cases have finished.
+    pub fn finished_count(&self, run: &Run) -> Result<u64> {
+        let query = "SELECT count(*) FROM results WHERE run = ?";
+        Ok(self.connection.query_one(query, [run.number], |row| row.get::<_, i64>(0))? as u64)
+    }
+
+    fn column<V: DeserializeOwned>(&self, run: &Run, name: &str) -> Result<Option<V>> {
+        let mut query =
+            self.connection.prepare_cached(&format!("SELECT {name} FROM runs WHERE number = ?"))?;
+        let value: Option<Json<V>> = query.query_one([run.number], |row| row.get(0))?;
+        Ok(value.map(|Json(value)| value))
     }
 }

@@ -17,6 +17,11 @@ impl Store {
         Ok(query.query_one(params![suite.0, position as i64], |row| json(row, 0))?)
     }
 
+    pub fn position_of(&self, suite: SuiteId, id: &str) -> Result<Option<u32>> {
+        let query = "SELECT position FROM cases WHERE suite = ? AND id = ?";
+        Ok(self.connection.query_one(query, params![suite.0, id], |row| row.get(0)).optional()?)
+    }
+
     /// Stores a suite, unless the store has it already. `read` passes each case to its callback.
     pub fn add_suite(
         &self,

@@ -161,7 +161,7 @@ fn a_family_withholds_a_failure_that_chance_could_give() {
         )
     };
     project.write("release.yaml", format!("rules:\n{}{}", slice("first"), slice("second")));
-    project.run("compare latest latest~1").exits(1).says("first │ exact_label │ FAIL");
+    project.run("compare latest latest~1").exits(1).says("first │ exact_label · half=first │ FAIL");
     project.policy("families: [{id: halves, correction: holm, rules: [first, second]}]");
     project.run("compare latest latest~1").exits(3).says("family_correction_withheld");
 }

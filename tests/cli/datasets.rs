@@ -65,7 +65,7 @@ fn a_bad_jsonl_row_is_named_by_its_line() {
         (br#"{"id": 2, "input": NaN}"#, "`NaN` and `Infinity` are not JSON"),
         (br#"{"id": 2, "input": 2, "metadata": []}"#, "`metadata` is not an object"),
         (br#"{"id": 2, "input": 2, "group_id": "a"}"#, "every row or on none"),
-        (br#"{"id": 2, "input": 2, "initial_state": {}}"#, "does not support `initial_state`"),
+        (br#"{"id": 2, "input": 2, "initial_state": {}}"#, "the project has no `environment`"),
         (br#"{"id": 2, "input": "#, "is not JSON"),
         (br#"[{"id": 2, "input": 2}]"#, "a JSON array"),
         (b"{\"input\": \"caf\xe9\"}", "save the file as UTF-8"),

@@ -72,5 +72,6 @@ mod strangers;
 mod support;
 mod templates;
 mod text_checks;
+mod viewer;
 mod wasi_commands;
 mod workflow;

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::plot::{Axis, values};
 use crate::app::results;
-use crate::decision::{Metric, RunResults};
+use crate::decision::{Figure, Measure};
 use crate::evidence::{Run, visible};
 use crate::report::run::start_of;
 use crate::store::Store;
@@ -30,28 +30,37 @@ pub struct Point {
 }
 
 impl History {
-    /// Returns the history of each metric that more than one run has.
-    pub fn of_each_metric(store: &Store, results: &RunResults) -> Result<Vec<Self>> {
-        let runs = results::history(store, results, RUNS_SHOWN)?;
-        let history = |name: &String| {
-            let rows: Vec<(&Run, &Metric)> = (runs.iter())
-                .filter_map(|(run, metrics)| {
-                    Some((run, metrics.iter().find(|metric| metric.metric == *name)?))
+    /// Returns the history of each metric of `now` that more than one of `runs` has. Those are newest first.
+    pub fn of_each_metric<'a>(
+        store: &Store,
+        runs: impl Iterator<Item = &'a Run>,
+        now: &Run,
+    ) -> Result<Vec<Self>> {
+        let runs = results::history(store, runs, now, RUNS_SHOWN)?;
+        let history = |Measure { name, shape, .. }| {
+            let rows: Vec<(&Run, &Figure)> = (runs.iter())
+                .filter_map(|(run, figures)| {
+                    Some((*run, figures.iter().find(|it| it.metric == name)?))
                 })
                 .collect();
-            let unit = rows.get(1)?.1.unit;
+            let unit = rows.get(1).map(|_| shape.unit(false))?;
             let axis = Axis::around(
                 rows.iter().flat_map(|(_, row)| values(row.estimate, row.interval)),
                 unit,
             );
-            let point = |(index, (run, row)): (usize, &(&Run, &Metric))| {
-                let figures = [&row.display.estimate, &row.display.interval].into_iter().flatten();
+            let point = |(index, (run, row)): (usize, &(&Run, &Figure))| {
+                let figures = [
+                    row.estimate.map(|it| unit.estimate(it)),
+                    row.interval.map(|it| unit.interval(it)),
+                ]
+                .into_iter()
+                .flatten();
                 let version = run.manifest.system_version.as_deref().unwrap_or_default();
                 Point {
                     across: ((index as f64 + 0.5) * 100.0 / rows.len() as f64).round(),
                     estimate: row.estimate.map(|value| 100.0 - axis.place(value)),
                     span: row.interval.map(|interval| axis.span(interval).map(|end| 100.0 - end)),
-                    has_other_cases: run.manifest.suite.digest != results.run.manifest.suite.digest,
+                    has_other_cases: run.manifest.suite.digest != now.manifest.suite.digest,
                     run: visible(&format!(
                         "{}, {}, {} {version}",
                         start_of(run),
@@ -59,12 +68,15 @@ impl History {
                         run.manifest.system_name
                     )),
                     figures: figures.map(|figure| format!("{figure} ")).collect::<String>()
-                        + &row.display.denominator,
+                        + &row.denominator,
                 }
             };
             let points = rows.iter().enumerate().map(point).collect();
-            Some(Self { metric: visible(name), ends: axis.ends(unit), points })
+            Some(Self { metric: visible(&name), ends: axis.ends(unit), points })
         };
-        Ok(results.measures.iter().filter_map(|measure| history(&measure.name)).collect())
+        Ok(Measure::all(&now.manifest.criteria, &now.manifest.analysis)
+            .into_iter()
+            .filter_map(history)
+            .collect())
     }
 }

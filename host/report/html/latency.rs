@@ -39,7 +39,10 @@ impl Latencies {
             Some(baseline) => vec![("Candidate", &results.run), ("Baseline", &baseline.run)],
             None => vec![("This run", &results.run)],
         };
-        let sides = runs.into_iter().map(|(name, run)| Ok((name, store.latencies_ms(run)?)));
+        let sides = runs
+            .into_iter()
+            .filter(|(_, run)| !run.manifest.is_recorded)
+            .map(|(name, run)| Ok((name, store.latencies_ms(run)?)));
         let mut sides: Vec<(&str, Vec<f64>)> = sides.collect::<Result<_>>()?;
         sides.retain(|(_, times)| !times.is_empty());
         let logs =

@@ -7,3 +7,8 @@ CREATE TABLE messages (
     message   TEXT NOT NULL, -- ChatMessage
     PRIMARY KEY (run, case_id, replicate, number)
 ) STRICT;
+
+-- A list of Figure, so that a history need not read every case again. NULL if the run has not ended, or is older.
+ALTER TABLE runs ADD COLUMN figures TEXT;
+
+CREATE INDEX failed_executions ON executions (number) WHERE failure IS NOT NULL;
