@@ -11,17 +11,26 @@ const NEGLIGIBLE: f64 = 1e-290;
 pub fn exact_tail(terms: &[(f64, f64)]) -> f64 {
     let each = || terms.iter().flat_map(|&(term, times)| std::iter::repeat_n(term, times as usize));
     let positive: Vec<f64> = each().filter(|term| *term > 0.0).collect();
-    let mut chances = vec![0.0; positive.len()];
-    for negative in each().filter(|term| *term < 0.0) {
-        let mut before = 1.0;
-        for (chance, positive) in chances.iter_mut().zip(&positive) {
+    let negative: Vec<f64> = each().rev().filter(|term| *term < 0.0).collect();
+    // Entry 0 is the table's edge. The table is filled one diagonal at a time: the cells of a diagonal do not
+    // depend on each other, so the processor computes several at once.
+    let mut chances = vec![0.0; positive.len() + 1];
+    chances[0] = 1.0;
+    let mut next = chances.clone();
+    for diagonal in 1..positive.len() + negative.len() {
+        let (start, end) = (diagonal.saturating_sub(negative.len()), diagonal.min(positive.len()));
+        let terms = positive[start..end].iter().zip(&negative[negative.len() + start - diagonal..]);
+        let neighbours = chances[start..].iter().zip(&chances[start + 1..]);
+        for ((chance, (positive, negative)), (before, above)) in
+            next[start + 1..].iter_mut().zip(terms).zip(neighbours)
+        {
             let weight = positive / (positive - negative);
-            before = weight * *chance + (1.0 - weight) * before;
-            before = if before < NEGLIGIBLE { 0.0 } else { before };
-            *chance = before;
+            let sum = weight * above + (1.0 - weight) * before;
+            *chance = if sum < NEGLIGIBLE { 0.0 } else { sum };
         }
+        std::mem::swap(&mut chances, &mut next);
     }
-    chances.last().copied().unwrap_or(1.0)
+    chances[positive.len()]
 }
 
 /// Approximates the tail probability by the saddlepoint formula of Lugannani and Rice (1980). A

@@ -73,6 +73,37 @@ fn last_holding([mut low, mut high]: [f64; 2], steps: u32, holds: impl Fn(f64) -
     low
 }
 
+/// Finds the largest value in `[low, high]` whose `tail`, a chance that rises with it, is known to be at most
+/// `error`. A tail's normal quantile is nearly a straight line, so false position (the Illinois method)
+/// needs a quarter of the steps of bisection.
+fn last_with_tail([mut low, mut high]: [f64; 2], error: f64, tail: impl Fn(f64) -> f64) -> f64 {
+    let (close, goal) = ((high - low) * 1e-13, normal_quantile(error));
+    let (mut below, mut above, mut last_held) = (f64::NEG_INFINITY, f64::INFINITY, None);
+    for step in 0..80 {
+        if high - low <= 2.0 * close {
+            break;
+        }
+        // Bisection takes over where the tail is 0 or 1, and if it jumps.
+        let point = match step < 30 && (above - below).is_normal() {
+            true => {
+                (low - below * (high - low) / (above - below)).max(low + close).min(high - close)
+            }
+            false => low.midpoint(high),
+        };
+        let chance = tail(point);
+        let (holds, excess) = (
+            chance <= error,
+            normal_quantile(if chance < 1.0 { chance.max(0.0) } else { 1.0 }) - goal,
+        );
+        let damping = if last_held.replace(holds) == Some(holds) { 0.5 } else { 1.0 };
+        match holds {
+            true => (low, below, above) = (point, excess, above * damping),
+            false => (high, above, below) = (point, excess, below * damping),
+        }
+    }
+    low
+}
+
 fn normal_quantile(probability: f64) -> f64 {
     Normal::standard().inverse_cdf(probability)
 }

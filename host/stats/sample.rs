@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::rate::{binomial_tail, exact_lower_bound};
-use super::{Capital, Interval, Pairs, error_per_side, gaffke, last_holding};
+use super::{Capital, Interval, Pairs, error_per_side, gaffke, last_holding, last_with_tail};
 
 const MOST_FOR_EXACT_TAIL: u64 = 1000;
 
@@ -182,7 +182,7 @@ impl Values {
             Some(Pairs { gained, lost, agreed: 0 }) => {
                 lowest + (highest - lowest) * exact_lower_bound(gained, gained + lost, error)
             }
-            _ => last_holding(self.range, 50, |mean| self.tail(mean) <= error),
+            _ => last_with_tail(self.range, error, |mean| self.tail(mean)),
         }
     }
 

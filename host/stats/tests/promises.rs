@@ -107,3 +107,20 @@ fn order_changes_nothing_and_a_lost_score_never_narrows_the_interval() {
         assert!(after.lower <= before.lower && after.upper >= before.upper);
     }
 }
+
+#[test]
+fn a_mean_has_the_bound_that_bisection_finds() {
+    let mut chance = fastrand::Rng::with_seed(3);
+    for (cases, power) in
+        [1, 2, 7, 90, 1001].into_iter().flat_map(|cases| [0, 1, 40].map(|power| (cases, power)))
+    {
+        let mut sample = SampleBuilder::default();
+        (0..cases).for_each(|_| sample.add(Span::at(0.9 * chance.f64().powi(power)), 1, 1));
+        let values = sample.build([0.0, 1.0]).least;
+        for values in [values.negated(), values] {
+            let bisected =
+                crate::stats::last_holding(values.range, 60, |mean| values.tail(mean) <= 0.025);
+            assert!((values.lower_bound(0.025) - bisected).abs() < 1e-10, "{cases} {power}");
+        }
+    }
+}
