@@ -16,7 +16,7 @@ use crate::evaluators::{Evaluator, Imported};
 use crate::evidence::{Analysis, BadInput, Case, Criterion, StepChecks, SuiteBuilder};
 use crate::project::{Concurrency, Retries};
 use crate::store::Store;
-use crate::systems::RecordedSystem;
+use crate::systems::{AnswerFile, RecordedSystem};
 
 const ANALYSIS: Analysis =
     Analysis { metrics: Vec::new(), replicates: 1, slices: Vec::new(), min_slice_support: 0 };
@@ -47,12 +47,12 @@ pub async fn import_scores(
     let suite = store_suite(&store, ids.collect())?;
     let mut baseline_run = None;
     if let Some((path, scores)) = &baseline {
-        let plan = plan_for(path, scores);
+        let plan = plan_for(path, scores)?;
         let mut run = ActiveRun::start(&store, &suite, &plan, None, None)?;
         run.execute(ui, None, &Sources::ALL).await?;
         baseline_run = Some(run.finish_as_baseline()?);
     }
-    let plan = plan_for(file, &candidate);
+    let plan = plan_for(file, &candidate)?;
     let mut run = ActiveRun::start(&store, &suite, &plan, policy.as_ref(), baseline_run.as_ref())?;
     run.execute(ui, None, &Sources::ALL).await?;
     Ok(Conclusion { summary: run.finish()?, store })
@@ -79,15 +79,17 @@ fn store_suite(store: &Store, ids: BTreeSet<&String>) -> Result<StoredSuite> {
 }
 
 /// Returns a plan whose system answers with the scores, and whose evaluators read them back.
-fn plan_for(path: &Path, scores: &Scores) -> EvaluationPlan {
+fn plan_for(path: &Path, scores: &Scores) -> Result<EvaluationPlan> {
     let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-    let answers =
-        scores.cases.iter().map(|(id, judgments)| (id.clone(), (json!(judgments), Vec::new())));
+    let mut answers = AnswerFile::new()?;
+    for (id, judgments) in &scores.cases {
+        answers.add(id, &(json!(judgments), Vec::new()))?;
+    }
     let evaluator =
         |criterion: &Criterion| Evaluator::BuiltIn(Arc::new(Imported(criterion.name.clone())));
-    EvaluationPlan {
+    Ok(EvaluationPlan {
         project: "imported scores".into(),
-        system: Arc::new(RecordedSystem::new(&json!(name), answers.collect())),
+        system: Arc::new(RecordedSystem::new(&json!(name), answers)),
         system_name: name,
         system_version: None,
         is_entrant: false,
@@ -109,5 +111,5 @@ fn plan_for(path: &Path, scores: &Scores) -> EvaluationPlan {
         programs: Vec::new(),
         network: Arc::default(),
         meter: Arc::default(),
-    }
+    })
 }

@@ -1,6 +1,7 @@
 //! Systems under test, which answer cases. Each kind has its keys, its schema and its logic in one
 //! file, and a row in [`KINDS`].
 
+mod answer_file;
 mod command;
 mod config;
 mod guest;
@@ -9,10 +10,11 @@ mod messages;
 mod model;
 mod native;
 mod recorded;
-mod streams;
+pub(crate) mod streams;
 mod surroundings;
 mod user;
 
+pub use answer_file::AnswerFile;
 pub use config::{LoadContext, SystemConfig};
 
 pub use recorded::RecordedSystem;

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::LoadContext;
+use super::answer_file::{Answer, AnswerFile};
 use super::config::{Definition, Kind, Load};
 use crate::calls::{CallContext, Callee, Session, Task};
 use crate::datasets::{Dataset, identifier};
@@ -44,9 +45,6 @@ struct RawRecorded {
     artifacts: BTreeMap<String, String>,
 }
 
-/// Each case's output and artifacts, by case id.
-pub type Answers = HashMap<String, (Value, Vec<Artifact>)>;
-
 fn read(section: Section) -> Result<Definition, BadInput> {
     let (document, key) = (section.document, &section.key.child("recorded"));
     let RawRecorded { path, id, output, artifacts } = document.read(key)?;
@@ -77,7 +75,7 @@ impl Load for RecordedConfig {
 
 impl RecordedConfig {
     /// The answers to the cases that are to be run.
-    fn answers(&self, context: &LoadContext) -> Result<Answers> {
+    fn answers(&self, context: &LoadContext) -> Result<AnswerFile> {
         let cases = context.dataset.ids_and_inputs()?;
         let own_file = self.file.as_ref().map(|(named, _)| {
             Dataset::unmapped(context.loader.paths.data_file(named).into(), named.clone())
@@ -100,21 +98,21 @@ impl RecordedConfig {
                         .into());
                     }
                     Some(_) => {}
-                    None => drop(answers.remove(&id)),
+                    None => answers.remove(&id),
                 }
             }
         }
         Ok(answers)
     }
 
-    fn answers_in(&self, file: &Dataset, cases: &[(String, u64)]) -> Result<Answers> {
+    fn answers_in(&self, file: &Dataset, cases: &[(String, u64)]) -> Result<AnswerFile> {
         let mut columns: Vec<&str> =
             [&self.output].into_iter().chain(self.artifacts.values()).map(String::as_str).collect();
         let id_column = self.file.as_ref().map(|(_, column)| column.as_str());
         columns.extend(id_column);
         let table = file.with_columns(&columns, &[]);
 
-        let (mut answers, mut keys) = (Answers::new(), Vec::new());
+        let (mut answers, mut keys) = (AnswerFile::new()?, Vec::new());
         for (index, row) in table.rows()?.enumerate() {
             let row = row?;
             let id = match id_column {
@@ -130,7 +128,7 @@ impl RecordedConfig {
                     .clone(),
             };
             if let Some(answer) = self.answer_in(&row.fields)
-                && answers.insert(id.clone(), answer).is_some()
+                && !answers.add(&id, &answer)?
             {
                 return Err(table
                     .error(
@@ -150,11 +148,16 @@ impl RecordedConfig {
             )
             .into());
         } else if answers.is_empty() {
-            let fix = suggest(&self.output, &keys.iter().map(String::as_str).collect::<Vec<_>>());
+            let fix = match keys.contains(&self.output) {
+                true => "it is null in every row, so fill it in".into(),
+                false => {
+                    suggest(&self.output, &keys.iter().map(String::as_str).collect::<Vec<_>>())
+                }
+            };
             return Err(
                 BadInput::new(&self.place, format!("no row has `{}`", self.output), fix).into()
             );
-        } else if !cases.iter().any(|(id, _)| answers.contains_key(id)) {
+        } else if !cases.iter().any(|(id, _)| answers.has(id)) {
             return Err(BadInput::new(
                 &self.place,
                 "no answer has the id of a case",
@@ -165,7 +168,7 @@ impl RecordedConfig {
         Ok(answers)
     }
 
-    fn answer_in(&self, row: &Map<String, Value>) -> Option<(Value, Vec<Artifact>)> {
+    fn answer_in(&self, row: &Map<String, Value>) -> Option<Answer> {
         let artifact = |(kind, column): (&String, &String)| {
             let cell = find_member(row, column)?;
             // A table holds an artifact as JSON text.
@@ -180,19 +183,13 @@ impl RecordedConfig {
 /// A system that looks up each case's answer by its id.
 pub struct RecordedSystem {
     digest: Digest,
-    answers: Answers,
+    answers: AnswerFile,
 }
 
 impl RecordedSystem {
-    pub fn new(label: &Value, answers: Answers) -> Self {
-        let mut each: Vec<_> =
-            answers.iter().map(|answer| Digest::of_json("answer/v1", &json!(answer)).0).collect();
-        each.sort_unstable();
+    pub fn new(label: &Value, answers: AnswerFile) -> Self {
         Self {
-            digest: Digest::of_json(
-                "recorded-system/v1",
-                &json!([label, Digest::of_bytes(each.as_flattened())]),
-            ),
+            digest: Digest::of_json("recorded-system/v1", &json!([label, answers.digest()])),
             answers,
         }
     }
@@ -217,7 +214,7 @@ impl Callee for RecordedSystem {
 #[async_trait]
 impl Session for &RecordedSystem {
     async fn attempt(&mut self, context: &Arc<CallContext>) -> Result<Attempt> {
-        Ok(match self.answers.get(&context.task.input).cloned() {
+        Ok(match self.answers.get(&context.task.input)? {
             Some((output, artifacts)) => Attempt { artifacts, ..Attempt::of(Ok(output)) },
             None => {
                 Attempt::of(Err(Failure::new(FailureKind::Failed, "no answer is recorded for it")))
