@@ -21,8 +21,8 @@ use wasmtime::{Engine, Module, Precompiled, ResourcesRequired};
 
 use super::ComponentFile;
 use super::component_file::unfit;
-use super::core_module;
 use super::engine::{engine, pooled};
+use super::{core_module, snapshot};
 use crate::evidence::Digest;
 use crate::platform::{Ui, user_dirs};
 
@@ -34,7 +34,7 @@ const TIMEOUT_VARIABLE: &str = "OLOPROOF_COMPILE_TIMEOUT_S";
 const LARGE_BYTES: usize = 4 << 20;
 
 /// An upper bound on what an instance of the Python runtime has.
-const SPLIT_NEEDS: ResourcesRequired = ResourcesRequired {
+const RUNTIME_NEEDS: ResourcesRequired = ResourcesRequired {
     num_memories: 1,
     max_initial_memory_size: None,
     num_tables: 4,
@@ -46,7 +46,7 @@ const SPLIT_NEEDS: ResourcesRequired = ResourcesRequired {
 pub struct Compiled {
     code: Code,
     path: PathBuf,
-    /// For a [split](super::snapshot) component, the memory that its instances start from.
+    /// For the [linked](super::linking) Python runtime, the memory that its instances start from.
     pub image: Option<Image>,
 }
 
@@ -57,7 +57,7 @@ pub(super) enum Code {
     Module(Module),
 }
 
-/// A compiled image of a split component.
+/// A compiled [image](super::snapshot).
 #[derive(Clone)]
 pub struct Image {
     path: PathBuf,
@@ -72,8 +72,8 @@ impl Image {
         Ok(user_dirs::check_seal(&path).is_ok().then_some(Self { path, _temporary: None }))
     }
 
-    /// Compiles an image, and keeps it under `key` or, without one, until it is dropped. Its code is
-    /// the runtime's own, so this needs no child process.
+    /// Compiles an image, and keeps it under `key` or, without one, until it is dropped. It has no
+    /// code, so this needs no child process.
     pub fn compile(module: &[u8], key: Option<Digest>) -> Result<Self> {
         let compiled = engine()?.precompile_module(module)?;
         let Some(path) = key.map(path_of).transpose()? else {
@@ -86,6 +86,13 @@ impl Image {
         };
         user_dirs::write_sealed(&path, compiled)?;
         Ok(Self { path, _temporary: None })
+    }
+
+    /// Makes an image from the `memory` of an instance. See [`Self::compile`] for `key`.
+    pub fn of_memory(memory: Vec<u8>, key: Option<Digest>) -> Result<Self> {
+        let module = snapshot::image_of(&memory);
+        drop(memory);
+        Self::compile(&module, key)
     }
 
     #[expect(unsafe_code, reason = "wasmtime cannot check native code")]
@@ -126,7 +133,7 @@ impl Compiled {
     /// Returns the component in a pooled engine for `at_once` instances, or else in the shared one.
     pub(super) fn for_instances(&self, at_once: u32) -> Code {
         // Wasmtime cannot tell what a component needs if it imports a module.
-        let needs = self.image.as_ref().map(|_| SPLIT_NEEDS).or_else(|| match &self.code {
+        let needs = self.image.as_ref().map(|_| RUNTIME_NEEDS).or_else(|| match &self.code {
             Code::Component(component) => component.resources_required(),
             Code::Module(module) => Some(module.resources_required()),
         });

@@ -19,8 +19,8 @@ use super::crash::{self, LONGEST_MESSAGE};
 use super::exports::{self, Export};
 use super::http::Traffic;
 use super::imports::{Records, linker, module_linker};
+use super::linking;
 use super::queueing::without_queueing;
-use super::snapshot;
 use super::state::{Grants, State, new_store};
 use super::{Compiled, Egress};
 use crate::evidence::{Attempt, Failure, FailureKind, Halt, shortened};
@@ -61,12 +61,12 @@ pub(super) struct Outcome<T> {
 }
 
 impl Instance {
-    /// Copies the memory of an instance of a split component, which is then of no further use.
+    /// Copies the memory of an instance of the Python runtime, which is then of no further use.
     pub(super) async fn into_memory(mut self) -> Result<Vec<u8>> {
         let exports = self.exports.context("the instance has not started")?;
         self.store.set_hostcall_fuel(usize::MAX);
-        let read = exports
-            .get_typed_func::<(), (WasmList<u8>,)>(&mut self.store, snapshot::READ_MEMORY)?;
+        let read =
+            exports.get_typed_func::<(), (WasmList<u8>,)>(&mut self.store, linking::READ_MEMORY)?;
         let (memory,) = read.call_async(&mut self.store, ()).await?;
         Ok(memory.as_le_slice(&self.store).into())
     }
@@ -97,7 +97,7 @@ impl Guest {
         };
         let mut linker = linker(component.engine())?;
         if let Some(image) = &compiled.image {
-            linker.root().module(snapshot::IMAGE, &image.map(component.engine())?)?;
+            linker.root().module(linking::IMAGE, &image.map(component.engine())?)?;
         }
         let pre = linker.instantiate_pre(&component).map_err(|error| {
             let problem = "imports more than WASI 0.2 and oloproof:eval@0.1";
@@ -124,7 +124,7 @@ impl Guest {
         component
             .imports(pre.engine())
             .map(|(name, _)| name.into())
-            .filter(|name| name != snapshot::IMAGE)
+            .filter(|name| name != linking::IMAGE)
             .collect()
     }
 

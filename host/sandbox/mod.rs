@@ -16,6 +16,7 @@ mod guest;
 mod http;
 mod imports;
 mod limits;
+pub mod linking;
 mod log;
 mod models;
 mod queueing;

@@ -99,8 +99,8 @@ fn a_package_that_is_often_unused_can_be_imported_and_its_use_cannot_be_hidden()
 }
 
 #[test]
-fn a_slow_import_is_paid_once_and_nothing_of_a_case_survives_into_the_next() {
-    let app = "import random, time\ntime.sleep(0.05)\nimported, started = time.time(), time.monotonic()\nseen, loose, fixed = [], random.Random(), random.Random(1)\n\
+fn an_import_is_paid_once_and_nothing_of_a_case_survives_into_the_next() {
+    let app = "import random, time\nimported, started = time.time(), time.monotonic()\nseen, loose, fixed = [], random.Random(), random.Random(1)\n\
                def answer(case):\n    seen.append(1)\n    assert time.monotonic() > started and open('note.txt').read() == 'a'\n    \
                return {'label': 'yes', 'found': [imported, len(seen), fixed.random(), loose.random(), random.random()]}";
     let distinct = |project: &Project| {

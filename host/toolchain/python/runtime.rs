@@ -10,9 +10,9 @@ use walkdir::WalkDir;
 
 use super::extensions::{self, SUFFIX};
 use crate::evidence::Digest;
-use crate::files::NamedPath;
+use crate::files::{NamedPath, RealPath};
 use crate::platform::{machine, user_dirs};
-use crate::sandbox::{Compiled, ComponentFile, Image, snapshot};
+use crate::sandbox::{Compiled, ComponentFile, Image, linking, snapshot};
 use crate::toolchain::tool::PYTHON;
 use crate::toolchain::{Setup, embedded};
 
@@ -24,8 +24,6 @@ const PIP_INSTALL: &str =
 const FOR_EMSCRIPTEN: &str =
     "--python-version 3.14 --ignore-requires-python --platform pyemscripten_2026_0_wasm32";
 const COMPONENT: &str = "runtime.wasm";
-/// The runtime's image with an empty memory, from which snapshots are made.
-const EMPTY_IMAGE: &str = "image.wasm";
 /// The file that holds the component's digest, so that its compiled form is found without reading
 /// it. It is written last.
 const DIGEST: &str = "digest.json";
@@ -56,9 +54,20 @@ impl Runtime {
         Self { wheels }
     }
 
+    fn id(&self) -> String {
+        Digest::of_json("runtime/v1", &json!([runtime_id(), self.wheels])).hex()
+    }
+
     fn folder(&self) -> Result<PathBuf> {
-        let id = Digest::of_json("runtime/v1", &json!([runtime_id(), self.wheels]));
-        Ok(user_dirs::cache("python")?.join(id.hex()))
+        Ok(user_dirs::cache("python")?.join(self.id()))
+    }
+
+    /// Its component, if that was installed with this program. The wheel puts the plain runtime in
+    /// `share`, beside `bin`, so that nobody has to build it.
+    fn shipped(&self) -> Option<Vec<u8>> {
+        let program = std::env::current_exe().ok()?.real_path().ok()?;
+        fs::read(program.ancestors().nth(2)?.join("share/oloproof").join(self.id()).join(COMPONENT))
+            .ok()
     }
 
     /// The digest of its component, if it has been set up.
@@ -76,15 +85,15 @@ impl Runtime {
         let has_room = machine::address_space().is_none_or(|bytes| bytes >= 1_000_000_000);
         ensure!(has_room, "Python needs 1 GB of address space; raise `ulimit -v`");
         if let Some(digest) = self.installed_digest()
-            && let Some(compiled) = Compiled::cached(part_of(digest, "code"))?
+            && let Some(compiled) = Compiled::cached(part_of(digest, "linked code"))?
         {
             return Ok((compiled, digest));
         }
         ensure!(setup.may_install, "the Python runtime is not set up");
         let whole = self.component(needed_by, setup).await?;
         let code = ComponentFile {
-            code: snapshot::split(&whole.code)?.0,
-            digest: part_of(whole.digest, "code"),
+            code: linking::link(&whole.code)?,
+            digest: part_of(whole.digest, "linked code"),
             ..whole
         };
         Ok((Compiled::of(&code, &*setup.ui).await?, whole.digest))
@@ -93,23 +102,13 @@ impl Runtime {
     /// Returns it compiled, with the image that has the standard library alone.
     pub async fn compiled(&self, needed_by: &NamedPath, setup: &Setup) -> Result<Compiled> {
         let (mut compiled, digest) = self.code(needed_by, setup).await?;
-        let key = part_of(digest, "image");
+        let key = part_of(digest, "memory");
         compiled.image = Image::cached(key)?;
         if compiled.image.is_none() {
             let whole = self.component(needed_by, setup).await?;
-            compiled.image = Some(Image::compile(snapshot::split(&whole.code)?.1, Some(key))?);
+            compiled.image = Some(Image::compile(&snapshot::first_image(&whole.code)?, Some(key))?);
         }
         Ok(compiled)
-    }
-
-    /// Makes an image from the `memory` of one of its instances. See [`Image::compile`] for `key`.
-    pub(super) fn image_of(&self, memory: Vec<u8>, key: Option<Digest>) -> Result<Image> {
-        let module = snapshot::with_memory(
-            &user_dirs::read_sealed(&self.folder()?.join(EMPTY_IMAGE))?,
-            &memory,
-        )?;
-        drop(memory);
-        Image::compile(&module, key)
     }
 
     /// Returns its whole component, building it if it is missing or damaged.
@@ -131,14 +130,15 @@ impl Runtime {
         }
         let (build_folder, wheels, needed_by) =
             (folder.join("build_folder"), self.wheels.clone(), needed_by.clone());
-        let bytes = tokio::task::spawn_blocking(move || build(&build_folder, &wheels, &needed_by))
-            .await??;
+        let bytes = match self.shipped() {
+            Some(bytes) => bytes,
+            None => {
+                tokio::task::spawn_blocking(move || build(&build_folder, &wheels, &needed_by))
+                    .await??
+            }
+        };
         let component = ComponentFile::new(&bytes, &named)?;
         user_dirs::write_whole(&folder.join(COMPONENT), &bytes)?;
-        user_dirs::write_sealed(
-            &folder.join(EMPTY_IMAGE),
-            snapshot::with_memory(snapshot::split(&bytes)?.1, &[])?,
-        )?;
         user_dirs::write_whole(&folder.join(DIGEST), &serde_json::to_vec(&component.digest)?)?;
         Ok(component)
     }

@@ -1,5 +1,7 @@
 //! Importing a Python guest's modules once, so that no case pays for them.
 //!
+//! Even the quickest import is worth it: it writes to pages that each case would have to reset.
+//!
 //! Installed packages get a snapshot that is kept in the user's cache. The project's own modules get
 //! one on top of that for a single run, since what they compute, such as today's date, may change.
 
@@ -20,8 +22,6 @@ use crate::toolchain::Setup;
 
 const WARMING: Limits =
     Limits { timeout: Duration::from_secs(900), memory_mb: 2048, ..Limits::DEFAULT };
-/// The time of an import from which a snapshot saves a usual run more than it costs.
-const WORTH_A_SNAPSHOT: Duration = Duration::from_millis(12);
 
 /// A Python guest, ready to be linked.
 pub struct Prepared {
@@ -47,12 +47,11 @@ pub async fn prepare(
     let took = stopwatch.elapsed();
     info!(callable = settings.code.named().written, ?took, "imported");
     if declared.is_ok()
-        && took > WORTH_A_SNAPSHOT
         && !settings.reuse_instances
         && let Some(memory) = guest.freeze_python(slot, egress.clone()).await?
     {
         info!(bytes = memory.len(), "making a snapshot");
-        compiled.image = Some(runtime.image_of(memory, None)?);
+        compiled.image = Some(Image::of_memory(memory, None)?);
     }
     Ok(Prepared { compiled, declared })
 }
@@ -73,7 +72,7 @@ async fn with_packages(
     let (mut compiled, digest) = runtime.code(named, setup).await?;
     // The interpreter reads its variables once, so the snapshot holds them.
     let key = Digest::of_json(
-        "snapshot/v1",
+        "snapshot/v2",
         &json!([digest, files.digest, packages.settings, grants.env]),
     );
     let _turn = user_dirs::lock(key.hex().as_ref()).await?;
@@ -91,7 +90,7 @@ async fn with_packages(
         if let Some(memory) =
             guest.warm_up_python(json!(packages.settings).to_string(), nowhere).await?
         {
-            compiled.image = Some(runtime.image_of(memory, Some(key))?);
+            compiled.image = Some(Image::of_memory(memory, Some(key))?);
         }
     }
     Ok(compiled)
