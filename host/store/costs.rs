@@ -73,9 +73,12 @@ impl Store {
     pub fn latencies_ms(&self, run: &Run) -> Result<Vec<f64>> {
         let mut query = self.connection.prepare(
             "SELECT latency_ms FROM results JOIN executions ON number = execution
-             WHERE results.run = ? AND failure IS NULL ORDER BY latency_ms",
+             WHERE results.run = ? AND failure IS NULL",
         )?;
-        Ok(query.query_map([run.number], |row| row.get(0))?.collect::<Result<_, _>>()?)
+        let mut all: Vec<f64> =
+            query.query_map([run.number], |row| row.get(0))?.collect::<Result<_, _>>()?;
+        all.sort_unstable_by(f64::total_cmp);
+        Ok(all)
     }
 
     /// When the oldest answer that this run reused from another run was made, if it reused any.

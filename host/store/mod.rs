@@ -59,7 +59,9 @@ impl Store {
         folder.create()?;
 
         let _in_use = Some(folder.lock(IN_USE, File::lock_shared)?);
-        Ok(Self { _in_use, reserve: Reserve::take(folder), ..Self::connect(folder.clone())? })
+        let store =
+            Self { _in_use, reserve: Reserve::take(folder), ..Self::connect(folder.clone())? };
+        store.enlarge_cache().map(|()| store)
     }
 
     /// Opens the store, or returns `None` if there is none.
@@ -85,10 +87,15 @@ impl Store {
         migrations::migrate(&connection, folder)?;
         // A commit then survives the death of the process. A power cut may undo the last few.
         connection.pragma_update(None, "synchronous", "NORMAL")?;
-        // With these, the index of keys stays in memory, and a checkpoint writes each page once.
+        // A checkpoint then writes each page of the index of keys once.
         connection.pragma_update(None, "wal_autocheckpoint", 20_000)?;
-        connection.pragma_update(None, "cache_size", -64_000)?;
         Ok(connection)
+    }
+
+    /// Lets the index of keys stay in memory, for a connection that writes much. One that scans is faster
+    /// with a small cache, whose memory it uses again.
+    fn enlarge_cache(&self) -> Result<()> {
+        Ok(self.connection.pragma_update(None, "cache_size", -64_000)?)
     }
 
     /// Runs `read` in one transaction, which takes the file's locks once and not for each query.

@@ -88,6 +88,7 @@ impl Store {
             return Ok(layout);
         }
         let mut groups = HashMap::new();
+        let mut by_value = vec![HashMap::<String, Vec<u32>>::new(); slices.len()];
         let mut query = self
             .connection
             .prepare("SELECT position, content FROM cases WHERE suite = ? ORDER BY position")?;
@@ -96,11 +97,16 @@ impl Store {
             let (position, Json(Placing { metadata, group_id })) = (row.get(0)?, row.get(1)?);
             let next = groups.len() as u32;
             layout.groups.extend(group_id.map(|id| *groups.entry(id).or_insert(next)));
-            for key in slices {
+            for (key, cases) in slices.iter().zip(&mut by_value) {
                 if let Some(value) = key.value_in(&metadata) {
-                    layout.slices.entry(key.prefix() + &value).or_default().push(position);
+                    cases.entry(value).or_default().push(position);
                 }
             }
+        }
+        for (key, cases) in slices.iter().zip(by_value) {
+            layout
+                .slices
+                .extend(cases.into_iter().map(|(value, cases)| (key.prefix() + &value, cases)));
         }
         Ok(layout)
     }
