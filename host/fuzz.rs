@@ -14,11 +14,12 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::app::{Project, ProjectFile};
+use crate::calls::PROVIDERS;
 use crate::cli::Terminal;
-use crate::datasets::{Scores, read_sheet};
+use crate::datasets::{LabelFiles, Scores, read_sheet};
 use crate::evaluators::{Evaluator, verdict};
 use crate::evidence::{Artifact, Case, Digest, Shard, acts_on_display, parse_json, printable};
-use crate::files::NamedPath;
+use crate::files::{NamedPath, labels_file};
 use crate::net::{Redactor, retry_after};
 use crate::project::{Consent, MetricCatalog, Variables, read_policy};
 use crate::report::json_line;
@@ -204,6 +205,62 @@ fn scores_and_sheets() {
     fuzz_file("scores.csv", &[scores], |path, _| drop(Scores::read(path)));
     let sheet = "\u{feff}\"scenario_id\",\"passed\",\"note\",\"key\"\n\"a\",\"pass\",\"b\nc\",\"run_01/0/1\"\n";
     fuzz_file("labels.csv", &[sheet], |path, _| drop(read_sheet(path)));
+}
+
+#[test]
+fn label_files_and_regression_cases() {
+    let (folder, project) = project_with("cases.jsonl");
+    fs::write(folder.path().join("cases.jsonl"), r#"{"q": "a", "a": [1]}"#).unwrap();
+    fs::create_dir(folder.path().join("labels")).unwrap();
+    let samples = [
+        r#"{"id": 1, "input": {"text": "a"}, "expected": 2, "corrects": 1, "metadata": {}}"#,
+        r#"{"id": "1", "input": 1, "output": 2, "passed": true, "by": "a", "note": "b"}"#,
+    ];
+    fuzz(&samples, |bytes| {
+        fs::write(project.config.regressions_file(), bytes).unwrap();
+        fs::write(labels_file(folder.path(), "b"), bytes).unwrap();
+        drop((project.dataset.read(|_| Ok(())), LabelFiles(folder.path()).labels("b")));
+    });
+}
+
+#[test]
+fn systems_templates_and_episodes() {
+    let sample = r#"
+project: fuzz
+dataset: cases.jsonl
+evaluators: [{type: state_match}]
+conversation: {max_turns: 3}
+environment: {component: "oci://127.0.0.1:1/a/b:c"}
+systems:
+  - {name: a, component: "https://127.0.0.1/a.wasm#sha256=0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"}
+  - name: b
+    prompt: "{% for it in input.a %}{{ it | upper }}{% endfor %} {{ input['b'] }}"
+    matrix: {model: [m], version: [a, b]}
+models: {m: {provider: openai, model: m}}
+"#;
+    fuzz_file("other.yaml", &[sample], |path, _| drop(ProjectFile::load(path)));
+}
+
+#[test]
+fn streams() {
+    let samples = [
+        r#"data: {"choices": [{"delta": {"content": "a", "tool_calls": [{"index": 0, "id": "b", "function": {"name": "c"}}]}}]}
+
+data: {"choices": [{"finish_reason": "stop"}], "usage": {"prompt_tokens": 1}}
+
+data: [DONE]"#,
+        r#"event: content_block_start
+data: {"type": "content_block_start", "content_block": {"type": "tool_use", "text": ""}}
+
+data: {"type": "content_block_delta", "index": 0, "delta": {"text": "a", "partial_json": "{}"}}
+
+data: {"type": "message_stop", "usage": {"output_tokens": 1}}"#,
+    ];
+    fuzz(&samples, |bytes| {
+        let body = String::from_utf8_lossy(bytes);
+        PROVIDERS.iter().for_each(|provider| drop(provider.read_stream(&body)));
+        drop(crate::systems::streams::read(&body, None));
+    });
 }
 
 #[test]

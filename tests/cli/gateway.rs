@@ -1,5 +1,7 @@
 //! `providers`: an app's own requests to a provider, in the sandbox and outside it.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use crate::support::server::{completion, events};
@@ -194,5 +196,41 @@ fn the_apps_own_timeout_holds_on_every_run_and_its_call_is_counted() {
             let execution = project.case(0)["execution"].take();
             assert_eq!(execution["usage"][0]["input_tokens"], 10, "{kind}: {execution}");
         }
+    }
+}
+
+#[test]
+fn calls_survive_a_kill_and_come_through_a_merge() {
+    for kind in KINDS {
+        let server =
+            Server::start(|request| match (request.json()["user"] == "last", request.repeats) {
+                (true, 0) => Reply::Endless(1, Duration::from_millis(100)),
+                _ => completion("yes"),
+            });
+        let project = app(kind, &server, "");
+        let call = |user| json!(["/chat/completions", {"model": "m", "user": user}, null]);
+        project.cases(&sending(json!([call("first"), call("last")])));
+        let mut run = project.command("run --shard 1/1").spawn().unwrap();
+        let stored = || {
+            let store =
+                rusqlite::Connection::open(project.path(".oloproof/shards/1-of-1/evidence.db"))
+                    .unwrap();
+            store
+                .query_row("SELECT count(*) FROM model_calls", [], |row| row.get::<_, u32>(0))
+                .unwrap()
+        };
+        while server.requests().len() < 2 || stored() == 0 {
+            assert!(run.try_wait().unwrap().is_none());
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        run.kill().and_then(|()| run.wait()).unwrap();
+        project.run("run --shard 1/1").exits(0);
+        project.run("merge").says("1 / 1 observed");
+        let transcript = project.case("a")["execution"]["transcript"].take();
+        assert_eq!(
+            (&transcript[0]["from_cache"], server.requests().len()),
+            (&json!(true), 3),
+            "{kind}"
+        );
     }
 }

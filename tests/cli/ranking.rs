@@ -1,6 +1,7 @@
 //! Several systems in one project, their ranking, and races.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 
 use serde_json::{Value, json};
 
@@ -298,4 +299,44 @@ def answer(case):
     }
     project.run("report spy --html spy.html --include-content");
     assert!(project.read("spy.html").contains(&latency.to_string()));
+}
+
+#[test]
+fn each_system_can_be_sharded_in_one_folder_and_then_ranked() {
+    let project = league(100, &[("good", 95), ("bad", 60)]);
+    let whole =
+        column(&ranked(&league(100, &[("good", 95), ("bad", 60)]).run("run --json")), "estimate");
+    for (system, shard) in [("good", 1), ("bad", 2), ("good", 2), ("bad", 1)] {
+        project.run(&format!("run --system {system} --shard {shard}/2")).exits(0);
+    }
+    project.run("merge --system good").says("95 / 100 observed");
+    project.run("merge --system bad").says("60 / 100 observed");
+    assert_eq!(column(&ranked(&project.run("rank good bad --json")), "estimate"), whole);
+}
+
+#[test]
+fn a_killed_ranking_pays_only_for_the_calls_that_had_not_ended() {
+    let server =
+        Server::start(|request| match request.body.contains("Two: c") && request.repeats == 0 {
+            true => Reply::Endless(1, std::time::Duration::from_millis(100)),
+            false => completion("yes"),
+        });
+    let project = prompting(&server, "provider: openai_compatible", &["a", "b", "c"]);
+    with_systems(&project, "  - {name: p, model: m, matrix: {prompt: ['One: {{input.question}}', 'Two: {{input.question}}']}}\n")
+        .setting(&format!("models: {{m: {{provider: openai_compatible, base_url: '{}/v1/', model: m}}}}", server.origin));
+    let mut run = project.command("run --json").spawn().unwrap();
+    let mut lines = BufReader::new(run.stdout.take().unwrap()).lines();
+    assert!(
+        lines
+            .by_ref()
+            .filter(|line| line.as_ref().unwrap().contains("case_executed"))
+            .nth(4)
+            .is_some()
+    );
+    while server.requests().len() < 6 {
+        std::thread::yield_now();
+    }
+    run.kill().and_then(|()| run.wait()).unwrap();
+    let systems = ranked(&project.run("run --json").exits(0));
+    assert_eq!((column(&systems, "estimate"), server.requests().len()), (json!([1.0, 1.0]), 7));
 }
