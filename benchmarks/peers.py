@@ -5,6 +5,7 @@ Exits 1 if a median misses a target that is set here. docs/performance.md has th
 """
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -15,12 +16,20 @@ from pathlib import Path
 
 import harness
 from harness import CHECKOUT, TEST_GUEST, Cost, Scoreboard, measure, median
+from provider import serving
 
 HERE = Path(__file__).resolve().parent
-PEERS = ["oloproof==0.1.0a20", "pydantic-evals==2.85.0"]
+PEERS = ["oloproof==0.1.0a20", "pydantic-evals==2.85.0", "openai"]
 TICKETS = {"billing": "Resend invoice", "delivery": "Where is parcel", "general": "Hello from"}
 RUST = {"component": str(CHECKOUT / "examples/support_bot/system.wasm")}
 PYTHON = {"callable": "app:answer"}
+OPENAI_APP = """from openai import OpenAI
+client = OpenAI()
+def answer(ticket):
+    messages = [{"role": "user", "content": ticket["text"]}]
+    reply = client.chat.completions.create(model="m", messages=messages)
+    return {"label": reply.choices[0].message.content}
+"""
 # With all of these, the Python Oloproof writes no key into the home folder.
 EGRESS = "raw_inputs raw_outputs judge_rationales artifacts error_detail system_config label_notes span_names"
 
@@ -119,11 +128,30 @@ def instant(bench: Bench) -> None:
         bench.board.require(f"times the speed of {name}", peer / ours.seconds, least=least)
 
     rust = bench.ours("Rust, fresh instances", RUST)
-    require(reference, rust, 20)
+    require(reference, rust, 45)
     require(pydantic, rust, 6, "pydantic-evals")
-    require(cached, bench.run("ours, cached", bench.binary, is_cached=True), 40)
-    require(reference, bench.ours("app.py, fresh instances", PYTHON), 1)
+    require(cached, bench.run("ours, cached", bench.binary, is_cached=True), 80)
+    require(reference, bench.ours("app.py, fresh instances", PYTHON), 3)
     require(reference, bench.ours("app.py, reused", {**PYTHON, "reuse_instances": True}), 10)
+
+
+def openai(bench: Bench) -> None:
+    """1,000 cases of an app that uses openai, natively for the other tool and sandboxed for us"""
+    bench.cases = 1000
+    cases = (
+        {"id": n, "input": {"text": str(n)}, "expected": {"label": "yes"}}
+        for n in range(bench.cases)
+    )
+    harness.write_cases(bench.folder, cases)
+    (bench.folder / "app.py").write_text(OPENAI_APP)
+    with serving() as origin:
+        os.environ.update(OPENAI_BASE_URL=origin, OPENAI_API_KEY="none")
+        reference = bench.reference().seconds
+        del os.environ["OPENAI_BASE_URL"], os.environ["OPENAI_API_KEY"]
+        (bench.folder / ".venv").symlink_to(bench.peers.parent)
+        providers = [{"provider": "openai_compatible", "base_url": origin}]
+        ours = bench.ours("fresh instances", {**PYTHON, "providers": providers})
+    bench.board.require("times the speed of the Python Oloproof", reference / ours.seconds, least=1)
 
 
 def http(bench: Bench) -> None:
@@ -171,7 +199,7 @@ def large(bench: Bench) -> None:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (waiting, instant, http, many, large)}
+    parts = {part.__name__: part for part in (waiting, instant, openai, http, many, large)}
     parser = harness.argument_parser(__doc__)
     parser.add_argument("--only", choices=parts, action="append")
     parser.add_argument(

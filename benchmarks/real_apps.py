@@ -10,14 +10,13 @@ import resource
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 import uuid
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import harness
 from harness import Cost, Scoreboard, measure, median
+from provider import Provider, serving
 
 ASK = 'client.chat.completions.create({model: "m", messages: [{role: "user", content: String(input)}]})'
 TYPESCRIPT = f"""import OpenAI from "openai";
@@ -36,27 +35,9 @@ JSON = "import json\nrows = json.load(open('rows.json'))\ndef answer(case):\n   
 PER_CASE = {"an openai call": (OPENAI, 10), "jinja2": (JINJA, 3), "5 MB of JSON": (JSON, 3)}
 
 
-class Provider(BaseHTTPRequestHandler):
-    protocol_version, disable_nagle_algorithm, wbufsize = "HTTP/1.1", True, -1
-    delay_s = 0.0
-
-    def do_POST(self) -> None:
-        self.rfile.read(int(self.headers["content-length"]))
-        time.sleep(self.delay_s)
-        choice = {"index": 0, "finish_reason": "stop", "message": {"content": "yes"}}
-        body = json.dumps({"choices": [choice]}).encode()
-        self.send_response(200)
-        self.send_header("content-length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, format: str, *args: object) -> None:
-        pass
-
-
 class Bench:
-    def __init__(self, binary: Path, folder: Path, port: int) -> None:
-        self.binary, self.folder, self.port = binary, folder, port
+    def __init__(self, binary: Path, folder: Path, origin: str) -> None:
+        self.binary, self.folder, self.origin = binary, folder, origin
 
     def run(self, file: str, source: str, cases: int) -> Cost:
         """Runs these cases after an edit, with an empty store."""
@@ -69,7 +50,7 @@ class Bench:
             "evaluators: [{type: exact_match, criterion: same}]\n"
             f"system:\n  name: app\n  callable: {'app' if is_python else file}:answer\n"
             f"  files: {['rows.json'] if 'rows.json' in source else []}\n"
-            f"  providers: [{{provider: openai_compatible, base_url: 'http://127.0.0.1:{self.port}'}}]"
+            f"  providers: [{{provider: openai_compatible, base_url: '{self.origin}'}}]"
         )
         harness.write_cases(
             self.folder, ({"id": n, "input": n, "expected": "yes"} for n in range(cases))
@@ -98,11 +79,8 @@ class Bench:
 def main() -> int:
     options, board = harness.argument_parser(__doc__).parse_args(), Scoreboard()
     os.environ.pop("VIRTUAL_ENV", None)
-    ThreadingHTTPServer.request_queue_size = 128
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Provider)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(options.binary, Path(scratch), server.server_port)
+    with serving() as origin, tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(options.binary, Path(scratch), origin)
         install = "python3 -m venv .venv && .venv/bin/pip install -q openai jinja2 && npm install -s openai"
         subprocess.run(install, shell=True, cwd=scratch, check=True)
         rows = [{"id": number, "a": "yes", "text": f"{number:x>60}"} for number in range(50_000)]
