@@ -1,4 +1,4 @@
-# Builds the binaries for a tag, and drafts its release.
+# Builds the binaries and the wheels for a tag, and drafts its release.
 name: release
 
 on:
@@ -17,7 +17,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        include:
+        include: &platforms
           - {runner: ubuntu-22.04, name: linux-x86_64, binary: oloproof}
           - {runner: macos-15, name: macos-arm64, binary: oloproof}
           - {runner: windows-2022, name: windows-x86_64, binary: oloproof.exe}
@@ -44,19 +44,50 @@ jobs:
         with:
           name: ${{ env.NAME }}
           path: ${{ env.NAME }}.tar.gz
+      - if: runner.os == 'Linux'
+        run: scripts/wheel_data.sh target/release/oloproof
+      - if: runner.os == 'Linux'
+        uses: actions/upload-artifact@v6
+        with:
+          name: wheel-data
+          path: oloproof.data
+
+  wheel:
+    needs: build
+    strategy:
+      fail-fast: false
+      matrix:
+        include: *platforms
+    runs-on: ${{ matrix.runner }}
+    steps:
+      - run: git config --global core.autocrlf false
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/download-artifact@v7
+        with:
+          name: wheel-data
+          path: oloproof.data
+      - run: rustup update stable --no-self-update
+      - run: pipx run maturin build --release --out dist
+      - uses: actions/upload-artifact@v6
+        with:
+          name: oloproof-wheel-${{ matrix.name }}
+          path: dist/*.whl
 
   draft:
-    needs: build
+    needs: wheel
     runs-on: ubuntu-latest
     permissions:
       contents: write
     steps:
       - uses: actions/download-artifact@v7
         with:
+          pattern: oloproof-*
           merge-multiple: true
       - env:
           GH_TOKEN: ${{ github.token }}
         run: |
-          sha256sum -- *.tar.gz >SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --draft ./*.tar.gz SHA256SUMS \
-            --notes "The tests ran on Linux. The macOS and Windows binaries only ran one example."
+          sha256sum -- *.tar.gz *.whl >SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --draft ./*.tar.gz ./*.whl SHA256SUMS \
+            --notes "The tests ran on Linux. The macOS and Windows binaries only ran one example, and their wheels were only built."

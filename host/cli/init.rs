@@ -41,6 +41,9 @@ pub struct Arguments {
     /// The commit or tag that the workflow installs
     #[arg(long, requires = "ci")]
     rev: Option<String>,
+    /// Have the workflow install this wheel instead: a URL, or a path in the repository
+    #[arg(long, value_name = "WHEEL", requires = "ci", conflicts_with_all = ["git", "rev"])]
+    wheel: Option<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -59,7 +62,12 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     if let Some(Service::Github) = arguments.ci {
         let [git, rev] =
             [&arguments.git, &arguments.rev].map(|it| it.as_deref().unwrap_or_default());
-        let path = workflow::write(&ProjectFile::load(&config)?.config, git, rev)?;
+        let path = workflow::write(
+            &ProjectFile::load(&config)?.config,
+            git,
+            rev,
+            arguments.wheel.as_deref(),
+        )?;
         Channel::Stdout.print(&format!(
             "Wrote {}. Its first lines say what it still needs.\n",
             shell_word(&path)

@@ -23,6 +23,7 @@ struct Workflow {
     /// Where oloproof is installed from, quoted.
     git: String,
     rev: String,
+    wheel: Option<String>,
     /// The name of each variable, with that of the repository's secret that holds it.
     secrets: Vec<(String, String)>,
     needs_trust: bool,
@@ -32,8 +33,9 @@ struct Workflow {
 }
 
 /// Writes the workflow, and returns its path. It goes under the root of the project's repository
-/// or, if there is none, under the project's folder. It installs oloproof from `git` at `rev`.
-pub fn write(config: &Config, git: &str, rev: &str) -> Result<PathBuf> {
+/// or, if there is none, under the project's folder. It installs oloproof from `wheel` if there is one,
+/// and otherwise from `git` at `rev`.
+pub fn write(config: &Config, git: &str, rev: &str, wheel: Option<&str>) -> Result<PathBuf> {
     let repository = config.repository();
     let path = repository.join(PATH);
     let is_through_link = path.ancestors().take(3).any(|above| above.is_symlink());
@@ -43,7 +45,9 @@ pub fn write(config: &Config, git: &str, rev: &str) -> Result<PathBuf> {
     }
     let parts = config.root.strip_prefix(repository)?.iter().map(|part| part.to_string_lossy());
     let folder = parts.fold(String::from("."), |path, part| format!("{path}/{part}"));
-    if let Some(text) = [&folder, git, rev].into_iter().find(|text| text.contains("${{")) {
+    if let Some(text) =
+        [&folder, git, rev, wheel.unwrap_or_default()].into_iter().find(|text| text.contains("${{"))
+    {
         let problem = "GitHub would run a part of this name as an expression";
         return Err(BadInput::new(text, problem, "use another name").into());
     }
@@ -63,6 +67,7 @@ pub fn write(config: &Config, git: &str, rev: &str) -> Result<PathBuf> {
     let workflow = Workflow {
         git: serde_json::to_string(git)?,
         rev: serde_json::to_string(rev)?,
+        wheel: wheel.map(serde_json::to_string).transpose()?,
         folder: serde_json::to_string(&folder)?,
         secrets: variables.iter().map(|name| (name.clone(), secret_for(name))).collect(),
         needs_trust: !targets.is_empty()

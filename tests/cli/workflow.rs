@@ -135,12 +135,14 @@ fn two_checkouts_of_a_native_app_do_not_share_answers() {
 #[ignore = "needs actionlint"]
 fn the_workflows_pass_actionlint() {
     for (example, words) in [
-        ("ticket_router", "run"),
+        ("ticket_router", "cargo install"),
+        ("ticket_router", "pipx install"),
         ("prompt_rubric", "secrets."),
         ("order_parser", "oloproof build"),
     ] {
         let project = Project::copy_of(&format!("examples/{example}")).with_toolchains();
-        project.run("init --ci github").exits(0);
+        let wheel = if words == "pipx install" { " --wheel tools/a.whl" } else { "" };
+        project.run(&format!("init --ci github{wheel}")).exits(0);
         assert!(project.read(WORKFLOW).contains(words));
         project.shell(&format!("actionlint {WORKFLOW}")).exits(0);
     }

@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Builds the Python runtime into `oloproof.data`, from where `maturin build` puts it in the wheel.
+# The runtime is WebAssembly, so one build serves every platform. Argument: a binary of this checkout.
+set -euo pipefail
+checkout=$(cd "$(dirname "$0")/.." && pwd)
+trial=$(mktemp -d)
+trap 'rm -rf "$trial"' EXIT
+
+"$1" init "$trial/project" --lang python >/dev/null
+XDG_CACHE_HOME=$trial/cache "$1" check --config "$trial/project/oloproof.yaml" >/dev/null
+share=$checkout/oloproof.data/data/share/oloproof
+rm -rf "$share" && mkdir -p "$share"
+cd "$trial/cache/oloproof/python"
+cp --parents ./*/runtime.wasm "$share"
