@@ -58,13 +58,17 @@ fn answer(turn: Value, call: &Call) -> Result<String> {
         Ok(match order.trim().split_once(' ').unwrap_or((order.trim(), "")) {
             ("say", text) => text.into(),
             ("echo", _) => turn.to_string(),
-            ("tools", _) => json!(Vec::from_iter(tools().into_iter().map(|tool| tool.parameters))).to_string(),
+            ("tools", _) => {
+                json!(Vec::from_iter(tools().into_iter().map(|tool| tool.parameters))).to_string()
+            }
             ("record", artifact) => {
                 let (kind, payload) = artifact.split_once(' ').unwrap_or_default();
                 call.record_artifact(kind, &serde_json::from_str::<Value>(payload)?)?;
                 "recorded".into()
             }
-            ("stumble", _) if call.attempt == 1 => return Err(TransientError::new("busy").retryable().into()),
+            ("stumble", _) if call.attempt == 1 => {
+                return Err(TransientError::new("busy").retryable().into());
+            }
             ("stumble", _) => "steady".into(),
             ("forever", _) => loop {
                 call_tool("add", json!({"amount": 0}));
