@@ -25,6 +25,8 @@ pub struct Watch<'a> {
     files: u64,
     /// What the last run was of, unless it did not start or did not finish.
     last: Option<Manifest>,
+    /// Whether the last run was started by a change during a run that did not finish.
+    is_second_try: bool,
 }
 
 impl<'a> Watch<'a> {
@@ -41,6 +43,7 @@ impl<'a> Watch<'a> {
             paths,
             files: 0,
             last: None,
+            is_second_try: false,
         }
     }
 
@@ -77,7 +80,10 @@ impl<'a> Watch<'a> {
         if seen != self.files && self.is_outdated().await == Some(true) {
             return;
         }
-        let mut is_changing = false;
+        // A run that did not finish leaves nothing to compare the project with. So a change during it
+        // starts another, but only once, since the run may have made that change itself.
+        self.is_second_try = seen != self.files && self.last.is_none() && !self.is_second_try;
+        let mut is_changing = self.is_second_try;
         loop {
             let started = Instant::now();
             let now = self.file_states();
