@@ -83,8 +83,9 @@ impl<'a> Watch<'a> {
         // A run that did not finish leaves nothing to compare the project with. So a change during it
         // starts another, but only once, since the run may have made that change itself.
         self.is_second_try = seen != self.files && self.last.is_none() && !self.is_second_try;
-        let mut is_changing = self.is_second_try;
+        let (mut is_changing, mut pause) = (self.is_second_try, BETWEEN_LOOKS);
         loop {
+            tokio::time::sleep(pause).await;
             let started = Instant::now();
             let now = self.file_states();
             // An editor or a checkout writes in several steps, so the files must first be at rest.
@@ -96,7 +97,7 @@ impl<'a> Watch<'a> {
                     return;
                 }
             }
-            tokio::time::sleep(BETWEEN_LOOKS.max(started.elapsed() * 5)).await;
+            pause = BETWEEN_LOOKS.max(started.elapsed() * 5);
         }
     }
 

@@ -254,7 +254,9 @@ fn watching_runs_again_after_a_change_under_one_budget_and_decides_nothing() {
     project.write("oloproof.yaml", "project: [");
     assert!(until_it_waits().contains("Configuration error"));
     project.write("oloproof.yaml", config.replace("{{input", "Really {{input"));
-    assert!(until_it_waits().contains("2 cases broke"));
+    // A file that is caught half written is reported too.
+    let next_run = (0..3).map(|_| until_it_waits()).find(|it| !it.contains("Configuration error"));
+    assert!(next_run.as_ref().is_some_and(|it| it.contains("2 cases broke")), "{next_run:?}");
     project.write("oloproof.yaml", config.replace("{{input", "Again {{input"));
     let mut rest = String::new();
     notes.read_to_string(&mut rest).unwrap();
