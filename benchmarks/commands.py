@@ -5,7 +5,6 @@ Exits 1 if a time grows much faster than its work, or a path misses its target.
 See docs/performance.md.
 """
 
-import json
 import random
 import shutil
 import sys
@@ -71,14 +70,8 @@ def scratch_folder() -> Iterator[Path]:
 def configure(folder: Path, system: dict[str, object], **settings: object) -> None:
     check = {"type": "exact_match", "criterion": "right"}
     check["expected_field" if "prompt" in system else "field"] = "label"
-    project = {
-        "project": "benchmark",
-        "dataset": "cases.jsonl",
-        "system": {"name": "system"} | system,
-        "evaluators": [check],
-        "concurrency": {"system": 16},
-    }
-    (folder / "oloproof.yaml").write_text(json.dumps(project | settings))
+    keys = {"system": {"name": "system"} | system, "evaluators": [check]}
+    harness.write_project(folder, concurrency={"system": 16}, **(keys | settings))
 
 
 def write_labelled(folder: Path, count: int) -> None:
@@ -152,6 +145,10 @@ def time_known_slow_paths(binary: Path, board: Scoreboard) -> None:
         report = [str(binary), "report", "latest", "--html", "report.html"]
         board.require("seconds for their report", measure(report, folder).seconds, most=0.5)
 
+        harness.write_cases(folder, (row | {"id": n, "input": n} for n in range(200_000)))
+        cost = measure([binary, "run"], folder, "ALLOW")
+        board.require("megabytes for ten times as many", cost.megabytes, most=100)
+
         write_labelled(folder, USUAL)
         for version in range(31):
             configure(folder, {"component": "system.wasm", "version": str(version)})
@@ -162,13 +159,18 @@ def time_known_slow_paths(binary: Path, board: Scoreboard) -> None:
 
 
 def main() -> int:
-    binary, board = harness.argument_parser(__doc__).parse_args().binary, Scoreboard()
+    binary, board = (
+        harness.argument_parser(__doc__, repeats=False).parse_args().binary,
+        Scoreboard(),
+    )
     with serving() as origin:
         usual, large = (time_everything(binary, origin, count) for count in (USUAL, 10 * USUAL))
     for name in usual:
         print(f"{name:52} {usual[name]} {large[name]}")
     growth = max(large[name].seconds / usual[name].seconds for name in usual)
     board.require("the most that a time grew", growth, most=15)
+    spent_s = large["run, JavaScript"].processor_s - usual["run, JavaScript"].processor_s
+    board.require("ms of processor time for a JavaScript case", spent_s / 9e-3 / USUAL, most=0.4)
     time_known_slow_paths(binary, board)
     return board.any_missed
 

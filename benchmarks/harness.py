@@ -21,23 +21,30 @@ TEST_GUEST = CHECKOUT / "tests/guest/system.wasm"
 class Cost:
     seconds: float
     megabytes: float
+    processor_s: float
 
     def __str__(self) -> str:
         return f"{self.seconds:8.3f} s {self.megabytes:5.0f} MB"
 
 
-def argument_parser(description: str | None) -> argparse.ArgumentParser:
+def argument_parser(description: str | None, *, repeats: bool = True) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument(
         "--binary", type=os.path.abspath, default=CHECKOUT / "target/release/oloproof"
     )
-    parser.add_argument("--repeats", type=int, default=3)
+    if repeats:
+        parser.add_argument("--repeats", type=int, default=3)
     return parser
 
 
 def write_cases(folder: Path, cases: Iterable[object]) -> None:
     with (folder / "cases.jsonl").open("w") as file:
         file.writelines(json.dumps(case) + "\n" for case in cases)
+
+
+def write_project(folder: Path, **keys: object) -> None:
+    project = {"project": "benchmark", "dataset": "cases.jsonl", **keys}
+    (folder / "oloproof.yaml").write_text(json.dumps(project))
 
 
 def measure(command: Sequence[str | Path], folder: Path, *proofs: str) -> Cost:
@@ -53,13 +60,14 @@ def measure(command: Sequence[str | Path], folder: Path, *proofs: str) -> Cost:
         printed = output.read()
     if child.returncode != 0 or not all(proof in printed for proof in proofs):
         sys.exit(f"{command} did other work than it should:\n{printed}")
-    return Cost(seconds, usage.ru_maxrss * 1024 / 1e6)
+    return Cost(seconds, usage.ru_maxrss * 1024 / 1e6, usage.ru_utime + usage.ru_stime)
 
 
 def median(costs: Sequence[Cost]) -> Cost:
     """With the most memory that any took."""
     seconds = statistics.median(cost.seconds for cost in costs)
-    return Cost(seconds, max(cost.megabytes for cost in costs))
+    processor_s = statistics.median(cost.processor_s for cost in costs)
+    return Cost(seconds, max(cost.megabytes for cost in costs), processor_s)
 
 
 def forget_results(folder: Path) -> None:

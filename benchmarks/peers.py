@@ -58,16 +58,14 @@ class Bench:
         self.cases = count
 
     def configure(self, system: Mapping[str, object], concurrency: int) -> None:
-        config = {
-            "version": 1,
-            "project": "benchmark",
-            "dataset": "cases.jsonl",
-            "system": {"name": "router", "version": "1", **system},
-            "evaluators": [{"type": "exact_match", "criterion": "right", "field": "label"}],
-            "concurrency": {"system": concurrency},
-            "egress": EGRESS.split(),
-        }
-        (self.folder / "oloproof.yaml").write_text(json.dumps(config))
+        harness.write_project(
+            self.folder,
+            version=1,
+            system={"name": "router", "version": "1", **system},
+            evaluators=[{"type": "exact_match", "criterion": "right", "field": "label"}],
+            concurrency={"system": concurrency},
+            egress=EGRESS.split(),
+        )
 
     def run(self, name: str, binary: Path, *, is_cached: bool = False, repeats: int = 0) -> Cost:
         def once() -> Cost:
@@ -171,11 +169,11 @@ def http(bench: Bench) -> None:
 
 
 def many(bench: Bench) -> None:
-    """A million instant cases"""
-    bench.write_tickets(100_000)
-    tenth = bench.ours("100,000", RUST)
-    bench.write_tickets(1_000_000)
-    whole = bench.ours("1,000,000", RUST)
+    """Five million instant cases"""
+    bench.write_tickets(500_000)
+    tenth = bench.ours("500,000", RUST, repeats=1)
+    bench.write_tickets(5_000_000)
+    whole = bench.ours("5,000,000", RUST, repeats=1)
     bench.board.require("times the time", whole.seconds / tenth.seconds, most=12)
     bench.board.require("MB", whole.megabytes, most=300)
 

@@ -4,7 +4,6 @@
 Exits 1 if a median misses its target. See docs/performance.md.
 """
 
-import json
 import random
 import sys
 import tempfile
@@ -18,8 +17,7 @@ SYSTEMS = [f"s{number}" for number in range(50)]
 
 def write_project(folder: Path, evaluator: dict[str, str], **keys: object) -> None:
     evaluators = [{"type": "exact_match", "criterion": "right", **evaluator}]
-    project = {"project": "benchmark", "dataset": "cases.jsonl", "evaluators": evaluators, **keys}
-    (folder / "oloproof.yaml").write_text(json.dumps(project))
+    harness.write_project(folder, evaluators=evaluators, **keys)
 
 
 def fresh_runs(command: list[str], folder: Path, repeats: int) -> Cost:

@@ -6,7 +6,6 @@ It installs the packages from PyPI and npm. Exits 1 if a target is missed. See d
 
 import json
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -32,7 +31,12 @@ def answer(case):
 JINJA = "import jinja2\ndef answer(case):\n    return 'yes'\n"
 JSON = "import json\nrows = json.load(open('rows.json'))\ndef answer(case):\n    return rows[case]['a']\n"
 # Each app, with the most milliseconds of processor time that a case may take.
-PER_CASE = {"an openai call": (OPENAI, 10), "jinja2": (JINJA, 3), "5 MB of JSON": (JSON, 3)}
+PER_CASE = {
+    "an openai call": ("app.py", OPENAI, 10),
+    "an openai call in TypeScript": ("bot.ts", TYPESCRIPT, 10),
+    "jinja2": ("app.py", JINJA, 3),
+    "5 MB of JSON": ("app.py", JSON, 3),
+}
 
 
 class Bench:
@@ -58,12 +62,6 @@ class Bench:
         harness.forget_results(self.folder)
         return measure([self.binary, "run"], self.folder, f"{cases} / {cases} observed")
 
-    def processor_s(self, source: str, cases: int) -> float:
-        before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        self.run("app.py", source, cases)
-        after = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
     def peak_megabytes(self) -> float:
         """The proportional size, which counts a page that instances share only once."""
         harness.forget_results(self.folder)
@@ -73,6 +71,7 @@ class Bench:
             lines = Path(f"/proc/{child.pid}/smaps").read_text().splitlines()
             peak = max(peak, sum(int(line.split()[1]) for line in lines if line.startswith("Pss:")))
             time.sleep(0.05)
+        assert child.returncode == 0
         return peak * 1024 / 1e6
 
 
@@ -85,9 +84,9 @@ def main() -> int:
         subprocess.run(install, shell=True, cwd=scratch, check=True)
         rows = [{"id": number, "a": "yes", "text": f"{number:x>60}"} for number in range(50_000)]
         (bench.folder / "rows.json").write_text(json.dumps(rows))
-        for name, (source, most_ms) in PER_CASE.items():
+        for name, (file, source, most_ms) in PER_CASE.items():
             # The first run sets up, and the difference of the others leaves out starting.
-            _, few, many = (bench.processor_s(source, cases) for cases in (1, 200, 2200))
+            _, few, many = (bench.run(file, source, cases).processor_s for cases in (1, 200, 2200))
             print(name)
             board.require("ms of processor time a case", (many - few) / 2, most=most_ms)
         for name, file, source in (

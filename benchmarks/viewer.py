@@ -28,18 +28,19 @@ def write_project(folder: Path, cases: int, version: int) -> None:
         for n in range(cases)
     )
     harness.write_cases(folder, rows)
-    project = {
-        "project": "benchmark",
-        "dataset": "cases.jsonl",
-        "system": {"name": f"s{version % 3}", "version": str(version), "component": "system.wasm"},
-        "evaluators": [{"type": "exact_match", "criterion": "right", "field": "label"}],
-        "slices": ["metadata.channel"],
-    }
-    (folder / "oloproof.yaml").write_text(json.dumps(project))
+    harness.write_project(
+        folder,
+        system={"name": f"s{version % 3}", "version": str(version), "component": "system.wasm"},
+        evaluators=[{"type": "exact_match", "criterion": "right", "field": "label"}],
+        slices=["metadata.channel"],
+    )
 
 
 def main() -> int:
-    binary, board = harness.argument_parser(__doc__).parse_args().binary, Scoreboard()
+    binary, board = (
+        harness.argument_parser(__doc__, repeats=False).parse_args().binary,
+        Scoreboard(),
+    )
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         shutil.copy(TEST_GUEST, folder)
