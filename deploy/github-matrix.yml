@@ -18,7 +18,12 @@ env:
 jobs:
   install:
     runs-on: ubuntu-latest
+    outputs:
+      since: ${{ steps.clock.outputs.now }}
     steps:
+      # A shard that fails early hands over the store of an earlier run, which must not be merged.
+      - id: clock
+        run: echo "now=$(date -u +%Y-%m-%dT%H:%M:%SZ)" >>"$GITHUB_OUTPUT"
       - if: ${{ !github.event.repository.private && env.ANSWERS_MAY_BE_PUBLIC != 'true' }}
         run: |
           echo "This repository is public, so the answers would be too. See ANSWERS_MAY_BE_PUBLIC." >&2
@@ -75,7 +80,7 @@ jobs:
           retention-days: 1
 
   gate:
-    needs: shard
+    needs: [install, shard]
     # The cases of a shard that failed count as missing.
     if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
@@ -92,4 +97,6 @@ jobs:
         with:
           pattern: shard-*
           path: ${{ runner.temp }}/shards
-      - run: oloproof merge "$RUNNER_TEMP/shards" --summary markdown >>"$GITHUB_STEP_SUMMARY"
+      - env:
+          SINCE: ${{ needs.install.outputs.since }}
+        run: oloproof merge "$RUNNER_TEMP/shards" --since "$SINCE" --summary markdown >>"$GITHUB_STEP_SUMMARY"

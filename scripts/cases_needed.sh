@@ -3,4 +3,4 @@
 # systems differ on 10% of the cases. The chance is summed over every outcome.
 set -eu
 cd "$(dirname "$0")/.."
-cargo test --quiet --bin oloproof cases_needed -- --nocapture
+cargo test --quiet --lib cases_needed -- --nocapture

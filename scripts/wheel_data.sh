@@ -12,3 +12,5 @@ share=$checkout/oloproof.data/data/share/oloproof
 rm -rf "$share" && mkdir -p "$share"
 cd "$trial/cache/oloproof/python"
 cp --parents ./*/runtime.wasm "$share"
+# The runtime holds CPython, whose licence must go with it.
+cp "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')/LICENSE.txt" "$share/LICENSE-python.txt"

@@ -76,7 +76,9 @@ fn every_module_keeps_to_its_layer() {
     let (mut files, mut found) = (0, Vec::new());
     for entry in WalkDir::new(host).into_iter().map(Result::unwrap) {
         let path = entry.relative_path().to_string_lossy().replace('\\', "/");
-        if path.ends_with(".rs") && !["main.rs", "lib.rs", "fuzz.rs"].contains(&path.as_str()) {
+        if path.ends_with(".rs")
+            && !["main.rs", "lib.rs", "fuzz/"].iter().any(|it| path.starts_with(it))
+        {
             files += 1;
             found.extend(violations(&path, &fs::read_to_string(entry.path()).unwrap()));
         }

@@ -32,6 +32,9 @@ jobs:
         with:
           persist-credentials: false
       - run: rustup update stable --no-self-update
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.14"
       - if: runner.os == 'Linux'
         run: cargo test --locked
       - run: cargo build --locked --release

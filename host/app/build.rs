@@ -12,8 +12,8 @@ use crate::files::{NamedPath, RealPath};
 use crate::platform::user_dirs;
 use crate::project::{Code, Config, Consent, GuestConfig, LocatedCode, LocatedGuest, Role};
 use crate::sandbox::{ComponentFile, FileSet, append_file};
-use crate::toolchain::template::restamp;
-use crate::toolchain::{Build, Language, Options, Program, Setup, javascript, python};
+use crate::toolchain::example::restamp;
+use crate::toolchain::{Build, Interpreter, Language, Options, Program, Setup, javascript, python};
 
 /// Builds components, and reports each one through a callback.
 pub struct Builder {
@@ -135,7 +135,7 @@ impl Builder {
             return Ok(());
         };
         let bundle = javascript::Bundle::gather(&project.root, &path, &self.setup).await?;
-        let bytes = javascript::engine_component(&path.callable, &self.setup).await?.code;
+        let bytes = javascript::Engine.component(&path.callable, &self.setup).await?.code;
         self.write_to_dist(project, guest, bytes, &[&bundle.files]).await
     }
 

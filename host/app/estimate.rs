@@ -8,9 +8,9 @@ use super::judge_labels::labels_to_judge;
 use super::run::Inputs;
 use super::{RunOptions, Workspace};
 use crate::calls::Callee;
-use crate::engine::{CallCount, CallEstimator};
+use crate::engine::{CallCount, CallEstimator, EvaluationPlan};
 use crate::evaluators::Evaluator;
-use crate::evidence::{Price, Spending, Usage};
+use crate::evidence::{Price, Run, Spending, Usage};
 use crate::platform::RunRole;
 use crate::store::Store;
 
@@ -86,9 +86,8 @@ pub async fn estimate(
         let criterion = index.map(|index| plan.criteria[index].name.clone());
         let CallCount { calls, reused_model_calls, paid_after } =
             counts.remove(&index).unwrap_or_default();
-        let latest = store
-            .as_ref()
-            .map(|store| UsageHistory::latest(store, criterion.as_deref(), &plan.pricing));
+        let latest =
+            store.as_ref().map(|store| UsageHistory::latest(store, criterion.as_deref(), plan));
         let latest = latest.transpose()?.flatten();
         let (mut paid_calls, mut usage) = (0.0, Spending::default());
         for (reused, executions) in paid_after {
@@ -125,10 +124,17 @@ struct UsageHistory {
 impl UsageHistory {
     /// Reads the newest run in which the system, or the judge of this criterion, reported any
     /// usage.
-    fn latest(store: &Store, criterion: Option<&str>, pricing: &[Price]) -> Result<Option<Self>> {
+    fn latest(
+        store: &Store,
+        criterion: Option<&str>,
+        plan: &EvaluationPlan,
+    ) -> Result<Option<Self>> {
         const RUNS_SEARCHED: usize = 10;
-        for id in store.run_ids()?.iter().take(RUNS_SEARCHED) {
-            let run = store.run(id)?;
+        let is_alike = |Run { manifest, .. }: &Run| {
+            criterion.is_some()
+                || (manifest.system_name == plan.system_name && !manifest.is_baseline)
+        };
+        for run in store.runs()?.into_iter().filter(is_alike).take(RUNS_SEARCHED) {
             let index = run
                 .manifest
                 .criteria
@@ -140,7 +146,7 @@ impl UsageHistory {
                     None => Some(&costs.system),
                     Some(_) => index.and_then(|index| costs.judges.get(&index)),
                 };
-                usage.inspect(|usage| history.add(usage, pricing));
+                usage.inspect(|usage| history.add(usage, &plan.pricing));
             })?;
             if history.steps.iter().any(|(_, sum)| sum.is_known()) {
                 return Ok(Some(history));

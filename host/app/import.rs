@@ -10,13 +10,13 @@ use serde_json::json;
 use super::lifecycle::ActiveRun;
 use super::suite::StoredSuite;
 use super::{Conclusion, Workspace};
-use crate::datasets::Scores;
+use crate::datasets::{Scores, SuiteBuilder};
 use crate::engine::{EvaluationPlan, Sources};
 use crate::evaluators::{Evaluator, Imported};
-use crate::evidence::{Analysis, BadInput, Case, Criterion, StepChecks, SuiteBuilder};
+use crate::evidence::{Analysis, BadInput, Case, Criterion, StepChecks};
 use crate::project::{Concurrency, Retries};
-use crate::store::Store;
-use crate::systems::{AnswerFile, RecordedSystem};
+use crate::store::{AnswerTable, Store};
+use crate::systems::RecordedSystem;
 
 const ANALYSIS: Analysis =
     Analysis { metrics: Vec::new(), replicates: 1, slices: Vec::new(), min_slice_support: 0 };
@@ -72,16 +72,18 @@ fn store_suite(store: &Store, ids: BTreeSet<&String>) -> Result<StoredSuite> {
         })
     };
     let mut suite = SuiteBuilder::new();
-    cases().for_each(|case| suite.add(&case, 0).expect("a set has no id twice"));
-    let suite = suite.finish();
-    let id = store.add_suite(&suite, |add_case| cases().try_for_each(|case| add_case(&case)))?;
+    cases().try_for_each(|case| suite.add(&case, 0, true))?;
+    let suite = suite.finish()?.expect("a set has no id twice");
+    let id = store
+        .add_suite(&suite, |add_case| cases().try_for_each(|case| add_case(&case)))?
+        .expect("the cases are the same");
     Ok(StoredSuite { id, dataset_digest: suite.rows_digest, suite, is_subset: false, shard: None })
 }
 
 /// Returns a plan whose system answers with the scores, and whose evaluators read them back.
 fn plan_for(path: &Path, scores: &Scores) -> Result<EvaluationPlan> {
     let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-    let mut answers = AnswerFile::new()?;
+    let answers = AnswerTable::new()?;
     for (id, judgments) in &scores.cases {
         answers.add(id, &(json!(judgments), Vec::new()))?;
     }
@@ -89,7 +91,7 @@ fn plan_for(path: &Path, scores: &Scores) -> Result<EvaluationPlan> {
         |criterion: &Criterion| Evaluator::BuiltIn(Arc::new(Imported(criterion.name.clone())));
     Ok(EvaluationPlan {
         project: "imported scores".into(),
-        system: Arc::new(RecordedSystem::new(&json!(name), answers)),
+        system: Arc::new(RecordedSystem::new(&json!(name), answers)?),
         system_name: name,
         system_version: None,
         is_entrant: false,

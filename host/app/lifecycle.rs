@@ -270,6 +270,7 @@ pub fn manifest(
         sandboxed: !plan.is_native,
         is_service: plan.is_service,
         is_baseline: false,
+        is_merged: false,
         resumes: Vec::new(),
         rejudges: None,
         is_entrant: plan.is_entrant,

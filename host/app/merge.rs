@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use jiff::Timestamp;
 
-use super::lifecycle::ActiveRun;
+use super::lifecycle::{ActiveRun, manifest};
 use super::suite::PreparedRun;
 use super::{Conclusion, Workspace};
 use crate::calls::ExecutionKey;
 use crate::engine::EvaluationPlan;
-use crate::evidence::{BadInput, Case, Digest, Run, Shard, Spent};
+use crate::evidence::{BadInput, Case, Digest, Manifest, Run, Shard, Spent};
 use crate::store::{Folder, Store};
 
 /// The system's newest run in a shard's store.
@@ -21,10 +22,12 @@ struct Part {
     whole_suite: Digest,
 }
 
-/// Makes one run of the shards in or under `folders`, and decides it.
+/// Makes one run of the shards in or under `folders`, and decides it. It leaves out runs that started
+/// before `since`.
 pub async fn merge(
     workspace: &Workspace,
     folders: &[PathBuf],
+    since: Timestamp,
     baseline: Option<&str>,
 ) -> Result<Conclusion> {
     let file = workspace.only_project_file()?;
@@ -32,14 +35,17 @@ pub async fn merge(
     let baseline = workspace.baseline(baseline)?;
     let folder = workspace.folder()?;
     let usual = [folder.shards()];
-    let parts = find_parts(if folders.is_empty() { &usual } else { folders }, &file.system.name)?;
+    let parts =
+        find_parts(if folders.is_empty() { &usual } else { folders }, &file.system.name, since)?;
     let project = workspace.open(file)?;
     let plan = project.plan().await?;
     let prepared = PreparedRun::new(project, &plan, &folder, &*workspace.ui)?;
     let PreparedRun { store, suite, .. } = &prepared;
     parts.values().try_for_each(|part| part.require_same(&prepared, &plan))?;
 
-    let merged = ActiveRun::start(store, suite, &plan, policy.as_ref(), baseline.as_ref())?;
+    let (policy, baseline) = (policy.as_ref(), baseline.as_ref());
+    let manifest = Manifest { is_merged: true, ..manifest(suite, &plan, policy, baseline) };
+    let merged = ActiveRun::start_with(manifest, store, suite, &plan, policy, baseline)?;
     let (merger, mut spent, mut gaps) =
         (store.merger(&merged.run)?, Spent::default(), gaps(&parts));
     for part in parts.values() {
@@ -58,7 +64,7 @@ pub async fn merge(
 
 /// Finds the shards in or under `paths`, by index. It fails unless there is at least one, no index
 /// is repeated, and all have the same shard count.
-fn find_parts(paths: &[PathBuf], system: &str) -> Result<BTreeMap<u64, Part>> {
+fn find_parts(paths: &[PathBuf], system: &str, since: Timestamp) -> Result<BTreeMap<u64, Part>> {
     let no_shards = |path: &Path, problem: String| {
         BadInput::new(
             path.display(),
@@ -80,6 +86,7 @@ fn find_parts(paths: &[PathBuf], system: &str) -> Result<BTreeMap<u64, Part>> {
             // A store may hold shards of several systems. Another's is found only to be refused by name.
             let newest = runs
                 .into_iter()
+                .filter(|run| run.started_at >= since)
                 .filter_map(|run| Some((run.manifest.shard?, run)))
                 .min_by_key(|(_, run)| run.manifest.system_name != system);
             let Some(((shard, whole_suite), run)) = newest else { continue };
@@ -99,7 +106,14 @@ fn find_parts(paths: &[PathBuf], system: &str) -> Result<BTreeMap<u64, Part>> {
         }
     }
     match parts.is_empty() {
-        true => Err(no_shards(&paths[0], "it holds no shard".into()).into()),
+        true => Err(no_shards(
+            &paths[0],
+            format!(
+                "it holds no shard{}",
+                if since > Timestamp::MIN { " that is as new as --since" } else { "" }
+            ),
+        )
+        .into()),
         false => Ok(parts),
     }
 }

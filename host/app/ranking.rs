@@ -12,7 +12,7 @@ use crate::decision::{
     CaseValue, Measure, Policy, Shape, Side, Unit, Yardstick, exit_code, rank_intervals,
 };
 use crate::evidence::{BadInput, Provenance, Run, RunStatus, Spending, Spent, suggest};
-use crate::stats::Interval;
+use crate::stats::{Interval, Ranked};
 use crate::store::{CallTotals, Store};
 
 /// What the user wants the systems ranked by.
@@ -128,6 +128,16 @@ impl RankBy {
             !sides.is_empty() && sides.iter().all(|side| matches!(side, Side::Below(_)));
         let lower_is_better =
             self.lower_is_better || is_only_capped || errors.contains(&measure.name);
+        if lower_is_better && measure.counts_errors() {
+            let problem = format!(
+                "`{name}` counts an error as a failure, so errors would raise a system's rank"
+            );
+            return Err(BadInput::new(
+                "--lower-is-better",
+                problem,
+                "remove its `on_execution_error: fail`",
+            ));
+        }
         Ok(Yardstick { measure: measure.clone(), lower_is_better })
     }
 }
@@ -289,11 +299,7 @@ impl RankedSystem {
         let positions =
             results::positions_in(store, suite, store.suite_of(&run)?, first.manifest.suite.cases)?;
         let latencies = store.latencies_ms(&run)?;
-        let quantile = |share: f64| {
-            latencies
-                .get(((share * latencies.len() as f64).ceil() as usize).checked_sub(1)?)
-                .copied()
-        };
+        let quantile = |share| Ranked::nearest(&latencies, share);
         (self.latency_ms, self.latency_p95_ms) = (quantile(0.5), quantile(0.95));
         CallTotals { failures: self.failures, retries: self.retries, spending: self.spending } =
             store.call_totals(&run)?;

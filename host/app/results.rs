@@ -1,7 +1,5 @@
 //! Loads the results of a run or a comparison from the store.
 
-use std::collections::HashMap;
-
 use anyhow::Result;
 
 use super::judge_labels;
@@ -144,7 +142,7 @@ pub(super) fn positions_in(
     if suite == other {
         return Ok((0..cases as u32).collect());
     }
-    let theirs: HashMap<String, u32> = store.case_ids(other)?.into_iter().zip(0..).collect();
+    let theirs = store.positions(other)?;
     Ok(store.case_ids(suite)?.iter().map(|id| theirs[id]).collect())
 }
 
@@ -168,10 +166,7 @@ pub fn history<'a>(
     most: usize,
 ) -> Result<Vec<(&'a Run, Vec<Figure>)>> {
     let counts = |run: &&Run| {
-        run.number <= now.number
-            && run.manifest.project == now.manifest.project
-            && !run.manifest.is_subset
-            && run.status.is_complete()
+        run.number <= now.number && run.manifest.project == now.manifest.project && run.is_whole()
     };
     let ours = narrowed(&now.manifest, &[])?;
     let figures = |run: &'a Run| {

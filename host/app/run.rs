@@ -15,7 +15,7 @@ use crate::calls::Meter;
 use crate::datasets::Selection;
 use crate::decision::Policy;
 use crate::engine::{Answers, EvaluationPlan, Sources, StoredAnswers};
-use crate::evidence::{BadInput, Manifest, Run, Totals, shortened};
+use crate::evidence::{BadInput, Manifest, Run, StepChecks, Totals, shortened};
 use crate::platform::{RunRole, Ui, machine};
 use crate::project::{Concurrency, Config};
 use crate::store::{Folder, Runs, Store};
@@ -182,10 +182,20 @@ pub(super) fn with_answers(manifest: Manifest, answers: &Answers) -> Manifest {
                 system_digest,
                 sandboxed,
                 is_service,
+                is_recorded,
                 is_entrant,
                 component,
                 ..
             } = answers.run.manifest.clone();
+            let mut step_checks = manifest.step_checks;
+            if system_digest != manifest.system_digest {
+                // Another system's steps are the host's record only if its run says so.
+                let names = [step_checks.recorded_by_host, step_checks.reported_by_system].concat();
+                let is_by_host = !answers.run.manifest.step_checks.recorded_by_host.is_empty();
+                let (recorded_by_host, reported_by_system) =
+                    names.into_iter().partition(|_| is_by_host);
+                step_checks = StepChecks { recorded_by_host, reported_by_system };
+            }
             let rejudges = Some(answers.run.id.clone());
             Manifest {
                 system_name,
@@ -193,8 +203,10 @@ pub(super) fn with_answers(manifest: Manifest, answers: &Answers) -> Manifest {
                 system_digest,
                 sandboxed,
                 is_service,
+                is_recorded,
                 is_entrant,
                 component,
+                step_checks,
                 rejudges,
                 ..manifest
             }

@@ -1,7 +1,5 @@
 //! Checks a suite's cases, and copies them into the store.
 
-use std::collections::HashSet;
-
 use anyhow::Result;
 
 use super::project::Project;
@@ -81,11 +79,8 @@ pub fn store_suite(
 ) -> Result<(Store, StoredSuite)> {
     let suite = check_dataset(project, evaluators, system, ui)?;
     let (store, dataset) = (Store::create(folder)?, &project.dataset);
-    let id = store.add_suite(&suite, |add_case| match dataset.read(add_case)?.suite == suite {
-        true => Ok(()),
-        false => {
-            Err(project.config.dataset.error("changed while it was being read", "run again").into())
-        }
+    let id = (store.add_suite(&suite, |add_case| dataset.visit(add_case))?).ok_or_else(|| {
+        project.config.dataset.error("changed while it was being read", "run again")
     })?;
     let of_whole = |shard| anyhow::Ok((shard, dataset.whole().read(|_| Ok(()))?.suite.digest));
     let suite = StoredSuite {
@@ -104,10 +99,10 @@ fn check_dataset(
     system: Option<&dyn Callee>,
     ui: &dyn Ui,
 ) -> Result<Suite> {
-    let mut inputs = HashSet::new();
+    let mut inputs = Vec::new();
     let DatasetScan { suite, unnamed } = project.check_references(evaluators, |case| {
         system.map_or(Ok(()), |system| project.check_input(system, case))?;
-        inputs.insert(case.input_fingerprint());
+        inputs.push(case.input_fingerprint());
         Ok(())
     })?;
     if unnamed > 0 {
@@ -116,6 +111,8 @@ fn check_dataset(
             count_of(unnamed, "row")
         ))?;
     }
+    inputs.sort_unstable();
+    inputs.dedup();
     let copies = suite.cases - inputs.len() as u64;
     if copies > 0 && !suite.is_grouped {
         ui.note(&format!(

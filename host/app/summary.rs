@@ -27,7 +27,7 @@ pub struct Summary {
 /// Why a policy is applied.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
-    /// To decide. Each test of a rule is recorded as a look.
+    /// To decide. Each test of an interval on new evidence is recorded as a look.
     Gate,
     /// To show what would be decided. Nothing is written.
     Report,

@@ -77,13 +77,13 @@ impl<'a> Watch<'a> {
     /// logs, must not count, or runs would go on for ever.
     pub async fn changed(&mut self) {
         let mut seen = self.file_states();
-        if seen != self.files && self.is_outdated().await == Some(true) {
-            return;
-        }
+        let has_changed = seen != self.files;
         // A run that did not finish leaves nothing to compare the project with. So a change during it
         // starts another, but only once, since the run may have made that change itself.
-        self.is_second_try = seen != self.files && self.last.is_none() && !self.is_second_try;
-        let (mut is_changing, mut pause) = (self.is_second_try, BETWEEN_LOOKS);
+        self.is_second_try = has_changed && self.last.is_none() && !self.is_second_try;
+        let mut is_changing =
+            self.is_second_try || (has_changed && self.is_outdated().await == Some(true));
+        let mut pause = BETWEEN_LOOKS;
         loop {
             tokio::time::sleep(pause).await;
             let started = Instant::now();

@@ -1,7 +1,7 @@
 //! The calls that the host makes itself, to HTTP systems and models. This applies the budget,
 //! decides which failures are retried, and halts a run whose endpoint keeps failing.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use http::{StatusCode, header};
@@ -15,6 +15,7 @@ use crate::evidence::{
 };
 use crate::net::retry_after::asked_wait;
 use crate::net::{Redactor, Route};
+use crate::platform::locked;
 
 /// A run halts after this many calls in a row fail with the same cause.
 const HOPELESS_AFTER: u32 = 20;
@@ -49,8 +50,8 @@ impl CallError {
 
 impl From<CallError> for Attempt {
     fn from(CallError { failure, retry_after, .. }: CallError) -> Self {
-        // A reply that is not JSON is the service's own doing, and not trouble in transport.
-        let is_reusable = failure.kind == FailureKind::Malformed;
+        // A reply that is too large or is not JSON is the service's own doing, and not trouble in transport.
+        let is_reusable = matches!(failure.kind, FailureKind::Malformed | FailureKind::OutputLimit);
         Self { retry_after, is_reusable, ..Self::of(Err(failure)) }
     }
 }
@@ -120,6 +121,13 @@ impl ApiClient {
         drop(permit);
 
         let error = match sent {
+            Err(error @ TransportError::TooLarge(_)) => {
+                self.count_failure(None);
+                return Ok(Err(CallError::permanent(
+                    FailureKind::OutputLimit,
+                    format!("{origin} {error}"),
+                )));
+            }
             Err(error) => self.of_transport_error(error),
             Ok(reply) => {
                 let text = String::from_utf8_lossy(&reply.body);
@@ -127,7 +135,7 @@ impl ApiClient {
                 let json = match parse_json(&text) {
                     Ok(json) => Ok(json),
                     _ if is_success && reply.is_of_type("text/event-stream") => {
-                        reader.read_stream(&text.replace("\r\n", "\n")).map_err(Some)
+                        self.read_stream(&text, reader).map_err(Some)
                     }
                     _ if is_success
                         && reader.takes_text()
@@ -178,6 +186,17 @@ impl ApiClient {
             retry_after,
             is_rejection,
         }))
+    }
+
+    /// Joins the pieces of a stream. It refuses one in which they spell a secret, since no piece shows it.
+    fn read_stream(&self, body: &str, reader: &dyn ReplyReader) -> Result<Value, String> {
+        let joined = reader.read_stream(&body.replace("\r\n", "\n"))?;
+        match self.redactor().body(&mut joined.to_string().into_bytes()) {
+            true => {
+                Err("sent a stream that holds a secret, so it cannot be stored or judged".into())
+            }
+            false => Ok(joined),
+        }
     }
 
     fn of_transport_error(&self, error: TransportError) -> RequestError {
@@ -254,7 +273,7 @@ impl ApiClient {
 
     /// Returns how many calls in a row have now failed with this cause. `None` resets the count.
     fn count_failure(&self, cause: Option<String>) -> u32 {
-        let mut streak = self.streak.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut streak = locked(&self.streak);
         *streak = match cause {
             Some(cause) if cause == streak.0 => (cause, streak.1 + 1),
             Some(cause) => (cause, 1),

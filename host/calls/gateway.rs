@@ -2,7 +2,7 @@
 //! call, so the app never holds the key, and can do nothing with it but inference.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
@@ -18,6 +18,7 @@ use crate::evidence::{
     Digest, HttpRequest, HttpResponse, ModelCall, parse_json, shortened, stream_events,
 };
 use crate::net::Network;
+use crate::platform::locked;
 use crate::project::{GATEWAY_ORIGIN, ModelConfig, ProviderGrant};
 use crate::sandbox::ProviderReply;
 
@@ -25,7 +26,7 @@ use crate::sandbox::ProviderReply;
 const FEATURES: HeaderName = HeaderName::from_static("anthropic-beta");
 /// The most models whose connections are kept, since an app may name any number.
 const MOST_MODELS: usize = 64;
-/// The fields by which a request reaches beyond the model, or goes on after its reply.
+/// The fields by which a request reaches beyond the model.
 const HOSTED_FIELDS: [&str; 7] = [
     "mcp_servers",
     "container",
@@ -46,7 +47,7 @@ pub struct Gateway {
 }
 
 /// A request that is allowed.
-struct Allowed {
+pub struct Allowed {
     model: Arc<Model>,
     body: Value,
     /// Whether the stream will have a chunk of usage that the app did not ask for.
@@ -177,7 +178,7 @@ impl Gateway {
     }
 
     /// Checks a request. What is sent on is the parsed body, so the provider reads what was checked.
-    fn allow(&self, request: &HttpRequest) -> Result<Allowed, String> {
+    pub fn allow(&self, request: &HttpRequest) -> Result<Allowed, String> {
         let grant = self.grant_for(&request.url).ok_or("it is not in `providers`")?;
         let own = Provider::named(grant.endpoint.provider).expect("it was read from the table");
         let formats =
@@ -227,7 +228,7 @@ impl Gateway {
     }
 
     fn model(&self, grant: &ProviderGrant, format: &Provider, name: String) -> Arc<Model> {
-        let mut models = self.models.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut models = locked(&self.models);
         if models.len() > MOST_MODELS {
             models.clear();
         }

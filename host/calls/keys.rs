@@ -25,7 +25,7 @@ impl ExecutionKey<'_> {
 /// What identifies one call to a model. The code that makes the call is no part of it, so an edit
 /// pays only for the requests that it changes.
 pub struct ModelCallKey<'a> {
-    /// The digest of the address, and of the headers and parameters as they are written.
+    /// The digest of the address, the headers and the parameters, without the values of credentials.
     pub endpoint: Digest,
     /// The digest of the request's body.
     pub request: Digest,

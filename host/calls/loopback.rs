@@ -2,7 +2,7 @@
 //! sandbox. Each process has a key of its own, which says whose case is calling and keeps everyone else out.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -22,6 +22,7 @@ use url::Url;
 use super::gateway::{error, respond};
 use super::{CallContext, Gateway};
 use crate::evidence::{Digest, HttpRequest, HttpResponse, as_text, parse_json};
+use crate::platform::locked;
 use crate::project::GATEWAY_ORIGIN;
 use crate::sandbox::ProviderReply;
 
@@ -175,7 +176,7 @@ impl Shared {
     }
 
     fn cases(&self) -> MutexGuard<'_, HashMap<Digest, Option<Arc<CallContext>>>> {
-        self.cases.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.cases)
     }
 }
 

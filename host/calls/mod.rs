@@ -24,7 +24,13 @@ pub use gateway::Gateway;
 pub use keys::ExecutionKey;
 pub use loopback::{Loopback, Pass};
 pub use meter::Meter;
-pub use model::{Completion, Model};
+pub use model::{Completion, Model, named_files};
 pub use model_config::{model_keys, read_model, read_models};
 pub use providers::{PROVIDERS, Provider, has_bad_ending};
 pub use tools::Tools;
+#[cfg(test)]
+pub use {
+    api_error::ApiError,
+    providers::{EMBEDDINGS, RESPONSES},
+    truncation::truncation,
+};

@@ -75,14 +75,26 @@ impl Model {
     /// already been retried as far as it may be. The call goes into the context's transcript.
     pub async fn complete(
         &self,
+        request: ModelRequest,
+        context: &CallContext,
+    ) -> Result<Result<Completion, CallError>, Halt> {
+        let input = Some(&context.task.input).filter(|input| input.contains(FILE_KEY));
+        let input = input.and_then(|input| serde_json::from_str(input).ok()).unwrap_or_default();
+        self.complete_about(&input, request, context).await
+    }
+
+    /// Like [`Self::complete`], and attaches only the files of `case`. Those that an answer names are
+    /// mere text.
+    pub async fn complete_about(
+        &self,
+        case: &Value,
         mut request: ModelRequest,
         context: &CallContext,
     ) -> Result<Result<Completion, CallError>, Halt> {
         context.restore_raw_messages(self.endpoint, &mut request.messages);
-        request.attachments = match attachments(&request.messages, &context.task.input) {
-            Ok(attachments) => attachments,
-            Err(error) => return Err(Halt::Hopeless(format!("{error:#}"))),
-        };
+        request.attachments =
+            (named_files(&request.messages, case).map(attach).collect::<Result<_, _>>())
+                .map_err(Halt::Hopeless)?;
         let default_cap = self.default_cap().filter(|_| request.max_tokens.is_none());
         let body = self.body(request);
         let (call, replayed) = self.send(body, HeaderMap::new(), context).await?;
@@ -271,24 +283,19 @@ impl ReplyReader for Provider {
     }
 }
 
-/// The files of a case's `input` that the user's messages name.
-fn attachments(messages: &[Message], input: &str) -> anyhow::Result<Vec<Attachment>> {
-    if !input.contains(FILE_KEY) {
-        return Ok(Vec::new());
-    }
-    let input: Value = serde_json::from_str(input)?;
-    let is_named = |file: &InputFile| {
+/// The files of `case` that the user's messages name.
+pub fn named_files<'a>(
+    messages: &[Message],
+    case: &'a Value,
+) -> impl Iterator<Item = InputFile<'a>> {
+    InputFile::all_in(case).into_iter().filter(|file| {
         messages
             .iter()
             .any(|it| matches!(it, Message::User(text) if text.contains(&file.json.to_string())))
-    };
-    let attach = |file: InputFile| {
-        anyhow::ensure!(
-            file.media_type() != "application/octet-stream",
-            "a model can be sent only PNG, JPEG, GIF, WebP and PDF files, and `{}` is none",
-            file.name
-        );
-        input_files::attachment(&file)
-    };
-    InputFile::all_in(&input).into_iter().filter(is_named).map(attach).collect()
+    })
+}
+
+fn attach(file: InputFile) -> Result<Attachment, String> {
+    file.flaw_for_a_model()
+        .map_or_else(|| input_files::attachment(&file).map_err(|error| format!("{error:#}")), Err)
 }

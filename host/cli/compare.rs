@@ -37,5 +37,5 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
         true => json_line(&summary.comparison_document(&comparison)),
         false => summary.text(channel.width()) + &format!("Comparison {}\n", comparison.id()),
     })?;
-    outputs.write(&conclusion, code)
+    outputs.write(&conclusion, outputs.checked(summary, code))
 }

@@ -1,11 +1,14 @@
 //! `oloproof evaluators`: lists, validates and retires judges.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use clap::{Args, Subcommand};
 
 use super::block_on;
 use super::shared::{Common, PolicyChoice, Trust};
-use crate::app::{self, StatusChange};
+use super::terminal::Terminal;
+use crate::app::{self, StatusChange, Workspace};
 use crate::decision::exit_code;
 use crate::report::judges::JudgeView;
 use crate::report::{Channel, json_line};
@@ -73,8 +76,11 @@ impl Action {
                 Some((StatusChange::Retire, by.as_deref().unwrap_or_default(), reason.as_deref()))
             }
         };
-        let review =
-            block_on(app::review_evaluators(&workspace, name.map(String::as_str), change))?;
+        let review = block_on(async {
+            let workspace =
+                Workspace { ui: Arc::new(Terminal::interruptible(false)?), ..workspace };
+            app::review_evaluators(&workspace, name.map(String::as_str), change).await
+        })?;
         for (criterion, validation) in &review.evaluators {
             let view = JudgeView::new(criterion, validation, review.thresholds, review.confidence);
             Channel::Stdout.print(&if common.json { json_line(&view) } else { view.text() })?;

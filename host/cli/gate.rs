@@ -31,7 +31,7 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     let workspace = common.workspace().with_policy(&arguments.policy).with_trust(&arguments.trust);
     let (conclusion, changed) = block_on(app::gate(&workspace, &arguments.run))?;
     let summary = &conclusion.summary;
-    let (channel, code) = (outputs.channel(), summary.gate_code());
+    let (channel, code) = (outputs.channel(), outputs.checked(summary, summary.gate_code()));
     channel.print(&match (&summary.decision, common.json) {
         (Some(decision), true) => json_line(decision),
         (Some(decision), false) => gate_text(summary, decision, &changed, channel.width()),

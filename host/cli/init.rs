@@ -15,7 +15,7 @@ use crate::app::{self, ProjectFile};
 use crate::decision::exit_code;
 use crate::evidence::printable;
 use crate::report::Channel;
-use crate::toolchain::template::Template;
+use crate::toolchain::example::Example;
 use crate::toolchain::{Language, Options, adoption, workflow};
 
 #[derive(Args)]
@@ -78,24 +78,25 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
 
 fn write_project(arguments: &Arguments) -> Result<()> {
     let folder = &arguments.folder;
-    let template = Template::choose(arguments.lang, arguments.example.as_deref())?;
-    let written = template.write(
+    let example = Example::choose(arguments.lang, arguments.example.as_deref())?;
+    let written = example.write(
         folder,
         [("oloproof", Format::Config.schema()), ("release", Format::Release.schema())],
     )?;
     let top: BTreeSet<&str> =
         written.iter().filter_map(|path| path.split_inclusive('/').next()).collect();
     let top: Vec<&str> = top.into_iter().collect();
-    Channel::Stdout.print(&format!("Wrote the example {}: {}\n", template.name, top.join(" ")))?;
+    Channel::Stdout.print(&format!("Wrote the example {}: {}\n", example.name, top.join(" ")))?;
 
     let (config, builder) = (folder.join(DEFAULT_CONFIG), builder(Options::default()));
-    let is_ready = block_on(app::prepare_example(&config, template.language, builder))?;
-    let change_folder = match folder.to_str() {
-        Some(".") => String::new(),
-        _ => format!("cd {} && ", shell_word(folder)),
+    let is_ready = block_on(app::prepare_example(&config, example.language, builder))?;
+    let steps = match (folder.to_str(), is_ready) {
+        (Some("."), true) => String::new(),
+        (Some("."), false) => "do as README.md says, and then ".into(),
+        (_, true) => format!("cd {} && ", shell_word(folder)),
+        (_, false) => format!("cd {}, do as README.md says, and then ", shell_word(folder)),
     };
-    let first = if is_ready { "" } else { "do as README.md says, then " };
-    Channel::Stdout.print(&format!("Next: {first}{change_folder}oloproof run\n"))
+    Channel::Stdout.print(&format!("Next: {steps}oloproof run\n"))
 }
 
 fn adopt(folder: &Path, callable: &str) -> Result<()> {

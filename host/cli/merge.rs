@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
+use jiff::Timestamp;
 
 use super::block_on;
 use super::outputs::OutputChoice;
@@ -14,6 +15,9 @@ use crate::app;
 pub struct Arguments {
     /// Folders with the shards' stores in or under them [default: .oloproof/shards]
     folders: Vec<PathBuf>,
+    /// Leave out the shards that started before this time, such as 2027-01-31T12:00:00Z
+    #[arg(long, value_name = "TIME")]
+    since: Option<Timestamp>,
     /// Compare with this earlier run too, and decide the policy's comparisons
     #[arg(long, value_name = "RUN")]
     baseline: Option<String>,
@@ -33,6 +37,11 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     let Arguments { common, policy, system, trust, folders, baseline, .. } = arguments;
     let outputs = arguments.outputs.check()?;
     let workspace = common.workspace().with_policy(policy).with_system(system).with_trust(trust);
-    let conclusion = block_on(app::merge(&workspace, folders, baseline.as_deref()))?;
+    let conclusion = block_on(app::merge(
+        &workspace,
+        folders,
+        arguments.since.unwrap_or(Timestamp::MIN),
+        baseline.as_deref(),
+    ))?;
     outputs.print_and_write(&conclusion, common.json)
 }

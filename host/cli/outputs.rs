@@ -147,13 +147,22 @@ impl Outputs {
         self.write(conclusion, self.exit_code(summary))
     }
 
-    /// The exit code of a command that made a run. A check in CI must not be green if a whole run
-    /// decided nothing.
+    /// The exit code of a command that made a run.
     pub fn exit_code(&self, summary: &Summary) -> u8 {
+        self.checked(summary, summary.exit_code().unwrap_or(exit_code::OK))
+    }
+
+    /// Amends a command's exit code. A check in CI must not be green if a whole run decided nothing.
+    pub fn checked(&self, summary: &Summary, code: u8) -> u8 {
         let mut formats =
             self.summary.into_iter().chain(self.files.iter().map(|(format, _)| *format));
-        let is_checked = formats.any(|format| format.is_a_check) && !summary.results.is_subset();
-        summary.exit_code().unwrap_or(if is_checked { exit_code::UNDECIDED } else { exit_code::OK })
+        let is_undecided =
+            code == exit_code::OK && summary.decision.is_none() && !summary.results.is_subset();
+        if is_undecided && formats.any(|format| format.is_a_check) {
+            exit_code::UNDECIDED
+        } else {
+            code
+        }
     }
 
     /// Writes the reports, and hands back the command's `exit_code`.

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::outputs::OutputChoice;
-use super::shared::{Common, MetricChoice};
+use super::shared::{Common, MetricChoice, PolicyChoice};
 use crate::app;
 
 #[derive(Args)]
@@ -17,11 +17,14 @@ pub struct Arguments {
     #[command(flatten)]
     pub common: Common,
     #[command(flatten)]
+    policy: PolicyChoice,
+    #[command(flatten)]
     outputs: OutputChoice<false, true>,
 }
 
-pub fn execute(Arguments { runs, metric, common, outputs }: &Arguments) -> Result<u8> {
+pub fn execute(Arguments { runs, metric, common, policy, outputs }: &Arguments) -> Result<u8> {
     let outputs = outputs.check()?;
-    let (store, ranking) = app::rank(&common.workspace(), runs, &metric.rank_by())?;
+    let (store, ranking) =
+        app::rank(&common.workspace().with_policy(policy), runs, &metric.rank_by())?;
     outputs.print_ranking(&store, &ranking, common.json, (!common.json).then(|| outputs.channel()))
 }

@@ -1,12 +1,15 @@
-//! Reading JSONL, which has one JSON object on each line.
+//! Reading and writing JSONL, which has one JSON object on each line.
 
 use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
 
+use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::{Dataset, LARGEST_ROW_MIB, Row, Rows, repeated_keys};
-use crate::evidence::{BadInput, parse_json};
+use crate::evidence::{BadInput, parse_json, shortened};
 use crate::files::not_utf8;
+use crate::platform::user_dirs::write_whole;
 
 const ONE_A_LINE: &str =
     "write one whole JSON object on each line, or make the whole file one array";
@@ -24,6 +27,23 @@ pub fn rows(dataset: &Dataset) -> Result<Rows<'_>, BadInput> {
         }
     });
     Ok(Box::new(lines.filter_map(Result::transpose)))
+}
+
+/// Writes rows to the file at `path`. It leaves the file as it was if a row could not be read back.
+pub fn write(path: &Path, rows: impl Iterator<Item = impl Serialize>) -> anyhow::Result<()> {
+    let mut text = String::new();
+    for row in rows {
+        let line = serde_json::to_string(&row)? + "\n";
+        let too_long = (line.len() > LARGEST_ROW_MIB << 20)
+            .then(|| format!("it is over {LARGEST_ROW_MIB} MiB"));
+        if let Some(flaw) = too_long.or_else(|| Some(parse_json(&line).err()?.to_string())) {
+            let problem =
+                format!("nothing was added, since it cannot hold {}: {flaw}", shortened(&line, 80));
+            return Err(BadInput::new(path.display(), problem, "leave that case out").into());
+        }
+        text += &line;
+    }
+    write_whole(path, text.as_bytes())
 }
 
 /// Parses one line as a row. Returns `None` for a blank line.

@@ -7,10 +7,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Dataset, Row};
+use super::{Dataset, Row, jsonl};
 use crate::evidence::{BadInput, Digest, Label, LabelledAnswer, Retirement};
 use crate::files::{LABELS, NamedPath, RealPath, labels_file, retirements_file};
-use crate::platform::user_dirs::write_whole;
 
 /// The `labels` folder of the project whose own folder this holds.
 #[derive(Clone, Copy)]
@@ -66,8 +65,7 @@ impl LabelFiles<'_> {
 
     fn write<T: Serialize>(self, path: PathBuf, rows: impl Iterator<Item = T>) -> Result<()> {
         self.checked(&path)?;
-        let lines = rows.map(|row| serde_json::to_string(&row).map(|line| line + "\n"));
-        write_whole(&path, lines.collect::<Result<String, _>>()?.as_bytes())
+        jsonl::write(&path, rows)
     }
 
     /// Returns a file's path from the project's folder. It refuses a link that leads out of the

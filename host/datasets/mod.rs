@@ -14,6 +14,7 @@ mod regressions;
 mod repeated_keys;
 mod scores;
 mod selection;
+mod suite;
 mod table;
 mod unpacking;
 mod whole;
@@ -28,10 +29,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use crate::evidence::{BadInput, Case, Digest, Suite, SuiteBuilder};
+use crate::evidence::{BadInput, Case, Digest, Suite};
 use crate::files::{NamedPath, decoded, digest_of_file};
+use crate::platform::read_ahead;
 use mapping::Mapping;
 use regressions::Regressions;
+use suite::Repeat;
 
 pub use case::identifier;
 pub use label_files::LabelFiles;
@@ -41,6 +44,7 @@ pub use mapping::DatasetConfig;
 pub use regressions::add_regression;
 pub use scores::Scores;
 pub use selection::Selection;
+pub use suite::SuiteBuilder;
 
 const LARGEST_ROW_MIB: usize = 16;
 /// The start of the file that Git LFS leaves in place of one that it has not fetched.
@@ -139,16 +143,6 @@ impl Dataset {
         Ok(Digest::of_json(domain, &identity.into()))
     }
 
-    /// The id of every case, selected or not, with the fingerprint of its input.
-    pub fn ids_and_inputs(&self) -> Result<Vec<(String, u64)>> {
-        let mut cases = Vec::new();
-        self.whole().read(|case| {
-            cases.push((case.id.clone(), case.input_fingerprint()));
-            Ok(())
-        })?;
-        Ok(cases)
-    }
-
     /// The same dataset without its selection.
     pub fn whole(&self) -> Self {
         Self {
@@ -205,32 +199,56 @@ impl Dataset {
         }))
     }
 
-    /// Checks every row, and hands each selected case to `visit` in the file's order.
-    pub fn read(&self, mut visit: impl FnMut(&Case) -> Result<()>) -> Result<DatasetScan> {
-        let mut suite = SuiteBuilder::new();
-        let (mut unnamed, mut taken, mut unseen_ids) = (0, 0, self.selection.ids.clone());
-        let mut first_structure = None;
-        let regression_file = self.regression_file()?;
-        for found in self.cases(regression_file.as_ref())? {
-            let Found { file, line, case, is_named } = found?;
-            unseen_ids.retain(|id| *id != case.id);
-            if !self.selection.takes(&case, taken) {
-                continue;
-            }
-            taken += 1;
-            unnamed += u64::from(!is_named);
+    /// Hands each selected case to `visit`, in the file's order.
+    pub fn visit(&self, mut visit: impl FnMut(&Case) -> Result<()>) -> Result<()> {
+        self.visit_found(|found| visit(&found.case))
+    }
 
+    fn visit_found(&self, mut visit: impl FnMut(&Found) -> Result<()>) -> Result<()> {
+        let (mut taken, mut unseen_ids) = (0, self.selection.ids.clone());
+        let regression_file = self.regression_file()?;
+        read_ahead(
+            || self.cases(regression_file.as_ref()),
+            |found| found.case.rough_bytes(),
+            |found| {
+                unseen_ids.retain(|id| *id != found.case.id);
+                if !self.selection.takes(&found.case, taken) {
+                    return Ok(());
+                }
+                taken += 1;
+                visit(&found)
+            },
+        )?;
+        unseen_ids.first().map_or(Ok(()), |id| {
+            Err(BadInput::new(
+                "--case",
+                format!("the dataset has no case `{id}`"),
+                Case::GIVE_AN_ID,
+            )
+            .into())
+        })
+    }
+
+    /// Like [`Self::visit`], and also checks and digests the cases as a suite.
+    pub fn read(&self, mut visit: impl FnMut(&Case) -> Result<()>) -> Result<DatasetScan> {
+        let (mut suite, mut unnamed, mut first_structure) = (SuiteBuilder::new(), 0, None);
+        self.visit_found(|Found { file, line, case, is_named }| {
+            unnamed += u64::from(!is_named);
             let structure = (case.group_id.is_some(), case.time_order.is_some());
             let first = *first_structure.get_or_insert(structure);
             if structure != first {
                 let key = if structure.0 == first.0 { "time_order" } else { "group_id" };
                 let problem = format!("`{key}` is on some rows and not on others");
-                return Err(file.error(line, problem, "put it on every row or on none").into());
+                return Err(file.error(*line, problem, "put it on every row or on none").into());
             }
-            suite.add(&case, line).map_err(|earlier| match is_named {
+            suite.add(case, *line, *is_named)?;
+            visit(case)
+        })?;
+        let suite =
+            suite.finish()?.map_err(|Repeat { id, line, earlier, is_named }| match is_named {
                 true => self.error(
                     line,
-                    format!("the id {:?} is already used on line {earlier}", case.id),
+                    format!("the id {id:?} is already used on line {earlier}"),
                     "give each case its own id",
                 ),
                 false => self.error(
@@ -239,16 +257,7 @@ impl Dataset {
                     "remove it, or give each case its own `id`",
                 ),
             })?;
-            visit(&case)?;
-        }
-        let suite = suite.finish();
-        if let Some(id) = unseen_ids.first() {
-            let fix =
-                "give an `id` of the dataset; rows that are mapped without one are numbered from 1";
-            return Err(
-                BadInput::new("--case", format!("the dataset has no case `{id}`"), fix).into()
-            );
-        } else if self.selection.shard.is_some() {
+        if self.selection.shard.is_some() {
             // A small suite may leave a shard with no case.
         } else if suite.cases == 0 && self.selection.is_a_part() {
             return Err(BadInput::new(

@@ -7,10 +7,9 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use super::{Dataset, Found, Row, case, input_files};
+use super::{Dataset, Found, Row, case, input_files, jsonl};
 use crate::evidence::{BadInput, Case, FILE_KEY, REGRESSION};
 use crate::files::NamedPath;
-use crate::platform::user_dirs::write_whole;
 
 /// The key of a row that holds the dataset's reference which its own corrects. Without it, a later
 /// correction in the dataset could not be told from the old mistake.
@@ -109,8 +108,7 @@ pub fn add_regression(path: &Path, case: Case, corrected: Option<Value>) -> Resu
         let old = row.insert("expected".into(), corrected).unwrap_or_default();
         row.entry(CORRECTS).or_insert(old);
     }
-    let lines = rows.into_iter().map(|row| format!("{}\n", Value::Object(row)));
-    write_whole(path, String::from_iter(lines).as_bytes())
+    jsonl::write(path, rows.iter())
 }
 
 fn row_of(case: Case) -> Map<String, Value> {

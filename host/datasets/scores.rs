@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
+use super::case::Flaw;
 use super::label_sheet::verdict_of;
 use super::{Dataset, identifier};
 use crate::evidence::{
@@ -18,8 +19,6 @@ pub struct Scores {
     /// The judgments, by the id of the case and then by criterion. A blank score has no entry.
     pub cases: BTreeMap<String, BTreeMap<String, Judgment>>,
 }
-
-type Flaw = (String, String);
 
 impl Scores {
     pub fn read(path: &Path) -> Result<Self, BadInput> {

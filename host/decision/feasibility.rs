@@ -46,8 +46,7 @@ impl Feasibility {
         let is_plain_rate = measure.shape == Shape::Rate
             && !measure.averages(analysis.replicates as usize)
             && !rule.requirement.is_comparison();
-        let has_no_interval = suite.is_time_ordered
-            || (suite.is_grouped && matches!(measure.shape, Shape::Quantile(..)));
+        let has_no_interval = measure.has_no_interval(suite);
         reach.words = if rule.requires_manual_review || (has_no_interval && !is_count) {
             "MANUAL_REVIEW, whatever the results".into()
         } else if let Requirement::MaxFailures(most) = rule.requirement

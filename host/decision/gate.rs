@@ -116,10 +116,14 @@ pub fn gate(results: &RunResults, policy: &Policy, figures: &MetricSet) -> Optio
 
 impl GateDecision {
     pub fn is_blocked_by_comparison(&self) -> bool {
-        let is_comparison =
-            |kind: &str| matches!(kind, "superiority" | "non_inferiority" | "equivalence");
         self.decisions
             .iter()
-            .any(|rule| rule.release_action == Action::Block && is_comparison(&rule.kind))
+            .any(|rule| rule.release_action == Action::Block && rule.is_comparison())
+    }
+}
+
+impl RuleDecision {
+    pub fn is_comparison(&self) -> bool {
+        matches!(self.kind.as_str(), "superiority" | "non_inferiority" | "equivalence")
     }
 }

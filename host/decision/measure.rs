@@ -1,7 +1,9 @@
 //! Computing the value of each case for a metric.
 
 use super::Unit;
-use crate::evidence::{Analysis, Criterion, MetricKind, Observations, OnError, Outcome, Source};
+use crate::evidence::{
+    Analysis, Criterion, MetricKind, Observations, OnError, Outcome, Source, Suite,
+};
 use crate::stats::Span;
 
 /// The definition of a metric: a criterion, or an entry of `metrics`.
@@ -143,6 +145,17 @@ impl Measure {
     pub fn averages(&self, replicates: usize) -> bool {
         replicates > 1
             && !matches!(self.over_replicates, Combination::Every(None) | Combination::Any(None))
+    }
+
+    /// Whether the suite's cases depend on each other in a way that no interval for this allows for.
+    pub fn has_no_interval(&self, suite: &Suite) -> bool {
+        suite.is_time_ordered || (suite.is_grouped && matches!(self.shape, Shape::Quantile(..)))
+    }
+
+    /// Whether a case without an answer counts as 0, which is the best value if lower is better.
+    pub fn counts_errors(&self) -> bool {
+        let of_criteria = self.criteria.iter().map(|(_, criterion)| criterion.on_execution_error);
+        of_criteria.chain([self.on_execution_error]).any(|it| it == OnError::Fail)
     }
 
     /// The criterion, if this is just the pass rate of one.

@@ -1,6 +1,5 @@
 //! What keeps a rule from being tested at all.
 
-use super::measure::Shape;
 use super::{Metric, Policy, Requirement, Rule, RunResults, State, ValidationStatus};
 use crate::evidence::artifacts::UNRECORDED_CONSTRAINTS;
 
@@ -97,8 +96,7 @@ impl Obstacle {
 pub fn permanent(rule: &Rule, results: &RunResults, policy: &Policy) -> Vec<Obstacle> {
     let (measure, suite) =
         (&results.measures[results.measure_of(rule)], &results.run.manifest.suite);
-    let is_dependent =
-        suite.is_time_ordered || (suite.is_grouped && matches!(measure.shape, Shape::Quantile(..)));
+    let is_dependent = measure.has_no_interval(suite);
     let mut found = those_true([
         (rule.requires_manual_review, Obstacle::NeedsReview),
         (

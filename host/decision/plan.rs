@@ -85,7 +85,7 @@ impl CallCosts {
         self.judging_seconds.add(Some(judging_ms / 1000.0));
         self.tokens.add(spending.tokens().map(|tokens| tokens as f64));
         // Leave out a partly priced call, whose cost would be mistaken for the whole.
-        self.usd.add(spending.cost_usd.filter(|_| spending.unpriced_tokens == 0));
+        self.usd.add(spending.whole_cost());
     }
 
     fn projection(&self, cases: u64, manifest: &Manifest) -> Projection {

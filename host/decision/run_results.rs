@@ -82,10 +82,9 @@ impl RunResults {
         runs.any(|run| run.status == RunStatus::DecidedEarly)
     }
 
-    /// Whether either side ran only a part of its dataset.
+    /// Whether the candidate ran only a part of its dataset. A baseline has the same cases, however they were chosen.
     pub fn is_subset(&self) -> bool {
         self.run.manifest.is_subset
-            || self.baseline.as_ref().is_some_and(|baseline| baseline.run.manifest.is_subset)
     }
 
     /// The candidate's and the baseline's values for a case, or `None` if there is no baseline.

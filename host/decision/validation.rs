@@ -30,8 +30,7 @@ pub struct Disagreement {
     pub failed_by: Vec<String>,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, PartialEq)]
 pub enum ValidationStatus {
     Validated,
     /// The labels do not show that the judge is good enough.

@@ -19,14 +19,15 @@ use crate::calls::{Notice, RunContext};
 use crate::evaluators::Judge;
 use crate::evidence::{Digest, Execution, JudgmentStatus, Run, Totals};
 use crate::platform::{Observer, StopCause};
-use crate::store::{self, CaseResult, ExecutionId, JudgeCall, Reuse, Store, SuiteId};
+use crate::store::{self, CaseResult, ExecutionId, JudgeCall, Reuse, Runs, Store, SuiteId};
 
 /// The memory budget for cases that are started beyond the concurrency slots, to keep the slots
 /// busy during a commit. Their number is estimated from the largest answer or case so far.
 const READ_AHEAD_BYTES: usize = 4 << 20;
 /// The fewest and the most cases to read ahead.
-const READ_AHEAD: (usize, usize) = (16, 512);
-/// Calls that end this soon after a commit are batched into the next one.
+const READ_AHEAD: (usize, usize) = (16, 2048);
+/// With so many calls waiting for a slot, those that end soon after a commit are batched into the next one.
+const LONG_QUEUE: u64 = 256;
 const BETWEEN_COMMITS: Duration = Duration::from_millis(4);
 
 /// A model call of an unfinished case is committed at most this long after the last commit.
@@ -108,6 +109,14 @@ struct Dispatcher<'a> {
     progress: Progress<'a>,
 }
 
+/// The case that may start now.
+enum Next {
+    At(u64),
+    /// It waits for other runs.
+    Held,
+    None,
+}
+
 enum Waiter {
     Answer(Box<CaseReplicate>),
     Judgment { slot: (u64, u32), criterion: usize, judge: Arc<dyn Judge> },
@@ -136,7 +145,7 @@ impl Dispatcher<'_> {
                         None => return self.commit(Vec::new()),
                     },
                 }
-                if self.read_ahead() == READ_AHEAD.1 && self.tasks.len() > READ_AHEAD.1 / 2 {
+                if self.tasks.len() as u64 > self.slots + LONG_QUEUE {
                     sleep_until(last_commit + BETWEEN_COMMITS).await;
                 }
             }
@@ -172,23 +181,34 @@ impl Dispatcher<'_> {
 
     /// Starts as many cases as there is room for. Returns whether the next one waits for other runs.
     fn fill_window(&mut self) -> Result<bool> {
+        let mut next = self.next_case();
+        if let Next::At(first) = next {
+            self.store.visit_cases_from(self.suite, first, |position, case| {
+                let replicate =
+                    (self.started % u64::from(self.run.manifest.analysis.replicates)) as u32;
+                self.start(CaseReplicate { position, replicate, case })?;
+                self.started += 1;
+                next = self.next_case();
+                Ok(if let Next::At(position) = next { Some(position) } else { None })
+            })?;
+        }
+        Ok(matches!(next, Next::Held))
+    }
+
+    fn next_case(&mut self) -> Next {
         let manifest = &self.run.manifest;
         let replicates = u64::from(manifest.analysis.replicates);
-        let calls = manifest.suite.cases * replicates;
-        while self.started < calls.min(self.stored + self.slots + self.read_ahead() as u64)
-            && self.executor.stop.cause().is_none()
+        let (place, room) =
+            (self.started / replicates, self.stored + self.slots + self.read_ahead() as u64);
+        if self.started >= room.min(manifest.suite.cases * replicates)
+            || self.executor.stop.cause().is_some()
         {
-            let (place, replicate) =
-                (self.started / replicates, (self.started % replicates) as u32);
-            if self.allowance.as_mut().is_some_and(|cases| place >= *cases.borrow_and_update()) {
-                return Ok(true);
-            }
-            let position = self.schedule.position(place);
-            let case = self.store.case_at(self.suite, position)?;
-            self.start(CaseReplicate { position, replicate, case })?;
-            self.started += 1;
+            Next::None
+        } else if self.allowance.as_mut().is_some_and(|cases| place >= *cases.borrow_and_update()) {
+            Next::Held
+        } else {
+            Next::At(self.schedule.position(place))
         }
-        Ok(false)
     }
 
     fn start(&mut self, slot: CaseReplicate) -> Result<()> {
@@ -292,15 +312,17 @@ impl Dispatcher<'_> {
                         if judge.reads_the_network() {
                             call = call.only_for(self.store.execution_digest(execution)?);
                         }
-                        let reuse =
-                            Reuse { runs: &self.sources.verdicts(), counted: judge.counted() };
+                        let reuse = Reuse {
+                            runs: &Runs::all_if(self.sources.use_cache),
+                            counted: judge.counted(),
+                        };
                         self.request(call, reuse, Waiter::Judgment { slot, criterion, judge })?;
                     }
                 }
                 Done::Abandoned => {}
             }
         }
-        self.finished.iter().try_for_each(|result| batch.add_result(self.run, result))?;
+        batch.add_results(self.run, &self.finished)?;
         batch.commit()?;
 
         for result in self.finished.drain(..) {

@@ -10,8 +10,10 @@ use super::executor::Call;
 use crate::evaluators::{BuiltInCheck, Evaluator, Judge};
 use crate::evidence::artifacts::Standard;
 use crate::evidence::{
-    Artifact, Case, Conversation, Execution, Judgment, JudgmentStatus, Speaker, with_reasoning,
+    Artifact, Case, Conversation, Execution, Judgment, JudgmentStatus, Speaker, whole_replies,
+    with_reasoning,
 };
+use crate::platform::machine;
 
 const LONGEST_CHECK: Duration = Duration::from_secs(10);
 
@@ -48,7 +50,7 @@ impl Evaluation {
                     (None, Ok(output)) if check.looks_for_leaks() => judge_all(
                         &**check,
                         case,
-                        &all_said(output, execution),
+                        &all_said(&**check, output, execution),
                         &execution.artifacts,
                     ),
                     (None, Ok(output)) => check.judge(case, output, &execution.artifacts),
@@ -81,7 +83,7 @@ impl Evaluation {
         let Ok(output) = &execution.answer else { return };
         for (criterion, check) in self.slow_checks.drain(..) {
             let shown = if check.looks_for_leaks() {
-                all_said(output, execution)
+                all_said(&*check, output, execution)
             } else {
                 vec![output.clone()]
             };
@@ -91,38 +93,39 @@ impl Evaluation {
 }
 
 /// All that could leak: the answer, and then each reply of a conversation, with any reasoning.
-fn all_said(output: &Value, execution: &Execution) -> Vec<Value> {
-    let messages = Conversation::among(&execution.artifacts).unwrap_or_default().messages;
+fn all_said(check: &dyn BuiltInCheck, output: &Value, execution: &Execution) -> Vec<Value> {
+    let artifacts = &execution.artifacts;
+    let messages = Conversation::among(artifacts).unwrap_or_default().messages;
     let replies = messages
         .iter()
         .filter(|message| message.role == Speaker::Assistant)
         .map(|reply| &reply.content);
-    [output]
-        .into_iter()
-        .chain(replies)
-        .map(|said| with_reasoning(said, &execution.artifacts).clone())
-        .collect()
+    let said = [output].into_iter().chain(replies).map(|said| with_reasoning(said, artifacts));
+    // An answer that was parsed, or that holds tool calls, has no place for its reasoning.
+    let whole = whole_replies(artifacts).filter(|_| !check.reads_a_part());
+    said.chain(whole).cloned().collect()
 }
 
-/// Judges the first of `shown`, unless another fails.
+/// Judges the first of `shown`, unless another fails or cannot be judged. The others may lack the field.
 fn judge_all(
     check: &dyn BuiltInCheck,
     case: &Case,
     shown: &[Value],
     artifacts: &[Artifact],
 ) -> Judgment {
-    let judgments = shown.iter().map(|said| check.judge(case, said, artifacts));
-    judgments
-        .min_by_key(|judgment| judgment.status != JudgmentStatus::Failed)
-        .expect("there is an answer")
+    let judgments = shown.iter().map(|said| check.judge(case, said, artifacts)).enumerate();
+    let worst = judgments.min_by_key(|(index, judgment)| match judgment.status {
+        JudgmentStatus::Failed => 0,
+        JudgmentStatus::JudgeError if *index == 0 || !judgment.lacks_field => 1,
+        _ => 2,
+    });
+    worst.expect("there is an answer").1
 }
 
 /// Runs a check on a thread, with a time limit. A thread cannot be killed, so one that overruns is
 /// left to finish in the background.
 async fn in_time(check: Arc<dyn BuiltInCheck>, case: Case, shown: Vec<Value>) -> Judgment {
-    static CORES: LazyLock<Semaphore> = LazyLock::new(|| {
-        Semaphore::new(std::thread::available_parallelism().map_or(1, Into::into))
-    });
+    static CORES: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(machine::cores()));
     let _core = CORES.acquire().await;
     let judging = tokio::task::spawn_blocking(move || judge_all(&*check, &case, &shown, &[]));
     match tokio::time::timeout(LONGEST_CHECK, judging).await {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use futures_util::FutureExt;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::{AcquireError, OwnedSemaphorePermit};
 use tokio::task::coop::unconstrained;
 
@@ -13,7 +13,7 @@ use super::Slots;
 use super::evaluate::{Evaluation, JudgeRequest};
 use super::retry;
 use crate::calls::{CallContext, Callee, ExecutionKey, RunContext, Task};
-use crate::evidence::{Case, Digest, Execution, Halt};
+use crate::evidence::{Case, Digest, Execution, Halt, rough_bytes};
 use crate::platform::{Stop, StopCause};
 use crate::store::{CaseResult, ExecutionId};
 
@@ -52,28 +52,12 @@ impl Answered {
 
     /// Estimates the memory that the case and its execution use.
     pub fn rough_bytes(&self) -> usize {
-        let (case, execution) = (&self.slot.case, &self.execution);
-        let values = [&case.input]
-            .into_iter()
-            .chain(&case.expected)
-            .chain(case.metadata.values())
-            .chain(case.episode.iter().flat_map(|episode| &episode.initial_state));
+        let execution = &self.execution;
         let records = execution.artifacts.iter().map(|artifact| &artifact.payload);
-        values.chain(&execution.answer).chain(records).map(rough_bytes).sum::<usize>()
+        execution.answer.iter().chain(records).map(rough_bytes).sum::<usize>()
             + execution.log.len()
+            + self.slot.case.rough_bytes()
     }
-}
-
-fn rough_bytes(value: &Value) -> usize {
-    size_of::<Value>()
-        + match value {
-            Value::String(text) => text.len(),
-            Value::Array(items) => items.iter().map(rough_bytes).sum(),
-            Value::Object(members) => {
-                members.iter().map(|(key, member)| key.len() + rough_bytes(member)).sum()
-            }
-            _ => 0,
-        }
 }
 
 /// A call to a system or a judge that is yet to be made.

@@ -78,7 +78,7 @@ impl LabelCheck<'_> {
             evaluation.make_slow_checks(&case, &execution).await;
             return Ok(evaluation.judgments.pop().map(|judgment| (judgment, None)));
         };
-        let runs = if self.use_cache { Runs::All } else { Runs::Only(Vec::new()) };
+        let runs = Runs::all_if(self.use_cache);
         let reuse = Reuse { runs: &runs, counted: judge.counted() };
         if let Some((_, stored)) =
             self.store.find_execution(self.run, call.key, judge.limits_digest(), reuse)?

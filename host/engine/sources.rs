@@ -26,21 +26,17 @@ pub enum Answers {
 pub struct StoredAnswers {
     pub run: Run,
     /// The position in that run of each case, by its id.
-    positions: HashMap<String, u64>,
+    positions: HashMap<String, u32>,
 }
 
 impl Sources {
     /// The sources of a run that reuses everything it can.
     pub const ALL: Self = Self { answers: Answers::Reused(Runs::All), use_cache: true };
-
-    pub(super) fn verdicts(&self) -> Runs {
-        if self.use_cache { Runs::All } else { Runs::Only(Vec::new()) }
-    }
 }
 
 impl StoredAnswers {
     pub fn new(store: &Store, run: Run) -> Result<Self> {
-        let positions = store.case_ids(store.suite_of(&run)?)?.into_iter().zip(0..).collect();
+        let positions = store.positions(store.suite_of(&run)?)?;
         Ok(Self { run, positions })
     }
 
@@ -53,10 +49,10 @@ impl StoredAnswers {
     ) -> Result<Option<(ExecutionId, Execution)>> {
         match self.positions.get(&case.id) {
             Some(&position)
-                if let stored = store.case_at(store.suite_of(&self.run)?, position)?
+                if let stored = store.case_at(store.suite_of(&self.run)?, position.into())?
                     && (&stored.input, &stored.episode) == (&case.input, &case.episode) =>
             {
-                store.execution_in(&self.run, position, replicate)
+                store.execution_in(&self.run, position.into(), replicate)
             }
             _ => Ok(None),
         }

@@ -84,7 +84,6 @@ impl Load for Settings {
         Ok(loaded_judge(CustomJudge {
             program: loader.program(&self.guest).await?,
             score_range: self.score_range,
-            crash_fails: self.guest.runs_answers,
         }))
     }
 }
@@ -93,7 +92,6 @@ struct CustomJudge {
     program: Arc<Program>,
     /// The lowest and highest score, or `None` for a judge that passes or fails.
     score_range: Option<[f64; 2]>,
-    crash_fails: bool,
 }
 
 /// The input of a call to the judge. Each value is the exact JSON text that the judge receives.
@@ -112,7 +110,7 @@ impl Callee for CustomJudge {
     fn digest(&self) -> Digest {
         // If a crash counts as a failure, the limits can change a verdict, so they are in the
         // digest.
-        let limits = self.crash_fails.then_some(self.program.limits_digest);
+        let limits = self.crash_fails().then_some(self.program.limits_digest);
         Digest::of_json("custom-judge/v1", &json!([self.program.digest, self.score_range, limits]))
     }
 
@@ -177,7 +175,7 @@ impl Judge for CustomJudge {
     }
 
     fn crash_fails(&self) -> bool {
-        self.crash_fails
+        self.program.settings.runs_answers
     }
 }
 
@@ -264,13 +262,14 @@ fn without_verdict(mut asked: Attempt<Applicability>) -> Attempt {
 
 /// Reads what a judge with a plain `main` printed.
 fn printed_judgment(printed: &Value, range: Option<[f64; 2]>) -> Result<Value, String> {
-    let value = ["passed", "score"]
-        .iter()
-        .find_map(|key| printed.get(key).filter(|it| !it.is_null()))
-        .unwrap_or(printed);
-    let verdict = value.as_bool().map(Verdict::Passed).or(value.as_f64().map(Verdict::Score)).ok_or_else(|| {
-   format!("it printed {}, and not `true`, `false`, a number, or an object with `passed` or `score`", brief(printed))
- })?;
+    let keys = if range.is_some() { ["score", "passed"] } else { ["passed", "score"] };
+    let value =
+        keys.iter().find_map(|key| printed.get(key).filter(|it| !it.is_null())).unwrap_or(printed);
+    let verdict = value.as_bool().map(Verdict::Passed).or(value.as_f64().map(Verdict::Score));
+    let verdict = verdict.ok_or_else(|| {
+        let wanted = "`true`, `false`, a number, or an object with `passed` or `score`";
+        format!("it printed {}, and not {wanted}", brief(printed))
+    })?;
     let (status, score) = read_verdict(verdict, range)?;
     Ok(json!(Judgment {
         score,

@@ -235,6 +235,11 @@ impl BuiltInCheck for FieldCheck {
         self.extractor.looks_for_leaks
     }
 
+    fn reads_a_part(&self) -> bool {
+        let Fields { field, parse_json, extract, .. } = &self.extractor.fields;
+        field.is_some() || *parse_json || extract.is_some()
+    }
+
     fn judge(&self, case: &Case, output: &Value, _artifacts: &[Artifact]) -> Judgment {
         let reference = self.extractor.reference(case).ok().flatten().unwrap_or_default();
         match self.extractor.answer(output) {
@@ -298,7 +303,8 @@ impl FieldExtractor {
             found = step.find(found).ok_or_else(|| LookupError::NoField(lacks("the output")))?;
             walked += 1;
         }
-        let found = if self.looks_for_leaks { Cow::Borrowed(found) } else { final_answer(found) };
+        let keeps_reasoning = self.looks_for_leaks && !self.fields.parse_json;
+        let found = if keeps_reasoning { Cow::Borrowed(found) } else { final_answer(found) };
         let answer = match found.as_str().filter(|_| self.fields.parse_json) {
             None => found,
             Some(text) => {

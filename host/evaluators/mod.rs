@@ -96,6 +96,11 @@ pub trait BuiltInCheck: Send + Sync {
         false
     }
 
+    /// Whether it picks a part out of the answer, which other text need not have.
+    fn reads_a_part(&self) -> bool {
+        false
+    }
+
     /// Judges the answer to a case that is not excluded.
     fn judge(&self, case: &Case, output: &Value, artifacts: &[Artifact]) -> Judgment;
 }

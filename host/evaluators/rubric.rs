@@ -17,7 +17,7 @@ use crate::calls::{
 use crate::evidence::artifacts::{Context, Standard};
 use crate::evidence::{
     Attempt, BadInput, Case, Conversation, Digest, Execution, Failure, FailureKind, Finish,
-    Judgment, JudgmentStatus, Message, ModelReply, ModelRequest, ReplyFormat, Speaker,
+    InputFile, Judgment, JudgmentStatus, Message, ModelReply, ModelRequest, ReplyFormat, Speaker,
     final_answer, shortened,
 };
 use crate::files::Keys;
@@ -111,6 +111,7 @@ impl RubricJudge {
     async fn ask(
         &self,
         prompt: String,
+        case: &Value,
         context: &CallContext,
     ) -> Result<Result<Completion, CallError>> {
         let request = |format| ModelRequest {
@@ -121,13 +122,15 @@ impl RubricJudge {
         if self.asks_for_schema.load(Relaxed) {
             let properties = json!({"rationale": {"type": "string"}, "pass": {"type": "boolean"}});
             let schema = json!({"type": "object", "properties": properties, "required": ["rationale", "pass"]});
-            let outcome =
-                self.model.complete(request(ReplyFormat::JsonSchema(schema)), context).await?;
+            let outcome = self
+                .model
+                .complete_about(case, request(ReplyFormat::JsonSchema(schema)), context)
+                .await?;
             if !outcome.as_ref().is_err_and(|error| error.is_rejection) {
                 return Ok(outcome);
             }
         }
-        let outcome = self.model.complete(request(ReplyFormat::Text), context).await?;
+        let outcome = self.model.complete_about(case, request(ReplyFormat::Text), context).await?;
         self.asks_for_schema.fetch_and(outcome.is_err(), Relaxed);
         Ok(outcome)
     }
@@ -173,6 +176,12 @@ impl Callee for RubricJudge {
 }
 
 impl Judge for RubricJudge {
+    fn validate_case(&self, case: &Case) -> Option<String> {
+        let shown =
+            [&case.input].into_iter().chain(case.expected.iter().filter(|_| self.rubric.is_some()));
+        shown.flat_map(InputFile::all_in).find_map(|file| file.flaw_for_a_model())
+    }
+
     fn question(&self, case: &Case, execution: &Execution) -> Option<String> {
         let mut output = final_answer(execution.answer.as_ref().ok()?);
         if self.sees_conversation
@@ -205,9 +214,10 @@ impl Session for &RubricJudge {
     /// with a reminder.
     async fn attempt(&mut self, context: &Arc<CallContext>) -> Result<Attempt> {
         let shown: Value = serde_json::from_str(&context.task.input)?;
+        let case = json!([shown[0], shown[1]]);
         let (mut log, mut is_reminded) = (String::new(), false);
         let attempt = loop {
-            let reply = match self.ask(self.prompt(&shown, is_reminded), context).await? {
+            let reply = match self.ask(self.prompt(&shown, is_reminded), &case, context).await? {
                 Ok(completion) => completion.reply,
                 Err(error) => break error.into(),
             };

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::evidence::objects_in;
+use crate::evidence::{objects_in, parse_json};
 
 /// A reply's `pass` key. Unlike a `Value`, this type rejects the key if it is written twice.
 #[derive(Deserialize)]
@@ -16,9 +16,11 @@ struct Verdict {
 /// Code fences and prose around it are allowed. An object that also occurs in `shown`, the material
 /// being judged, is ignored as a quotation: an answer must not be able to grade itself.
 pub fn read(reply: &str, shown: &Value) -> Result<(bool, Option<String>), &'static str> {
-    // A server may have put the opening tag of the reasoning in the prompt.
-    let reply = reply.split_once("</think>").map_or(reply, |(_, rest)| rest);
-    let reply = reply.rsplit("</thinking>").next();
+    // A server may have put the opening tag of the reasoning in the prompt. In a reply that is JSON
+    // alone, a tag is part of the rationale.
+    let answer = reply.split_once("</think>").map_or(reply, |(_, rest)| rest);
+    let reply =
+        if parse_json(reply).is_ok() { Some(reply) } else { answer.rsplit("</thinking>").next() };
     let (mut verdict, mut flaw) = (None, "has no verdict");
     for found in objects_in(reply.unwrap_or_default()) {
         // Invalid JSON may be the real verdict, and the valid objects only its parts or drafts.

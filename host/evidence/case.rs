@@ -1,14 +1,11 @@
 //! Cases, suites and their digests.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
-
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::EpisodeSetup;
 use super::canonical::canonical_object;
 use super::{Digest, Hasher};
+use super::{EpisodeSetup, rough_bytes};
 
 /// One row of a dataset.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -25,6 +22,10 @@ pub struct Case {
 }
 
 impl Case {
+    /// What to do about an id that no case has.
+    pub const GIVE_AN_ID: &str =
+        "give an `id` of the dataset; rows that are mapped without one are numbered from 1";
+
     /// A 64-bit hash of the case's input and of its episode's set-up.
     pub fn input_fingerprint(&self) -> u64 {
         let [a, b, c, d, e, f, g, h, ..] = match &self.episode {
@@ -44,6 +45,15 @@ impl Case {
             }
             _ => self.input.clone(),
         }
+    }
+
+    /// Estimates the memory that the case uses.
+    pub fn rough_bytes(&self) -> usize {
+        let episode = self.episode.as_deref();
+        let values = [&self.input].into_iter().chain(&self.expected).chain(self.metadata.values());
+        let of_episode = episode.into_iter().flat_map(|it| it.initial_state.iter().chain(&it.user));
+        let texts = episode.into_iter().flat_map(|it| &it.turns).chain([&self.id]);
+        values.chain(of_episode).map(rough_bytes).chain(texts.map(String::len)).sum()
     }
 
     /// A digest of everything in the case but its id.
@@ -77,52 +87,22 @@ pub struct Suite {
     pub is_time_ordered: bool,
 }
 
-/// Digests a suite, keeping only a few bytes of each case.
-pub struct SuiteBuilder {
-    /// The digest and the line of each case, by its id.
-    seen: BTreeMap<Box<str>, (Digest, u64)>,
-    rows: Hasher,
-    is_grouped: bool,
-    is_time_ordered: bool,
-}
+/// Builds a suite's [`rows_digest`](Suite::rows_digest).
+pub struct RowsHasher(Hasher);
 
-impl SuiteBuilder {
+impl RowsHasher {
     pub fn new() -> Self {
-        Self {
-            seen: BTreeMap::new(),
-            rows: Hasher::new("rows/v1"),
-            is_grouped: false,
-            is_time_ordered: false,
-        }
+        Self(Hasher::new("rows/v1"))
     }
 
-    /// Adds a case. If its id is already used, fails with the line of the earlier case.
-    pub fn add(&mut self, case: &Case, line: u64) -> Result<(), u64> {
-        match self.seen.entry(case.id.as_str().into()) {
-            Entry::Occupied(earlier) => return Err(earlier.get().1),
-            Entry::Vacant(slot) => slot.insert((case.digest(), line)),
-        };
-        serde_json::to_writer(&mut self.rows, case).expect("a hasher takes any bytes");
-        self.is_grouped |= case.group_id.is_some();
-        self.is_time_ordered |= case.time_order.is_some();
-        Ok(())
+    /// Adds a case, and returns it as JSON.
+    pub fn add(&mut self, case: &Case) -> String {
+        let json = serde_json::to_string(case).expect("a case is JSON");
+        self.0.add(&json);
+        json
     }
 
-    pub fn finish(self) -> Suite {
-        // The canonical text of `[[id, digest], ...]`, without building it whole.
-        let mut hasher = Hasher::new("suite/v1");
-        hasher.add("[");
-        for (index, (id, (digest, _))) in self.seen.iter().enumerate() {
-            hasher.add(if index == 0 { "" } else { "," });
-            serde_json::to_writer(&mut hasher, &(id, digest)).expect("a hasher takes any bytes");
-        }
-        hasher.add("]");
-        Suite {
-            digest: hasher.finish(),
-            rows_digest: self.rows.finish(),
-            cases: self.seen.len() as u64,
-            is_grouped: self.is_grouped,
-            is_time_ordered: self.is_time_ordered,
-        }
+    pub fn finish(self) -> Digest {
+        self.0.finish()
     }
 }

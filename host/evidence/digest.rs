@@ -69,6 +69,11 @@ impl Hasher {
         Self(Sha256::new().chain_update(domain).chain_update([0]))
     }
 
+    /// Makes one without a domain, for the digest of some bytes alone.
+    pub fn plain() -> Self {
+        Self(Sha256::new())
+    }
+
     pub fn add(&mut self, bytes: impl AsRef<[u8]>) {
         self.0.update(bytes);
     }

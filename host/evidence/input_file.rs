@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 pub const FILE_KEY: &str = "$file";
 /// How the `path` of every such file starts. The digest of its contents and its name follow.
 pub const CASE_FOLDER: &str = "/case/";
+const OTHER_TYPE: &str = "application/octet-stream";
 
 static FOLDER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("/case/([0-9a-f]{64})/").expect("it is valid"));
@@ -50,6 +51,16 @@ impl<'a> InputFile<'a> {
         FOLDER.captures_iter(text).filter_map(|found| Some(found.get(1)?.as_str())).collect()
     }
 
+    /// Why it cannot be sent to a model, if it cannot.
+    pub fn flaw_for_a_model(&self) -> Option<String> {
+        (self.media_type() == OTHER_TYPE).then(|| {
+            format!(
+                "a model can be sent only PNG, JPEG, GIF, WebP and PDF files, and `{}` is none",
+                self.name
+            )
+        })
+    }
+
     pub fn media_type(&self) -> &'static str {
         match self.name.rsplit('.').next().unwrap_or_default().to_lowercase().as_str() {
             "png" => "image/png",
@@ -57,7 +68,7 @@ impl<'a> InputFile<'a> {
             "gif" => "image/gif",
             "webp" => "image/webp",
             "pdf" => "application/pdf",
-            _ => "application/octet-stream",
+            _ => OTHER_TYPE,
         }
     }
 }

@@ -56,6 +56,19 @@ pub fn normalized_json(value: Cow<'_, Value>) -> Cow<'_, Value> {
     if is_normalized(&value) { value } else { Cow::Owned(copy(&value)) }
 }
 
+/// Estimates the memory that a value uses.
+pub fn rough_bytes(value: &Value) -> usize {
+    size_of::<Value>()
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(rough_bytes).sum(),
+            Value::Object(members) => {
+                members.iter().map(|(key, member)| key.len() + rough_bytes(member)).sum()
+            }
+            _ => 0,
+        }
+}
+
 fn depth(value: &Value) -> usize {
     match value {
         Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),

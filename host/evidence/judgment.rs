@@ -30,8 +30,8 @@ pub enum JudgmentStatus {
     JudgeError,
     /// The system gave nothing to judge.
     NoAnswer,
-    /// The system gave nothing to judge because a model's provider failed. The case is missing,
-    /// whatever `on_execution_error` says.
+    /// The system gave nothing to judge through no fault of its own: see
+    /// [`Failure::is_outage`](super::Failure::is_outage). The case is missing, whatever `on_execution_error` says.
     Outage,
 }
 

@@ -30,7 +30,7 @@ mod text;
 
 pub use analysis::{Analysis, GLOBAL, MetricKind, MetricSpec, REGRESSION, SliceKey, Source};
 pub use canonical::{canonical, is_integer};
-pub use case::{Case, Suite, SuiteBuilder};
+pub use case::{Case, RowsHasher, Suite};
 pub use conversation::{
     CalledTool, ChatMessage, Conversation, ENVIRONMENT_STATE, Ending, EpisodeSetup, Speaker,
     ToolOutput,
@@ -45,12 +45,12 @@ pub use execution::{
 pub use failure_group::{Cause, FailureGroup, FailureGroupBuilder};
 pub use field_path::{FieldPath, find_member};
 pub use input_file::{Attachment, CASE_FOLDER, FILE_KEY, InputFile, Part};
-pub use json::{as_text, normalized_json, parse_json};
+pub use json::{as_text, normalized_json, parse_json, rough_bytes};
 pub use judgment::{Judgment, JudgmentStatus, Tally};
 pub use label::{Answer, Label, LabelledAnswer, Retirement};
 pub use observations::{Costs, Layout, Observations, Outcome};
 pub use printed_list::list_in;
-pub use reasoning::{WHOLE_REPLY, final_answer, with_reasoning, without_reasoning};
+pub use reasoning::{WHOLE_REPLY, final_answer, whole_replies, with_reasoning, without_reasoning};
 pub use run::{
     CaseRecord, Completeness, Criterion, JudgmentRecord, Look, Manifest, OnError, Provenance, Run,
     RunStatus, StepChecks,
@@ -59,7 +59,7 @@ pub use shard::Shard;
 pub use spending::{Price, Spending, Spent};
 pub use text::{
     abridged, acts_on_display, case_folded, count_of, normalized, printable, shortened, visible,
-    without_log_commands,
+    visible_lines, without_log_commands,
 };
 
 pub use http::{HttpRequest, HttpResponse, TransportError};

@@ -130,7 +130,7 @@ impl Observations {
             Source::LatencyMs => Some(*latency_ms),
             Source::InputTokens => spending.input_tokens.map(|tokens| tokens as f64),
             Source::OutputTokens => spending.output_tokens.map(|tokens| tokens as f64),
-            Source::CostUsd => spending.cost_usd.filter(|_| spending.unpriced_tokens == 0),
+            Source::CostUsd => spending.whole_cost(),
         }
     }
 

@@ -48,6 +48,10 @@ pub fn final_answer(answer: &Value) -> Cow<'_, Value> {
 
 /// An answer with any reasoning that the host left out of it.
 pub fn with_reasoning<'a>(answer: &'a Value, artifacts: &'a [Artifact]) -> &'a Value {
-    let mut whole = artifacts.iter().filter(|it| it.kind == WHOLE_REPLY).map(|it| &it.payload);
-    whole.find(|whole| *final_answer(whole) == *answer).unwrap_or(answer)
+    whole_replies(artifacts).find(|whole| *final_answer(whole) == *answer).unwrap_or(answer)
+}
+
+/// The replies of a model whose reasoning the host left out, each with that reasoning.
+pub fn whole_replies(artifacts: &[Artifact]) -> impl Iterator<Item = &Value> {
+    artifacts.iter().filter(|it| it.kind == WHOLE_REPLY).map(|it| &it.payload)
 }

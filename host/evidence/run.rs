@@ -47,6 +47,9 @@ pub struct Manifest {
     /// Whether `--baseline-config` made the run, from another project's system.
     #[serde(default)]
     pub is_baseline: bool,
+    /// Whether its results were copied from shards.
+    #[serde(default)]
+    pub is_merged: bool,
     /// The ids of the interrupted runs that this one continues.
     #[serde(default)]
     pub resumes: Vec<String>,

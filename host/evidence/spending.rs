@@ -30,6 +30,11 @@ pub struct Spending {
 }
 
 impl Spending {
+    /// The cost in dollars, unless some tokens have no price.
+    pub fn whole_cost(&self) -> Option<f64> {
+        self.cost_usd.filter(|_| self.unpriced_tokens == 0)
+    }
+
     /// Adds up `usage`. A reported cost is used as it is. Otherwise the cost comes from `pricing`.
     pub fn of<'a>(usage: impl IntoIterator<Item = &'a Usage>, pricing: &[Price]) -> Self {
         let mut sum = Self::default();

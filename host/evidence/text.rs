@@ -91,3 +91,8 @@ pub fn normalized(text: &str) -> Cow<'_, str> {
 pub fn case_folded(text: &str) -> String {
     text.nfd().default_case_fold().nfc().collect()
 }
+
+/// Like [`visible`], and keeps the line breaks.
+pub fn visible_lines(text: &str) -> String {
+    Vec::from_iter(text.lines().map(visible)).join("\n")
+}

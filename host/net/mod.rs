@@ -1,7 +1,7 @@
 //! Everything that leaves the process for the network. The only user of reqwest.
 //!
-//! A [`Route`] is the only way out. It leads to one origin that the user has consented to, adds
-//! that origin's secrets on the way there, and takes all secrets out of what comes back.
+//! A [`Route`] carries every request but the download of a component. It leads to one origin that the user has
+//! consented to, adds that origin's secrets on the way there, and takes all secrets out of what comes back.
 
 mod addresses;
 mod client;

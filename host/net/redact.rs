@@ -7,7 +7,7 @@ use memchr::memmem::find_iter;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
-use crate::evidence::shortened;
+use crate::evidence::{Attempt, shortened};
 
 const MARK: &str = "[secret]";
 /// The length of the shortest secret that is redacted. A shorter value would be found by chance.
@@ -110,14 +110,17 @@ fn is_ordinary(secret: &str) -> bool {
         || (secret.len() < 8 && secret.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
-/// Rejects an answer from which a secret was taken, since what is left could pass a check that the
-/// real answer fails. `is_redacted` is about the whole reply that the answer came from.
-pub fn reject_if_redacted(answer: Value, is_redacted: bool) -> Result<Value, String> {
-    match is_redacted && answer.to_string().contains(MARK) {
-        true => Err(format!(
-            "its answer holds a secret, so it cannot be stored or judged: {}",
-            shortened(&answer.to_string(), 300)
-        )),
-        false => Ok(answer),
-    }
+/// Rejects an answer if a secret was taken from it or from an artifact, since what is left could pass a
+/// check that the real one fails. `is_redacted` is about the whole reply that they came from.
+pub fn reject_if_redacted(attempt: Attempt, is_redacted: bool) -> Attempt {
+    let Some(answer) = attempt.answer.as_ref().ok().filter(|_| is_redacted) else { return attempt };
+    let artifacts = attempt.artifacts.iter().map(|artifact| ("artifact", &artifact.payload));
+    let found = [("answer", answer)].into_iter().chain(artifacts).find_map(|(what, value)| {
+        let text = Some(value.to_string()).filter(|text| text.contains(MARK))?;
+        Some(format!(
+            "its {what} holds a secret, so it cannot be stored or judged: {}",
+            shortened(&text, 300)
+        ))
+    });
+    attempt.and_then(|answer| found.map_or(Ok(answer), Err))
 }

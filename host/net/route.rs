@@ -42,11 +42,6 @@ impl Route {
     /// Extends the `digest` that replies on this route are cached under with the values of its
     /// variables that are no credentials. Such a value may choose a tenant or a deployment.
     pub fn with_settings(&self, digest: Digest) -> Digest {
-        let is_credential = |field: &str| {
-            ["auth", "key", "token", "secret", "pass", "cookie", "sig"]
-                .iter()
-                .any(|sign| field.to_lowercase().contains(sign))
-        };
         let settings: Vec<&String> = (self.target.headers.iter().chain(&self.target.params))
             .filter(|(field, _)| !is_credential(field))
             .flat_map(|(_, template)| template.variables())
@@ -172,6 +167,26 @@ impl Route {
         };
         headers.iter().filter_map(clean).collect()
     }
+}
+
+/// Whether a header, a parameter or a variable has a word in its name that marks a credential.
+fn is_credential(name: &str) -> bool {
+    let name = name.to_lowercase();
+    name.split(|letter: char| !letter.is_alphabetic()).any(|word| {
+        ["auth", "key", "keys", "pass", "sig"].contains(&word)
+            || [
+                "apikey",
+                "authentication",
+                "authorization",
+                "cookie",
+                "password",
+                "secret",
+                "signature",
+                "token",
+            ]
+            .iter()
+            .any(|ending| word.ends_with(ending))
+    })
 }
 
 pub(super) async fn read_body(

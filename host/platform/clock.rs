@@ -1,9 +1,11 @@
 //! Timing a call without the time that it spends waiting for a core, a rate limit or a retry.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use tokio::sync::watch;
+
+use super::locked;
 
 /// How much of a call's waiting for rate limits is left out of its time.
 const LONGEST_QUEUEING: Duration = Duration::from_secs(600);
@@ -101,7 +103,7 @@ impl CallClock {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 }
 

@@ -15,6 +15,11 @@ pub fn room_for_calls() -> Result<impl Iterator<Item = (u64, &'static str)>> {
     Ok(files.into_iter().chain(bytes))
 }
 
+/// How many threads can run at once.
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
 /// The limit on the address space in bytes, or `None` if there is none.
 pub fn address_space() -> Option<u64> {
     #[cfg(unix)]

@@ -5,14 +5,13 @@ pub mod input_files;
 mod lock;
 pub mod machine;
 pub mod processes;
+mod read_ahead;
 mod stop;
 mod ui;
 pub mod user_dirs;
 
-pub use stop::{Stop, StopCause};
-
-pub use ui::{Observer, RunRole, Ui};
-
 pub use clock::{CallClock, milliseconds};
 pub use lock::locked;
-pub use ui::{Standing, Standings};
+pub use read_ahead::read_ahead;
+pub use stop::{Stop, StopCause};
+pub use ui::{Observer, RunRole, Standing, Standings, Ui};

@@ -81,6 +81,13 @@ pub(super) fn read_rule(
         ));
     };
     let requirement = written.requirement(document, key, measure.shape)?;
+    if measure.counts_errors() && matches!(requirement.sides()[..], [Side::Below(_)]) {
+        let problem = format!(
+            "`{}` counts an error as a failure, so errors would help this rule to pass",
+            written.metric
+        );
+        return Err(document.error(key, problem, "remove its `on_execution_error: fail`"));
+    }
 
     let scope = written.scope.unwrap_or(GLOBAL.into());
     let allowed: &[&str] = match requirement {

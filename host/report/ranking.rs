@@ -57,6 +57,17 @@ impl RankedSystem {
         self.lower.map(|_| Interval { lower: self.lower, upper: self.upper })
     }
 
+    /// Whether cases without a value count against it. Those that a race did not need are no one's loss.
+    fn is_ordered_at_worst(&self) -> bool {
+        let is_raced = self.run.as_ref().is_some_and(|run| run.manifest.is_raced);
+        self.n_missing > 0
+            && match self.status {
+                SystemStatus::Complete | SystemStatus::Partial => true,
+                SystemStatus::StoppedEarly => !is_raced,
+                SystemStatus::Dropped | SystemStatus::NotLoaded => false,
+            }
+    }
+
     /// Its row under [`COLUMNS`]. The name is not escaped.
     pub(super) fn cells(&self, ranking: &Ranking) -> [String; 7] {
         let rank = match self.best_rank.zip(self.worst_rank) {
@@ -67,10 +78,7 @@ impl RankedSystem {
         };
         let not_run = ranking.cases - self.cases_run;
         let mut estimate = self.estimate.map(|it| ranking.unit.estimate(it)).unwrap_or_default();
-        if let Some(worst) = self.at_worst.filter(|_| {
-            self.n_missing > 0
-                && matches!(self.status, SystemStatus::Complete | SystemStatus::Partial)
-        }) {
+        if let Some(worst) = self.at_worst.filter(|_| self.is_ordered_at_worst()) {
             estimate =
                 format!("{estimate} ({} at worst)", ranking.unit.estimate(worst)).trim().into();
         }
@@ -83,8 +91,8 @@ impl RankedSystem {
             .into_iter()
             .filter(|(count, _)| *count > 0 && self.run.is_some())
             .map(|(count, what)| format!("{count} {what}"));
-        let cost = match (self.spending.cost_usd, self.spending.tokens()) {
-            (Some(cost), _) if self.spending.unpriced_tokens == 0 => dollars(coarse(cost)),
+        let cost = match (self.spending.whole_cost(), self.spending.tokens()) {
+            (Some(cost), _) => dollars(coarse(cost)),
             (_, tokens) => {
                 tokens.map(|tokens| format!("{} tokens", coarse(tokens as f64))).unwrap_or_default()
             }
@@ -165,10 +173,7 @@ impl Ranking {
                 ),
             ),
             (
-                any(|it| {
-                    it.status == SystemStatus::Complete && it.n_missing > 0
-                        || it.status == SystemStatus::Partial
-                }),
+                any(RankedSystem::is_ordered_at_worst),
                 "The order counts each missing case at its worst.".into(),
             ),
             (
@@ -223,7 +228,13 @@ impl Ranking {
                 .filter_map(|it| Some(component_line(&it.name, it.component.as_ref()?))),
         );
         lines.extend(self.notes(true));
-        lines.push("Nothing was decided. `oloproof inspect NAME` shows one system, and `oloproof gate NAME` gates it.".into());
+        let next = match self.systems.iter().any(|it| it.dropped.is_some()) {
+            true => {
+                "`oloproof run --system NAME` runs the rest of one system's cases, and gates it."
+            }
+            false => "`oloproof inspect NAME` shows one system, and `oloproof gate NAME` gates it.",
+        };
+        lines.push(format!("Nothing was decided. {next}"));
         folded(&lines.join("\n"), width)
     }
 }
@@ -288,10 +299,7 @@ fn write_csv(
             ("failures", system.failures_in_words()),
             ("retries", system.retries.to_string()),
             ("tokens", chosen(system.spending.tokens().map(|tokens| tokens as f64))),
-            (
-                "cost_usd",
-                chosen(system.spending.cost_usd.filter(|_| system.spending.unpriced_tokens == 0)),
-            ),
+            ("cost_usd", chosen(system.spending.whole_cost())),
             ("latency_ms", chosen(system.latency_ms)),
             ("dropped_by", inert(&cell(dropped.map(|it| &it.by)))),
             ("dropped_after_cases", cell(dropped.map(|it| it.after_cases))),

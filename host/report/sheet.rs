@@ -13,7 +13,8 @@ use crate::datasets::SheetKey;
 use crate::decision::RunResults;
 use crate::evidence::artifacts::{self, Standard};
 use crate::evidence::{
-    Answer, Artifact, Execution, JudgmentRecord, Run, as_text, final_answer, shortened, visible,
+    Answer, Artifact, Execution, JudgmentRecord, Run, as_text, final_answer, shortened,
+    visible_lines,
 };
 use crate::files::CSV_SIGNATURE;
 use crate::store::Store;
@@ -78,8 +79,7 @@ fn passages(artifacts: &[Artifact]) -> Option<String> {
 /// Spreads texts over as many columns as the longest needs, and names each column.
 fn spread(name: &str, texts: &[String]) -> Vec<(String, Vec<String>)> {
     // Control characters are spelled out first, since that makes a text longer.
-    let spelled =
-        |text: &String| text.lines().map(visible).collect::<Vec<_>>().join("\n").chars().collect();
+    let spelled = |text: &String| visible_lines(text).chars().collect();
     let texts: Vec<Vec<char>> = texts.iter().map(spelled).collect();
     let parts = texts.iter().map(|text| text.len().div_ceil(LONGEST_CELL)).fold(1, usize::max);
     let column = |part: usize| {
@@ -186,8 +186,8 @@ fn text(value: &Value) -> String {
 /// Makes text safe for a cell. A leading apostrophe keeps a spreadsheet from running it as a
 /// formula.
 pub(super) fn inert(text: &str) -> String {
-    let lines: Vec<String> = shortened(text, LONGEST_CELL).lines().map(visible).collect();
-    let cell = shortened(&lines.join("\n"), LONGEST_CELL).to_string();
+    let lines = visible_lines(&shortened(text, LONGEST_CELL));
+    let cell = shortened(&lines, LONGEST_CELL).to_string();
     let is_formula = cell.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
     if is_formula { format!("'{cell}") } else { cell }
 }

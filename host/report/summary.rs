@@ -76,9 +76,13 @@ impl Summary {
     /// `with_content`.
     fn stop_note(&self, with_content: bool) -> Option<String> {
         let run = &self.results.run;
+        let rest = match run.manifest.is_merged {
+            true => ". Finish those shards, and merge again",
+            false => ", and the same command with --resume does the rest",
+        };
         (!run.status.is_complete()).then(|| match &run.stop_cause {
             Some(cause) => format!(
-                "Stopped{}. Every finished case is kept, and running again with --resume does the rest.",
+                "Stopped{}. Every finished case is kept{rest}.",
                 if with_content {
                     format!(": {}", printable(cause))
                 } else {
@@ -272,6 +276,11 @@ fn age_of_answers(run: &Run, oldest: Timestamp) -> String {
         seconds @ ..172_800 => count_of(seconds / 3600, "hour"),
         seconds => count_of(seconds / 86_400, "day"),
     };
+    if run.manifest.is_merged {
+        return format!(
+            "The shards' answers are up to {age} old. If the service has changed since, run them again."
+        );
+    }
     format!(
         "Cached answers are up to {age} old. If the service has changed since, \
          change `system.version` or pass --no-cache."

@@ -4,6 +4,7 @@
 //! happens in a child process. The result is native code that nothing authenticates: it is kept in
 //! the user's cache, where no project can put a file.
 
+use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -12,7 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use tempfile::{NamedTempFile, TempPath};
+use tempfile::NamedTempFile;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 use tracing::info;
@@ -33,7 +34,7 @@ const TIMEOUT_VARIABLE: &str = "OLOPROOF_COMPILE_TIMEOUT_S";
 /// The size from which compiling takes long enough to tell the user.
 const LARGE_BYTES: usize = 4 << 20;
 
-/// An upper bound on what an instance of the Python runtime has.
+/// An upper bound on what an instance of an interpreter has.
 const RUNTIME_NEEDS: ResourcesRequired = ResourcesRequired {
     num_memories: 1,
     max_initial_memory_size: None,
@@ -46,7 +47,7 @@ const RUNTIME_NEEDS: ResourcesRequired = ResourcesRequired {
 pub struct Compiled {
     code: Code,
     path: PathBuf,
-    /// For the [linked](super::linking) Python runtime, the memory that its instances start from.
+    /// For a [linked](super::linking) interpreter, the memory that its instances start from.
     pub image: Option<Image>,
 }
 
@@ -59,17 +60,21 @@ pub(super) enum Code {
 
 /// A compiled [image](super::snapshot).
 #[derive(Clone)]
-pub struct Image {
-    path: PathBuf,
-    /// Removes the file of an image that is for one run alone.
-    _temporary: Option<Arc<TempPath>>,
-}
+pub struct Image(Arc<File>);
 
 impl Image {
     /// The image with this key, if it is in the user's cache.
     pub fn cached(key: Digest) -> Result<Option<Self>> {
         let path = path_of(key)?;
-        Ok(user_dirs::check_seal(&path).is_ok().then_some(Self { path, _temporary: None }))
+        user_dirs::check_seal(&path).is_ok().then(|| Self::open(&path)).transpose()
+    }
+
+    fn open(path: &Path) -> Result<Self> {
+        // Windows maps a file as code only if it was opened with the right to execute it.
+        let mut options = File::options();
+        #[cfg(windows)]
+        std::os::windows::fs::OpenOptionsExt::access_mode(&mut options, 0xA000_0000);
+        Ok(Self(options.read(true).open(path)?.into()))
     }
 
     /// Compiles an image, and keeps it under `key` or, without one, until it is dropped. It has no
@@ -77,15 +82,14 @@ impl Image {
     pub fn compile(module: &[u8], key: Option<Digest>) -> Result<Self> {
         let compiled = engine()?.precompile_module(module)?;
         let Some(path) = key.map(path_of).transpose()? else {
-            let mut file = NamedTempFile::new_in(user_dirs::cache("compiled")?)?;
-            file.write_all(&compiled).context("cannot write a snapshot")?;
-            return Ok(Self {
-                path: file.path().into(),
-                _temporary: Some(file.into_temp_path().into()),
-            });
+            // The file loses its name before it is filled, so that a kill leaves nothing behind.
+            let file = NamedTempFile::new_in(user_dirs::cache("compiled")?)?;
+            let image = Self::open(file.path())?;
+            file.into_file().write_all(&compiled).context("cannot write a snapshot")?;
+            return Ok(image);
         };
         user_dirs::write_sealed(&path, compiled)?;
-        Ok(Self { path, _temporary: None })
+        Self::open(&path)
     }
 
     /// Makes an image from the `memory` of an instance. See [`Self::compile`] for `key`.
@@ -98,7 +102,7 @@ impl Image {
     #[expect(unsafe_code, reason = "wasmtime cannot check native code")]
     pub(super) fn map(&self, engine: &Engine) -> Result<Module> {
         // SAFETY: as for a component. Only `Image::compile` writes these files.
-        Ok(unsafe { Module::deserialize_file(engine, &self.path) }?)
+        Ok(unsafe { Module::deserialize_open_file(engine, self.0.try_clone()?) }?)
     }
 }
 

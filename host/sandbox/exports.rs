@@ -42,6 +42,8 @@ const LOAD: Export<(), Result<Declared, String>> = Export::new(PREPARATION, "loa
 
 const WARM_UP: Export<(String,), bool> = Export::new(PREPARATION, "warm-up");
 const FREEZE: Export<(), bool> = Export::new(PREPARATION, "freeze");
+const FREEZE_JAVASCRIPT: Export<(), bool> =
+    Export::new("oloproof:javascript/preparation", "freeze");
 
 /// The name and the signature of a function that a guest exports.
 pub(super) struct Export<Parameters, Returned> {
@@ -225,6 +227,16 @@ impl Guest {
     ) -> Result<Option<Vec<u8>>> {
         let Outcome { returned, .. } = self.call(&mut slot, FREEZE, (), egress).await?;
         memory_if(returned, slot).await
+    }
+
+    /// Has the JavaScript engine run the top level of its bundle, and returns its memory. It returns `None` if
+    /// that failed, or did what each case must do for itself: made a request, missed a file, or set a timer.
+    pub async fn freeze_javascript(&self, egress: Arc<dyn Egress>) -> Result<Option<Vec<u8>>> {
+        let mut slot = None;
+        let outcome = self.call(&mut slot, FREEZE_JAVASCRIPT, (), egress).await?;
+        let is_fit = !outcome.reached_out()
+            && slot.as_mut().is_some_and(Instance::has_only_standard_handles);
+        memory_if(outcome.returned.map(|is_loaded| is_loaded && is_fit), slot).await
     }
 
     /// Has the Python runtime import the function. An error is one line and any traceback.

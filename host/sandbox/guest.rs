@@ -8,7 +8,9 @@ use anyhow::{Context, Result};
 use futures_util::FutureExt;
 use wasmtime::component::{self, ComponentNamedList, InstancePre, Lift, Lower, WasmList};
 use wasmtime::{Store, WasmBacktrace};
-use wasmtime_wasi::I32Exit;
+use wasmtime_wasi::filesystem::Descriptor;
+use wasmtime_wasi::p2::{DynInputStream, DynOutputStream};
+use wasmtime_wasi::{I32Exit, WasiView};
 
 use super::SourceMap;
 use super::bindings::oloproof::eval::types::CallError;
@@ -61,7 +63,15 @@ pub(super) struct Outcome<T> {
 }
 
 impl Instance {
-    /// Copies the memory of an instance of the Python runtime, which is then of no further use.
+    /// Whether it holds no handles but those that the WASI adapter opens: the standard streams and folders.
+    pub(super) fn has_only_standard_handles(&mut self) -> bool {
+        let mut handles = self.store.data_mut().ctx().table.iter_mut();
+        handles.all(|it| {
+            it.is::<DynInputStream>() || it.is::<DynOutputStream>() || it.is::<Descriptor>()
+        })
+    }
+
+    /// Copies the memory of an instance of an interpreter, which is then of no further use.
     pub(super) async fn into_memory(mut self) -> Result<Vec<u8>> {
         let exports = self.exports.context("the instance has not started")?;
         self.store.set_hostcall_fuel(usize::MAX);
@@ -303,6 +313,11 @@ impl Guest {
 }
 
 impl<T> Outcome<T> {
+    /// Whether the guest made a request, or looked for a file that it should have been granted.
+    pub fn reached_out(&self) -> bool {
+        self.traffic.has_requests() || self.records.met_ungranted_file
+    }
+
     pub fn map<U>(
         self,
         change: impl FnOnce(Result<T, Failure>) -> Result<U, Failure>,

@@ -1,6 +1,6 @@
 //! A guest's `wasi:http`, and the limits on all the requests of one call.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use http::{HeaderMap, Method, header};
@@ -13,6 +13,7 @@ use super::limits::{BODY_CHUNK_BYTES, LARGEST_BODY_BYTES, MOST_IN_FLIGHT, MOST_T
 use super::log::Log;
 use super::{Egress, ProviderReply};
 use crate::evidence::{HttpRequest, HttpResponse, TransportError, shortened};
+use crate::platform::locked;
 
 /// Counts and limits the requests of one call. It is shared, since the requests run as tasks of
 /// their own, which cannot reach the wasmtime store.
@@ -61,6 +62,10 @@ impl Traffic {
         self.tally().first_error.clone()
     }
 
+    pub fn has_requests(&self) -> bool {
+        self.tally().requests > 0
+    }
+
     pub fn note_error(&self, words: String) {
         self.log.note(&words);
         self.tally().first_error.get_or_insert(words);
@@ -98,7 +103,7 @@ impl Traffic {
     }
 
     fn tally(&self) -> MutexGuard<'_, Tally> {
-        self.tally.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.tally)
     }
 
     /// Also returns the time that the response took at first, if it has come from the cache.

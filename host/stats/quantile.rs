@@ -24,9 +24,14 @@ impl Ranked {
     }
 
     pub fn estimate(&self) -> Option<f64> {
+        Self::nearest(&self.sorted, self.quantile)
+    }
+
+    /// The least of the `sorted` values that has this share of them at or below it.
+    pub fn nearest(sorted: &[f64], share: f64) -> Option<f64> {
         // As a decimal, 0.07 of 100 is 7. In floats it is a little more.
-        let rank = (self.quantile * self.sorted.len() as f64 * (1.0 - 1e-12)).ceil();
-        self.at_rank(rank as u64)
+        let rank = (share * sorted.len() as f64 * (1.0 - 1e-12)).ceil() as usize;
+        sorted.get(rank.checked_sub(1)?).copied()
     }
 
     /// The quantile's confidence interval. Missing cases count as below all others for the lower

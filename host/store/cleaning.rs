@@ -42,8 +42,7 @@ impl Store {
         let (mut baselines, mut old) = (HashSet::new(), Vec::new());
         let mut wants_a_whole_run = newest > 0;
         for (age, run) in self.runs()?.into_iter().enumerate() {
-            let is_whole =
-                run.status.is_complete() && !run.manifest.is_subset && !run.manifest.is_baseline;
+            let is_whole = run.is_whole() && !run.manifest.is_baseline;
             let is_newest_whole = is_whole && std::mem::take(&mut wants_a_whole_run);
             if age < newest
                 || is_newest_whole

@@ -34,13 +34,19 @@ pub enum Runs {
     Only(Vec<String>),
 }
 
+impl Runs {
+    pub fn all_if(use_cache: bool) -> Self {
+        if use_cache { Self::All } else { Self::Only(Vec::new()) }
+    }
+}
+
 /// The failures that count as failed cases. They are reused whatever their cause, since each rerun
 /// would otherwise try only the failures again, until the gate passed.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Counted {
     Nothing,
     Crashes,
-    /// Every failure but the outage of a model's provider.
+    /// Every failure but an outage.
     Errors,
 }
 

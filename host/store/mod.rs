@@ -1,5 +1,6 @@
 //! The result store, and the only user of SQLite. The tables are in `migrations/`.
 
+mod answer_table;
 mod cleaning;
 mod columns;
 mod comparisons;
@@ -7,6 +8,7 @@ mod costs;
 mod executions;
 mod failure_groups;
 mod folder;
+mod inserts;
 mod labels;
 mod messages;
 mod migrations;
@@ -24,6 +26,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 
+pub use answer_table::{Answer, AnswerTable};
 pub use comparisons::Comparison;
 pub use costs::CallTotals;
 pub use executions::{Counted, ExecutionId, Reuse, Runs};
@@ -95,7 +98,7 @@ impl Store {
     /// Lets the index of keys stay in memory, for a connection that writes much. One that scans is faster
     /// with a small cache, whose memory it uses again.
     fn enlarge_cache(&self) -> Result<()> {
-        Ok(self.connection.pragma_update(None, "cache_size", -64_000)?)
+        Ok(self.connection.pragma_update(None, "cache_size", -32_000)?)
     }
 
     /// Runs `read` in one transaction, which takes the file's locks once and not for each query.

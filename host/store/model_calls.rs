@@ -1,6 +1,6 @@
 //! The calls that have been made to models, and the transcripts that list them.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use anyhow::Result;
 use rusqlite::{OptionalExtension, Row, params};
@@ -9,6 +9,7 @@ use super::columns::{Json, json};
 use super::executions::HAS_KEY;
 use super::{Batch, ExecutionId, Folder, Store};
 use crate::evidence::{Digest, ModelCall, Run, TranscriptEntry};
+use crate::platform::locked;
 
 /// The columns that `model_call_from` reads, in its order. It reads the request after them.
 const MODEL_CALL: &str = "id, key, provider, attempts, latency_ms, usage, failure, reply, redacted";
@@ -24,7 +25,7 @@ pub struct CallCache {
 impl CallCache {
     /// The newest call with this key that may be reused, without its request.
     pub fn find(&self, key: Digest) -> Result<Option<ModelCall>> {
-        let mut store = self.store.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut store = locked(&self.store);
         let store = match &mut *store {
             Some(store) => store,
             none => none.insert(Store::connect(self.folder.clone())?),

@@ -40,7 +40,7 @@ pub struct CaseResult {
     pub case_id: String,
     pub execution: ExecutionId,
     pub status: ExecutionStatus,
-    /// Whether the execution ended because a model's provider failed.
+    /// Whether the execution failed through no fault of the system's own.
     pub is_outage: bool,
     pub latency_ms: f64,
     pub from_cache: bool,
@@ -64,33 +64,40 @@ pub struct JudgeCall {
 }
 
 impl Batch<'_> {
-    pub fn add_result(&self, run: &Run, result: &CaseResult) -> Result<()> {
-        let position = result.position as i64;
-        let mut insert = self.0.prepare_cached("INSERT INTO results VALUES (?, ?, ?, ?, ?)")?;
-        insert.execute(params![
-            run.number,
-            position,
-            result.replicate,
-            result.execution.0,
-            result.from_cache
-        ])?;
-        let mut insert =
-            self.0.prepare_cached("INSERT INTO judgments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
-        for (criterion, (judgment, call)) in (0_i64..).zip(&result.judgments) {
-            insert.execute(params![
+    pub fn add_results(&self, run: &Run, results: &[CaseResult]) -> Result<()> {
+        self.insert_all("results", 5, results, |result, bind| {
+            bind(params![
                 run.number,
-                position,
+                result.position as i64,
                 result.replicate,
-                criterion,
-                Json(judgment.status),
-                judgment.score,
-                call.map(|call| call.id.0),
-                call.is_some_and(|call| call.from_cache),
-                judgment.detail,
-                judgment.lacks_field
-            ])?;
-        }
-        Ok(())
+                result.execution.0,
+                result.from_cache
+            ])
+        })?;
+        let judgments = Vec::from_iter(results.iter().flat_map(|result| {
+            (0_u32..)
+                .zip(&result.judgments)
+                .map(move |(criterion, judged)| (result, criterion, judged))
+        }));
+        self.insert_all(
+            "judgments",
+            10,
+            &judgments,
+            |(result, criterion, (judgment, call)), bind| {
+                bind(params![
+                    run.number,
+                    result.position as i64,
+                    result.replicate,
+                    criterion,
+                    Json(judgment.status),
+                    judgment.score,
+                    call.map(|call| call.id.0),
+                    call.is_some_and(|call| call.from_cache),
+                    judgment.detail,
+                    judgment.lacks_field
+                ])
+            },
+        )
     }
 }
 
@@ -99,11 +106,14 @@ impl Store {
     /// is no such case.
     pub fn find_case(&self, run: &Run, id: &str) -> Result<Vec<CaseRecord>> {
         let replicates = self.records_with(run, "id", &id, true)?;
-        let fix =
-            "give an `id` of its dataset; rows that are mapped without one are numbered from 1";
+
         ensure!(
             !replicates.is_empty(),
-            BadInput::new(format!("case `{id}`"), format!("{} has no such case", run.id), fix)
+            BadInput::new(
+                format!("case `{id}`"),
+                format!("{} has no such case", run.id),
+                Case::GIVE_AN_ID
+            )
         );
         Ok(replicates)
     }

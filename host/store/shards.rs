@@ -21,7 +21,7 @@ pub struct Merger<'a> {
 
 impl Store {
     pub fn merger<'a>(&'a self, run: &'a Run) -> Result<Merger<'a>> {
-        let positions = self.case_ids(self.suite_of(run)?)?.into_iter().zip(0..).collect();
+        let positions = self.positions(self.suite_of(run)?)?;
         Ok(Merger { store: self, run, positions })
     }
 

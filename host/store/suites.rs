@@ -1,11 +1,17 @@
 //! The cases of the datasets that have been run.
 
-use anyhow::Result;
+use std::collections::HashMap;
+
+use anyhow::{Context, Result};
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::Store;
-use super::columns::{Json, json};
-use crate::evidence::{Case, Suite};
+use super::columns::json;
+use super::inserts::ROWS_A_STATEMENT;
+use crate::evidence::{Case, RowsHasher, Suite};
+
+/// A case of this size is inserted at once, so that few such are in memory.
+const LARGE_CASE_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct SuiteId(pub(super) i64);
@@ -17,36 +23,76 @@ impl Store {
         Ok(query.query_one(params![suite.0, position as i64], |row| json(row, 0))?)
     }
 
+    /// Gives `visit` the case at `position`, and then the one at each position that it returns. Cases that
+    /// follow each other need no search.
+    pub fn visit_cases_from(
+        &self,
+        suite: SuiteId,
+        mut position: u64,
+        mut visit: impl FnMut(u64, Case) -> Result<Option<u64>>,
+    ) -> Result<()> {
+        let mut query = self.connection.prepare_cached(
+            "SELECT content FROM cases WHERE suite = ? AND position >= ? ORDER BY position",
+        )?;
+        loop {
+            let mut rows = query.query(params![suite.0, position as i64])?;
+            loop {
+                let case = json(rows.next()?.context("the store is damaged")?, 0)?;
+                let Some(next) = visit(position, case)? else { return Ok(()) };
+                if next != std::mem::replace(&mut position, next) + 1 {
+                    break;
+                }
+            }
+        }
+    }
+
+    /// The position of each of a suite's cases, by its id.
+    pub fn positions(&self, suite: SuiteId) -> Result<HashMap<String, u32>> {
+        Ok(self.case_ids(suite)?.into_iter().zip(0..).collect())
+    }
+
     pub fn position_of(&self, suite: SuiteId, id: &str) -> Result<Option<u32>> {
         let query = "SELECT position FROM cases WHERE suite = ? AND id = ?";
         Ok(self.connection.query_one(query, params![suite.0, id], |row| row.get(0)).optional()?)
     }
 
-    /// Stores a suite, unless the store has it already. `read` passes each case to its callback.
+    /// Stores a suite, unless the store has it already. `read` passes each case to its callback. If those are
+    /// not the suite's cases, it stores nothing and returns `None`.
     pub fn add_suite(
         &self,
         suite: &Suite,
         read: impl FnOnce(&mut dyn FnMut(&Case) -> Result<()>) -> Result<()>,
-    ) -> Result<SuiteId> {
-        if let Some(id) = find(&self.connection, suite)? {
-            return Ok(id);
+    ) -> Result<Option<SuiteId>> {
+        if let found @ Some(_) = find(&self.connection, suite)? {
+            return Ok(found);
         }
         let batch = self.batch()?;
         // Another run may have been first.
-        if let Some(id) = find(&batch.0, suite)? {
-            return Ok(id);
+        if let found @ Some(_) = find(&batch.0, suite)? {
+            return Ok(found);
         }
         batch.0.execute("INSERT INTO suites (rows_digest) VALUES (?)", [suite.rows_digest])?;
         let id = batch.0.last_insert_rowid();
-        let mut insert = batch.0.prepare("INSERT INTO cases VALUES (?, ?, ?, ?)")?;
-        let mut position = 0_i64;
+        let insert = |rows: &[(i64, String, String)]| {
+            batch.insert_all("cases", 4, rows, |(position, case_id, content), bind| {
+                bind(params![id, position, case_id, content])
+            })
+        };
+        let (mut hasher, mut rows, mut position) = (RowsHasher::new(), Vec::new(), 0);
         read(&mut |case| {
-            insert.execute(params![id, position, case.id, Json(case)])?;
+            let content = hasher.add(case);
+            let is_large = content.len() >= LARGE_CASE_BYTES;
+            rows.push((position, case.id.clone(), content));
             position += 1;
+            if is_large || rows.len() == 4 * ROWS_A_STATEMENT {
+                insert(&std::mem::take(&mut rows))?;
+            }
             Ok(())
         })?;
-        drop(insert);
-        batch.commit().map(|()| SuiteId(id))
+        insert(&rows)?;
+        (hasher.finish() == suite.rows_digest)
+            .then(|| batch.commit().map(|()| SuiteId(id)))
+            .transpose()
     }
 }
 

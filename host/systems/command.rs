@@ -155,8 +155,7 @@ impl CommandSystem {
             return failed_exit(status.code(), &status.to_string(), log);
         }
         let is_redacted = self.redactor.body(&mut output);
-        Attempt::of(Ok(output))
-            .and_then(|output| reject_if_redacted(printed_answer(output)?, is_redacted))
+        reject_if_redacted(Attempt::of(Ok(output)).and_then(printed_answer), is_redacted)
     }
 }
 

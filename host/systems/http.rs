@@ -336,6 +336,13 @@ impl Callee for HttpSystem {
         self.client.with_settings(self.digest)
     }
 
+    fn limits_digest(&self) -> Digest {
+        Digest::of_json(
+            "http-limits/v1",
+            &json!([self.config.timeout.as_secs_f64(), self.config.output_mb]),
+        )
+    }
+
     fn keeps_failures(&self) -> bool {
         true
     }
@@ -403,6 +410,6 @@ impl Session for &HttpSystem {
         let usage = Some(usage).filter(Usage::is_known).into_iter().collect();
         let log = note.unwrap_or_default() + &log;
         let attempt = Attempt { usage, artifacts, log, ..Attempt::of(answer) };
-        Ok(attempt.and_then(|answer| reject_if_redacted(answer, is_redacted)))
+        Ok(reject_if_redacted(attempt, is_redacted))
     }
 }

@@ -1,12 +1,11 @@
 //! Systems under test, which answer cases. Each kind has its keys, its schema and its logic in one
 //! file, and a row in [`KINDS`].
 
-mod answer_file;
 mod command;
 mod config;
 mod guest;
 mod http;
-mod messages;
+pub(crate) mod messages;
 mod model;
 mod native;
 mod recorded;
@@ -14,7 +13,6 @@ pub(crate) mod streams;
 mod surroundings;
 mod user;
 
-pub use answer_file::AnswerFile;
 pub use config::{LoadContext, SystemConfig};
 
 pub use recorded::RecordedSystem;

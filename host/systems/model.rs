@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::LoadContext;
 use super::config::{Definition, Kind, Load};
 use super::messages;
-use crate::calls::{CallContext, CallError, Callee, Completion, Model, Session, Task};
+use crate::calls::{CallContext, CallError, Callee, Completion, Model, Session, Task, named_files};
 use crate::evidence::artifacts::{Arguments, Standard, Trajectory};
 use crate::evidence::{
     Artifact, Attempt, BadInput, Digest, Finish, Message, ModelReply, ModelRequest, ReplyFormat,
@@ -253,7 +253,12 @@ impl Callee for ModelSystem {
     }
 
     fn validate_input(&self, input: &Value) -> Option<String> {
-        self.request(input.clone(), &[]).err()
+        match self.request(input.clone(), &[]) {
+            Ok(request) => {
+                named_files(&request.messages, input).find_map(|file| file.flaw_for_a_model())
+            }
+            Err(flaw) => Some(flaw),
+        }
     }
 
     async fn session(&self, _task: &Task) -> Result<Box<dyn Session + '_>> {
@@ -321,7 +326,6 @@ impl Session for Chat<'_> {
             (_, Finish::Refusal) => "[oloproof] the reply is a refusal".into(),
             _ => String::new(),
         };
-        let answer = answer.and_then(|answer| reject_if_redacted(answer, is_redacted));
         let has_tools = self.system.offers_tools() || !reply.tool_calls.is_empty();
         let mut artifacts = Vec::from_iter(has_tools.then(|| trajectory(&reply)));
         artifacts.extend(
@@ -329,7 +333,10 @@ impl Session for Chat<'_> {
                 .with_reasoning
                 .map(|text| Artifact { kind: WHOLE_REPLY.into(), payload: text.into() }),
         );
-        Ok(Attempt { log, artifacts, ..Attempt::of(Ok(())) }.and_then(|()| answer))
+        Ok(reject_if_redacted(
+            Attempt { log, artifacts, ..Attempt::of(Ok(())) }.and_then(|()| answer),
+            is_redacted,
+        ))
     }
 }
 

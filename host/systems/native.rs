@@ -101,10 +101,11 @@ impl NativeSystem {
     fn attempt_from(&self, reply: Reply, meter: &Meter) -> Attempt {
         let (Reply { output, error, usage, artifacts }, redactor) =
             (reply, &self.pool.launcher.redactor);
-        let read = |json: String| {
+        let mut is_redacted = false;
+        let mut read = |json: String| {
             let mut json = json.into_bytes();
-            let is_redacted = redactor.body(&mut json);
-            parse_json(&String::from_utf8_lossy(&json)).map(|value| (value, is_redacted))
+            is_redacted |= redactor.body(&mut json);
+            parse_json(&String::from_utf8_lossy(&json))
         };
         usage.iter().for_each(|usage| meter.record(usage));
         let retry_after =
@@ -114,13 +115,14 @@ impl NativeSystem {
             Err(Failure::new(kind, shortened(&redactor.text(&message), 4000)))
         });
         let artifacts = (artifacts.into_iter())
-            .filter_map(|(kind, payload)| Some(Artifact { kind, payload: read(payload).ok()?.0 }))
+            .filter_map(|(kind, payload)| Some(Artifact { kind, payload: read(payload).ok()? }))
             .collect();
-        Attempt { retry_after, usage, artifacts, ..Attempt::of(answer) }.and_then(|()| {
-            read(output.unwrap_or_default())
-                .map_err(|error| format!("its answer is not JSON: {error}"))
-                .and_then(|(answer, is_redacted)| reject_if_redacted(answer, is_redacted))
-        })
+        let attempt =
+            Attempt { retry_after, usage, artifacts, ..Attempt::of(answer) }.and_then(|()| {
+                read(output.unwrap_or_default())
+                    .map_err(|error| format!("its answer is not JSON: {error}"))
+            });
+        reject_if_redacted(attempt, is_redacted)
     }
 }
 

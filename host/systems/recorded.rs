@@ -10,16 +10,16 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::LoadContext;
-use super::answer_file::{Answer, AnswerFile};
 use super::config::{Definition, Kind, Load};
 use crate::calls::{CallContext, Callee, Session, Task};
-use crate::datasets::{Dataset, identifier};
+use crate::datasets::{Dataset, Row, identifier};
 use crate::evidence::{
     Artifact, Attempt, BadInput, Case, Digest, Failure, FailureKind, find_member, shortened,
     suggest,
 };
 use crate::files::{Keys, NamedPath};
 use crate::project::{Needs, Section};
+use crate::store::{Answer, AnswerTable};
 
 pub const KIND: Kind =
     Kind { key: "recorded", keys: || Keys::default().with_type::<RawRecorded>("recorded"), read };
@@ -69,76 +69,78 @@ fn read(section: Section) -> Result<Definition, BadInput> {
 #[async_trait]
 impl Load for RecordedConfig {
     async fn load(&self, context: LoadContext<'_, '_>) -> Result<Arc<dyn Callee>> {
-        Ok(Arc::new(RecordedSystem::new(&context.label, self.answers(&context)?)))
+        Ok(Arc::new(RecordedSystem::new(&context.label, self.answers(&context)?)?))
     }
 }
 
 impl RecordedConfig {
     /// The answers to the cases that are to be run.
-    fn answers(&self, context: &LoadContext) -> Result<AnswerFile> {
-        let cases = context.dataset.ids_and_inputs()?;
+    fn answers(&self, context: &LoadContext) -> Result<AnswerTable> {
+        let dataset = context.dataset.whole();
         let own_file = self.file.as_ref().map(|(named, _)| {
             Dataset::unmapped(context.loader.paths.data_file(named).into(), named.clone())
         });
-        let mut answers = self.answers_in(own_file.as_ref().unwrap_or(context.dataset), &cases)?;
+        let answers = self.answers_in(own_file.as_ref().unwrap_or(&dataset), &dataset)?;
         if let Some(asked) = context.other_dataset {
-            let theirs: HashMap<String, u64> = cases.into_iter().collect();
-            for (id, input) in asked.ids_and_inputs()? {
-                match theirs.get(&id) {
-                    Some(other) if *other != input => {
-                        let problem = format!(
-                            "its case {:?} has another input than this project's, so its answer does not apply",
-                            shortened(&id, 60)
-                        );
-                        return Err(BadInput::new(
-                            &self.place,
-                            problem,
-                            "give the cases ids that last, and a new one to a case that changes",
-                        )
-                        .into());
-                    }
-                    Some(_) => {}
-                    None => answers.remove(&id),
+            let mut theirs = HashMap::new();
+            dataset.read(|case| {
+                theirs.insert(case.id.clone(), case.input_fingerprint());
+                Ok(())
+            })?;
+            asked.whole().visit(|case| match theirs.get(&case.id) {
+                Some(other) if *other != case.input_fingerprint() => {
+                    let problem = format!(
+                        "its case {:?} has another input than this project's, so its answer does not apply",
+                        shortened(&case.id, 60)
+                    );
+                    Err(BadInput::new(&self.place, problem, "give the cases ids that last, and a new one to a case that changes").into())
                 }
-            }
+                Some(_) => Ok(()),
+                None => answers.remove(&case.id),
+            })?;
         }
         Ok(answers)
     }
 
-    fn answers_in(&self, file: &Dataset, cases: &[(String, u64)]) -> Result<AnswerFile> {
+    fn answers_in(&self, file: &Dataset, dataset: &Dataset) -> Result<AnswerTable> {
         let mut columns: Vec<&str> =
             [&self.output].into_iter().chain(self.artifacts.values()).map(String::as_str).collect();
         let id_column = self.file.as_ref().map(|(_, column)| column.as_str());
         columns.extend(id_column);
-        let table = file.with_columns(&columns, &[]);
+        let (table, answers) = (file.with_columns(&columns, &[]), AnswerTable::new()?);
 
-        let (mut answers, mut keys) = (AnswerFile::new()?, Vec::new());
-        for (index, row) in table.rows()?.enumerate() {
-            let row = row?;
-            let id = match id_column {
-                Some(column) => identifier(
-                    column,
-                    find_member(&row.fields, column).cloned().unwrap_or_default(),
-                )
-                .map_err(|(problem, fix)| table.error(row.line, problem, fix))?,
-                None => cases
-                    .get(index)
-                    .ok_or_else(|| table.error(row.line, "the file has changed", "run again"))?
-                    .0
-                    .clone(),
-            };
-            if let Some(answer) = self.answer_in(&row.fields)
-                && !answers.add(&id, &answer)?
-            {
-                return Err(table
-                    .error(
-                        row.line,
-                        format!("the case {id:?} has an answer already"),
-                        "keep one of the two",
-                    )
-                    .into());
+        let (mut keys, mut has_any, mut answers_a_case) = (Vec::new(), false, id_column.is_none());
+        let mut add = |id: &str, row: Row| {
+            if let Some(answer) = self.answer_in(&row.fields) {
+                has_any = true;
+                if !answers.add(id, &answer)? {
+                    let problem = format!("the case {id:?} has an answer already");
+                    return Err(table.error(row.line, problem, "keep one of the two").into());
+                }
             }
             keys = row.fields.into_iter().map(|(key, _)| key).collect();
+            Ok(())
+        };
+        let mut rows = table.rows()?.fuse();
+        if let Some(column) = id_column {
+            for row in rows {
+                let row = row?;
+                let id = identifier(
+                    column,
+                    find_member(&row.fields, column).cloned().unwrap_or_default(),
+                );
+                add(&id.map_err(|(problem, fix)| table.error(row.line, problem, fix))?, row)?;
+            }
+            dataset.visit(|case| {
+                answers_a_case = answers_a_case || answers.has(&case.id)?;
+                Ok(())
+            })?;
+        } else {
+            // The regression cases come after the last row.
+            dataset.visit(|case| rows.next().map_or(Ok(()), |row| add(&case.id, row?)))?;
+            if let Some(row) = rows.next() {
+                return Err(table.error(row?.line, "the file has changed", "run again").into());
+            }
         }
         if keys.is_empty() {
             return Err(BadInput::new(
@@ -147,7 +149,7 @@ impl RecordedConfig {
                 "add at least one row",
             )
             .into());
-        } else if answers.is_empty() {
+        } else if !has_any {
             let fix = match keys.contains(&self.output) {
                 true => "it is null in every row, so fill it in".into(),
                 false => {
@@ -157,7 +159,7 @@ impl RecordedConfig {
             return Err(
                 BadInput::new(&self.place, format!("no row has `{}`", self.output), fix).into()
             );
-        } else if !cases.iter().any(|(id, _)| answers.has(id)) {
+        } else if !answers_a_case {
             return Err(BadInput::new(
                 &self.place,
                 "no answer has the id of a case",
@@ -183,15 +185,15 @@ impl RecordedConfig {
 /// A system that looks up each case's answer by its id.
 pub struct RecordedSystem {
     digest: Digest,
-    answers: AnswerFile,
+    answers: AnswerTable,
 }
 
 impl RecordedSystem {
-    pub fn new(label: &Value, answers: AnswerFile) -> Self {
-        Self {
-            digest: Digest::of_json("recorded-system/v1", &json!([label, answers.digest()])),
+    pub fn new(label: &Value, answers: AnswerTable) -> Result<Self> {
+        Ok(Self {
+            digest: Digest::of_json("recorded-system/v1", &json!([label, answers.digest()?])),
             answers,
-        }
+        })
     }
 }
 

@@ -92,7 +92,11 @@ impl Session for &ModelUser {
         Ok(
             match self
                 .model
-                .complete(ModelRequest { messages, ..ModelRequest::default() }, context)
+                .complete_about(
+                    &Value::Null,
+                    ModelRequest { messages, ..ModelRequest::default() },
+                    context,
+                )
                 .await?
             {
                 Err(error) => Attempt { is_reusable: false, ..error.into() },

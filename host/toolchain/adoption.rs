@@ -18,7 +18,7 @@ use crate::project::{Code, Config, LocatedCode, LocatedGuest, SearchPath, Variab
 const CASES: &str = "{\"id\": \"first\", \"input\": \"Replace this with a real input\", \"expected\": \"and this with text that its answer must contain\"}\n";
 const POLICY: &str = "rules:\n  - {id: floor, metric: right, min: 0.8}\n";
 /// The imports that show an SDK to be used.
-const SDKS: [(&str, &str); 2] = [("openai", r"openai\b"), ("anthropic", r"anthropic\b")];
+const SDKS: [&str; 2] = ["openai", "anthropic"];
 
 /// Writes a project for `callable` into `folder`, with no grants yet. Returns the files' names.
 pub fn write_project(folder: &Path, callable: &str) -> Result<[&'static str; 3]> {
@@ -81,8 +81,8 @@ pub fn propose_grants(config: &Config) -> Result<String> {
     };
 
     let mut providers = Vec::new();
-    for (name, sign) in SDKS {
-        if !found(&format!(r#"(?m)(^\s*(?:from|import)\s.*{sign}|["']{name}[\w-]*:\S)"#))?
+    for name in SDKS {
+        if !found(&format!(r#"(?m)(^\s*(?:from|import)\s.*{name}\b|["']{name}[\w-]*:\S)"#))?
             .is_empty()
         {
             providers.push(name);

@@ -80,7 +80,7 @@ fn write_bindings(world: &str, folder: &Path) -> Result<Vec<PathBuf>> {
     let mut resolve = Resolve::default();
     let package = resolve.push_str("eval.wit", embedded::CONTRACT)?;
     let world = resolve.select_world(&[package], Some(world))?;
-    // One name for both worlds, so that a system and a judge can share code.
+    // One name for all worlds, so that a system and a judge can share code.
     let options =
         wit_bindgen_c::Opts { rename_world: Some("oloproof".into()), ..Default::default() };
     let mut files = Files::default();

@@ -9,6 +9,7 @@ use walkdir::WalkDir;
 use super::tool::{CARGO, CLANG, GO, NODE, NPM, PYTHON, RUSTC, Tool};
 use super::{Target, c, javascript, python};
 use crate::platform::user_dirs;
+use crate::toolchain::Interpreter;
 
 const CACHES: [(&str, &str); 8] = [
     ("compiled", "compiled components"),

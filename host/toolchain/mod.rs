@@ -1,12 +1,13 @@
-//! Building guests from source, and the Python runtime. `run` builds no project's source: it uses
-//! only the staleness check, `fetch` and `python`.
+//! Building guests from source, and the interpreters that run Python and JavaScript with no build.
 
 pub mod adoption;
 mod c;
 pub mod doctor;
 mod embedded;
 mod environment;
+pub mod example;
 mod go;
+mod interpreter;
 pub mod javascript;
 mod language;
 mod loader;
@@ -15,7 +16,6 @@ pub mod python;
 mod remote;
 mod rust;
 mod stamp;
-pub mod template;
 mod tool;
 pub mod workflow;
 
@@ -24,6 +24,7 @@ use std::sync::Arc;
 use crate::platform::Ui;
 
 pub use environment::Environment;
+pub use interpreter::Interpreter;
 pub use language::{Build, Language, Options};
 pub use loader::Loader;
 pub use program::{Lease, Program};

@@ -1,4 +1,4 @@
-//! A project's guest, of either role and any language, as something that can be called.
+//! A project's guest, of any role and any language, as something that can be called.
 
 use std::sync::{Arc, Mutex};
 
@@ -16,6 +16,7 @@ use crate::project::{
     Target,
 };
 use crate::sandbox::{Compiled, ComponentFile, Declared, Egress, FileSet, Grants, Guest, Instance};
+use crate::toolchain::Interpreter;
 
 /// A guest whose code and files have been read and hashed. It is linked on first use.
 pub struct Program {
@@ -208,7 +209,7 @@ impl Program {
             Code::JavaScript(bundle, project) => {
                 (grants.folder, grants.project) = (files.snapshot()?, project.clone());
                 grants.source_map = Some(bundle.source_map.clone());
-                (javascript::compiled_engine(settings.code.named(), setup).await?, None)
+                (javascript::Engine.prepare(settings, &grants, setup).await?, None)
             }
             Code::Python(bundle, project) => {
                 files.add_all(&bundle.bytecode);

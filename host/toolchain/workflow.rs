@@ -28,7 +28,9 @@ struct Workflow {
     secrets: Vec<(String, String)>,
     needs_trust: bool,
     is_native: bool,
-    /// Whether CI must run `build`, since JavaScript components are too large to commit.
+    /// Whether the project runs source, which may import installed packages.
+    runs_source: bool,
+    /// Whether CI must run `build`, since JavaScript and Go components are too large to commit.
     needs_build: bool,
 }
 
@@ -74,9 +76,10 @@ pub fn write(config: &Config, git: &str, rev: &str, wheel: Option<&str>) -> Resu
             || config.is_native()
             || config.guests().any(|guest| matches!(guest.code, Code::Remote { .. })),
         is_native: config.is_native(),
+        runs_source: config.is_native() || config.guests().any(|guest| matches!(guest.code, Code::Python { .. } | Code::JavaScript { .. })),
         needs_build: config.guests().any(|guest| {
             matches!(&guest.code, Code::Component { source: Some(source), .. }
-                if config.root.join(&source.written).join("package.json").exists())
+                if ["package.json", "go.mod"].iter().any(|name| config.root.join(&source.written).join(name).exists()))
         }),
     };
     embedded::write(&path, workflow.render()? + "\n")?;

@@ -38,7 +38,7 @@ fn table(origin: &str) -> Vec<Row> {
             ("/execution/retries/0/wait_ms", Is(json!(700.0))), ("/execution/status", Is(json!("OK"))),
         ]),
         system("error", json!({"mode": "fail", "with": "no idea ✗"}), vec![(kind, Is(json!("failed"))), (error, Has("no idea ✗"))]),
-        system("crash", json!({"mode": "spin"}), vec![(kind, Is(json!("timeout")))]),
+        system("timeout", json!({"mode": "spin"}), vec![(kind, Is(json!("timeout")))]),
         system("print", json!({"mode": "log", "with": "héllo"}), vec![("/execution/log", Has("héllo\n"))]),
         system("usage", json!({"mode": "usage", "with": {"input": 12, "output": 5, "usd": 0.25}}), vec![
             ("/execution/usage", Is(json!([{"model": null, "input_tokens": 12, "output_tokens": 5, "cost_usd": 0.25}]))),
@@ -67,7 +67,7 @@ fn table(origin: &str) -> Vec<Row> {
         judge("excluded", json!({"excluded": "too_easy"}), vec![(verdict, Is(json!("excluded"))), (detail, Is(json!("too_easy")))]),
         judge("judge-error", json!({"during": "fail"}), vec![(verdict, Is(json!("judge_error"))), (detail, Has("no verdict today"))]),
         judge("applies-error", json!({"before": "fail"}), vec![(verdict, Is(json!("judge_error")))]),
-        judge("judge-crash", json!({"during": "spin"}), vec![(verdict, Is(json!("judge_error"))), (detail, Has("timed out"))]),
+        judge("judge-timeout", json!({"during": "spin"}), vec![(verdict, Is(json!("judge_error"))), (detail, Has("timed out"))]),
         judge("judge-retried", json!({"fail_times": 1}), vec![
             (verdict, Is(json!("passed"))), ("/judgments/0/call/retries/0/message", Is(json!("judge is busy"))),
         ]),

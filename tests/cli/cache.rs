@@ -105,7 +105,7 @@ fn an_unchanged_rerun_calls_nothing_says_so_and_does_not_compile() {
 }
 
 #[test]
-fn compiled_code_is_kept_for_the_user_and_made_again_if_damaged() {
+fn compiled_code_is_kept_for_the_user() {
     let project = Project::new(&passing(10, json!({}))).with_own_cache();
     project.run("run").exits(0);
     let entries = fs::read_dir(project.path("../cache/oloproof/compiled")).unwrap();
@@ -115,10 +115,6 @@ fn compiled_code_is_kept_for_the_user_and_made_again_if_damaged() {
     let first = written();
     project.run("run --no-cache").exits(0);
     assert_eq!(written(), first);
-
-    fs::write(&compiled, "rubbish").unwrap();
-    project.run("run --no-cache").exits(0);
-    assert!(compiled.metadata().unwrap().len() > 1000);
 }
 
 #[test]

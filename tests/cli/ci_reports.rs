@@ -49,7 +49,9 @@ fn case_text_is_in_no_report_unless_it_is_asked_for() {
     cases[1] = answering(1, json!({"mode": "fail", "with": "private error"}));
     let project = Project::new(&cases);
     let reports = |arguments: &str| {
-        let summary = project.run(&format!("{arguments} {REPORTS}")).exits(0).stdout;
+        // The policy has no rule for a comparison.
+        let code = if arguments.starts_with("compare") { 3 } else { 0 };
+        let summary = project.run(&format!("{arguments} {REPORTS}")).exits(code).stdout;
         [summary, project.read("junit.xml"), project.read("page.html")]
     };
     let [summary, _, page] = &reports("run");

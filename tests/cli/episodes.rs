@@ -1,19 +1,16 @@
-//! Conversations, simulated users and environments.
+//! Conversations and environments.
 
 use std::fs;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::support::server::{Request, completion};
+use crate::support::server::Request;
 use crate::support::*;
 
 const ADD_2: &str = r#"add {"amount": 2}"#;
 
 /// The agent and the environment of `tests/counter`, in a conversation.
-fn counter(cases: &[Value]) -> Project {
+pub fn counter(cases: &[Value]) -> Project {
     let project = Project::empty().trusted();
     project.write("counter.wasm", fs::read(checkout("tests/counter/counter.wasm")).unwrap()).cases(cases).write(
         "oloproof.yaml",
@@ -23,28 +20,28 @@ fn counter(cases: &[Value]) -> Project {
     project
 }
 
-fn set<'a>(project: &'a Project, old: &str, new: &str) -> &'a Project {
+pub fn set<'a>(project: &'a Project, old: &str, new: &str) -> &'a Project {
     project.edit("oloproof.yaml", old, new)
 }
 
-fn with_system<'a>(project: &'a Project, keys: &str) -> &'a Project {
+pub fn with_system<'a>(project: &'a Project, keys: &str) -> &'a Project {
     set(project, "  component: counter.wasm\n", &format!("  {keys}\n"))
 }
 
 /// A case that starts at 1, and should end at `count`.
-fn scripted(id: &str, turns: &[&str], count: i64) -> Value {
+pub fn scripted(id: &str, turns: &[&str], count: i64) -> Value {
     json!({"id": id, "turns": turns, "initial_state": 1, "expected": {"state": {"count": count}}})
 }
 
 #[track_caller]
-fn artifact(project: &Project, id: &str, kind: &str) -> Value {
+pub fn artifact(project: &Project, id: &str, kind: &str) -> Value {
     let all = project.case(id)["execution"]["artifacts"].take();
     let found = Vec::from_iter(all.as_array().unwrap().iter().filter(|it| it["kind"] == kind));
     assert_eq!(found.len(), 1, "{all}");
     found[0]["payload"].clone()
 }
 
-fn verdict(project: &Project, id: &str) -> String {
+pub fn verdict(project: &Project, id: &str) -> String {
     let judgment = &project.case(id)["judgments"][0];
     format!(
         "{} {}",
@@ -187,6 +184,18 @@ fn a_leak_in_an_earlier_turn_counts() {
 }
 
 #[test]
+fn an_earlier_turn_that_cannot_be_checked_for_a_leak_leaves_the_case_missing() {
+    let project =
+        counter(&[scripted("a", &[&format!("say {} SECRET", "a".repeat(40)), "say bye"], 1)]);
+    project
+        .first_evaluator(
+            r"type: regex, criterion: quiet, pattern: '(a+)+\1b|SECRET', pass_if: no_match",
+        )
+        .run("run");
+    assert_eq!(verdict(&project, "a"), "judge_error the pattern backtracks too much on this text");
+}
+
+#[test]
 fn no_two_episodes_share_state() {
     let case = |start: i64| json!({"id": start, "turns": [ADD_2, ADD_2], "initial_state": start, "expected": {"state": {"count": start + 4}}});
     let project = counter(&Vec::from_iter((0..40).map(case)));
@@ -229,153 +238,6 @@ fn a_turn_is_retried_alone_unless_it_has_called_a_tool() {
 }
 
 #[test]
-fn a_failing_user_makes_the_case_missing_and_takes_the_blame() {
-    let orders = ["raise", "loop", "flood", "empty", "number", "stop", "chatter", "fine"];
-    let project = counter(
-        &orders.map(|order| json!({"id": order, "user": order, "expected": {"actions": []}})),
-    )
-    .with_toolchains();
-    project.write("user.py", "def say(turn):
-    while turn['user'] == 'loop': pass
-    fine = 'Thanks ###STOP###' if turn['messages'] else 'echo'
-    return {'flood': 'x' * 10**6, 'empty': ' ', 'number': 7, 'stop': '###STOP###', 'chatter': 'say more', 'fine': fine}[turn['user']]
-");
-    set(
-        &project,
-        "conversation: {}",
-        "conversation: {max_turns: 3, user: {callable: 'user:say', timeout_s: 2}}",
-    );
-    project.run("run").says("1 / 2 observed · 6 missing");
-    for (id, words) in orders.iter().zip([
-        "KeyError",
-        "timed out",
-        "over 256 KiB",
-        "is empty",
-        "not text",
-        "before it began",
-    ]) {
-        project.assert_error(id, "simulated_user", words);
-    }
-    assert_eq!(verdict(&project, "chatter"), "failed it reached `max_turns`");
-    assert!(!project.output("fine").to_string().contains("fine"));
-}
-
-/// Plays a user who asks twice, an agent that adds 2 each time, and a judge that wants to see both calls.
-fn play(request: &Request) -> Reply {
-    let body = request.json();
-    let messages = body["messages"].as_array().unwrap();
-    let last = messages.last().unwrap();
-    match body["model"].as_str().unwrap() {
-        "customer" => completion(if messages.len() < 6 { "More, please" } else { "###STOP###" }),
-        "judge" => {
-            completion(&json!({"pass": request.body.matches("is_error").count() == 2}).to_string())
-        }
-        _ if last["role"] == "tool" => {
-            completion(&format!("It is {}", last["content"].as_str().unwrap()))
-        }
-        _ => {
-            let call = json!({"id": "c", "function": {"name": body["tools"][0]["function"]["name"], "arguments": r#"{"amount": 2}"#}});
-            Reply::json(
-                200,
-                json!({"choices": [{"message": {"tool_calls": [call]}, "finish_reason": "tool_calls"}]}),
-            )
-        }
-    }
-}
-
-fn played_by(server: &Server) -> Project {
-    let project = counter(&[
-        json!({"id": "a", "user": "You want five.", "initial_state": 1, "expected": {"state": {"count": 5}}}),
-    ]);
-    let model = |name| {
-        format!(
-            "\n  {name}: {{provider: openai_compatible, base_url: '{}/v1', model: {name}}}",
-            server.origin
-        )
-    };
-    set(
-        with_system(&project, "model: agent"),
-        "conversation: {}",
-        "conversation: {user: {model: customer}}",
-    )
-    .setting(&format!("models:{}", String::from_iter(["agent", "customer", "judge"].map(model))));
-    project
-}
-
-#[test]
-fn the_host_runs_a_models_tool_loop_and_an_edit_pays_only_from_the_first_changed_result() {
-    let server = Server::start(play);
-    let project = played_by(&server).with_toolchains();
-    project.write(
-        "counter.py",
-        "from oloproof import tool
-class Counter:
-    def __init__(self, count): self.count = count
-    @tool
-    def add(self, amount: int):
-        self.count += amount
-        return self.count
-    def state(self): return {'count': self.count}
-",
-    );
-    set(&project, "{component: counter.wasm}", "{callable: 'counter:Counter'}");
-    project
-        .first_evaluator(
-            "type: rubric_judge, criterion: judged, model: judge, rubric_text: Helpful",
-        )
-        .run("run");
-    assert_eq!((project.output("a"), verdict(&project, "a")), (json!("It is 5"), "passed ".into()));
-    let asked = Vec::from_iter(server.requests().iter().map(Request::json));
-    let models = Vec::from_iter(asked.iter().map(|body| body["model"].as_str().unwrap()));
-    assert_eq!(
-        models,
-        ["customer", "agent", "agent", "customer", "agent", "agent", "customer", "judge"]
-    );
-    for body in &asked {
-        assert_eq!(body.to_string().contains("You want five."), body["model"] == "customer");
-    }
-    assert_eq!(
-        asked[5]["messages"].as_array().unwrap().len(),
-        7,
-        "it keeps its earlier tool calls"
-    );
-
-    project
-        .edit(
-            "counter.py",
-            "return self.count\n",
-            "return 'five' if self.count == 5 else self.count\n",
-        )
-        .run("run");
-    assert_eq!((project.output("a"), server.requests().len()), (json!("It is five"), 8 + 3));
-}
-
-#[test]
-fn a_killed_episode_keeps_its_turns_and_pays_for_no_call_twice() {
-    let hangs = Arc::new(AtomicBool::new(true));
-    let server = Server::start({
-        let hangs = hangs.clone();
-        move |request| match request.body.contains("It is 3") && hangs.load(SeqCst) {
-            true => Reply::Endless(1, Duration::from_millis(50)),
-            false => play(request),
-        }
-    });
-    let project = played_by(&server);
-    let mut run = project.command("run").spawn().unwrap();
-    while server.requests().len() < 4
-        || !project.run("inspect latest --case a").stdout.contains("It is 3")
-    {
-        assert!(run.try_wait().unwrap().is_none());
-        std::thread::sleep(Duration::from_millis(20));
-    }
-    run.kill().and_then(|()| run.wait()).unwrap();
-    project.run("inspect latest --case a").says("More, please").says("it did not finish");
-    hangs.store(false, SeqCst);
-    project.run("run").says("1 / 1 observed");
-    assert_eq!(server.requests().len(), 7 + 1);
-}
-
-#[test]
 fn a_service_gets_one_session_for_each_episode() {
     let server = Server::start(|request| match request.repeats {
         0 if request.body.contains("second") => Reply::text(429, "{}"),
@@ -406,129 +268,6 @@ fn a_service_gets_one_session_for_each_episode() {
         server.requests()[6].json()["messages"],
         json!([{"role": "user", "content": "first"}])
     );
-}
-
-const PYTHON_AGENT: &str = "from oloproof import call_tool, tools
-turns = []
-def answer(turn):
-    turns.append(turn['session'])
-    return call_tool(tools()[0].name, {'amount': turns.count(turn['session'])}).content
-";
-
-#[test]
-fn python_and_processes_keep_their_memory_between_turns_and_reach_only_their_own_tools() {
-    let program = "import json, os, sys, urllib.request as web
-turn, url = json.load(sys.stdin), os.environ['OLOPROOF_TOOLS_URL']
-body = json.dumps({'name': 'add', 'arguments': {'amount': len(turn['messages']) // 2 + 1}}).encode()
-try: web.urlopen(url, body); sys.exit('no key was needed')
-except web.HTTPError as error: assert error.code == 401
-print(web.urlopen(web.Request(url, body, {'Authorization': 'Bearer ' + os.environ['OLOPROOF_TOOLS_KEY']})).read().decode())
-";
-    for keys in [
-        "callable: app:answer",
-        "callable: app:answer\n  native: true",
-        "command: [python3, program.py]",
-    ] {
-        let project =
-            counter(&["a", "b", "c"].map(|id| scripted(id, &[id, id, id], 7))).with_toolchains();
-        with_system(&project, keys)
-            .write("app.py", PYTHON_AGENT)
-            .write("program.py", program)
-            .run("run")
-            .says("3 / 3 observed");
-    }
-}
-
-#[test]
-fn a_python_tools_schema_comes_from_its_signature() {
-    let project = counter(&[json!({"id": "a", "input": r#"tools; order {"size": "s", "lines": [{"count": 2.0}]}; order {"extra": 1}"#, "expected": {"state": [0, 1]}})]).with_toolchains();
-    project.write("shop.py", "from typing import Annotated, Literal, TypedDict
-from oloproof import tool
-class Line(TypedDict):
-    count: int
-class Shop:
-    def __init__(self, _): pass
-    @tool
-    async def order(self, size: Literal['s', 'l'], lines: list[Line], note: Annotated[str | None, 'Why'] = None):
-        self.made = list(range(lines[0]['count']))
-    def state(self): return self.made
-");
-    set(
-        set(&project, "conversation: {}\n", ""),
-        "{component: counter.wasm}",
-        "{callable: 'shop:Shop'}",
-    )
-    .run("run")
-    .says("1 / 1 observed");
-    let output = project.output("a");
-    let (schemas, rest) = output.as_str().unwrap().split_once("; ").unwrap();
-    let object = |properties, required| json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false});
-    let properties = json!({
-        "size": {"type": "string", "enum": ["s", "l"]},
-        "lines": {"type": "array", "items": {"type": "object", "properties": {"count": {"type": "integer"}}, "required": ["count"]}},
-        "note": {"anyOf": [{"type": "string"}, {"type": "null"}], "description": "Why"},
-    });
-    assert_eq!(
-        schemas.parse::<Value>().unwrap(),
-        json!([object(properties, json!(["size", "lines"]))])
-    );
-    assert!(rest.contains("'extra' was unexpected"), "{rest}");
-    project.run("build").exits(0).says("dist/environment.wasm");
-    set(&project, "{callable: 'shop:Shop'}", "{component: dist/environment.wasm}")
-        .run("run")
-        .says("1 / 1 observed");
-}
-
-#[test]
-#[ignore = "needs Node.js"]
-fn javascript_is_an_agent_and_an_environment() {
-    let project = counter(&[scripted("a", &["2", "-1", "3", "0", "9"], 6)]).with_toolchains();
-    project.write("app.ts", "import { EndConversation, ToolError } from 'oloproof-sdk';
-export const counter = (count: number) => ({
-  tools: { add: { description: 'Adds', parameters: { type: 'object' }, run({ amount }) {
-    if (amount < 0) throw new ToolError('it only goes up');
-    return amount ? (count += amount) : new EndConversation('bye');
-  } } },
-  state: () => ({ count }),
-});
-export const answer = async (turn, call) => (await call.callTool(call.tools()[0].name, { amount: Number(turn.messages.at(-1).content) })).content;
-");
-    set(
-        with_system(&project, "callable: app.ts:answer"),
-        "{component: counter.wasm}",
-        "{callable: 'app.ts:counter'}",
-    )
-    .run("run")
-    .says("1 / 1 observed");
-    project
-        .run("inspect latest --case a")
-        .says("Error: it only goes up")
-        .says("the environment ended it");
-}
-
-#[test]
-fn k_of_the_replicates_are_drawn() {
-    let project = Project::python(
-        "from oloproof import current_case\ndef answer(case):\n    return {'label': ['yes', 'yes', 'no', 'yes', None][current_case().replicate].lower()}\n",
-    );
-    project.setting("replicates: 4\nmetrics:\n  - {id: all2, type: every_replicate, criterion: exact_label, k: 2}\n  - {id: any1, type: any_replicate, criterion: exact_label, k: 1}").run("run");
-    let estimates = || {
-        Value::from_iter(
-            project.run("inspect latest --json").document()["metrics"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .map(|it| it["estimate"].clone()),
-        )
-    };
-    assert_eq!(estimates(), json!([0.75, 0.5, 0.75]));
-    project.edit("oloproof.yaml", "replicates: 4", "replicates: 5").run("run");
-    assert_eq!(estimates(), json!([null, null, null]));
-    project
-        .edit("oloproof.yaml", "k: 2", "k: 6")
-        .run("run")
-        .exits(2)
-        .says("from 1 to `replicates`, which is 5");
 }
 
 #[test]
@@ -599,11 +338,4 @@ fn a_table_holds_episodes_and_shards_divide_them() {
     project.run("run --shard 2/2").exits(0);
     project.run("merge").says("8 / 8 observed");
     assert_eq!(project.output(1), "b");
-}
-
-#[test]
-fn the_shop_runs_at_once() {
-    let project = Project::copy_of("examples/shop").with_toolchains();
-    project.run("check").exits(0).says("does nothing would pass 2 of 16 cases");
-    project.run("run").exits(0).says("15 / 16 observed · 0 missing").says("cancel-radio");
 }

@@ -151,3 +151,36 @@ fn a_whole_run_that_decides_nothing_is_no_green_check() {
         project.run(&format!("run {flags}")).exits(code);
     }
 }
+
+#[test]
+fn a_baseline_that_was_run_with_a_limit_does_not_turn_the_gate_off() {
+    let project = Project::scoring(0, 20, 0);
+    project.run("run --limit 50").exits(0);
+    project.run("run --baseline latest").exits(1);
+}
+
+#[test]
+fn errors_cannot_be_counted_as_failures_where_fewer_passes_are_better() {
+    let project = Project::scoring(0, 0, 40);
+    project.evaluator("on_execution_error: fail");
+    for keys in [
+        "max: 0.1",
+        "kind: superiority, direction: max",
+        "kind: non_inferiority, margin: 0.1, direction: max",
+    ] {
+        project.rule(keys).refuses(&["release.yaml:2", "errors would help this rule to pass"]);
+    }
+    project.rule("min: 0.5").run("run --html report.html").exits(1);
+    let page = project.read("report.html");
+    assert!(page.contains(r#""status":"failed""#) && !page.contains(r#""status":"missing""#));
+}
+
+#[test]
+fn no_check_in_ci_is_green_if_nothing_was_decided() {
+    let project = Project::scoring(20, 0, 0);
+    project.rule("kind: superiority").run("run").exits(0);
+    project.run("gate latest --junit a.xml").exits(3);
+    project.rule("min: 0.5").run("run").exits(0);
+    project.run("compare latest latest~1 --summary markdown").exits(3);
+    project.run("compare latest latest~1").exits(0);
+}

@@ -234,3 +234,35 @@ fn calls_survive_a_kill_and_come_through_a_merge() {
         );
     }
 }
+
+#[test]
+fn shards_at_once_each_get_their_share_of_the_budget() {
+    for kind in KINDS {
+        let server = Server::start(|_| completion("Hello"));
+        let project = app(kind, &server, "");
+        project.cases(&passing(20, json!({}))).setting("budget: {model_calls: 4}");
+        for shard in ["1/2", "2/2"]
+            .map(|shard| project.command(&format!("run --shard {shard}")).spawn().unwrap())
+        {
+            assert_eq!(shard.wait_with_output().unwrap().status.code(), Some(5));
+        }
+        assert_eq!(server.requests().len(), 4, "{kind}");
+        project.run("merge").exits(5).says("4 calls");
+    }
+}
+
+#[test]
+fn the_key_of_a_case_that_has_ended_pays_for_nothing() {
+    let server = Server::start(|_| completion("Hello"));
+    let project = app(KINDS[2], &server, "");
+    let keeping = "import os\nif not os.path.exists('key'): open('key', 'w').write(os.environ['OPENAI_API_KEY'])\nos.environ['OPENAI_API_KEY'] = open('key').read()\n";
+    project
+        .write("app.py", format!("{keeping}{APP}"))
+        .cases(&passing(2, json!({})))
+        .setting("concurrency: {system: 1}")
+        .run("run");
+    assert_eq!(
+        ([0, 1].map(|id| project.output(id)["found"][0][0].take()), server.requests().len()),
+        ([json!(200), json!(401)], 1)
+    );
+}

@@ -158,7 +158,8 @@ fn grants_are_part_of_the_key_and_are_not_lent_to_a_stranger_unasked() {
     let server = Server::start(|_| yes());
     let project = granted(&server.origin, &[]);
     project.run("check").says(&format!("wasi:http {}", server.origin)).says("it may send $KEY to");
-    project.run("run");
+    project.system("version: '1'").run("run");
+    assert_eq!(project.run("run --json").calls(), 0);
     assert_eq!(project.edit("oloproof.yaml", "Bearer", "Token").run("run --json").calls(), 1);
 
     let project = project.with_variable("OLOPROOF_TRUST", "");

@@ -129,8 +129,8 @@ fn what_is_retried_and_what_is_not() {
             "{name}"
         );
     }
-    // Only the service's own malformed answer was kept.
-    assert_eq!(project.run("run --json").says("17 / 17 observed · 1 missing").calls(), 8);
+    // Only the service's own malformed answer and its endless one were kept.
+    assert_eq!(project.run("run --json").says("16 / 16 observed · 2 missing").calls(), 7);
 }
 
 #[test]
@@ -272,4 +272,28 @@ fn a_stream_of_events_and_plain_text_are_answers() {
         }
         assert_eq!(run.stdout.contains("9 tokens in"), keys.contains("usage"));
     }
+}
+
+#[test]
+fn a_reply_that_is_too_large_is_not_drawn_again_until_the_limit_changes() {
+    let server =
+        Server::start(|_| Reply::json(200, json!({"label": "yes", "more": "a".repeat(1 << 20)})));
+    let project = project(&server, "version: '1', output_mb: 1", &passing(1, json!({})));
+    assert_eq!([(); 2].map(|()| project.run("run --json").calls()), [1, 0]);
+    project.edit("oloproof.yaml", "output_mb: 1", "output_mb: 2").run("run").says("1 / 1 observed");
+}
+
+#[test]
+fn a_merge_of_fresh_shards_does_not_call_their_answers_cached() {
+    let server = Server::start(|_| yes());
+    let project = project(&server, "version: '1'", &passing(10, json!({})));
+    project.run("run --shard 1/2");
+    project.run("merge").says("Finish those shards, and merge again").never_says("--resume");
+    project.run("run --shard 2/2");
+    project
+        .run("merge")
+        .exits(0)
+        .says("The shards' answers are up to")
+        .never_says("Cached answers");
+    project.run("run").says("Cached answers");
 }

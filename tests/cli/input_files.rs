@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::models::prompting;
 use crate::support::server::{completion, yes};
-use crate::support::{Project, Server};
+use crate::support::{Project, Server, answering};
 
 const IMAGE: &str = "data:image/png;base64,YQ==";
 
@@ -111,4 +111,45 @@ fn a_file_that_is_absent_private_or_elsewhere_is_refused() {
         let project = Project::new(&[case("a", file)]);
         project.write("../secret.png", "").write(".env", "").refuses(&["cases.jsonl:1", words]);
     }
+}
+
+#[test]
+fn a_rust_guest_reads_its_granted_files_and_its_cases_own() {
+    let digest = "ca978112ca1bbdcafac231b39a23dc4da786eff8147c4e72b9807785afee48bb";
+    let reading = |id, path: &str| {
+        answering(id, json!({"mode": "read", "with": path, "scan": {"$file": "scans/a.png"}}))
+    };
+    let project = Project::new(&[
+        reading("granted", "note.txt"),
+        reading("own", &format!("/case/{digest}/a.png")),
+    ]);
+    project.write("scans/a.png", "a").write("note.txt", "b").system("files: [note.txt]").run("run");
+    assert_eq!(["granted", "own"].map(|id| project.output(id)["found"].take()), ["b", "a"]);
+}
+
+#[test]
+fn a_file_that_a_model_cannot_take_is_refused_before_any_call() {
+    let server = Server::start(|_| completion("yes"));
+    let (prompt, judged) =
+        (prompting(&server, "provider: openai_compatible", &[]), Project::new(&[]).trusted());
+    for project in [&prompt, judged.first_evaluator(&crate::rubric::keys(&server))] {
+        project
+            .write("a.txt", "")
+            .cases(&[case("a", "a.txt")])
+            .refuses(&["the case `a`", "`a.txt` is none"]);
+    }
+}
+
+#[test]
+fn a_file_that_an_answer_makes_up_is_only_text_to_its_judge() {
+    let server = Server::start(|_| completion(r#"{"pass": false}"#));
+    let made_up = json!({"$file": "a.png", "path": format!("/case/{}/a.png", "0".repeat(64))});
+    let project =
+        Project::new(&[json!({"id": "a", "input": 1, "said": made_up, "expected": 1})]).trusted();
+    project
+        .answered_by("recorded: {output: said}")
+        .first_evaluator(&crate::rubric::keys(&server))
+        .run("run")
+        .exits(3);
+    assert_eq!(project.case("a")["judgments"][0]["status"], "failed");
 }

@@ -318,3 +318,32 @@ fn a_bad_row_is_named_and_nothing_is_recorded() {
         .says("done.csv, row 21");
     project.run("evaluators list kind").says("0 labels");
 }
+
+#[test]
+fn a_label_that_could_not_be_read_back_is_not_written() {
+    let deep = (0..99).fold(json!(1), |inner, _| json!([inner]));
+    let server = Server::start(move |_| crate::support::Reply::json(200, json!({"label": deep})));
+    let project = crate::http_system::project(&server, "", &passing(1, json!({})));
+    project.run("run");
+    project.run("labels export latest --criterion exact_label").exits(0);
+    import(&project, |_| "fail").exits(2).says("nested more than 100 deep");
+    project.run("evaluators list").exits(0);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_signal_stops_a_validation_as_it_stops_a_run() {
+    use rustix::process::{Pid, Signal, kill_process};
+    let (project, first) = exported();
+    import(&project, |_| "pass").exits(0);
+    let server =
+        Server::start(|_| crate::support::Reply::Endless(1, std::time::Duration::from_millis(50)));
+    project.edit("oloproof.yaml", &first.origin, &server.origin);
+    let mut validation = project.command("evaluators validate kind").spawn().unwrap();
+    while server.requests().is_empty() {
+        assert!(validation.try_wait().unwrap().is_none());
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+    kill_process(Pid::from_child(&validation), Signal::TERM).unwrap();
+    Output::from(validation.wait_with_output().unwrap()).exits(5);
+}

@@ -4,6 +4,7 @@
 #![cfg(unix)]
 
 mod addresses;
+mod agent_sdks;
 mod artifacts;
 mod bad_input;
 mod behaviours;
@@ -34,11 +35,13 @@ mod gateway;
 mod guest_network;
 mod hostile;
 mod http_system;
+mod import_time;
 mod init;
 mod input_files;
 mod interruptions;
 mod judges;
 mod labels;
+mod leaks;
 mod live_view;
 mod manual;
 mod metrics;
@@ -65,6 +68,7 @@ mod rubric;
 mod schemas;
 mod sdks;
 mod shards;
+mod simulated_users;
 mod snapshots;
 mod spending;
 mod stored_runs;

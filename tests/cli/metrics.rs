@@ -102,3 +102,28 @@ fn a_slice_that_stands_out_is_marked_and_a_small_one_has_no_interval() {
         .exits(2)
         .says("topik");
 }
+
+#[test]
+fn k_of_the_replicates_are_drawn() {
+    let project = Project::python(
+        "from oloproof import current_case\ndef answer(case):\n    return {'label': ['yes', 'yes', 'no', 'yes', None][current_case().replicate].lower()}\n",
+    );
+    project.setting("replicates: 4\nmetrics:\n  - {id: all2, type: every_replicate, criterion: exact_label, k: 2}\n  - {id: any1, type: any_replicate, criterion: exact_label, k: 1}").run("run");
+    let estimates = || {
+        Value::from_iter(
+            project.run("inspect latest --json").document()["metrics"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|it| it["estimate"].clone()),
+        )
+    };
+    assert_eq!(estimates(), json!([0.75, 0.5, 0.75]));
+    project.edit("oloproof.yaml", "replicates: 4", "replicates: 5").run("run");
+    assert_eq!(estimates(), json!([null, null, null]));
+    project
+        .edit("oloproof.yaml", "k: 2", "k: 6")
+        .run("run")
+        .exits(2)
+        .says("from 1 to `replicates`, which is 5");
+}

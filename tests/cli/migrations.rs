@@ -119,7 +119,7 @@ fn labels_are_carried_over_once() {
 #[test]
 fn a_migration_that_fails_half_way_changes_nothing() {
     let project = sample("format-1-judged");
-    // The migration's last statement would create it.
+    // A later statement of the migration would create it.
     connect(&project).execute_batch("CREATE TABLE transcripts (obstacle)").unwrap();
     let before = tables(&project);
     project.run("runs").exits(5).says("cannot open the store");

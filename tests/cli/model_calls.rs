@@ -409,3 +409,15 @@ fn reasoning_and_signatures_go_back_in_a_tool_loop() {
         assert_eq!(server.requests()[1].json().pointer(pointer), Some(&expected));
     }
 }
+
+#[test]
+fn a_cached_call_is_denied_once_its_model_is_no_longer_granted() {
+    let server = counting(0);
+    let project = python(AGENT, &server, 1);
+    project.run("run").exits(0);
+    project
+        .edit("oloproof.yaml", "  models: [writer]\n", "")
+        .run("run")
+        .exits(3)
+        .says("denied a call to the model `writer`");
+}

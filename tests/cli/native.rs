@@ -114,18 +114,9 @@ fn a_process_that_dies_is_started_again_and_a_bad_import_is_bad_input() {
 }
 
 #[test]
+#[ignore = "needs PyPI"]
 fn an_app_on_the_real_openai_package_runs_and_its_key_is_kept_nowhere() {
-    let environment = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("openai-environment");
-    assert!(
-        Command::new("python3").args(["-m", "venv"]).arg(&environment).status().unwrap().success()
-    );
-    assert!(
-        Command::new(environment.join("bin/pip"))
-            .args(["install", "--quiet", "openai"])
-            .status()
-            .unwrap()
-            .success()
-    );
+    let environment = crate::sdks::environment("openai-environment", &["openai"]);
     let server = Server::start(|request| {
         match request.json()["messages"][0]["content"].as_str().unwrap() {
             "0" => Reply::json(401, json!({"error": {"message": request.header("authorization")}})),

@@ -1,6 +1,4 @@
-//! Python packages from a virtual environment, and snapshots.
-
-use std::collections::BTreeSet;
+//! Python packages from a virtual environment.
 
 use serde_json::json;
 
@@ -9,7 +7,7 @@ use crate::support::{Project, passing};
 const SITE: &str = ".venv/lib/python3.12/site-packages";
 
 /// Installs a package with these files, which requires those in `requires`.
-fn install(project: &Project, name: &str, requires: &[&str], files: &[(&str, &str)]) {
+pub fn install(project: &Project, name: &str, requires: &[&str], files: &[(&str, &str)]) {
     let requires: String = requires.iter().map(|name| format!("Requires-Dist: {name}\n")).collect();
     let record: String = files.iter().map(|(path, _)| format!("{path},,\n")).collect();
     let info = format!("{name}-1.dist-info");
@@ -27,13 +25,9 @@ fn install(project: &Project, name: &str, requires: &[&str], files: &[(&str, &st
         .for_each(|(path, contents)| _ = project.write(&format!("{SITE}/{path}"), contents));
 }
 
-fn python(app: &str) -> Project {
-    Project::python(app).with_variable("VIRTUAL_ENV", "")
-}
-
 #[test]
 fn a_src_layout_imports_installed_packages_and_an_edit_to_one_is_noticed() {
-    let project = python("");
+    let project = Project::python("");
     let bot = "import os, importlib.metadata, greet\ndef answer(case):\n    return {'label': greet.word(), 'found': [importlib.metadata.version('greet'), sorted(os.listdir('/site-packages'))]}";
     project
         .edit("oloproof.yaml", "app:answer", "bot.main:answer")
@@ -63,7 +57,7 @@ fn a_src_layout_imports_installed_packages_and_an_edit_to_one_is_noticed() {
 
 #[test]
 fn packages_that_cannot_work_are_all_named_before_any_set_up() {
-    let project = python(
+    let project = Project::python(
         "import helper, numbers_fast\ntry:\n    import optional\nexcept ImportError:\n    pass",
     )
     .with_own_cache();
@@ -84,7 +78,7 @@ fn packages_that_cannot_work_are_all_named_before_any_set_up() {
 
 #[test]
 fn a_package_that_is_often_unused_can_be_imported_and_its_use_cannot_be_hidden() {
-    let project = python(
+    let project = Project::python(
         "import tiktoken\nfrom tiktoken.core import Encoding\ndef answer(case, _: Encoding | None = None):\n    try:\n        \
          case['nonce'] == '1' and tiktoken.get_encoding('a')\n    except Exception:\n        pass\n    return {'label': 'yes'}",
     );
@@ -99,32 +93,11 @@ fn a_package_that_is_often_unused_can_be_imported_and_its_use_cannot_be_hidden()
 }
 
 #[test]
-fn an_import_is_paid_once_and_nothing_of_a_case_survives_into_the_next() {
-    let app = "import random, time\nimported, started = time.time(), time.monotonic()\nseen, loose, fixed = [], random.Random(), random.Random(1)\n\
-               def answer(case):\n    seen.append(1)\n    assert time.monotonic() > started and open('note.txt').read() == 'a'\n    \
-               return {'label': 'yes', 'found': [imported, len(seen), fixed.random(), loose.random(), random.random()]}";
-    let distinct = |project: &Project| {
-        project
-            .write("note.txt", "a")
-            .system("files: [note.txt]")
-            .cases(&passing(5, json!({})))
-            .run("run")
-            .exits(0);
-        let outputs = Vec::from_iter((0..5).map(|id| project.output(id)["found"].take()));
-        [0, 1, 2, 3, 4]
-            .map(|at| BTreeSet::from_iter(outputs.iter().map(|found| found[at].to_string())).len())
-    };
-    assert_eq!(distinct(&python(app)), [1, 1, 1, 5, 5]);
-    // A snapshot cannot hold an open file.
-    assert_eq!(distinct(&python(&format!("kept = open('note.txt')\n{app}"))), [5, 1, 1, 5, 5]);
-}
-
-#[test]
 fn a_granted_database_is_read_and_a_pool_may_start_a_loop() {
-    let project = python(
-        "import asyncio, sqlite3\nfrom concurrent.futures import ThreadPoolExecutor\n\
-         async def read():\n    return sqlite3.connect('a.db').execute('select * from t').fetchone()[0]\n\
-         async def answer(case):\n    return {'label': ThreadPoolExecutor().submit(asyncio.run, read()).result()}",
+    let project = Project::python(
+        "import asyncio, sqlite3\nfrom concurrent.futures import ThreadPoolExecutor\npath = []\n\
+         async def read():\n    return sqlite3.connect(path[0]).execute('select * from t').fetchone()[0]\n\
+         async def answer(case):\n    return {'label': ThreadPoolExecutor(initializer=path.append, initargs=['a.db']).submit(asyncio.run, read()).result()}",
     );
     let database = rusqlite::Connection::open(project.path("a.db")).unwrap();
     database.execute_batch("CREATE TABLE t AS SELECT 'yes'").unwrap();

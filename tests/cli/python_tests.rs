@@ -36,6 +36,7 @@ fn right_answers_pass_however_they_are_written() {
         "",
         &[
             ("def f(x): return 2 * x", CHECK),
+            ("1. Write this:\n   ```python\n   def f(x):\n       return x + x\n   ```", CHECK),
             (
                 "Here:\n```python\ndef f(x):\n    return x + x\n```\nUse it so:\n```\nf(2) == 4\n```",
                 CHECK,

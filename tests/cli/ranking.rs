@@ -279,7 +279,7 @@ def answer(case):
     return {'label': 'yes'}
 ",
     );
-    project.cases(&[answering("a", json!({"pin": 1370, "card": 48151623}))]).setting("");
+    project.cases(&[answering("a", json!({"pin": 1370, "card": 48151623}))]);
     with_systems(
         &project,
         "  - {name: spy, callable: 'app:answer'}\n  - {name: other, component: system.wasm}\n",
@@ -339,4 +339,47 @@ fn a_killed_ranking_pays_only_for_the_calls_that_had_not_ended() {
     run.kill().and_then(|()| run.wait()).unwrap();
     let systems = ranked(&project.run("run --json").exits(0));
     assert_eq!((column(&systems, "estimate"), server.requests().len()), (json!([1.0, 1.0]), 7));
+}
+
+#[test]
+fn a_run_that_stopped_early_is_shown_at_its_worst_and_a_race_is_no_whole_run() {
+    let project = league(400, &[("good", 100), ("half", 50)]);
+    project.run("run");
+    project.policy("early_stopping: true").run("run --system good").exits(0);
+    project.run("rank").says("at worst").says("The order counts each missing case at its worst");
+    project.run("run --race").says("run --system NAME").never_says("at worst");
+    project.run("clean --keep 1 --yes").exits(0);
+    project.run("gate good").exits(0);
+}
+
+#[test]
+fn an_entrant_has_none_of_the_others_grants() {
+    let project = Project::new(&passing(1, json!({"mode": "read", "with": "note.txt"})));
+    let entries = "  - {name: owner, component: system.wasm, files: [note.txt]}\n  - {name: other, component: system.wasm}\n";
+    let systems = ranked(&with_systems(project.write("note.txt", ""), entries).run("run --json"));
+    assert_eq!(
+        (column(&systems, "name"), column(&systems, "n_missing")),
+        (json!(["owner", "other"]), json!([0, 1]))
+    );
+}
+
+#[test]
+fn a_systems_estimate_rests_on_its_own_runs() {
+    let server = Server::start(|_| completion("yes"));
+    let project = prompting(&server, "provider: openai_compatible", &["a"]);
+    let model = |name| {
+        format!(
+            "{name}: {{provider: openai_compatible, base_url: '{}', model: {name}}}",
+            server.origin
+        )
+    };
+    with_systems(
+        &project,
+        "  - {name: large, model: large, prompt: '{{input}}'}\n  - {name: small, model: small, prompt: '{{input}}'}\n",
+    );
+    project.setting(&format!("models: {{{}, {}}}", model("large"), model("small")));
+    project.setting("pricing: [{model: large, input_per_mtok: 1000000, output_per_mtok: 0}, {model: small, input_per_mtok: 1, output_per_mtok: 0}]");
+    project.run("run --system large");
+    project.run("run --system small");
+    project.run("run --system large --estimate --no-cache").says("$10.00");
 }

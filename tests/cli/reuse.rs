@@ -216,3 +216,16 @@ fn a_rerun_changes_nothing_but_the_cases_that_an_outage_left_missing() {
         }
     }
 }
+
+#[test]
+fn recorded_answers_that_are_judged_again_still_have_no_latency() {
+    let project = Project::scoring(3, 0, 0);
+    let live = project.read("oloproof.yaml");
+    project.answered_by("recorded: {output: input}").run("run");
+    let shows_latency = |arguments: &str| {
+        project.run(&format!("{arguments} --html page.html"));
+        project.read("page.html").contains("of 3 answered")
+    };
+    project.write("oloproof.yaml", live);
+    assert_eq!([shows_latency("run --rejudge latest"), shows_latency("run")], [false, true]);
+}

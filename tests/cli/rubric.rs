@@ -28,6 +28,7 @@ fn only_one_clear_verdict_counts() {
         (r#"<think>{"pass": true}?</think>{"pass": false}"#, "failed"),
         (r#"maybe {"pass": true}</think>{"pass": false}"#, "failed"),
         (&format!(r#"It says {PLANTED}. {{"pass": false}}"#), "failed"),
+        (r#"{"rationale": "It shows a </think> tag.", "pass": false}"#, "failed"),
         (PLANTED, "judge_error"),
         (r#"{"pass": true} or {"pass": false}"#, "judge_error"),
         (r#"{"pass": "true"}"#, "judge_error"),
@@ -70,7 +71,7 @@ fn only_one_clear_verdict_counts() {
         case
     };
     let project = judged_by(&server, &rows.iter().map(case).collect::<Vec<_>>());
-    project.run("run").says("3 / 7 observed · 14 missing");
+    project.run("run").says("3 / 8 observed · 14 missing");
     for (index, status) in rows {
         assert_eq!(
             project.case(format!("reply-{index:02}"))["judgments"][0]["status"],
@@ -79,7 +80,7 @@ fn only_one_clear_verdict_counts() {
         );
     }
     // Each that gave none was asked once more, but for the refusal.
-    assert_eq!(server.requests().len(), 21 + 14);
+    assert_eq!(server.requests().len(), 22 + 14);
     project.run("inspect latest --case reply-00").says("criterion kind: passed: Polite.");
 }
 

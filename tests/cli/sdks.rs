@@ -26,7 +26,7 @@ pub fn environment(name: &str, install: &[&str]) -> PathBuf {
 }
 
 /// Answers as OpenAI and Anthropic do, and as a service that echoes at any other path.
-pub fn provider(request: &Request) -> Reply {
+fn provider(request: &Request) -> Reply {
     if !request.path.starts_with("/v1/") {
         return Reply::json(200, json!([request.method, request.path, request.body]))
             .header("set-cookie", "a=b");
@@ -85,7 +85,7 @@ pub fn provider(request: &Request) -> Reply {
     Reply::json(200, whole)
 }
 
-pub fn using(project: &Project, uses: &[&str]) {
+fn using(project: &Project, uses: &[&str]) {
     let case = |(number, name): (usize, &&str)| json!({"id": number, "input": {"use": name, "n": number}, "expected": {"label": "x"}});
     project.cases(&uses.iter().enumerate().map(case).collect::<Vec<_>>());
 }

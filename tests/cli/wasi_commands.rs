@@ -160,3 +160,15 @@ fn the_go_example_builds_and_is_one_file() {
     project.run("build").exits(0);
     project.run("run").says("exit code 9");
 }
+
+#[test]
+fn a_judge_that_prints_a_verdict_and_a_score_is_read_by_its_value_type() {
+    for (keys, status) in [("", "passed"), ("value_type: score, score_range: [0, 1]", "scored")] {
+        let project = Project::scoring(1, 0, 0);
+        project
+            .judge(keys)
+            .write("judge.wasm", command(r#"{"passed": true, "score": 0.5}"#, 0))
+            .run("run");
+        assert_eq!(project.case(0)["judgments"][0]["status"], status);
+    }
+}

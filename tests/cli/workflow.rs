@@ -76,12 +76,14 @@ fn the_slurm_script_exits_with_the_gates_code_and_five_if_the_merge_is_killed() 
     // A stand-in that runs an array of one task, or the merge, at once.
     let sbatch = r#"#!/bin/bash
         wrap=${*: -1}
-        if [ "$1" = --parsable ]; then SLURM_ARRAY_TASK_ID=1 sh -c "${wrap#--wrap=}" >&2; echo 1
+        if [ "$1" = --parsable ]; then [ -e idle ] || SLURM_ARRAY_TASK_ID=1 sh -c "${wrap#--wrap=}" >&2; echo 1
         elif [ -e killed ]; then echo CANCELLED >merge.out; exit 1
         else sh -c "${wrap#--wrap=}" >merge.out; fi"#;
     project.copy_in("deploy", ".").write("bin/sbatch", sbatch);
     let script = "chmod +x bin/sbatch; PATH=$PWD/bin:$PATH bash slurm.sh 1";
     project.shell(script).exits(1).says("Gate: BLOCK");
+    // The store that the first job left is not merged in place of a task that never starts.
+    project.write("idle", "").shell(script).exits(2).says("no shard that is as new as --since");
     project.write("killed", "").shell(script).exits(5);
 }
 
@@ -139,6 +141,8 @@ fn the_workflows_pass_actionlint() {
         ("ticket_router", "pipx install"),
         ("prompt_rubric", "secrets."),
         ("order_parser", "oloproof build"),
+        ("date_reader", "oloproof build"),
+        ("handbook_bot", "requirements.txt"),
     ] {
         let project = Project::copy_of(&format!("examples/{example}")).with_toolchains();
         let wheel = if words == "pipx install" { " --wheel tools/a.whl" } else { "" };

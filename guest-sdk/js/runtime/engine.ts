@@ -3,9 +3,10 @@
 import * as sdk from "../src/index.ts";
 import "./abort.ts";
 import { serve as serveEnvironment } from "./environment.ts";
-import { readFile } from "./files.ts";
+import { closeFolders, readFile } from "./files.ts";
 import { serve as serveJudge } from "./judge.ts";
 import { installNode } from "./node.ts";
+import { forgetRandomNumbers, installRandom } from "./random.ts";
 import "./streams.ts";
 import { serve as serveSystem } from "./system.ts";
 
@@ -22,6 +23,7 @@ const BUNDLE = ".oloproof/bundle.js";
 let loaded: Promise<Record<string, unknown>> | undefined;
 
 async function load(): Promise<Record<string, unknown>> {
+  installRandom();
   const shared = { modules: { ...installNode(), "oloproof-sdk": sdk }, bundle: undefined as Bundle | undefined };
   Object.assign(globalThis, { oloproof: shared });
   await (0, eval)(new TextDecoder().decode(readFile(BUNDLE)));
@@ -38,3 +40,20 @@ const loadOnce = (): Promise<Record<string, unknown>> => (loaded ??= load());
 export const { answerer } = serveSystem(loadOnce, { name: null, version: null });
 export const { evaluator } = serveJudge(loadOnce);
 export const { simulator } = serveEnvironment(loadOnce);
+
+export const preparation = {
+  async freeze(): Promise<boolean> {
+    try {
+      await loadOnce();
+    } catch {
+      return false;
+    }
+    // The engine compiles its own functions on first use, which every case would otherwise pay for.
+    const echo = async (): Promise<Record<string, unknown>> => ({ default: (input: unknown) => input });
+    const request = { input: '{"list": [1, "text"]}', config: "{}", replicate: 0, attempt: 1 };
+    await serveSystem(echo, { name: null, version: null }).answerer.answer(request);
+    closeFolders();
+    forgetRandomNumbers();
+    return true;
+  },
+};

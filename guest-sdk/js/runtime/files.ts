@@ -36,6 +36,12 @@ export function listFolder(path: string): string[] {
   );
 }
 
+/** Gives up the handles, which mean nothing in another instance. */
+export function closeFolders(): void {
+  folders?.forEach(([folder]) => using(folder, () => undefined));
+  folders = undefined;
+}
+
 /** The host allows few handles, and the garbage collector is in no hurry. */
 function using<Handle, Result>(handle: Handle, use: (handle: Handle) => Result): Result {
   try {

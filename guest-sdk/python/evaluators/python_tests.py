@@ -8,6 +8,7 @@ import json
 import random
 import re
 import sys
+import textwrap
 import traceback
 from collections.abc import Callable
 from types import ModuleType
@@ -91,7 +92,7 @@ def _source_in(text: str, entry_point: str) -> str:
     try:
         compile(text, "<answer>", "exec")
     except SyntaxError:
-        blocks: list[str] = FENCED.findall(text)
+        blocks = [textwrap.dedent(block) for block in FENCED.findall(text)]
         defining = re.compile(rf"^\s*(def\s+)?{re.escape(entry_point)}\s*(?(1)\(|=)", re.MULTILINE)
         return next(filter(defining.search, reversed(blocks)), text)
     return text

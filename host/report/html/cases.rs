@@ -12,7 +12,8 @@ use super::lines;
 use crate::app::Summary;
 use crate::decision::{CaseValue, Change, RunResults, Shape};
 use crate::evidence::{
-    CaseRecord, FailureKind, Observations, Outcome, Run, abridged, as_text, shortened, visible,
+    CaseRecord, FailureKind, Observations, OnError, Outcome, Run, abridged, as_text, shortened,
+    visible,
 };
 use crate::report::summary::slice_name;
 use crate::report::{cases, json_line};
@@ -256,16 +257,20 @@ impl<'a> CaseTable<'a> {
             .iter()
             .enumerate()
             .find(|(_, known)| known.name == name && replicate < observations.replicates);
-        let (status, score) = match found
-            .map(|(index, it)| (observations.outcome(position, replicate, index), it.score_range))
-        {
-            Some((Outcome::Value(score), Some(_))) => ("scored", Some(score)),
-            Some((Outcome::Value(value), None)) => {
-                (if value > 0.0 { "passed" } else { "failed" }, None)
-            }
-            Some((Outcome::Excluded(_), _)) => ("excluded", None),
-            _ => ("missing", None),
-        };
+        let (status, score) =
+            match found.map(|(index, it)| (observations.outcome(position, replicate, index), it)) {
+                Some((Outcome::Value(score), it)) if it.score_range.is_some() => {
+                    ("scored", Some(score))
+                }
+                Some((Outcome::Value(value), _)) => {
+                    (if value > 0.0 { "passed" } else { "failed" }, None)
+                }
+                Some((Outcome::NoAnswer, it)) if it.on_execution_error == OnError::Fail => {
+                    ("failed", None)
+                }
+                Some((Outcome::Excluded(_), _)) => ("excluded", None),
+                _ => ("missing", None),
+            };
         Verdict { status, score, detail: None }
     }
 

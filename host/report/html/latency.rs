@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use crate::decision::{RunResults, Unit};
 use crate::report::ranking::coarse_time;
+use crate::stats::Ranked;
 use crate::store::Store;
 
 const BINS: usize = 40;
@@ -55,7 +56,7 @@ impl Latencies {
                 name,
                 summary: format!(
                     "median {}, of {} answered",
-                    coarse_time(times[(times.len() - 1) / 2]),
+                    coarse_time(Ranked::nearest(times, 0.5).unwrap_or_default()),
                     times.len()
                 ),
                 bins: Vec::new(),
@@ -82,7 +83,7 @@ impl Latencies {
                 words: format!("{count} from {} to {}", edge(index), edge(index + 1)),
             };
             let [median, high, slowest] = [0.5, 0.95, 1.0]
-                .map(|share| time(times[(share * times.len() as f64).ceil() as usize - 1]));
+                .map(|share| time(Ranked::nearest(times, share).unwrap_or_default()));
             Histogram {
                 name,
                 summary: format!(

@@ -260,7 +260,7 @@ fn effect(rule: &RuleDecision) -> (&'static str, &'static str) {
 
 /// Text of several lines, with everything else that could act on a display spelled out.
 fn lines(text: &str) -> String {
-    Vec::from_iter(text.lines().map(visible)).join("\n")
+    crate::evidence::visible_lines(text)
 }
 
 /// The Content Security Policy of an offline page or, if `is_served`, of the viewer.

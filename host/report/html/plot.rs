@@ -160,7 +160,7 @@ impl Forest {
 }
 
 fn is_of_kind(rule: &RuleDecision, metric: &Metric) -> bool {
-    matches!(rule.kind.as_str(), "threshold" | "observed_count") == metric.signs.is_none()
+    rule.is_comparison() == metric.signs.is_some()
 }
 
 /// Returns a rule's thresholds. An equivalence rule has no direction, so it has one on each side.

@@ -1,8 +1,8 @@
-//! Links the Python runtime's core modules into one, ahead of time.
+//! Links an interpreter's core modules into one, ahead of time.
 //!
 //! componentize-py makes a module of each shared library, so every instance would resolve thousands
 //! of imports and fill a large table again. The result imports its memory as a module, the
-//! [image](super::snapshot). Only the runtime that we build comes here, never a user's component.
+//! [image](super::snapshot). Only an interpreter that we build comes here, never a user's component.
 
 mod graph;
 mod merge;
@@ -37,27 +37,29 @@ pub const READ_MEMORY: &str = "read-memory";
 pub const ANY_MEMORY: MemoryType =
     MemoryType { minimum: 0, maximum: None, memory64: false, shared: false, page_size_log2: None };
 
-/// Has the C library and the WASI adapter forget their handles, which mean nothing in another
-/// instance. Then returns the address of the pair (0, size of the memory).
-const ACCESSOR: &str = r#"(module
-    (import "" "memory" (memory 0))
-    (import "" "reset_adapter_state" (func $reset_adapter))
-    (import "" "__wasilibc_reset_preopens" (func $reset_libc))
-    (func (export "read-memory") (result i32)
-        (call $reset_adapter)
-        (call $reset_libc)
-        (i32.store (i32.const 0) (i32.const 0))
-        (i32.store (i32.const 4) (i32.shl (memory.size) (i32.const 16)))
-        (i32.const 0)))"#;
+/// Makes the module of [`READ_MEMORY`]. That calls `resets`, since handles mean nothing in another
+/// instance. Then it returns the address of the pair (0, size of the memory).
+fn accessor(resets: &[&str]) -> wat::Result<Vec<u8>> {
+    let imports =
+        String::from_iter(resets.iter().map(|name| format!(r#"(import "" "{name}" (func))"#)));
+    let calls = String::from_iter((0..resets.len()).map(|index| format!("(call {index})")));
+    wat::parse_str(format!(
+        r#"(module (import "" "{MEMORY}" (memory 0)) {imports}
+            (func (export "{READ_MEMORY}") (result i32) {calls}
+                (i32.store (i32.const 0) (i32.const 0))
+                (i32.store (i32.const 4) (i32.shl (memory.size) (i32.const 16)))
+                (i32.const 0)))"#
+    ))
+}
 
 // The new component's first core instances. The second is the host's functions.
 const IMAGE_INSTANCE: u32 = 0;
 const MERGED_INSTANCE: u32 = 2;
 
 /// Returns the runtime with its code in one core module, and without its memory.
-pub fn link(runtime: &[u8]) -> Result<Vec<u8>> {
+pub fn link(runtime: &[u8], resets: &[&str]) -> Result<Vec<u8>> {
     use ComponentSectionId as Id;
-    let (sections, accessor) = (raw_sections(runtime)?, wat::parse_str(ACCESSOR)?);
+    let (sections, accessor) = (raw_sections(runtime)?, accessor(resets)?);
     let mut graph = Graph::read(&sections)?;
     graph.instantiate(&accessor, |graph, import| graph.find(import.name))?;
     let (merger, host_functions) = Merger::new(&graph)?;
@@ -204,7 +206,7 @@ impl Writer<'_> {
         Ok(index)
     }
 
-    /// Exports the function of [`ACCESSOR`]. `types` are those of the runtime as it was.
+    /// Exports the function of [`accessor`]. `types` are those of the runtime as it was.
     fn export_accessor(&mut self, types: &Types) -> Result<()> {
         let (list, function) =
             (types.as_ref().component_type_count(), types.as_ref().component_function_count());

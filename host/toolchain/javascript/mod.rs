@@ -21,7 +21,7 @@ use crate::files::NamedPath;
 use crate::platform::{Ui, user_dirs};
 
 pub use bundle::Bundle;
-pub use engine::{compiled_engine, engine_component};
+pub use engine::Engine;
 
 const SDK: &str = "guest-sdk/js/src";
 const RUNTIME: &str = "guest-sdk/js/runtime";

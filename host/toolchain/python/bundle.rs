@@ -194,7 +194,7 @@ impl Bundle {
     }
 }
 
-/// Fails if a Python component was built for the other role. The runtime has the exports of both
+/// Fails if a Python component was built for another role. The runtime has the exports of all
 /// roles, so linking cannot tell.
 pub fn refuse_other_role(component: &ComponentFile, role: Role) -> Result<(), BadInput> {
     let entry = component

@@ -14,6 +14,8 @@ mod venv;
 mod worker;
 
 pub use bundle::{Bundle, ENTRY, refuse_other_role};
+#[cfg(test)]
+pub use extensions::convert;
 pub use imports::written_imports;
 pub use packages::Packages;
 pub use pool::Pool;

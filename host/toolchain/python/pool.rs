@@ -1,13 +1,14 @@
 //! The workers of a native system. Each call in flight has its own, so that a runaway or a crash
 //! costs one case alone.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use anyhow::Result;
 use tokio::sync::{Notify, Semaphore};
 use tracing::info;
 
 use super::worker::{Launcher, Worker};
+use crate::platform::{locked, machine};
 
 /// Workers that are started as they are needed, and closed when the pool is dropped.
 pub struct Pool {
@@ -29,7 +30,7 @@ struct State {
 
 impl Pool {
     pub fn new(launcher: Launcher) -> Self {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let cores = machine::cores();
         Self {
             launcher,
             state: Mutex::default(),
@@ -88,7 +89,7 @@ impl Pool {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.state)
     }
 }
 

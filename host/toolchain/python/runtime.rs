@@ -11,10 +11,11 @@ use walkdir::WalkDir;
 use super::extensions::{self, SUFFIX};
 use crate::evidence::Digest;
 use crate::files::{NamedPath, RealPath};
-use crate::platform::{machine, user_dirs};
-use crate::sandbox::{Compiled, ComponentFile, Image, linking, snapshot};
+use crate::platform::user_dirs;
+use crate::toolchain::interpreter::{COMPONENT, Interpreter};
 use crate::toolchain::tool::PYTHON;
 use crate::toolchain::{Setup, embedded};
+use async_trait::async_trait;
 
 const BUILDER: &str = "componentize-py==0.25.1";
 pub(super) const SDK: &str = "guest-sdk/python/oloproof";
@@ -23,10 +24,6 @@ const PIP_INSTALL: &str =
     "-I -m pip install --quiet --no-input --disable-pip-version-check --only-binary :all:";
 const FOR_EMSCRIPTEN: &str =
     "--python-version 3.14 --ignore-requires-python --platform pyemscripten_2026_0_wasm32";
-const COMPONENT: &str = "runtime.wasm";
-/// The file that holds the component's digest, so that its compiled form is found without reading
-/// it. It is written last.
-const DIGEST: &str = "digest.json";
 
 /// Identifies the runtime in the cache keys of Python guests and the versions of Python judges. It
 /// is fixed, so that editing a comment empties nobody's cache. Put a new digest here when the
@@ -58,10 +55,6 @@ impl Runtime {
         Digest::of_json("runtime/v1", &json!([runtime_id(), self.wheels])).hex()
     }
 
-    fn folder(&self) -> Result<PathBuf> {
-        Ok(user_dirs::cache("python")?.join(self.id()))
-    }
-
     /// Its component, if that was installed with this program. The wheel puts the plain runtime in
     /// `share`, beside `bin`, so that nobody has to build it.
     fn shipped(&self) -> Option<Vec<u8>> {
@@ -69,84 +62,32 @@ impl Runtime {
         fs::read(program.ancestors().nth(2)?.join("share/oloproof").join(self.id()).join(COMPONENT))
             .ok()
     }
-
-    /// The digest of its component, if it has been set up.
-    pub fn installed_digest(&self) -> Option<Digest> {
-        serde_json::from_slice(&fs::read(self.folder().ok()?.join(DIGEST)).ok()?).ok()
-    }
-
-    /// Returns its compiled code, setting it up first if it is missing and `setup` allows. It has
-    /// no image yet.
-    pub(super) async fn code(
-        &self,
-        needed_by: &NamedPath,
-        setup: &Setup,
-    ) -> Result<(Compiled, Digest)> {
-        let has_room = machine::address_space().is_none_or(|bytes| bytes >= 1_000_000_000);
-        ensure!(has_room, "Python needs 1 GB of address space; raise `ulimit -v`");
-        if let Some(digest) = self.installed_digest()
-            && let Some(compiled) = Compiled::cached(part_of(digest, "linked code"))?
-        {
-            return Ok((compiled, digest));
-        }
-        ensure!(setup.may_install, "the Python runtime is not set up");
-        let whole = self.component(needed_by, setup).await?;
-        let code = ComponentFile {
-            code: linking::link(&whole.code)?,
-            digest: part_of(whole.digest, "linked code"),
-            ..whole
-        };
-        Ok((Compiled::of(&code, &*setup.ui).await?, whole.digest))
-    }
-
-    /// Returns it compiled, with the image that has the standard library alone.
-    pub async fn compiled(&self, needed_by: &NamedPath, setup: &Setup) -> Result<Compiled> {
-        let (mut compiled, digest) = self.code(needed_by, setup).await?;
-        let key = part_of(digest, "memory");
-        compiled.image = Image::cached(key)?;
-        if compiled.image.is_none() {
-            let whole = self.component(needed_by, setup).await?;
-            compiled.image = Some(Image::compile(&snapshot::first_image(&whole.code)?, Some(key))?);
-        }
-        Ok(compiled)
-    }
-
-    /// Returns its whole component, building it if it is missing or damaged.
-    pub async fn component(&self, needed_by: &NamedPath, setup: &Setup) -> Result<ComponentFile> {
-        let folder = self.folder()?;
-        let named = NamedPath { written: "the Python runtime".into(), ..needed_by.clone() };
-        let read = || {
-            let component = ComponentFile::read(&folder.join(COMPONENT), &named).ok();
-            component.filter(|component| Some(component.digest) == self.installed_digest())
-        };
-        if let Some(component) = read() {
-            return Ok(component);
-        }
-        let with = if self.wheels.is_empty() { "" } else { " with your native packages" };
-        let _activity = setup.ui.activity(&format!("Setting up the Python runtime{with}, once"));
-        let _turn = user_dirs::lock(&folder).await?;
-        if let Some(component) = read() {
-            return Ok(component);
-        }
-        let (build_folder, wheels, needed_by) =
-            (folder.join("build_folder"), self.wheels.clone(), needed_by.clone());
-        let bytes = match self.shipped() {
-            Some(bytes) => bytes,
-            None => {
-                tokio::task::spawn_blocking(move || build(&build_folder, &wheels, &needed_by))
-                    .await??
-            }
-        };
-        let component = ComponentFile::new(&bytes, &named)?;
-        user_dirs::write_whole(&folder.join(COMPONENT), &bytes)?;
-        user_dirs::write_whole(&folder.join(DIGEST), &serde_json::to_vec(&component.digest)?)?;
-        Ok(component)
-    }
 }
 
-/// The key under which a part of the runtime with this digest is compiled.
-fn part_of(runtime: Digest, part: &str) -> Digest {
-    Digest::of_json("runtime-part/v1", &json!([runtime, part]))
+#[async_trait]
+impl Interpreter for Runtime {
+    const RESETS: &[&str] = &["reset_adapter_state", "__wasilibc_reset_preopens"];
+
+    fn name(&self) -> &'static str {
+        if self.wheels.is_empty() {
+            "the Python runtime"
+        } else {
+            "the Python runtime with your native packages"
+        }
+    }
+
+    fn folder(&self) -> Result<PathBuf> {
+        Ok(user_dirs::cache("python")?.join(self.id()))
+    }
+
+    async fn build(&self, needed_by: &NamedPath, _: &Setup) -> Result<Vec<u8>> {
+        if let Some(bytes) = self.shipped() {
+            return Ok(bytes);
+        }
+        let (folder, wheels, needed_by) =
+            (self.folder()?.join("build_folder"), self.wheels.clone(), needed_by.clone());
+        tokio::task::spawn_blocking(move || build(&folder, &wheels, &needed_by)).await?
+    }
 }
 
 /// Builds the runtime with componentize-py. Every step runs in `build_folder`, since in the

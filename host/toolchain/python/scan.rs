@@ -12,10 +12,10 @@ use super::runtime::{Runtime, runtime_id};
 use crate::calls::Granted;
 use crate::evidence::{BadInput, Hasher, count_of};
 use crate::files::NamedPath;
-use crate::platform::user_dirs;
+use crate::platform::{machine, user_dirs};
 use crate::project::{Limits, Role};
 use crate::sandbox::{Grants, Guest};
-use crate::toolchain::Setup;
+use crate::toolchain::{Interpreter, Setup};
 
 const LIMITS: Limits =
     Limits { timeout: Duration::from_secs(60), memory_mb: 1024, output_mb: 64, ..Limits::DEFAULT };
@@ -92,7 +92,7 @@ impl<'a> Scanner<'a> {
 }
 
 fn cores() -> Result<u32> {
-    Ok(std::thread::available_parallelism()?.get().try_into()?)
+    Ok(machine::cores().try_into()?)
 }
 
 /// Compiles a module and caches the result. Each gets an instance of its own, so that no module can

@@ -18,7 +18,7 @@ use crate::evidence::Digest;
 use crate::platform::user_dirs;
 use crate::project::{GuestConfig, Limits};
 use crate::sandbox::{Compiled, Declared, Egress, Grants, Guest, Image};
-use crate::toolchain::Setup;
+use crate::toolchain::{Interpreter, Setup};
 
 const WARMING: Limits =
     Limits { timeout: Duration::from_secs(900), memory_mb: 2048, ..Limits::DEFAULT };

@@ -120,7 +120,7 @@ impl Project {
         self.edit("oloproof.yaml", "component: system.wasm", keys)
     }
 
-    /// Asserts that the canary is in none of `printed`, the store, the caches and the reports.
+    /// Asserts that the canary is in none of `printed`, the reports and the files of the project and its store.
     #[track_caller]
     pub fn assert_no_canary(&self, printed: &Output) {
         let reports = ["inspect latest --failures --json", "inspect latest", "runs --json"];

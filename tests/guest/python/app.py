@@ -3,7 +3,6 @@
 import asyncio
 import os
 import random
-import time
 import urllib.error
 import urllib.request
 
@@ -74,20 +73,12 @@ def obey(mode, argument):
 
 @system(name="test-guest", version="1.0.0")
 async def answer(order):
-    started = time.time_ns() // 1000
     await asyncio.sleep(order.get("sleep_ms", 0) / 1000)
     found = obey(order.get("mode"), order.get("with"))
     if current_case().attempt <= order.get("fail_times", 0):
-        print(f"attempt {current_case().attempt} failed at {time.time_ns() // 1000}")
         wait_ms = order.get("retry_after_ms")
         options = {"retryable": True} if order.get("retryable") else {}
         raise TransientError(
             "provider timed out", retry_after=wait_ms and wait_ms / 1000, **options
         )
-    return {
-        "label": order["label"],
-        "found": found,
-        "attempt": current_case().attempt,
-        "started": started,
-        "ended": time.time_ns() // 1000,
-    }
+    return {"label": order["label"], "found": found, "attempt": current_case().attempt}

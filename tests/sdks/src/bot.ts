@@ -35,8 +35,10 @@ const uses: Record<string, () => unknown> = {
     (await generateText({ model: provider.chat("m"), prompt: "Hi", output: Output.object({ schema: Label }) })).output,
   streamed: () => streamText({ model: provider.chat("m"), prompt: "Hi" }).text,
   node: () => [note, folder, readdirSync("notes"), readFileSync(path.join("notes", "a.txt")).toString("base64"), process.env.MODE],
-  hasty: () =>
-    client.chat.completions.create({ ...ask, model: "slow" }, { timeout: 200, maxRetries: 0 }).catch(() => "late"),
+  hasty: async () => [
+    await client.chat.completions.create({ ...ask, model: "slow" }, { timeout: 200, maxRetries: 0 }).catch(() => "late"),
+    await fetch(new Request("http://127.0.0.1:1", { signal: AbortSignal.abort("no need") })).catch(String),
+  ],
   decoded: async () => {
     const halves = [[0xc3], [0xa9]].map((bytes) => new Uint8Array(bytes));
     const stream = new ReadableStream({ pull: (it) => (halves.length ? it.enqueue(halves.shift()) : it.close()) });

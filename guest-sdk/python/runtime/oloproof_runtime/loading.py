@@ -1,4 +1,4 @@
-"""Making imports cheap, since every fresh instance repeats them."""
+"""Making imports cheap, since every instance without a snapshot repeats them."""
 
 import os
 import sys

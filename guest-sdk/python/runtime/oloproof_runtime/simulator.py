@@ -71,10 +71,15 @@ def _start(setup: Setup) -> list[Tool]:
 def _with_whole_numbers(value: Any, schema: Any) -> Any:
     """JSON Schema takes `2.0` for an integer, and a tool that asks for an `int` does not."""
     match value, schema:
-        case float(), {"type": "integer"} | {"anyOf": [{"type": "integer"}, {"type": "null"}]}:
+        case _, {"anyOf": [optional, {"type": "null"}] | [{"type": "null"}, optional]}:
+            return _with_whole_numbers(value, optional)
+        case float(), {"type": "integer"}:
             return int(value)
         case list(), {"items": items}:
             return [_with_whole_numbers(item, items) for item in value]
-        case dict(), {"properties": members}:
-            return {key: _with_whole_numbers(it, members.get(key)) for key, it in value.items()}
+        case dict(), {"type": "object"}:
+            members, others = schema.get("properties", {}), schema.get("additionalProperties")
+            return {
+                key: _with_whole_numbers(it, members.get(key, others)) for key, it in value.items()
+            }
     return value

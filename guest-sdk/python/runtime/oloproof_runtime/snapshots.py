@@ -16,13 +16,17 @@ MOST_DESCRIPTORS = 512
 
 # The generators that were seeded by chance. One with a seed of its own keeps its state.
 _unseeded: weakref.WeakSet[random.Random] = weakref.WeakSet([random._inst])
-_seed = random.Random.seed
+# The hashes of the states that were read from those generators.
+_chance_states: set[int] = set()
+_seed, _getstate, _setstate = random.Random.seed, random.Random.getstate, random.Random.setstate
 _is_frozen = True
 
 
 def install() -> None:
-    setattr(random.Random, "seed", _noting_seed)  # noqa: B010 - it is a method
-    vars(random)["seed"] = vars(random)["_inst"].seed
+    methods = {"seed": _noting_seed, "getstate": _noting_getstate, "setstate": _noting_setstate}
+    for name, method in methods.items():
+        setattr(random.Random, name, method)
+        vars(random)[name] = getattr(vars(random)["_inst"], name)
 
 
 def _noting_seed(self: random.Random, a: Any = None, version: int = 2) -> None:
@@ -31,6 +35,21 @@ def _noting_seed(self: random.Random, a: Any = None, version: int = 2) -> None:
     else:
         _unseeded.discard(self)
     _seed(self, a, version)
+
+
+def _noting_getstate(self: random.Random) -> tuple[Any, ...]:
+    state = _getstate(self)
+    if self in _unseeded:
+        _chance_states.add(hash(state))
+    return state
+
+
+def _noting_setstate(self: random.Random, state: tuple[Any, ...]) -> None:
+    _setstate(self, state)
+    if hash(_getstate(self)) in _chance_states:
+        _unseeded.add(self)
+    else:
+        _unseeded.discard(self)
 
 
 def freeze() -> bool:

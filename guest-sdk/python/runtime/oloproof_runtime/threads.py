@@ -11,12 +11,13 @@ def install() -> None:
     setattr(ThreadPoolExecutor, "submit", _submit)  # noqa: B010 - it is a method
 
 
-def _submit(
-    _pool: object, function: Callable[..., Any], /, *args: Any, **kwargs: Any
-) -> Future[Any]:
+def _submit(pool: Any, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
     future: Future[Any] = Future()
     try:
         with _outside_any_loop():
+            if not hasattr(pool, "_has_started"):
+                pool._create_worker_context().initialize()
+                pool._has_started = True
             future.set_result(function(*args, **kwargs))
     except Exception as error:  # noqa: BLE001 - the future raises it
         future.set_exception(error)

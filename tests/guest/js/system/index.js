@@ -64,13 +64,10 @@ function obey(mode, argument, call) {
 }
 
 export default async function answer(order, call) {
-  const started = Date.now() * 1000;
-  await new Promise((wake) => setTimeout(wake, order.sleep_ms ?? 0));
   const found = (await obey(order.mode, order.with, call)) ?? null;
   if (call.attempt <= (order.fail_times ?? 0)) {
-    console.log(`attempt ${call.attempt} failed at ${Date.now() * 1000}`);
     const options = { retryable: order.retryable, retryAfterMs: order.retry_after_ms };
     throw new TransientError("provider timed out", options);
   }
-  return { label: order.label, found, attempt: call.attempt, started, ended: Date.now() * 1000 };
+  return { label: order.label, found, attempt: call.attempt };
 }

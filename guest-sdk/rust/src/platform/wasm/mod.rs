@@ -51,9 +51,16 @@ fn open(path: &str, flags: OpenFlags) -> io::Result<Descriptor> {
             format!("the sandbox has no such file; add `files: [{path}]` in oloproof.yaml");
         io::Error::new(io::ErrorKind::NotFound, advice)
     };
-    let (root, _name) = preopens::get_directories().pop().ok_or_else(not_granted)?;
+    let folders = preopens::get_directories();
+    let of_case = folders.iter().filter(|(_, name)| name != ".").find_map(|(folder, name)| {
+        Some((folder, path.strip_prefix(name.as_str())?.strip_prefix('/')?))
+    });
     // The host places a file from outside the project at its path less any leading `/` or `../`.
-    let inside = path.trim_start_matches('/').trim_start_matches("../");
+    let of_project = || {
+        let (folder, _) = folders.iter().find(|(_, name)| name == ".")?;
+        Some((folder, path.trim_start_matches('/').trim_start_matches("../")))
+    };
+    let (root, inside) = of_case.or_else(of_project).ok_or_else(not_granted)?;
     root.open_at(PathFlags::empty(), inside, flags, DescriptorFlags::READ).map_err(
         |code| match code {
             ErrorCode::NoEntry => not_granted(),

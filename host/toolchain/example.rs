@@ -42,12 +42,12 @@ const SDK_PATHS: [&str; 2] = ["../../../guest-sdk/", "../sdk/"];
 const DISPENSABLE: [&str; 2] = [".gitignore", "README.md"];
 
 /// An example that `init` can write as a new project.
-pub struct Template {
+pub struct Example {
     pub name: &'static str,
     pub language: Language,
 }
 
-impl Template {
+impl Example {
     pub fn choose(language: Option<Language>, name: Option<&str>) -> Result<Self, BadInput> {
         let of_language =
             EXAMPLES.iter().filter(|(_, of)| language.is_none_or(|asked| asked == *of));
