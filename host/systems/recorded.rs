@@ -77,13 +77,15 @@ impl RecordedConfig {
     /// The answers to the cases that are to be run.
     fn answers(&self, context: &LoadContext) -> Result<AnswerTable> {
         let dataset = context.dataset.whole();
+        // Answers are found by id, so the ids must first be known to be sound.
+        dataset.read(|_| Ok(()))?;
         let own_file = self.file.as_ref().map(|(named, _)| {
             Dataset::unmapped(context.loader.paths.data_file(named).into(), named.clone())
         });
         let answers = self.answers_in(own_file.as_ref().unwrap_or(&dataset), &dataset)?;
         if let Some(asked) = context.other_dataset {
             let mut theirs = HashMap::new();
-            dataset.read(|case| {
+            dataset.visit(|case| {
                 theirs.insert(case.id.clone(), case.input_fingerprint());
                 Ok(())
             })?;

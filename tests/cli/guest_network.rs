@@ -173,3 +173,29 @@ fn grants_are_part_of_the_key_and_are_not_lent_to_a_stranger_unasked() {
         .exits(2)
         .says("one whole origin");
 }
+
+#[test]
+#[ignore = "needs Node.js"]
+fn a_javascript_request_keeps_its_parts_and_its_signal_however_it_is_passed() {
+    let server = Server::start(|request| match request.path.as_str() {
+        "/slow" => Reply::Endless(1, std::time::Duration::from_millis(50)),
+        _ => Reply::json(200, json!([request.method, request.header("k"), request.body])),
+    });
+    let app = "const url = process.env.URL;
+const post = () => new Request(url, { method: 'POST', body: 'b', headers: { k: 'v' } });
+const hasty = () => new Request(`${url}/slow`, { signal: AbortSignal.timeout(100) });
+export async function answer() {
+  const replies = [await fetch(new Request(url, post())), await fetch(url, post())];
+  const late = [await fetch(hasty()).catch(() => 'late'), await fetch(hasty().clone()).catch(() => 'late')];
+  return { label: 'yes', found: [...(await Promise.all(replies.map((reply) => reply.json()))), ...late] };
+}";
+    let project = Project::python("").trusted();
+    project.edit("oloproof.yaml", "app:answer", "app.js:answer").write("app.js", app);
+    project
+        .system(&format!("network: ['{0}']\n  env: {{URL: '{0}'}}\n  timeout_s: 20", server.origin))
+        .run("run");
+    assert_eq!(
+        project.output(0)["found"],
+        json!([["POST", "v", "b"], ["POST", "v", "b"], "late", "late"])
+    );
+}

@@ -118,3 +118,17 @@ fn padding_makes_no_new_criterion() {
     project.write("scores.csv", "case_id,criterion,passed\na,ok,true\n a,ok ,false\n");
     project.run("scores import scores.csv").exits(2).says("scores.csv:3").says("already");
 }
+
+#[test]
+fn a_repeated_id_is_refused_even_outside_the_part_that_is_run() {
+    let project = Project::new(&[
+        json!({"id": "a", "input": 1, "expected": 1}),
+        json!({"id": "a", "input": 2, "expected": 2, "said": 1}),
+    ]);
+    project
+        .answered_by("recorded: {output: said}")
+        .run("run --limit 1")
+        .exits(2)
+        .says("is already used on line 1");
+    project.cases(&[]).refuses(&["holds no cases"]);
+}

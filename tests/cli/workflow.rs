@@ -151,3 +151,22 @@ fn the_workflows_pass_actionlint() {
         project.shell(&format!("actionlint {WORKFLOW}")).exits(0);
     }
 }
+
+#[test]
+#[ignore = "needs PyPI"]
+fn the_workflow_installs_what_a_pyproject_depends_on_without_building_the_app() {
+    let project = Project::python("import six\ndef answer(case): return {'label': 'yes'}");
+    project.write("bot/__init__.py", "").write("prompts/a.txt", "");
+    project.write(
+        "pyproject.toml",
+        "[project]\nname = 'bot'\nrequires-python = '>=9'\ndependencies = ['six']",
+    );
+    let (project, gate) = checked_out(project);
+    project.shell(&gate).exits(2).says("No module named 'six'");
+    let workflow: Value =
+        serde_yaml::from_str(&project.read(&format!("candidate/{WORKFLOW}"))).unwrap();
+    let steps = workflow["jobs"]["gate"]["steps"].as_array().unwrap();
+    let install = steps.iter().find(|step| step["name"] == "Install the app's packages").unwrap();
+    project.shell(install["run"].as_str().unwrap()).exits(0);
+    project.shell(&gate).exits(0);
+}

@@ -1,7 +1,6 @@
 // The engine's `fetch` takes no notice of a signal, by which SDKs keep their timeouts.
 
 const send = globalThis.fetch;
-const signals = new WeakMap<Request, AbortSignal | null | undefined>();
 
 // The engine's own leaves an exception pending, which crashes the instance.
 AbortSignal.prototype.throwIfAborted = function (this: AbortSignal): void {
@@ -10,21 +9,17 @@ AbortSignal.prototype.throwIfAborted = function (this: AbortSignal): void {
   }
 };
 
-globalThis.Request = new Proxy(Request, {
-  construct(target, [resource, options]: [RequestInfo | URL, RequestInit?], made): Request {
-    const { signal = signals.get(resource as Request), ...others } = options ?? {};
-    const request = Reflect.construct(target, [resource, others], made) as Request;
-    signals.set(request, signal);
-    return request;
-  },
-});
+/** Reads through to the options, since a `Request` may stand for them, and has no fields to copy. */
+function withoutSignal(options: RequestInit): RequestInit {
+  return new Proxy({}, { get: (_, key) => (key === "signal" ? undefined : Reflect.get(options, key)) });
+}
 
 globalThis.fetch = (resource: RequestInfo | URL, options?: RequestInit): Promise<Response> => {
-  const { signal = signals.get(resource as Request), ...others } = options ?? {};
+  const signal = options?.signal ?? (resource instanceof Request ? resource.signal : undefined);
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
     signal?.addEventListener("abort", () => reject(signal.reason));
-    send(resource, others).then(resolve, reject);
+    send(resource, withoutSignal(options ?? {})).then(resolve, reject);
   });
 };
 
