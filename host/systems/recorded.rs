@@ -77,8 +77,6 @@ impl RecordedConfig {
     /// The answers to the cases that are to be run.
     fn answers(&self, context: &LoadContext) -> Result<AnswerTable> {
         let dataset = context.dataset.whole();
-        // Answers are found by id, so the ids must first be known to be sound.
-        dataset.read(|_| Ok(()))?;
         let own_file = self.file.as_ref().map(|(named, _)| {
             Dataset::unmapped(context.loader.paths.data_file(named).into(), named.clone())
         });
@@ -115,7 +113,8 @@ impl RecordedConfig {
         let mut add = |id: &str, row: Row| {
             if let Some(answer) = self.answer_in(&row.fields) {
                 has_any = true;
-                if !answers.add(id, &answer)? {
+                // If the ids are the dataset's own, reading it reports a repeat, with both lines.
+                if !answers.add(id, &answer)? && id_column.is_some() {
                     let problem = format!("the case {id:?} has an answer already");
                     return Err(table.error(row.line, problem, "keep one of the two").into());
                 }
@@ -133,13 +132,13 @@ impl RecordedConfig {
                 );
                 add(&id.map_err(|(problem, fix)| table.error(row.line, problem, fix))?, row)?;
             }
-            dataset.visit(|case| {
+            dataset.read(|case| {
                 answers_a_case = answers_a_case || answers.has(&case.id)?;
                 Ok(())
             })?;
         } else {
             // The regression cases come after the last row.
-            dataset.visit(|case| rows.next().map_or(Ok(()), |row| add(&case.id, row?)))?;
+            dataset.read(|case| rows.next().map_or(Ok(()), |row| add(&case.id, row?)))?;
             if let Some(row) = rows.next() {
                 return Err(table.error(row?.line, "the file has changed", "run again").into());
             }
