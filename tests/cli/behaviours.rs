@@ -178,6 +178,8 @@ fn rust() {
     let project = Project::copy_of("tests/guest").trusted();
     let server = configure(&project, "component: system.wasm", "component: judge.wasm");
     assert_behaves(&project, &server);
+    project.cases(&[answering("nan", json!({"mode": "nan"}))]).run("run");
+    project.assert_error("nan", "failed", "cannot write the answer as JSON: it holds NaN");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::model::{Message, Reply, Request};
-use crate::{Error, Result, platform};
+use crate::{Error, Result, finite, platform};
 
 /// One call to the system or judge: its settings, and the place to record usage and artifacts.
 ///
@@ -119,6 +119,7 @@ impl Call {
 
     /// Keeps an artifact with the answer.
     pub fn record_artifact(&self, kind: &str, payload: &impl Serialize) -> Result<()> {
+        finite::check(payload)?;
         let artifact = Artifact { kind: kind.into(), payload: serde_json::to_value(payload)? };
         platform::record_artifact(&artifact);
         push(&self.artifacts, artifact);

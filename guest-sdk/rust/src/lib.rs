@@ -32,6 +32,7 @@ mod call;
 #[cfg(feature = "environment")]
 pub mod environment;
 mod error;
+mod finite;
 pub mod fs;
 pub mod http;
 mod judge;

@@ -9,7 +9,7 @@ use crate::{Applicability, Call, Case, Judgment, Result, Scenario};
 /// Makes a function the component's system, under the crate's name and version.
 ///
 /// The function has the form `fn(Input, &Call) -> Result<Output>`, where `Input` is
-/// `Deserialize` and `Output` is `Serialize`. JSON has no NaN or infinity, so those become null.
+/// `Deserialize` and `Output` is `Serialize`. NaN or infinity in the answer is an error.
 #[macro_export]
 macro_rules! system {
     ($answer:path) => {

@@ -2,8 +2,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Reply, begin, read};
-use crate::Error;
 use crate::register::Answer;
+use crate::{Error, finite};
 
 pub mod bindings {
     wit_bindgen::generate!({ path: "../../wit", world: "agent", pub_export_macro: true });
@@ -22,6 +22,7 @@ pub fn answer<I: DeserializeOwned, O: Serialize>(
     let mut call = begin(request.config).with_attempt(request.attempt);
     call.replicate = request.replicate;
     let output = answer(read(&request.input, "the case's input")?, &call)?;
-    serde_json::to_string(&output)
+    finite::check(&output)
+        .and_then(|()| serde_json::to_string(&output))
         .map_err(|error| Error::failed(format!("cannot write the answer as JSON: {error}")).into())
 }

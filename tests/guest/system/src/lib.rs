@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, UNIX_EPOCH};
 
 use oloproof_sdk::{Call, Error, Result, TransientError, Usage, fs, log, time};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 #[derive(Default, Deserialize)]
@@ -27,9 +27,19 @@ struct Order {
     retry_after_ms: Option<u64>,
 }
 
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Answer {
+    Json(Value),
+    Numbers([f64; 1]),
+}
+
 static CALLS_TO_THIS_INSTANCE: AtomicU32 = AtomicU32::new(0);
 
-fn answer(order: Order, call: &Call) -> Result<Value> {
+fn answer(order: Order, call: &Call) -> Result<Answer> {
+    if order.mode == "nan" {
+        return Ok(Answer::Numbers([f64::NAN]));
+    }
     let calls = CALLS_TO_THIS_INSTANCE.fetch_add(1, Ordering::Relaxed) + 1;
     let started = microseconds()?;
     if order.sleep_ms > 0 {
@@ -44,14 +54,14 @@ fn answer(order: Order, call: &Call) -> Result<Value> {
             retry_after: order.retry_after_ms.map(Duration::from_millis),
         }));
     }
-    Ok(json!({
+    Ok(Answer::Json(json!({
         "label": order.label,
         "found": found,
         "calls": calls,
         "attempt": call.attempt,
         "started": started,
         "ended": microseconds()?,
-    }))
+    })))
 }
 
 fn obey(mode: &str, with: &Value, call: &Call) -> Result<Value> {
