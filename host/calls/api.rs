@@ -60,6 +60,8 @@ impl From<CallError> for Attempt {
 struct RequestError {
     /// The message, worded to follow the origin's name.
     words: String,
+    /// Its kind, if it is not to be retried.
+    kind: FailureKind,
     retry_after: Option<Duration>,
     /// The cause, if every call is likely to fail in the same way.
     common_cause: Option<String>,
@@ -121,13 +123,6 @@ impl ApiClient {
         drop(permit);
 
         let error = match sent {
-            Err(error @ TransportError::TooLarge(_)) => {
-                self.count_failure(None);
-                return Ok(Err(CallError::permanent(
-                    FailureKind::OutputLimit,
-                    format!("{origin} {error}"),
-                )));
-            }
             Err(error) => self.of_transport_error(error),
             Ok(reply) => {
                 let text = String::from_utf8_lossy(&reply.body);
@@ -135,7 +130,7 @@ impl ApiClient {
                 let json = match parse_json(&text) {
                     Ok(json) => Ok(json),
                     _ if is_success && reply.is_of_type("text/event-stream") => {
-                        self.read_stream(&text, reader).map_err(Some)
+                        reader.read_stream(&text.replace("\r\n", "\n")).map_err(Some)
                     }
                     _ if is_success
                         && reader.takes_text()
@@ -171,7 +166,7 @@ impl ApiClient {
             }
         };
 
-        let RequestError { words, retry_after, common_cause, is_rejection } = error;
+        let RequestError { words, kind, retry_after, common_cause, is_rejection } = error;
         let is_outage = common_cause == Some(StatusCode::UNAUTHORIZED.to_string());
         // A call that will be tried again has not failed yet: a server may only be restarting.
         let has_failed = retry_after.is_none() || attempt >= context.retries().attempts;
@@ -180,23 +175,12 @@ impl ApiClient {
                 "{HOPELESS_AFTER} calls in a row failed alike: {origin} {words}"
             )));
         }
-        let kind = if retry_after.is_some() { FailureKind::Transient } else { FailureKind::Failed };
+        let kind = if retry_after.is_some() { FailureKind::Transient } else { kind };
         Ok(Err(CallError {
             failure: Failure { is_outage, ..Failure::new(kind, format!("{origin} {words}")) },
             retry_after,
             is_rejection,
         }))
-    }
-
-    /// Joins the pieces of a stream. It refuses one in which they spell a secret, since no piece shows it.
-    fn read_stream(&self, body: &str, reader: &dyn ReplyReader) -> Result<Value, String> {
-        let joined = reader.read_stream(&body.replace("\r\n", "\n"))?;
-        match self.redactor().body(&mut joined.to_string().into_bytes()) {
-            true => {
-                Err("sent a stream that holds a secret, so it cannot be stored or judged".into())
-            }
-            false => Ok(joined),
-        }
     }
 
     fn of_transport_error(&self, error: TransportError) -> RequestError {
@@ -207,9 +191,17 @@ impl ApiClient {
             TransportError::Private(_) | TransportError::Tls(_) | TransportError::Unsendable(_) => {
                 (false, true)
             }
-            TransportError::TooLarge(_) | TransportError::WaitTooLong { .. } => (false, false),
+            TransportError::TooLarge(_)
+            | TransportError::SecretInPieces
+            | TransportError::WaitTooLong { .. } => (false, false),
+        };
+        let kind = match error {
+            TransportError::TooLarge(_) => FailureKind::OutputLimit,
+            TransportError::SecretInPieces => FailureKind::Malformed,
+            _ => FailureKind::Failed,
         };
         RequestError {
+            kind,
             common_cause: meets_every_call.then(|| format!("{:?}", std::mem::discriminant(&error))),
             retry_after: is_temporary.then_some(Duration::ZERO),
             is_rejection: false,
@@ -265,6 +257,7 @@ impl ApiClient {
             status.is_redirection() || matches!(status.as_u16(), 401 | 404 | 405 | 407);
         Ok(RequestError {
             words,
+            kind: FailureKind::Failed,
             retry_after: is_temporary.then(|| asked.unwrap_or_default()),
             common_cause: meets_every_call.then(|| status.to_string()),
             is_rejection: !is_temporary && matches!(stated_status.as_u16(), 400 | 413 | 422),

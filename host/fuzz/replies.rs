@@ -26,10 +26,12 @@ data: {"type": "content_block_delta", "index": 0, "delta": {"text": "a", "partia
 data: {"type": "message_stop", "usage": {"output_tokens": 1}}"#,
         r#"data: {"type": "response.completed", "response": {"status": "completed", "output": []}}"#,
     ];
+    let redactor = Redactor::new(["sk-secret"].into_iter());
     let path = serde_json::from_value(json!("choices.0.delta.content")).unwrap();
     fuzz(&samples, |bytes| {
         let body = String::from_utf8_lossy(bytes);
         providers().for_each(|provider| drop(provider.read_stream(&body)));
+        drop(redactor.response(&mut bytes.into(), true));
         drop([None, Some(&path)].map(|path| crate::systems::streams::read(&body, path)));
     });
 }
@@ -65,7 +67,7 @@ fn replies_and_other_text() {
             ));
         }
         let mut body = bytes.to_vec();
-        redactor.body_for_guest(&mut body);
+        let _ = redactor.response(&mut body, true);
         assert!(!String::from_utf8_lossy(&body).contains(SECRET));
         let line = json_line(&text);
         assert_eq!(serde_json::from_str::<String>(&line).unwrap(), text);

@@ -6,6 +6,7 @@
 mod addresses;
 mod client;
 mod download;
+mod pieces;
 mod rate_limit;
 mod tls;
 mod transport_error;

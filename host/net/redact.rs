@@ -7,7 +7,8 @@ use memchr::memmem::find_iter;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
-use crate::evidence::{Attempt, shortened};
+use super::pieces;
+use crate::evidence::{Attempt, TransportError, shortened};
 
 const MARK: &str = "[secret]";
 /// The length of the shortest secret that is redacted. A shorter value would be found by chance.
@@ -60,9 +61,19 @@ impl Redactor {
         replace_in_body(&self.distinctive, body)
     }
 
-    /// Redacts a body that a guest is to read, which may be a stranger's.
-    pub fn body_for_guest(&self, body: &mut Vec<u8>) -> bool {
-        replace_in_body(&self.all, body)
+    /// Like [`body`](Self::body), for a response. It refuses one whose pieces spell a secret, since no
+    /// piece shows what to take out. A guest may be a stranger's, so it gets no ordinary word either.
+    pub fn response(&self, body: &mut Vec<u8>, is_for_guest: bool) -> Result<bool, TransportError> {
+        let forms = if is_for_guest { &self.all } else { &self.distinctive };
+        let is_redacted = replace_in_body(forms, body);
+        // A secret may itself be a part of the mark.
+        let has_secret = |text: String| {
+            text.split(MARK).any(|part| forms.iter().any(|form| part.contains(form)))
+        };
+        if !forms.is_empty() && pieces::joined(&String::from_utf8_lossy(body)).any(has_secret) {
+            return Err(TransportError::SecretInPieces);
+        }
+        Ok(is_redacted)
     }
 }
 

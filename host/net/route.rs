@@ -98,13 +98,10 @@ impl Route {
             debug!(origin = self.target.origin, status = status.as_u16(), "response");
             self.heed(status, &headers);
             let mut body = read_body(response, most_bytes).await?;
-            let is_redacted = match is_for_guest {
-                true => self.network.redactor.body_for_guest(&mut body),
-                false => {
-                    body = as_utf8(body, &headers).await?;
-                    self.network.redactor.body(&mut body)
-                }
-            };
+            if !is_for_guest {
+                body = as_utf8(body, &headers).await?;
+            }
+            let is_redacted = self.network.redactor.response(&mut body, is_for_guest)?;
             Ok(HttpResponse { status, headers, body, is_redacted })
         };
         tokio::time::timeout(timeout, exchange)

@@ -148,7 +148,9 @@ impl Traffic {
         };
         let (response, replayed) = sent.map_err(|error| {
             let words = format!("{origin} {error}");
-            self.require(!matches!(error, TransportError::TooLarge(_)), || words.clone());
+            let is_refused =
+                matches!(error, TransportError::TooLarge(_) | TransportError::SecretInPieces);
+            self.require(!is_refused, || words.clone());
             self.note_error(words);
             match error {
                 TransportError::Timeout(_) => HttpError::HttpResponseTimeout,
@@ -158,6 +160,7 @@ impl Traffic {
                 TransportError::Tls(_) => HttpError::TlsProtocolError,
                 TransportError::Dropped(_) => HttpError::ConnectionTerminated,
                 TransportError::TooLarge(_) => HttpError::HttpResponseBodySize(None),
+                TransportError::SecretInPieces => HttpError::HttpResponseIncomplete,
                 TransportError::WaitTooLong { .. } => HttpError::DestinationUnavailable,
                 TransportError::Unsendable(_) => HttpError::ConfigurationError,
             }

@@ -109,6 +109,45 @@ fn count_size_and_time_are_capped() {
 }
 
 #[test]
+fn the_guest_cannot_join_a_key_that_is_echoed_in_pieces() {
+    let stream = |shape: &str, [start, end]: [&str; 2]| match shape {
+        "/text" => format!(
+            "event: token\r\ndata: {start}\r\n\r\nevent: ping\r\ndata: 1\r\n\r\nevent: token\r\ndata: {end}\r\n\r\n"
+        ),
+        "/lines" => format!(
+            "{}\n{}\n",
+            json!({"index": 1, "text": start}),
+            json!({"index": 2, "text": end})
+        ),
+        "/list" => {
+            json!({"tokens": [{"text": start, "id": "1"}, {"text": end, "id": "2"}]}).to_string()
+        }
+        _ => [(0, start), (1, "other"), (0, end)]
+            .map(|(index, piece)| {
+                format!("data: {}\n\n", json!({"calls": [{"arguments": piece, "index": index}]}))
+            })
+            .concat(),
+    };
+    let server = Server::start(move |request| {
+        let (shape, is_secret) = request
+            .path
+            .split_once('?')
+            .map_or((&*request.path, true), |(shape, _)| (shape, false));
+        Reply::text(
+            200,
+            &stream(shape, [&CANARY[..5], if is_secret { &CANARY[5..] } else { "fine" }]),
+        )
+    });
+    let paths = ["/text", "/lines", "/list", "/turns", "/turns?clean"];
+    let project =
+        granted(&server.origin, &paths.map(|path| fetching(format!("{}{path}", server.origin))));
+    project.run("run").says("2 / 2 observed · 4 missing");
+    (0..4)
+        .for_each(|id| project.assert_error(id, "resource_limit", "a stream that holds a secret"));
+    assert_eq!(project.output(4)["found"]["body"], stream("/turns", [&CANARY[..5], "fine"]));
+}
+
+#[test]
 fn the_guest_never_holds_the_key_even_when_it_is_echoed() {
     let server = Server::start(|request| match request.path.as_str() {
         "/" => echo(request, Reply::text(200, &format!("{:?}", request.headers))),
