@@ -75,7 +75,7 @@ fn store_suite(store: &Store, ids: BTreeSet<&String>) -> Result<StoredSuite> {
     cases().try_for_each(|case| suite.add(&case, 0, true))?;
     let suite = suite.finish()?.expect("a set has no id twice");
     let id = store
-        .add_suite(&suite, |add_case| cases().try_for_each(|case| add_case(&case)))?
+        .add_suite(&suite, |add_case| cases().try_for_each(|case| add_case((&case).into())))?
         .expect("the cases are the same");
     Ok(StoredSuite { id, dataset_digest: suite.rows_digest, suite, is_subset: false, shard: None })
 }

@@ -53,7 +53,10 @@ pub async fn merge(
             let input = plan.system.input_for(case);
             ExecutionKey { callee: plan.system.cache_digest(), replicate, input: &input }.digest()
         };
-        if merger.copy(&open(&part.folder)?, &part.run, keys)? > 0 {
+        let left_out = merger
+            .copy(&open(&part.folder)?, &part.run, keys)
+            .with_context(|| format!("cannot merge {}", part.folder.database().display()))?;
+        if left_out > 0 {
             gaps.push(format!("shard {} had inputs with their keys in another order", part.shard));
         }
         spent += part.run.spent.unwrap_or_default();

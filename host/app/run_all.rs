@@ -70,8 +70,13 @@ pub async fn run_all(
             judge.verify().await?;
         }
     }
-    let (store, suite) =
-        store_suite(first, &evaluators.evaluators, None, &workspace.folder()?, ui)?;
+    let (store, suite) = store_suite(
+        first,
+        (&evaluators.evaluators, &evaluators.criteria),
+        None,
+        &workspace.folder()?,
+        ui,
+    )?;
     if is_race && (suite.suite.is_grouped || suite.suite.is_time_ordered) {
         let problem = "a race needs independent cases, and these have `group_id` or `time_order`";
         return Err(BadInput::new("--race", problem, "leave it out").into());

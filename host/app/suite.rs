@@ -1,13 +1,16 @@
 //! Checks a suite's cases, and copies them into the store.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tracing::info;
 
 use super::project::Project;
 use crate::calls::Callee;
 use crate::datasets::DatasetScan;
 use crate::engine::EvaluationPlan;
 use crate::evaluators::Evaluator;
-use crate::evidence::{Digest, Shard, Suite, count_of};
+use crate::evidence::{Criterion, Digest, Shard, Suite, WrittenCase, count_of};
 use crate::platform::Ui;
 use crate::store::{Folder, Store, SuiteId};
 
@@ -36,8 +39,13 @@ impl PreparedRun {
         folder: &Folder,
         ui: &dyn Ui,
     ) -> Result<Self> {
-        let (store, suite) =
-            store_suite(&project, &plan.evaluators, Some(&*plan.system), folder, ui)?;
+        let (store, suite) = store_suite(
+            &project,
+            (&plan.evaluators, &plan.criteria),
+            Some(&*plan.system),
+            folder,
+            ui,
+        )?;
         Ok(Self { project, store, suite })
     }
 
@@ -69,57 +77,92 @@ pub async fn verify<'a>(
     Ok(())
 }
 
-/// Checks the dataset against the evaluators and any system, and stores its cases.
+/// What checking a dataset found.
+#[derive(Serialize, Deserialize)]
+struct Findings {
+    suite: Suite,
+    dataset_digest: Digest,
+    /// For a shard, the digest of the whole suite.
+    whole: Option<Digest>,
+    warnings: String,
+    /// See [`DatasetScan::cases`].
+    #[serde(skip)]
+    cases: Option<Vec<WrittenCase>>,
+}
+
+/// Checks the dataset against the evaluators and any system, and stores its cases. A check that has
+/// passed before is not made again.
 pub fn store_suite(
     project: &Project,
-    evaluators: &[Evaluator],
+    (evaluators, criteria): (&[Evaluator], &[Criterion]),
     system: Option<&dyn Callee>,
     folder: &Folder,
     ui: &dyn Ui,
 ) -> Result<(Store, StoredSuite)> {
-    let suite = check_dataset(project, evaluators, system, ui)?;
-    let (store, dataset) = (Store::create(folder)?, &project.dataset);
-    let id = (store.add_suite(&suite, |add_case| dataset.visit(add_case))?).ok_or_else(|| {
-        project.config.dataset.error("changed while it was being read", "run again")
-    })?;
-    let of_whole = |shard| anyhow::Ok((shard, dataset.whole().read(|_| Ok(()))?.suite.digest));
-    let suite = StoredSuite {
-        dataset_digest: dataset.digest()?,
-        is_subset: dataset.selection.is_a_part(),
-        shard: dataset.selection.shard.map(of_whole).transpose()?,
-        id,
-        suite,
+    let (dataset, config) = (&project.dataset, &project.config);
+    let stamps = dataset.stamps();
+    // With the sizes in the key, a file that is too large is refused before it is digested.
+    let sizes = stamps.map(|stamp| stamp.map(|(bytes, _)| bytes));
+    let (version, digest) = (env!("CARGO_PKG_VERSION"), system.map(Callee::digest));
+    let inputs = json!([version, sizes, dataset.episode_keys, criteria, config.analysis, digest]);
+    let key = Digest::of_json("dataset-check/v1", &inputs);
+
+    let store = folder.database().exists().then(|| Store::create(folder)).transpose()?;
+    let known: Option<Findings> = store.as_ref().map_or(Ok(None), |store| store.findings(key))?;
+    let (mut findings, is_new) = match known {
+        Some(findings) if findings.dataset_digest == dataset.digest()? => (findings, false),
+        _ => (check_dataset(project, evaluators, system)?, true),
     };
-    Ok((store, suite))
+    let changed = || config.dataset.error("changed while it was being read", "run again");
+    // Otherwise the digest could be of other cases than those that were checked.
+    ensure!(dataset.stamps() == stamps, changed());
+    if !findings.warnings.is_empty() {
+        ui.note(&findings.warnings)?;
+    }
+    let store = store.map_or_else(|| Store::create(folder), Ok)?;
+    let id = store.add_suite(&findings.suite, |add_case| match findings.cases.take() {
+        Some(cases) => cases.into_iter().try_for_each(add_case),
+        None => dataset.visit(|case| add_case(case.into())),
+    })?;
+    let id = id.ok_or_else(changed)?;
+    if is_new {
+        store.keep_findings(id, key, &findings)?;
+    }
+    let Findings { suite, dataset_digest, whole, .. } = findings;
+    let (is_subset, shard) = (dataset.selection.is_a_part(), dataset.selection.shard.zip(whole));
+    Ok((store, StoredSuite { id, suite, dataset_digest, is_subset, shard }))
 }
 
 fn check_dataset(
     project: &Project,
     evaluators: &[Evaluator],
     system: Option<&dyn Callee>,
-    ui: &dyn Ui,
-) -> Result<Suite> {
-    let mut inputs = Vec::new();
-    let DatasetScan { suite, unnamed } = project.check_references(evaluators, |case| {
+) -> Result<Findings> {
+    info!("checking the dataset");
+    let (mut inputs, mut warnings) = (Vec::new(), String::new());
+    let DatasetScan { suite, unnamed, cases } = project.check_references(evaluators, |case| {
         system.map_or(Ok(()), |system| project.check_input(system, case))?;
         inputs.push(case.input_fingerprint());
         Ok(())
     })?;
     if unnamed > 0 {
-        ui.note(&format!(
+        warnings += &format!(
             "Warning: {} without an `id` will be named by content, so an edit renames the case.\n",
             count_of(unnamed, "row")
-        ))?;
+        );
     }
     inputs.sort_unstable();
     inputs.dedup();
     let copies = suite.cases - inputs.len() as u64;
     if copies > 0 && !suite.is_grouped {
-        ui.note(&format!(
+        warnings += &format!(
             "Warning: another case has the same input as {}. Copies make intervals too narrow; \
              remove them, or give them one `group_id`.\n",
             count_of(copies, "case")
-        ))?;
+        );
     }
-    Ok(suite)
+    let dataset = &project.dataset;
+    let whole = dataset.selection.shard.map(|_| dataset.whole().read(|_| Ok(()))).transpose()?;
+    let whole = whole.map(|whole| whole.suite.digest);
+    Ok(Findings { suite, dataset_digest: dataset.digest()?, whole, warnings, cases })
 }

@@ -25,11 +25,12 @@ use std::io::{self, Read};
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::SystemTime;
 
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use crate::evidence::{BadInput, Case, Digest, Suite};
+use crate::evidence::{BadInput, Case, Digest, Suite, WrittenCase};
 use crate::files::{NamedPath, decoded, digest_of_file};
 use crate::platform::read_ahead;
 use mapping::Mapping;
@@ -77,7 +78,7 @@ pub struct Dataset {
     /// For a workbook, the sheet to read.
     sheet: Option<String>,
     /// Which of `turns`, `user` and `initial_state` the project uses.
-    episode_keys: Vec<&'static str>,
+    pub episode_keys: Vec<&'static str>,
     /// Where its regression cases are, if it has any.
     regressions: Option<PathBuf>,
     pub selection: Selection,
@@ -90,6 +91,8 @@ pub struct DatasetScan {
     pub suite: Suite,
     /// The number of cases that had no id, and got one from their content.
     pub unnamed: u64,
+    /// The cases, if they are small enough to keep in memory.
+    pub cases: Option<Vec<WrittenCase>>,
 }
 
 impl Dataset {
@@ -141,6 +144,14 @@ impl Dataset {
         let domain =
             if self.names_files.load(Relaxed) { "dataset-with-files/v1" } else { "dataset/v2" };
         Ok(Digest::of_json(domain, &identity.into()))
+    }
+
+    /// The size and the time of the last change of its file, and of its regression cases.
+    pub fn stamps(&self) -> [Option<(u64, SystemTime)>; 2] {
+        [Some(&self.path), self.regressions.as_ref()].map(|path| {
+            let file = path?.metadata().ok()?;
+            Some((file.len(), file.modified().ok()?))
+        })
     }
 
     /// The same dataset without its selection.
@@ -244,6 +255,7 @@ impl Dataset {
             suite.add(case, *line, *is_named)?;
             visit(case)
         })?;
+        let cases = suite.kept.take();
         let suite =
             suite.finish()?.map_err(|Repeat { id, line, earlier, is_named }| match is_named {
                 true => self.error(
@@ -269,7 +281,7 @@ impl Dataset {
         } else if suite.cases == 0 {
             return Err(self.no_cases().into());
         }
-        Ok(DatasetScan { suite, unnamed })
+        Ok(DatasetScan { suite, unnamed, cases })
     }
 
     /// Reads the file's rows, in the format that its extension or its first character indicates.

@@ -7,10 +7,12 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 
 use anyhow::{Context, Result};
 
-use crate::evidence::{Case, Digest, Hasher, RowsHasher, Suite};
+use crate::evidence::{Case, Digest, Hasher, RowsHasher, Suite, WrittenCase};
 
 /// How much memory the entries may use before they are written out. Unit tests reach it with a few cases.
 const MOST_BYTES: usize = if cfg!(test) { 1 << 10 } else { 16 << 20 };
+/// The cases of a suite up to this size are kept, so that storing them need not read its file again.
+const MOST_KEPT_BYTES: usize = 8 << 20;
 const CANNOT_SORT: &str = "cannot sort the cases in the temporary folder";
 
 /// Builds a [`Suite`]. Its digest takes the cases in the order of their ids, so those of a large suite
@@ -21,6 +23,9 @@ pub struct SuiteBuilder {
     /// Earlier entries, sorted within each file.
     files: Vec<File>,
     rows: RowsHasher,
+    /// Every case so far, or `None` once they are too large.
+    pub kept: Option<Vec<WrittenCase>>,
+    kept_bytes: usize,
     cases: u64,
     is_grouped: bool,
     is_time_ordered: bool,
@@ -51,6 +56,8 @@ impl SuiteBuilder {
             bytes: 0,
             files: Vec::new(),
             rows: RowsHasher::new(),
+            kept: Some(Vec::new()),
+            kept_bytes: 0,
             cases: 0,
             is_grouped: false,
             is_time_ordered: false,
@@ -58,7 +65,13 @@ impl SuiteBuilder {
     }
 
     pub fn add(&mut self, case: &Case, line: u64, is_named: bool) -> Result<()> {
-        self.rows.add(case);
+        let written = WrittenCase::from(case);
+        self.rows.add(&written);
+        self.kept_bytes += size_of::<WrittenCase>() + written.id.len() + written.json.capacity();
+        match &mut self.kept {
+            Some(kept) if self.kept_bytes <= MOST_KEPT_BYTES => kept.push(written),
+            kept => *kept = None,
+        }
         self.cases += 1;
         self.is_grouped |= case.group_id.is_some();
         self.is_time_ordered |= case.time_order.is_some();

@@ -87,6 +87,18 @@ pub struct Suite {
     pub is_time_ordered: bool,
 }
 
+/// A case as the store keeps it.
+pub struct WrittenCase {
+    pub id: String,
+    pub json: String,
+}
+
+impl From<&Case> for WrittenCase {
+    fn from(case: &Case) -> Self {
+        Self { id: case.id.clone(), json: serde_json::to_string(case).expect("a case is JSON") }
+    }
+}
+
 /// Builds a suite's [`rows_digest`](Suite::rows_digest).
 pub struct RowsHasher(Hasher);
 
@@ -95,11 +107,8 @@ impl RowsHasher {
         Self(Hasher::new("rows/v1"))
     }
 
-    /// Adds a case, and returns it as JSON.
-    pub fn add(&mut self, case: &Case) -> String {
-        let json = serde_json::to_string(case).expect("a case is JSON");
-        self.0.add(&json);
-        json
+    pub fn add(&mut self, case: &WrittenCase) {
+        self.0.add(&case.json);
     }
 
     pub fn finish(self) -> Digest {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use jsonschema::{PatternOptions, ValidationError, Validator};
 use serde::de::Error as _;
 use serde_json::{Error, Value};
 
@@ -75,4 +76,11 @@ fn depth(value: &Value) -> usize {
         Value::Object(members) => 1 + members.values().map(depth).max().unwrap_or(0),
         _ => 0,
     }
+}
+
+/// Compiles a JSON schema, fetching nothing. Its patterns match in linear time, since a system chooses the
+/// text, and a backtracking engine that gave up would look like a verdict.
+pub fn schema_validator(schema: &Value) -> Result<Validator, ValidationError<'static>> {
+    let options = jsonschema::options().offline().with_pattern_options(PatternOptions::regex());
+    options.should_validate_formats(false).build(schema)
 }

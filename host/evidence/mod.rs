@@ -30,7 +30,7 @@ mod text;
 
 pub use analysis::{Analysis, GLOBAL, MetricKind, MetricSpec, REGRESSION, SliceKey, Source};
 pub use canonical::{canonical, is_integer};
-pub use case::{Case, RowsHasher, Suite};
+pub use case::{Case, RowsHasher, Suite, WrittenCase};
 pub use conversation::{
     CalledTool, ChatMessage, Conversation, ENVIRONMENT_STATE, Ending, EpisodeSetup, Speaker,
     ToolOutput,
@@ -45,7 +45,7 @@ pub use execution::{
 pub use failure_group::{Cause, FailureGroup, FailureGroupBuilder};
 pub use field_path::{FieldPath, find_member};
 pub use input_file::{Attachment, CASE_FOLDER, FILE_KEY, InputFile, Part};
-pub use json::{as_text, normalized_json, parse_json, rough_bytes};
+pub use json::{as_text, normalized_json, parse_json, rough_bytes, schema_validator};
 pub use judgment::{Judgment, JudgmentStatus, Tally};
 pub use label::{Answer, Label, LabelledAnswer, Retirement};
 pub use observations::{Costs, Layout, Observations, Outcome};

@@ -92,6 +92,11 @@ impl Store {
             ),
             ("executions", "number", UNUSED_EXECUTION.into()),
             (
+                "execution_keys",
+                "start, execution",
+                "execution NOT IN (SELECT number FROM executions)".into(),
+            ),
+            (
                 "model_calls",
                 "rowid",
                 format!("{OF_NO_RUN} AND id NOT IN (SELECT model_call FROM transcripts)"),

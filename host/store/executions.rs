@@ -9,9 +9,6 @@ use super::columns::{Json, json};
 use super::{Batch, CANNOT_WRITE, Store};
 use crate::evidence::{Digest, Execution, Run};
 
-/// The SQL condition that a row has the key `?1`, written so that SQLite uses the index.
-pub(super) const HAS_KEY: &str = "substr(key, 1, 6) = substr(?1, 1, 6) AND key = ?1";
-
 /// The SQL condition that an execution may be reused. Rows from format 1 have no `reusable`, and
 /// that format reused only answers.
 const IS_REUSABLE: &str = "coalesce(reusable, failure IS NULL)";
@@ -75,21 +72,26 @@ impl Store {
         static QUERY: LazyLock<String> = LazyLock::new(|| {
             format!(
                 "SELECT {EXECUTION}, number FROM executions
-             WHERE {HAS_KEY} AND (failure IS NULL OR limits = ?3)
+             WHERE number = ?7 AND key = ?1 AND (failure IS NULL OR limits = ?3)
                AND (run = ?2 OR (
                  (?4 IS NULL OR run IN (SELECT number FROM runs WHERE id IN (SELECT value FROM json_each(?4))))
                  AND ({IS_REUSABLE} OR (?5 AND crashed)
                    OR (?6 AND reusable IS NOT NULL AND failure IS NOT NULL AND failure ->> 'is_outage' IS NULL
-                     AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.number = run AND stop_cause IS NOT NULL)))))
-             ORDER BY number DESC LIMIT 1"
+                     AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.number = run AND stop_cause IS NOT NULL)))))"
             )
         });
         let Reuse { runs, counted } = reuse;
         let only = if let Runs::Only(ids) = runs { Some(Json(ids)) } else { None };
         let (crashes, errors) = (counted != Counted::Nothing, counted == Counted::Errors);
-        let parameters = params![key, run.map(|run| run.number), limits, only, crashes, errors];
-        let found = (self.connection.prepare_cached(&QUERY)?).query_one(parameters, with_id);
-        Ok(found.optional()?)
+        for number in self.executions_under(&key.0)? {
+            let parameters =
+                params![key, run.map(|run| run.number), limits, only, crashes, errors, number];
+            let found = (self.connection.prepare_cached(&QUERY)?).query_one(parameters, with_id);
+            if let found @ Some(_) = found.optional()? {
+                return Ok(found);
+            }
+        }
+        Ok(None)
     }
 
     /// The execution that `run` has for one replicate of the case at `position`.
@@ -131,20 +133,22 @@ impl Batch<'_> {
              (key, run, limits, crashed, latency_ms, usage, failure, retries, log, artifacts, output, reusable, made_at)
              VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, round(unixepoch('subsec') * 1000))",
         )?;
-        let id = ExecutionId(insert.insert(params![
-            key,
-            run.map_or(0, |run| run.number),
-            limits,
-            crashed,
-            execution.latency_ms,
-            Json(&execution.usage),
-            failure.map(Json),
-            Json(&execution.retries),
-            execution.log,
-            Json(&execution.artifacts),
-            execution.answer.as_ref().ok().map(Json),
-            execution.is_reusable
-        ])?);
+        let id = self.add_under(&key.0, || {
+            insert.insert(params![
+                key,
+                run.map_or(0, |run| run.number),
+                limits,
+                crashed,
+                execution.latency_ms,
+                Json(&execution.usage),
+                failure.map(Json),
+                Json(&execution.retries),
+                execution.log,
+                Json(&execution.artifacts),
+                execution.answer.as_ref().ok().map(Json),
+                execution.is_reusable
+            ])
+        })?;
         self.add_transcript(id, &execution.transcript).map(|()| id)
     }
 }

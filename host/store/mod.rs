@@ -9,6 +9,7 @@ mod executions;
 mod failure_groups;
 mod folder;
 mod inserts;
+mod keys;
 mod labels;
 mod messages;
 mod migrations;
@@ -20,6 +21,7 @@ mod runs;
 mod shards;
 mod suites;
 
+use std::cell::RefCell;
 use std::fs::File;
 use std::time::Duration;
 
@@ -48,6 +50,7 @@ pub struct Store {
     reserve: Option<Reserve>,
     connection: Connection,
     folder: Folder,
+    unindexed: RefCell<keys::Unindexed>,
     /// A lock shared by every process that adds runs, from before it stores a suite. `clean` needs
     /// it exclusively.
     _in_use: Option<folder::Lock>,
@@ -64,6 +67,9 @@ impl Store {
         let _in_use = Some(folder.lock(IN_USE, File::lock_shared)?);
         let store =
             Self { _in_use, reserve: Reserve::take(folder), ..Self::connect(folder.clone())? };
+        // The lock keeps rows from being removed, so only a bug could break a reference. Checking them
+        // takes a tenth of a cached run.
+        store.connection.pragma_update(None, "foreign_keys", cfg!(debug_assertions))?;
         store.enlarge_cache().map(|()| store)
     }
 
@@ -80,17 +86,17 @@ impl Store {
         let path = folder.database();
         let connection = Self::prepared_connection(&folder)
             .with_context(|| format!("cannot open the store {}", path.display()))?;
-        Ok(Self { connection, folder, reserve: None, _in_use: None })
+        Ok(Self { connection, folder, unindexed: RefCell::default(), reserve: None, _in_use: None })
     }
 
     fn prepared_connection(folder: &Folder) -> Result<Connection> {
         let flags = OpenFlags::default().difference(OpenFlags::SQLITE_OPEN_URI);
         let connection = Connection::open_with_flags(folder.database(), flags)?;
         connection.busy_timeout(LONGEST_WAIT)?;
-        migrations::migrate(&connection, folder)?;
         // A commit then survives the death of the process. A power cut may undo the last few.
         connection.pragma_update(None, "synchronous", "NORMAL")?;
-        // A checkpoint then writes each page of the index of keys once.
+        migrations::migrate(&connection, folder)?;
+        // A checkpoint then writes each page that many commits have changed only once.
         connection.pragma_update(None, "wal_autocheckpoint", 20_000)?;
         Ok(connection)
     }
@@ -104,10 +110,19 @@ impl Store {
     /// Runs `read` in one transaction, which takes the file's locks once and not for each query.
     pub fn reading<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
         let _snapshot = self.connection.unchecked_transaction()?;
+        self.unindexed.borrow_mut().begin_transaction();
         read()
     }
 
     pub fn batch(&self) -> Result<Batch<'_>> {
+        if self.has_too_many_unindexed() {
+            self.index_keys()?;
+        }
+        self.begin_batch()
+    }
+
+    fn begin_batch(&self) -> Result<Batch<'_>> {
+        self.unindexed.borrow_mut().begin_transaction();
         let transaction =
             Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate);
         Ok(Batch(transaction.context(CANNOT_WRITE)?, self))
@@ -119,6 +134,7 @@ const CANNOT_WRITE: &str = "cannot write to the store";
 impl Batch<'_> {
     pub fn commit(self) -> Result<()> {
         self.0.commit().context(CANNOT_WRITE)?;
+        self.1.unindexed.borrow_mut().note_commit();
         if let Store { reserve: Some(reserve), connection, .. } = self.1 {
             let mut size = connection.prepare_cached(
                 "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size",

@@ -6,7 +6,6 @@ use anyhow::Result;
 use rusqlite::{OptionalExtension, Row, params};
 
 use super::columns::{Json, json};
-use super::executions::HAS_KEY;
 use super::{Batch, ExecutionId, Folder, Store};
 use crate::evidence::{Digest, ModelCall, Run, TranscriptEntry};
 use crate::platform::locked;
@@ -31,7 +30,7 @@ impl CallCache {
             none => none.insert(Store::connect(self.folder.clone())?),
         };
         let mut query = store.connection.prepare_cached(&format!(
-            "SELECT {MODEL_CALL}, 'null' FROM model_calls WHERE {HAS_KEY} AND reusable ORDER BY id DESC LIMIT 1"
+            "SELECT {MODEL_CALL}, 'null' FROM model_calls WHERE substr(key, 1, 6) = substr(?1, 1, 6) AND key = ?1 AND reusable ORDER BY id DESC LIMIT 1"
         ))?;
         Ok(query.query_one([key], model_call_from).optional()?)
     }

@@ -64,6 +64,8 @@ impl Store {
                 ],
             )
             .context(CANNOT_WRITE)?;
+        // The run has ended even if the disk has no room for this. Its keys are found without it.
+        let _ = self.index_keys();
         Ok(())
     }
 

@@ -2,15 +2,17 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rusqlite::types::Value;
 use rusqlite::{OptionalExtension, Row, params, params_from_iter};
 
-use super::Store;
-use super::executions::HAS_KEY;
-use crate::evidence::{Case, Digest, Run};
+use super::columns::{Json, json};
+use super::executions::{EXECUTION, execution_from};
+use super::{Batch, Store};
+use crate::evidence::{Case, Digest, JudgmentStatus, Run};
 
 const CALL: &str = "key, made_at, latency_ms, output, limits, crashed, usage, failure, retries, log, artifacts, reusable";
+const DAMAGED: &str = "it is damaged";
 
 /// Copies the results of shards into one merged run.
 pub struct Merger<'a> {
@@ -21,6 +23,8 @@ pub struct Merger<'a> {
 
 impl Store {
     pub fn merger<'a>(&'a self, run: &'a Run) -> Result<Merger<'a>> {
+        // The rows come from other machines.
+        self.connection.pragma_update(None, "foreign_keys", true)?;
         let positions = self.positions(self.suite_of(run)?)?;
         Ok(Merger { store: self, run, positions })
     }
@@ -29,7 +33,7 @@ impl Store {
     pub fn check_for_damage(&self) -> Result<()> {
         let finding: String =
             self.connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
-        ensure!(finding == "ok", "it is damaged");
+        ensure!(finding == "ok", DAMAGED);
         Ok(())
     }
 }
@@ -58,22 +62,28 @@ impl Merger<'_> {
         )?;
         let (mut rows, mut left_out) = (results.query([run.number, shard.suite_of(run)?.0])?, 0);
         while let Some(row) = rows.next()? {
-            let (place, replicate) = (self.positions[&row.get::<_, String>(0)?], row.get(2)?);
+            let replicate = row.get(2)?;
+            let place = *(self.positions.get(&row.get::<_, String>(0)?))
+                .filter(|_| replicate < self.run.manifest.analysis.replicates)
+                .context(DAMAGED)?;
             let key = keys(&self.store.case_at(suite, place.into())?, replicate);
             if key != Digest(row.get(5)?) {
                 left_out += 1;
                 continue;
             }
             let slot = [self.run.number, place.into(), replicate.into()].map(Value::Integer);
-            let answer = [self.copy_execution(shard, row.get(3)?, Some(key))?, row.get(4)?];
+            let answer = [copy_execution(&batch, shard, row.get(3)?)?, row.get(4)?];
             (batch.0.prepare_cached("INSERT INTO results VALUES (?, ?, ?, ?, ?)")?)
                 .execute(params_from_iter(slot.iter().chain(&answer)))?;
-            for judgment in
-                judgments.query_map([run.number, row.get(1)?, replicate.into()], values)?
+            for judgment in judgments
+                .query_map([run.number, row.get(1)?, replicate.into()], |row| {
+                    json::<JudgmentStatus>(row, 1).and(Ok((row.get::<_, u32>(0)?, values(row)?)))
+                })?
             {
-                let mut judgment = judgment?;
+                let (criterion, mut judgment) = judgment?;
+                ensure!((criterion as usize) < self.run.manifest.criteria.len(), DAMAGED);
                 if let Value::Integer(call) = judgment[3] {
-                    judgment[3] = self.copy_execution(shard, call, None)?;
+                    judgment[3] = copy_execution(&batch, shard, call)?;
                 }
                 (batch.0.prepare_cached(
                     "INSERT INTO judgments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -83,44 +93,6 @@ impl Merger<'_> {
         }
         batch.commit()?;
         Ok(left_out)
-    }
-
-    /// Copies an execution, and returns its number in this store. One that was merged before keeps
-    /// its number.
-    fn copy_execution(&self, shard: &Store, number: i64, key: Option<Digest>) -> Result<Value> {
-        let read = format!("SELECT {CALL} FROM executions WHERE number = ?");
-        let mut call = shard.connection.prepare_cached(&read)?.query_one([number], values)?;
-        if let Some(key) = key {
-            call[0] = Value::Blob(key.0.into());
-        }
-        let mut find = self.store.connection.prepare_cached(&format!(
-            "SELECT number, (made_at, latency_ms, output) IS (?2, ?3, ?4) AS is_same FROM executions
-             WHERE {HAS_KEY} AND (is_same OR (made_at > ?2 AND failure IS NULL)) ORDER BY is_same DESC LIMIT 1"
-        ))?;
-        let found = find.query_one(params![call[0], call[1], call[2], call[3]], |row| {
-            Ok((row.get(0)?, row.get(1)?))
-        });
-        match found.optional()? {
-            Some((number, true)) => return Ok(number),
-            // The cache has a newer answer. Blank the copy's key, so that the newer one is reused.
-            Some((_, false)) => call[0] = Value::Blob(Vec::new()),
-            None => {}
-        }
-        let insert = format!(
-            "INSERT INTO executions (run, {CALL}) VALUES (0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-        );
-        let copy = self.store.connection.prepare_cached(&insert)?.insert(params_from_iter(call))?;
-        let mut entries = shard.connection.prepare_cached(
-            "SELECT ?, position, model_call, from_cache FROM transcripts WHERE execution = ?",
-        )?;
-        for entry in entries.query_map([copy, number], values)? {
-            let mut insert = self
-                .store
-                .connection
-                .prepare_cached("INSERT INTO transcripts VALUES (?, ?, ?, ?)")?;
-            insert.execute(params_from_iter(entry?))?;
-        }
-        Ok(Value::Integer(copy))
     }
 
     fn copy_label_verdicts(&self, shard: &Store) -> Result<()> {
@@ -153,6 +125,44 @@ impl Merger<'_> {
         }
         Ok(())
     }
+}
+
+/// Copies an execution, and returns its number in the batch's store. One that was merged before keeps
+/// its number.
+fn copy_execution(batch: &Batch, shard: &Store, number: i64) -> Result<Value> {
+    let read = format!("SELECT {EXECUTION}, {CALL} FROM executions WHERE number = ?");
+    // Read it as a report would, so that no damage is copied.
+    let mut call = (shard.connection.prepare_cached(&read)?)
+        .query_one([number], |row| execution_from(row).and_then(|_| values(row)))?
+        .split_off(EXECUTION.split(',').count());
+    let Value::Blob(mut key) = call[0].clone() else { bail!(DAMAGED) };
+    let mut find = batch.0.prepare_cached(
+        "SELECT number, (made_at, latency_ms, output) IS (?2, ?3, ?4) AS is_same FROM executions
+         WHERE number IN (SELECT value FROM json_each(?5)) AND key = ?1
+           AND (is_same OR (made_at > ?2 AND failure IS NULL)) ORDER BY is_same DESC LIMIT 1",
+    )?;
+    let numbers = Json(batch.1.executions_under(&key)?);
+    let found = find.query_one(params![key, call[1], call[2], call[3], numbers], |row| {
+        Ok((row.get(0)?, row.get(1)?))
+    });
+    match found.optional()? {
+        Some((number, true)) => return Ok(number),
+        // The cache has a newer answer. Blank the copy's key, so that the newer one is reused.
+        Some((_, false)) => (key, call[0]) = (Vec::new(), Value::Blob(Vec::new())),
+        None => {}
+    }
+    let mut insert = batch.0.prepare_cached(&format!(
+        "INSERT INTO executions (run, {CALL}) VALUES (0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+    ))?;
+    let copy = batch.add_under(&key, || insert.insert(params_from_iter(call)))?.0;
+    let mut entries = shard.connection.prepare_cached(
+        "SELECT ?, position, model_call, from_cache FROM transcripts WHERE execution = ?",
+    )?;
+    for entry in entries.query_map([copy, number], values)? {
+        let mut insert = batch.0.prepare_cached("INSERT INTO transcripts VALUES (?, ?, ?, ?)")?;
+        insert.execute(params_from_iter(entry?))?;
+    }
+    Ok(Value::Integer(copy))
 }
 
 fn values(row: &Row) -> rusqlite::Result<Vec<Value>> {

@@ -5,10 +5,12 @@ use std::collections::HashMap;
 use anyhow::{Context, Result};
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::Store;
-use super::columns::json;
+use super::columns::{Json, json};
 use super::inserts::ROWS_A_STATEMENT;
-use crate::evidence::{Case, RowsHasher, Suite};
+use super::{CANNOT_WRITE, Store};
+use crate::evidence::{Case, Digest, RowsHasher, Suite, WrittenCase};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 /// A case of this size is inserted at once, so that few such are in memory.
 const LARGE_CASE_BYTES: usize = 64 << 10;
@@ -56,12 +58,33 @@ impl Store {
         Ok(self.connection.query_one(query, params![suite.0, id], |row| row.get(0)).optional()?)
     }
 
+    /// What the check with this key found, if it is the last that a suite passed.
+    pub fn findings<V: DeserializeOwned>(&self, key: Digest) -> Result<Option<V>> {
+        let query = "SELECT findings FROM suites WHERE check_key = ?";
+        Ok(self.connection.query_row(query, [key], |row| json(row, 0)).optional()?)
+    }
+
+    pub fn keep_findings(
+        &self,
+        suite: SuiteId,
+        key: Digest,
+        findings: &impl Serialize,
+    ) -> Result<()> {
+        // No other suite may keep the key, or it could be found first.
+        let update = "UPDATE suites SET check_key = iif(number = ?3, ?1, NULL), findings = iif(number = ?3, ?2, NULL)
+            WHERE number = ?3 OR check_key = ?1";
+        self.connection
+            .execute(update, params![key, Json(findings), suite.0])
+            .context(CANNOT_WRITE)
+            .map(drop)
+    }
+
     /// Stores a suite, unless the store has it already. `read` passes each case to its callback. If those are
     /// not the suite's cases, it stores nothing and returns `None`.
     pub fn add_suite(
         &self,
         suite: &Suite,
-        read: impl FnOnce(&mut dyn FnMut(&Case) -> Result<()>) -> Result<()>,
+        read: impl FnOnce(&mut dyn FnMut(WrittenCase) -> Result<()>) -> Result<()>,
     ) -> Result<Option<SuiteId>> {
         if let found @ Some(_) = find(&self.connection, suite)? {
             return Ok(found);
@@ -73,16 +96,16 @@ impl Store {
         }
         batch.0.execute("INSERT INTO suites (rows_digest) VALUES (?)", [suite.rows_digest])?;
         let id = batch.0.last_insert_rowid();
-        let insert = |rows: &[(i64, String, String)]| {
-            batch.insert_all("cases", 4, rows, |(position, case_id, content), bind| {
-                bind(params![id, position, case_id, content])
+        let insert = |rows: &[(i64, WrittenCase)]| {
+            batch.insert_all("cases", 4, rows, |(position, case), bind| {
+                bind(params![id, position, case.id, case.json])
             })
         };
         let (mut hasher, mut rows, mut position) = (RowsHasher::new(), Vec::new(), 0);
         read(&mut |case| {
-            let content = hasher.add(case);
-            let is_large = content.len() >= LARGE_CASE_BYTES;
-            rows.push((position, case.id.clone(), content));
+            hasher.add(&case);
+            let is_large = case.json.len() >= LARGE_CASE_BYTES;
+            rows.push((position, case));
             position += 1;
             if is_large || rows.len() == 4 * ROWS_A_STATEMENT {
                 insert(&std::mem::take(&mut rows))?;

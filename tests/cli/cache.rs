@@ -2,7 +2,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{Project, answering, passing};
+use crate::support::{Output, Project, answering, passing};
 
 /// Asserts how many of the three cases are called after each change, in turn.
 #[track_caller]
@@ -156,4 +156,47 @@ fn an_error_that_counts_as_a_failure_is_kept_until_the_limits_change() {
     assert!(!was_cached("crash"));
     project.system("memory_mb: 100").run("run");
     assert!(!was_cached("crash"));
+}
+
+#[test]
+fn a_dataset_is_checked_again_after_any_change_that_could_fail_it() {
+    let case =
+        |id, input| json!({"id": id, "input": {"label": input}, "expected": {"label": "yes"}});
+    let project = Project::new(&[case("a", "yes"), case("b", "yes")]);
+    let is_checked = || {
+        let output = project.run("run -v").says("has the same input as 1 case");
+        output.stderr.contains("checking the dataset")
+    };
+    assert_eq!([is_checked(), is_checked()], [true, false]);
+
+    // Neither the size nor the time shows this edit.
+    let file = fs::File::options().write(true).open(project.path("cases.jsonl")).unwrap();
+    let time = file.metadata().unwrap().modified().unwrap();
+    project.cases(&[case("a", "nay"), case("b", "nay")]);
+    file.set_modified(time).unwrap();
+    assert_eq!([is_checked(), is_checked()], [true, false]);
+    assert_eq!(project.output("a")["label"], "nay");
+
+    project.run("run --limit 1").says("0 / 1 observed");
+    assert!(is_checked());
+    project.run("clean --keep 0 --yes").exits(0);
+    assert!(is_checked());
+    project
+        .edit("oloproof.yaml", "field: label", "field: other")
+        .run("run")
+        .exits(2)
+        .says("nothing could be judged");
+    project.edit("oloproof.yaml", "field: other", "field: label");
+    project.setting("slices: [metadata.absent]").run("run").exits(2).says("metadata.absent");
+}
+
+#[test]
+fn a_dataset_that_is_saved_while_it_is_checked_makes_no_run() {
+    let project = Project::new(&passing(20_000, json!({})));
+    let file = fs::File::options().write(true).open(project.path("cases.jsonl")).unwrap();
+    let mut run = project.command("run").spawn().unwrap();
+    while run.try_wait().unwrap().is_none() {
+        file.set_modified(std::time::SystemTime::now()).unwrap();
+    }
+    Output::from(run.wait_with_output().unwrap()).exits(2).says("changed while it was being read");
 }

@@ -213,3 +213,14 @@ fn the_messages_of_a_killed_episode_are_kept_until_its_run_is_removed() {
     project.run("clean --keep 0 --yes").exits(0);
     assert!(tables(&project)["messages"].is_empty());
 }
+
+#[test]
+fn the_index_of_keys_is_kept_and_extended() {
+    let project = sample("format-4");
+    project.run("inspect latest").exits(0).says("1 / 2 observed");
+    project.run("run").says("execution 2 hit/1 miss");
+    assert_eq!(tables(&project)["execution_keys"].len(), 3);
+    project.run("clean --keep 0 --yes").exits(0);
+    assert!(tables(&project)["execution_keys"].is_empty());
+    assert_eq!([project.run("run --json").calls(), project.run("run --json").calls()], [3, 0]);
+}

@@ -13,7 +13,8 @@ use super::Folder;
 use super::columns::Json;
 use crate::evidence::RunStatus;
 
-const SCRIPTS: [&str; 3] = [include_str!("1.sql"), include_str!("2.sql"), include_str!("3.sql")];
+const SCRIPTS: [&str; 4] =
+    [include_str!("1.sql"), include_str!("2.sql"), include_str!("3.sql"), include_str!("4.sql")];
 
 /// Runs the scripts that the store lacks. They share one transaction, so a process that is killed
 /// half way leaves the store as it was.
