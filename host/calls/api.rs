@@ -130,7 +130,7 @@ impl ApiClient {
                 let json = match parse_json(&text) {
                     Ok(json) => Ok(json),
                     _ if is_success && reply.is_of_type("text/event-stream") => {
-                        reader.read_stream(&text.replace("\r\n", "\n")).map_err(Some)
+                        self.read_stream(&text, reader).map_err(Some)
                     }
                     _ if is_success
                         && reader.takes_text()
@@ -181,6 +181,15 @@ impl ApiClient {
             retry_after,
             is_rejection,
         }))
+    }
+
+    /// Joins the pieces of a stream. The route can only guess how they join, so this looks for a secret again.
+    fn read_stream(&self, body: &str, reader: &dyn ReplyReader) -> Result<Value, String> {
+        let joined = reader.read_stream(&body.replace("\r\n", "\n"))?;
+        match self.redactor().finds_secret_in(&joined) {
+            true => Err(TransportError::SecretInPieces.to_string()),
+            false => Ok(joined),
+        }
     }
 
     fn of_transport_error(&self, error: TransportError) -> RequestError {

@@ -61,16 +61,20 @@ impl Redactor {
         replace_in_body(&self.distinctive, body)
     }
 
+    /// Whether a value that may be an answer holds a secret.
+    pub fn finds_secret_in(&self, value: &Value) -> bool {
+        !self.distinctive.is_empty() && self.body(&mut value.to_string().into_bytes())
+    }
+
     /// Like [`body`](Self::body), for a response. It refuses one whose pieces spell a secret, since no
     /// piece shows what to take out. A guest may be a stranger's, so it gets no ordinary word either.
     pub fn response(&self, body: &mut Vec<u8>, is_for_guest: bool) -> Result<bool, TransportError> {
         let forms = if is_for_guest { &self.all } else { &self.distinctive };
         let is_redacted = replace_in_body(forms, body);
-        // A secret may itself be a part of the mark.
-        let has_secret = |text: String| {
-            text.split(MARK).any(|part| forms.iter().any(|form| part.contains(form)))
-        };
-        if !forms.is_empty() && pieces::joined(&String::from_utf8_lossy(body)).any(has_secret) {
+        let has_secret = |text: String| self.distinctive.iter().any(|form| text.contains(form));
+        if !self.distinctive.is_empty()
+            && pieces::joined(&String::from_utf8_lossy(body)).any(has_secret)
+        {
             return Err(TransportError::SecretInPieces);
         }
         Ok(is_redacted)

@@ -115,13 +115,15 @@ fn the_guest_cannot_join_a_key_that_is_echoed_in_pieces() {
             "event: token\r\ndata: {start}\r\n\r\nevent: ping\r\ndata: 1\r\n\r\nevent: token\r\ndata: {end}\r\n\r\n"
         ),
         "/lines" => format!(
-            "{}\n{}\n",
+            "{{\"p\": -Infinity}}\n{}\n{}\n",
             json!({"index": 1, "text": start}),
             json!({"index": 2, "text": end})
         ),
-        "/list" => {
-            json!({"tokens": [{"text": start, "id": "1"}, {"text": end, "id": "2"}]}).to_string()
-        }
+        "/pairs" => format!(
+            "data: {}\n\nevent: message\ndata: {}\n\n",
+            json!(["token", start]),
+            json!(["token", end])
+        ),
         _ => [(0, start), (1, "other"), (0, end)]
             .map(|(index, piece)| {
                 format!("data: {}\n\n", json!({"calls": [{"arguments": piece, "index": index}]}))
@@ -138,7 +140,7 @@ fn the_guest_cannot_join_a_key_that_is_echoed_in_pieces() {
             &stream(shape, [&CANARY[..5], if is_secret { &CANARY[5..] } else { "fine" }]),
         )
     });
-    let paths = ["/text", "/lines", "/list", "/turns", "/turns?clean"];
+    let paths = ["/text", "/lines", "/pairs", "/turns", "/turns?clean"];
     let project =
         granted(&server.origin, &paths.map(|path| fetching(format!("{}{path}", server.origin))));
     project.run("run").says("2 / 2 observed · 4 missing");

@@ -86,3 +86,14 @@ fn a_check_for_leaks_parses_the_answer_and_not_a_draft_in_the_reasoning() {
         ["failed", "passed"]
     );
 }
+
+#[test]
+fn a_secret_is_found_however_the_host_joins_a_stream() {
+    let server = Server::start(|_| {
+        let (start, end) = CANARY.split_at(5);
+        Reply::text(200, &format!("event: token\ndata: {start}\n\nevent: chunk\ndata: {end}\n\n"))
+            .header("content-type", "text/event-stream")
+    });
+    let project = project(&server, "headers: {X-Key: '${KEY}'}", &passing(1, json!({})));
+    project.assert_no_canary(&project.run("run").exits(3).says("a stream that holds a secret"));
+}
