@@ -39,7 +39,7 @@ use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
 use crate::decision::exit_code;
-use crate::platform::processes;
+use crate::platform::{STACK_BYTES, processes};
 use crate::report::Channel;
 use crate::sandbox;
 
@@ -208,7 +208,10 @@ fn compile(length: usize) -> u8 {
 
 /// Runs `work` on a new runtime, and does not wait for tasks that it leaves running.
 fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime = tokio::runtime::Runtime::new()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .thread_stack_size(STACK_BYTES)
+        .build()?;
     let outcome = runtime.block_on(work);
     runtime.shutdown_background();
     outcome

@@ -12,6 +12,6 @@ pub mod user_dirs;
 
 pub use clock::{CallClock, milliseconds};
 pub use lock::locked;
-pub use read_ahead::read_ahead;
+pub use read_ahead::{STACK_BYTES, read_ahead};
 pub use stop::{Stop, StopCause};
 pub use ui::{Observer, RunRole, Standing, Standings, Ui};

@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 
 /// The size of the batches that cross between the threads. At most four exist at once.
 const BATCH_BYTES: usize = 128 << 10;
-/// As large as the main thread's, since parsers recurse.
-const STACK_BYTES: usize = 8 << 20;
+/// The stack of a thread is as large as the main thread's, since parsers recurse.
+pub const STACK_BYTES: usize = 8 << 20;
 
 /// Visits in order the items of the iterator that `start` makes, up to the first error.
 pub fn read_ahead<T: Send, Items: Iterator<Item = Result<T>>>(

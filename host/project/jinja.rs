@@ -3,6 +3,7 @@
 
 use std::sync::{Arc, LazyLock};
 
+use minijinja::machinery::{Token, tokenize};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Enumerator, Kwargs, Object, ObjectRepr, ValueKind};
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior, Value as Filled};
@@ -17,6 +18,8 @@ const FUEL: u64 = 1_000_000;
 /// The most bytes and levels of one value that is written out.
 const LARGEST_VALUE: usize = 32 << 20;
 const DEEPEST_VALUE: usize = 110;
+/// The most words and signs in a template's tags.
+const MOST_TOKENS: usize = 2_000;
 const NAME: &str = "template";
 
 static STATEMENT: LazyLock<Regex> = LazyLock::new(|| {
@@ -58,6 +61,7 @@ impl Jinja {
     }
 
     pub fn parse(source: &str, placeholders: Placeholders) -> Result<Self, Flaw> {
+        refuse_deep_nesting(source)?;
         let mut environment = environment(placeholders);
         environment.add_template_owned(NAME, source.to_owned()).map_err(|error| {
             let fix = "correct it, or put text that is not a template between `{% raw %}` and `{% endraw %}`";
@@ -108,6 +112,29 @@ impl Jinja {
             }
         }
     }
+}
+
+/// `minijinja` recurses as deep as an expression or a value nests, so both must be bounded. Without
+/// `namespace` and `recursive`, the number of tokens bounds them.
+fn refuse_deep_nesting(source: &str) -> Result<(), Flaw> {
+    let tokens = tokenize(source, false, SyntaxConfig::default()).map_while(Result::ok);
+    let mut is_key = false;
+    for (count, (token, _)) in tokens.enumerate() {
+        let problem = match token {
+            _ if count == MOST_TOKENS => {
+                format!("the template's tags hold over {MOST_TOKENS} words and signs")
+            }
+            Token::Ident(word @ ("namespace" | "recursive")) if !is_key => {
+                format!("a template cannot use `{word}`")
+            }
+            _ => {
+                is_key = matches!(token, Token::Dot);
+                continue;
+            }
+        };
+        return Err((problem, "use a plain loop, or prepare the text in the dataset".into()));
+    }
+    Ok(())
 }
 
 fn environment(placeholders: Placeholders) -> Environment<'static> {

@@ -56,11 +56,14 @@ fn filters_loops_and_indexes_are_filled_and_other_braces_stay_text() {
 #[test]
 fn a_bad_or_boundless_template_is_refused_before_any_call() {
     let (project, server) = asking(quiz(), "prompt_file: prompt.txt");
-    let doubling = |step: &str| {
+    let repeating = |step: &str| {
         format!(
-            "{{% set n = namespace(v=input.q) %}}{{% for _ in range(60) %}}{{% set n.v = {step} %}}{{% endfor %}}{{{{ n.v }}}}"
+            "{{% set v = input.q %}}{}{{{{ v }}}}",
+            format!("{{% set v = {step} %}}").repeat(60)
         )
     };
+    let chain =
+        |link: &str, count| format!("{{{{ input.q ~ {}1 ~ input.absent }}}}", link.repeat(count));
     for (template, words) in [
         ("{{ choices[0] }}", "write `input.choices`"),
         ("{{ choices[:1] }} {{input.q}}", "choices"),
@@ -75,8 +78,14 @@ fn a_bad_or_boundless_template_is_refused_before_any_call() {
             "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}{{input}}",
             "too much work",
         ),
-        (&doubling("n.v ~ n.v"), "too much work"),
-        (&doubling("[n.v, n.v]"), "too much work"),
+        (&repeating("v ~ v"), "too much work"),
+        (&repeating("[v, v]"), "too much work"),
+        (&chain("-", 1980), "is not defined"),
+        (&chain("1 ~ ", 990), "is not defined"),
+        (&chain("-", 50_000), "over 2000 words and signs"),
+        ("{% set n = namespace(v=input.q) %}", "cannot use `namespace`"),
+        ("{% for it in input.choices recursive %}{% endfor %}", "cannot use `recursive`"),
+        ("{{ input.namespace | upper }}", "is not defined"),
     ] {
         project.write("prompt.txt", template).refuses(&[words]);
     }
