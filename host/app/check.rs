@@ -7,7 +7,7 @@ use super::Workspace;
 use super::sizing::EligibleCases;
 use crate::decision::{Feasibility, exit_code};
 use crate::engine::{self, EvaluationPlan, IdleResults};
-use crate::evidence::{BadInput, CaseRecord, JudgmentStatus};
+use crate::evidence::{BadInput, Case, CaseRecord, JudgmentStatus};
 use crate::project::Config;
 
 /// The result of checking a valid project.
@@ -47,11 +47,8 @@ pub async fn check(
         eligible.add(case);
         Ok(())
     })?;
-    let case = chosen.ok_or_else(|| {
-        let fix =
-            "give an `id` of the dataset; rows that are mapped without one are numbered from 1";
-        BadInput::new("--case", "the dataset has no such case", fix)
-    })?;
+    let case = chosen
+        .ok_or_else(|| BadInput::new("--case", "the dataset has no such case", Case::GIVE_AN_ID))?;
     let rules =
         policy.iter().flat_map(|policy| eligible.feasibility(policy, &scan.suite)).collect();
 

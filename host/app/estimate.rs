@@ -82,12 +82,14 @@ pub async fn estimate(
             Evaluator::Called(judge) => Some((Some(index), &**judge as &dyn Callee)),
             Evaluator::BuiltIn(_) => None,
         });
+    let runs = store.as_ref().map_or(Ok(Vec::new()), Store::runs)?;
     let line = |(index, callee): (Option<usize>, &dyn Callee)| {
         let criterion = index.map(|index| plan.criteria[index].name.clone());
         let CallCount { calls, reused_model_calls, paid_after } =
             counts.remove(&index).unwrap_or_default();
-        let latest =
-            store.as_ref().map(|store| UsageHistory::latest(store, criterion.as_deref(), plan));
+        let latest = store
+            .as_ref()
+            .map(|store| UsageHistory::latest(store, &runs, criterion.as_deref(), plan));
         let latest = latest.transpose()?.flatten();
         let (mut paid_calls, mut usage) = (0.0, Spending::default());
         for (reused, executions) in paid_after {
@@ -126,22 +128,23 @@ impl UsageHistory {
     /// usage.
     fn latest(
         store: &Store,
+        runs: &[Run],
         criterion: Option<&str>,
         plan: &EvaluationPlan,
     ) -> Result<Option<Self>> {
         const RUNS_SEARCHED: usize = 10;
-        let is_alike = |Run { manifest, .. }: &Run| {
+        let is_alike = |Run { manifest, .. }: &&Run| {
             criterion.is_some()
                 || (manifest.system_name == plan.system_name && !manifest.is_baseline)
         };
-        for run in store.runs()?.into_iter().filter(is_alike).take(RUNS_SEARCHED) {
+        for run in runs.iter().filter(is_alike).take(RUNS_SEARCHED) {
             let index = run
                 .manifest
                 .criteria
                 .iter()
                 .position(|known| Some(known.name.as_str()) == criterion);
             let mut history = Self::default();
-            store.visit_costs(&run, |costs| {
+            store.visit_costs(run, |costs| {
                 let usage = match criterion {
                     None => Some(&costs.system),
                     Some(_) => index.and_then(|index| costs.judges.get(&index)),

@@ -21,6 +21,7 @@ use crate::project::{Concurrency, Config};
 use crate::store::{Folder, Runs, Store};
 
 /// How a run is to be made.
+#[cfg_attr(test, derive(Default))]
 pub struct RunOptions {
     /// An earlier run to compare with.
     pub baseline: Option<String>,

@@ -186,16 +186,17 @@ async fn serve_tools(context: Arc<CallContext>, method: Method, body: Bytes) -> 
     if method == Method::GET {
         return json(json!(context.list_tools()));
     }
-    let call = parse_json(&String::from_utf8_lossy(&body)).unwrap_or_default();
-    let Some(name) = call["name"].as_str() else {
+    let Some((name, arguments)) = tool_call_in(&body) else {
         return error(StatusCode::BAD_REQUEST, "send JSON with a `name` and `arguments`");
     };
-    match context
-        .call_tool(name, &as_text(&call["arguments"]))
-        .await
-        .map_err(|halt| context.halt(halt))
-    {
+    match context.call_tool(&name, &arguments).await.map_err(|halt| context.halt(halt)) {
         Ok(Some(output)) => json(json!({"content": output.content, "is_error": output.is_error})),
         _ => error(StatusCode::GONE, "the episode is over"),
     }
+}
+
+/// The name and the arguments in a request to call a tool.
+pub fn tool_call_in(body: &[u8]) -> Option<(String, String)> {
+    let call = parse_json(&String::from_utf8_lossy(body)).ok()?;
+    Some((call["name"].as_str()?.into(), as_text(&call["arguments"]).into()))
 }

@@ -31,6 +31,7 @@ pub use tools::Tools;
 #[cfg(test)]
 pub use {
     api_error::ApiError,
-    providers::{EMBEDDINGS, RESPONSES},
+    loopback::tool_call_in,
+    providers::{EMBEDDINGS, RESPONSES, strict_if_possible},
     truncation::truncation,
 };

@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use jsonschema::{PatternOptions, Validator};
+use jsonschema::Validator;
 use serde_json::{Value, json};
 
 use super::Evaluator;
 use super::config::{Definition, Kind, Load, Loaded};
 use super::fields::{FieldCheck, Fields, ValueCheck};
 use crate::evidence::{
-    BadInput, Digest, Judgment, JudgmentStatus, normalized_json, parse_json, shortened,
+    BadInput, Digest, Judgment, JudgmentStatus, normalized_json, parse_json, schema_validator,
+    shortened,
 };
 use crate::project::{Needs, Section, TextSource};
 use crate::toolchain::Loader;
@@ -59,13 +60,8 @@ impl SchemaCheck {
         let schema = parse_json(text).map_err(|error| {
             BadInput::new(place, format!("the schema is not JSON: {error}"), "correct the file")
         })?;
-        // Use the linear-time regex engine. If a backtracking one gave up, that would look like a
-        // verdict.
-        let options = jsonschema::options().offline().with_pattern_options(PatternOptions::regex());
-        let validator = options
-            .should_validate_formats(false)
-            .build(&normalized_json(Cow::Owned(schema)))
-            .map_err(|error| {
+        let validator =
+            schema_validator(&normalized_json(Cow::Owned(schema))).map_err(|error| {
                 let problem =
                     format!("the schema cannot be used: {}", shortened(&error.to_string(), 300));
                 let fix =

@@ -36,6 +36,8 @@ use config::Kind;
 pub use config::EvaluatorConfig;
 pub use exact_match::LabelExtractor;
 pub use imported::Imported;
+#[cfg(test)]
+pub use state_match::{Reference, differences};
 
 /// Every value of an evaluator's `type`.
 const KINDS: &[Kind] = &[

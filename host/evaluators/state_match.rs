@@ -55,7 +55,7 @@ struct StateMatch(Arc<Program>);
 
 /// What a case's `expected` says the state should be.
 #[derive(Serialize, Deserialize)]
-enum Reference {
+pub enum Reference {
     State(Value),
     /// The state after these calls, in a fresh environment.
     Actions(Vec<Action>),
@@ -63,14 +63,14 @@ enum Reference {
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Action {
+pub struct Action {
     name: String,
     #[serde(default)]
     arguments: Value,
 }
 
 impl Reference {
-    fn of(case: &Case) -> Result<Option<Self>, String> {
+    pub fn of(case: &Case) -> Result<Option<Self>, String> {
         let member = |key| case.expected.as_ref()?.get(key).filter(|value| !value.is_null());
         // A table's cell holds either as text.
         match (member("state"), member("actions")) {
@@ -208,7 +208,12 @@ impl StateMatch {
 }
 
 /// Lists each place at or below `path` where the two states differ.
-fn differences(path: &str, expected: Option<&Value>, got: Option<&Value>, found: &mut Vec<String>) {
+pub fn differences(
+    path: &str,
+    expected: Option<&Value>,
+    got: Option<&Value>,
+    found: &mut Vec<String>,
+) {
     match (expected, got) {
         (Some(Value::Object(expected)), Some(Value::Object(got))) => {
             for key in expected.keys().chain(got.keys().filter(|key| !expected.contains_key(*key)))

@@ -1,14 +1,23 @@
 //! The files of a project.
 
 use std::fs;
+use std::io::Write;
 use std::path::Path;
 
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use serde_json::{Value, json};
+
+use super::fuzz_json;
 use super::{CONFIG, examples, fuzz, fuzz_file, project_of, project_with};
 use crate::app::{Project, ProjectFile};
 use crate::datasets::{LabelFiles, Scores, read_sheet};
 use crate::files::labels_file;
-use crate::project::{LocatedCode, LocatedGuest, MetricCatalog, Variables, read_policy};
-use crate::toolchain::python;
+use crate::project::{
+    JsonTemplate, LocatedCode, LocatedGuest, MetricCatalog, Placeholders, Template, Variables,
+    read_policy,
+};
+use crate::toolchain::{adoption, python};
 
 #[test]
 fn configurations() {
@@ -39,6 +48,65 @@ fn datasets() {
     ] {
         fuzz_file(name, &[sample], |_, project| {
             drop(project.dataset.read(|_| Ok(())));
+        });
+    }
+}
+
+#[test]
+fn packed_and_encoded_datasets() {
+    let text = "id,q,a.0\r\n1,é🙂,2\r\n";
+    let mut gzip = GzEncoder::new(Vec::new(), Compression::none());
+    gzip.write_all(text.as_bytes()).unwrap();
+    let utf16 = Vec::from_iter(format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes));
+    for (name, sample) in [("a.csv.gz", gzip.finish().unwrap()), ("a.csv", utf16)] {
+        fuzz_file(name, &[sample], |_, project| drop(project.dataset.read(|_| Ok(()))));
+    }
+}
+
+#[test]
+fn templates() {
+    let thread = std::thread::Builder::new().stack_size(crate::platform::STACK_BYTES);
+    thread.spawn(fill_templates).unwrap().join().unwrap();
+}
+
+fn fill_templates() {
+    let samples = [
+        "{% for it in input.a if it %}{{ loop.index }}. {{ it | upper | indent(2) }}{% else %}-{% endfor %}",
+        "{{ input.a[0] ~ input['b'] | tojson }} {{ input.n * 2 }} {{ input.a[1:] | join(', ') }} {{ input.c | default(1) }}",
+        "{{input.a.0}} ${KEY} {{ message }} {% raw %}{{ a }}{% endraw %} {{input}}",
+    ];
+    let values = json!({"input": {"a": ["x", "é"], "b": {"role": "user", "content": 1}, "n": 1.5}, "message": "m"});
+    let fill = |text: &str, values: &Value| {
+        for placeholders in [Placeholders::InPrompt, Placeholders::InUrl, Placeholders::Both] {
+            drop(Template::parse(text, placeholders).map(|template| template.text(values)));
+        }
+        JsonTemplate::parse(&json!([text])).ok()?.fill(values).ok()
+    };
+    assert!(samples.iter().all(|text| fill(text, &values).is_some()));
+    fuzz(&samples, |bytes| drop(fill(&String::from_utf8_lossy(bytes), &values)));
+    fuzz_json(&[values], |values| samples.iter().for_each(|text| drop(fill(text, values))));
+}
+
+#[test]
+fn the_code_of_an_app_that_is_adopted() {
+    let samples = [
+        "import openai, os\nkey = os.environ['A_KEY']\nopen('data/a.txt'), 'https://a.test:1/b'",
+        "import { a } from './data/b.js';\nfetch(`http://a.test/${process.env.B_TOKEN}`, '../c/');",
+    ];
+    for (file, callable) in [("app.py", "app:answer"), ("app.ts", "app.ts:answer")] {
+        let config = format!(
+            "project: fuzz\ndataset: cases.jsonl\nevaluators: [{{type: exact_match, criterion: a}}]\nsystem: {{name: a, callable: '{callable}'}}"
+        );
+        let (folder, project) =
+            project_of(&config, "cases.jsonl", &[file, "data/a.txt", "data/b.ts"]);
+        let grants_for = |code: &[u8]| {
+            fs::write(folder.path().join(file), code).unwrap();
+            adoption::propose_grants(&project.config)
+        };
+        assert!(grants_for(samples[0].as_bytes()).unwrap().contains("https://a.test:1"));
+        fuzz(&samples, |bytes| {
+            let grants = grants_for(bytes).unwrap_or_default();
+            assert!(serde_yaml::from_str::<serde_yaml::Value>(&grants).is_ok(), "{grants}");
         });
     }
 }

@@ -5,14 +5,16 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{fuzz, fuzz_json, project_of, project_with};
-use crate::calls::Gateway;
-use crate::evaluators::Evaluator;
+use crate::calls::{Gateway, strict_if_possible, tool_call_in};
+use crate::evaluators::{Evaluator, Reference, differences};
 use crate::evidence::{
-    Artifact, Attempt, Case, HttpRequest, InputFile, failed_exit, parse_json, printed_answer,
+    Artifact, Attempt, Case, Digest, HttpRequest, InputFile, Tool, failed_exit, parse_json,
+    printed_answer,
 };
 use crate::files::NamedPath;
 use crate::sandbox::{ComponentFile, SourceMap, core_module};
-use crate::toolchain::python;
+use crate::toolchain::javascript::with_own_places;
+use crate::toolchain::{checked_arguments, python, refuse_stale};
 
 #[test]
 fn components() {
@@ -108,6 +110,79 @@ fn requests_to_the_gateway() {
     assert!(is_allowed(&sample));
     fuzz_json(&[sample], |body| {
         assert!(!is_allowed(body) || body["model"] == "m");
+        drop(crate::report::transcript::messages_of(body));
         drop((InputFile::all_in(body), crate::systems::messages::read(&body["messages"])));
+    });
+}
+
+#[test]
+fn stamps() {
+    let (folder, project) = project_with("cases.jsonl");
+    let digest = Digest::of_bytes(b"");
+    let stamp = json!({"builder": "a", "source": digest, "files": {"a.rs": 1}, "dependencies": {"../a/b": digest}, "reaches_outside": false});
+    let (empty, named) = (
+        wat::parse_str("(component)").unwrap(),
+        NamedPath { written: "a.wasm".into(), place: String::new() },
+    );
+    let is_stale = |stamp: &[u8]| {
+        let mut component = empty.clone();
+        crate::sandbox::append_stamp(&mut component, stamp);
+        refuse_stale(
+            &project.config,
+            folder.path(),
+            &ComponentFile::new(&component[..], &named).unwrap(),
+        )
+        .is_err()
+    };
+    fuzz(&[stamp.to_string()], |stamp| assert!(is_stale(stamp)));
+    fuzz_json(&[stamp], |stamp| assert!(is_stale(stamp.to_string().as_bytes())));
+}
+
+#[test]
+fn tool_calls_and_their_schemas() {
+    let schema = json!({"type": "object", "properties": {"a": {"type": "array", "items": {"$ref": "#/$defs/b"}}},
+        "required": ["a"], "$defs": {"b": {"type": "string", "pattern": "^x", "minLength": 1}}});
+    let call = json!({"name": "t", "arguments": {"a": ["x"]}});
+    let is_allowed = |schema: &Value, body: &[u8]| {
+        let tools =
+            [Tool { name: "t".into(), description: String::new(), parameters: schema.clone() }];
+        let Some((name, arguments)) = tool_call_in(body) else { return false };
+        let Ok(Ok(arguments)) = checked_arguments(&tools, &name, &arguments) else { return false };
+        assert!(name == "t" && arguments.is_object());
+        true
+    };
+    assert!(is_allowed(&schema, call.to_string().as_bytes()));
+    fuzz(&[call.to_string()], |body| _ = is_allowed(&schema, body));
+    fuzz_json(&[json!([schema, call])], |pair| {
+        is_allowed(&pair[0], pair[1].to_string().as_bytes());
+        drop(strict_if_possible(&pair[0]));
+    });
+}
+
+#[test]
+fn expected_states() {
+    let samples = [
+        json!({"state": {"a": [1.0, {"b": "é"}], "c": null}}),
+        json!({"state": "{\"a\": []}"}),
+        json!({"actions": [{"name": "a", "arguments": {"b": 1}}]}),
+        json!({"actions": "[{'name': 'a'}]"}),
+    ];
+    fuzz_json(&samples, |expected| {
+        let case = json!({"id": "", "input": null, "expected": expected, "metadata": {}});
+        drop(Reference::of(&serde_json::from_value(case).unwrap()));
+        for (state, is_same) in [(expected.clone(), true), (json!({"other": expected}), false)] {
+            let mut found = Vec::new();
+            differences("state", Some(expected), Some(&state), &mut found);
+            assert_eq!(found.is_empty(), is_same, "{found:?}");
+        }
+    });
+}
+
+#[test]
+fn bundles() {
+    let modules = serde_json::from_value(json!({"a.ts": 0, "b/\"é.ts": 0})).unwrap();
+    fuzz(&["// a.ts\nf(oloproof.ownUrl);\n  // b/\"é.ts\nf(oloproof.ownFolder)"], |bytes| {
+        let placed = with_own_places(&String::from_utf8_lossy(bytes), &modules);
+        assert!(!placed.contains("oloproof.ownUrl"));
     });
 }

@@ -6,6 +6,7 @@
 mod files;
 mod guests;
 mod replies;
+mod stores;
 
 use std::fs;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -71,6 +72,7 @@ const PIECES: &[&str] = &[
     "\u{0}",
     "\\ud800",
     "input",
+    "<pre id=injected>",
 ];
 
 fn mutated(samples: &[Vec<u8>], chance: &mut Rng) -> Vec<u8> {
@@ -86,7 +88,7 @@ fn mutated(samples: &[Vec<u8>], chance: &mut Rng) -> Vec<u8> {
                 let other = &samples[chance.usize(..samples.len())];
                 other
                     .iter()
-                    .skip(chance.usize(..other.len()))
+                    .skip(chance.usize(..=other.len()))
                     .take(chance.usize(..80))
                     .copied()
                     .collect()

@@ -88,6 +88,10 @@ impl Limits {
     pub const DEFAULT: Self =
         Self { timeout: Duration::from_secs(120), memory_mb: 512, output_mb: 4, max_requests: 100 };
 
+    pub fn output_bytes(&self) -> usize {
+        (self.output_mb as usize) << 20
+    }
+
     /// A digest of the limits. A stored failure is reused only under the limits that it met.
     pub fn digest(&self) -> Digest {
         let limits = json!({

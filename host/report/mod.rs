@@ -26,7 +26,7 @@ pub mod spending;
 mod standings;
 mod summary;
 mod table;
-mod transcript;
+pub(crate) mod transcript;
 
 pub use activity::Activity;
 pub use event_stream::{EventStream, error_event, event_schema};

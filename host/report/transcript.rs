@@ -95,7 +95,7 @@ fn reply_of(call: &ModelCall) -> Option<ModelReply> {
 }
 
 /// The role and the text of each message of a request's body. What is not text stays JSON.
-fn messages_of(request: &Value) -> Vec<(String, String)> {
+pub(crate) fn messages_of(request: &Value) -> Vec<(String, String)> {
     let block =
         |block: &Value| block["text"].as_str().map_or_else(|| without_data(block), Into::into);
     let message = |message: &Value| {

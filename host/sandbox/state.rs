@@ -53,7 +53,7 @@ impl Grants {
     }
 
     pub(super) fn output_bytes(&self) -> usize {
-        (self.limits.output_mb as usize) << 20
+        self.limits.output_bytes()
     }
 }
 

@@ -205,7 +205,7 @@ impl Session for &CommandSystem {
             anyhow::bail!("the command has no pipes");
         };
         let (log, mut output, most_bytes) =
-            (Log::default(), Vec::new(), u64::from(limits.output_mb) << 20);
+            (Log::default(), Vec::new(), limits.output_bytes() as u64);
         // Each part ends in an error only if the others need not be waited for.
         let exchange = async {
             tokio::try_join!(

@@ -122,7 +122,7 @@ impl RecordedConfig {
             keys = row.fields.into_iter().map(|(key, _)| key).collect();
             Ok(())
         };
-        let mut rows = table.rows()?.fuse();
+        let (mut rows, mut first_ids) = (table.rows()?.fuse(), [None, None]);
         if let Some(column) = id_column {
             for row in rows {
                 let row = row?;
@@ -130,9 +130,12 @@ impl RecordedConfig {
                     column,
                     find_member(&row.fields, column).cloned().unwrap_or_default(),
                 );
-                add(&id.map_err(|(problem, fix)| table.error(row.line, problem, fix))?, row)?;
+                let id = id.map_err(|(problem, fix)| table.error(row.line, problem, fix))?;
+                first_ids[0].get_or_insert_with(|| shortened(&id, 60));
+                add(&id, row)?;
             }
             dataset.read(|case| {
+                first_ids[1].get_or_insert_with(|| shortened(&case.id, 60));
                 answers_a_case = answers_a_case || answers.has(&case.id)?;
                 Ok(())
             })?;
@@ -161,12 +164,12 @@ impl RecordedConfig {
                 BadInput::new(&self.place, format!("no row has `{}`", self.output), fix).into()
             );
         } else if !answers_a_case {
-            return Err(BadInput::new(
-                &self.place,
-                "no answer has the id of a case",
-                "check `id` here and in `dataset`",
-            )
-            .into());
+            let [answer, case] = first_ids.map(Option::unwrap_or_default);
+            let problem = format!(
+                "no answer has the id of a case: the first answer has `{answer}`, and the first case `{case}`"
+            );
+            let fix = "check `id` here and in `dataset`, and write the ids alike in both files";
+            return Err(BadInput::new(&self.place, problem, fix).into());
         }
         Ok(answers)
     }

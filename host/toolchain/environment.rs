@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use jsonschema::{PatternOptions, Validator};
+use jsonschema::Validator;
 use serde_json::Value;
 
 use super::Program;
 use crate::calls::CallContext;
-use crate::evidence::{Attempt, Tool, ToolOutput, parse_json, shortened};
+use crate::evidence::{Attempt, Tool, ToolOutput, parse_json, schema_validator, shortened};
 use crate::sandbox::{self, EnvironmentSetup, Instance};
 
 /// The most names, or problems with arguments, that an error for the agent lists.
@@ -26,7 +26,7 @@ pub struct Environment {
 
 impl Environment {
     pub fn new(program: Arc<Program>) -> Self {
-        let bytes_left = (program.settings.limits.output_mb as usize) << 20;
+        let bytes_left = program.settings.limits.output_bytes();
         Self { program, instance: None, tools: Vec::new(), calls: 0, bytes_left }
     }
 
@@ -69,7 +69,7 @@ impl Environment {
         arguments: &str,
         episode: &CallContext,
     ) -> Result<Attempt<ToolOutput>> {
-        let arguments = match self.checked_arguments(name, arguments) {
+        let arguments = match checked_arguments(&self.tools, name, arguments) {
             Ok(Ok(arguments)) => arguments.to_string(),
             Ok(Err(mistake)) => return Ok(Attempt::of(Ok(ToolOutput::error(mistake)))),
             Err(flaw) => return Ok(Attempt::of(Ok(())).and_then(|()| Err(flaw))),
@@ -105,46 +105,42 @@ impl Environment {
         context.begin_attempt();
         context
     }
+}
 
-    /// The outer error is the environment's own flaw, and the inner one is the caller's mistake.
-    fn checked_arguments(
-        &self,
-        name: &str,
-        arguments: &str,
-    ) -> Result<Result<Value, String>, String> {
-        let Some(tool) = self.tools.iter().find(|tool| tool.name == name) else {
-            let names =
-                Vec::from_iter(self.tools.iter().take(MOST_LISTED).map(|tool| tool.name.as_str()));
-            return Ok(Err(format!(
-                "there is no tool `{}`; the tools are {}",
-                shortened(name, 60),
-                names.join(", ")
-            )));
-        };
-        // Models write nothing for a tool that has no parameters.
-        let arguments = match parse_json(if arguments.trim().is_empty() { "{}" } else { arguments })
-        {
-            Ok(object @ Value::Object(_)) => object,
-            Ok(_) => return Ok(Err("the arguments are not a JSON object".into())),
-            Err(error) => return Ok(Err(format!("the arguments are not JSON: {error}"))),
-        };
-        let problem = |error: jsonschema::ValidationError| match error.instance_path().as_str() {
-            "" => shortened(&error.to_string(), 300),
-            path => shortened(&format!("at {path}: {error}"), 300),
-        };
-        let problems =
-            Vec::from_iter(validator(tool)?.iter_errors(&arguments).take(MOST_LISTED).map(problem));
-        Ok(match problems.is_empty() {
-            true => Ok(arguments),
-            false => Err(format!("wrong arguments for `{name}`: {}", problems.join("; "))),
-        })
-    }
+/// The outer error is the environment's own flaw, and the inner one is the caller's mistake.
+pub fn checked_arguments(
+    tools: &[Tool],
+    name: &str,
+    arguments: &str,
+) -> Result<Result<Value, String>, String> {
+    let Some(tool) = tools.iter().find(|tool| tool.name == name) else {
+        let names = Vec::from_iter(tools.iter().take(MOST_LISTED).map(|tool| tool.name.as_str()));
+        return Ok(Err(format!(
+            "there is no tool `{}`; the tools are {}",
+            shortened(name, 60),
+            names.join(", ")
+        )));
+    };
+    // Models write nothing for a tool that has no parameters.
+    let arguments = match parse_json(if arguments.trim().is_empty() { "{}" } else { arguments }) {
+        Ok(object @ Value::Object(_)) => object,
+        Ok(_) => return Ok(Err("the arguments are not a JSON object".into())),
+        Err(error) => return Ok(Err(format!("the arguments are not JSON: {error}"))),
+    };
+    let problem = |error: jsonschema::ValidationError| match error.instance_path().as_str() {
+        "" => shortened(&error.to_string(), 300),
+        path => shortened(&format!("at {path}: {error}"), 300),
+    };
+    let problems =
+        Vec::from_iter(validator(tool)?.iter_errors(&arguments).take(MOST_LISTED).map(problem));
+    Ok(match problems.is_empty() {
+        true => Ok(arguments),
+        false => Err(format!("wrong arguments for `{name}`: {}", problems.join("; "))),
+    })
 }
 
 fn validator(tool: &Tool) -> Result<Validator, String> {
-    // The agent chooses the text, so patterns must match in linear time.
-    let options = jsonschema::options().offline().with_pattern_options(PatternOptions::regex());
-    (options.should_validate_formats(false).build(&tool.parameters)).map_err(|error| {
+    schema_validator(&tool.parameters).map_err(|error| {
         shortened(&format!("the schema of `{}` cannot be used: {error}", tool.name), 300)
     })
 }

@@ -24,6 +24,8 @@ use std::sync::Arc;
 use crate::platform::Ui;
 
 pub use environment::Environment;
+#[cfg(test)]
+pub use environment::checked_arguments;
 pub use interpreter::Interpreter;
 pub use language::{Build, Language, Options};
 pub use loader::Loader;

@@ -24,7 +24,7 @@ use ulid::Ulid;
 use crate::app::Workspace;
 use crate::evidence::{BadInput, Digest};
 use crate::report::html::content_policy;
-use screens::{Form, Reply, Screens};
+pub(crate) use screens::{Form, Reply, Screens};
 
 const LARGEST_FORM_BYTES: usize = 16 << 20;
 /// Each request may hold a whole run's results, so this bounds the memory.

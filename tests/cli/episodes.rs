@@ -164,6 +164,13 @@ fn an_agent_cannot_forge_the_record_or_see_what_is_not_its_own() {
     );
     project.run("run --html r.html").says("1 / 1 observed").says("own account of its steps");
     assert!(project.read("r.html").contains("own account of its steps"));
+
+    // An environment that is added afterwards vouches for none of those steps.
+    project.setting("environment: {component: counter.wasm}");
+    project
+        .run("run --rejudge latest")
+        .says("own account of its steps")
+        .never_says("host's record");
 }
 
 #[test]

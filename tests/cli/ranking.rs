@@ -223,6 +223,21 @@ fn errors_are_ranked_lowest_first() {
 }
 
 #[test]
+fn a_policy_can_turn_a_ranking_round_unless_errors_would_then_help() {
+    let project = league(100, &[("rare", 10), ("common", 90)]);
+    project.write("cap.yaml", "rules: [{id: cap, metric: exact_label, max: 0.5}]").run("run");
+    assert_eq!(ranked(&project.run("rank --json"))[0]["name"], "common");
+    assert_eq!(ranked(&project.run("rank --json --policy cap.yaml"))[0]["name"], "rare");
+    project.edit(
+        "oloproof.yaml",
+        "type: exact_match",
+        "type: exact_match, on_execution_error: fail",
+    );
+    project.run("run").exits(0);
+    project.run("rank --lower-is-better").exits(2).says("errors would raise a system's rank");
+}
+
+#[test]
 fn a_race_keeps_the_best_with_a_fraction_of_the_calls_and_ends_alike_each_time() {
     let project = league(1000, &[("weak", 20), ("best", 95), ("middling", 70)]);
     let output = project.run("run --race --json").exits(0).says("beaten by best");
@@ -315,7 +330,11 @@ fn each_system_can_be_sharded_in_one_folder_and_then_ranked() {
 }
 
 #[test]
-fn a_killed_ranking_pays_only_for_the_calls_that_had_not_ended() {
+fn a_killed_ranking_or_race_pays_only_for_the_calls_that_had_not_ended() {
+    ["run --json", "run --race --json"].into_iter().for_each(kill_and_run_again);
+}
+
+fn kill_and_run_again(command: &str) {
     let server =
         Server::start(|request| match request.body.contains("Two: c") && request.repeats == 0 {
             true => Reply::Endless(1, std::time::Duration::from_millis(100)),
@@ -324,7 +343,7 @@ fn a_killed_ranking_pays_only_for_the_calls_that_had_not_ended() {
     let project = prompting(&server, "provider: openai_compatible", &["a", "b", "c"]);
     with_systems(&project, "  - {name: p, model: m, matrix: {prompt: ['One: {{input.question}}', 'Two: {{input.question}}']}}\n")
         .setting(&format!("models: {{m: {{provider: openai_compatible, base_url: '{}/v1/', model: m}}}}", server.origin));
-    let mut run = project.command("run --json").spawn().unwrap();
+    let mut run = project.command(command).spawn().unwrap();
     let mut lines = BufReader::new(run.stdout.take().unwrap()).lines();
     assert!(
         lines
@@ -337,7 +356,7 @@ fn a_killed_ranking_pays_only_for_the_calls_that_had_not_ended() {
         std::thread::yield_now();
     }
     run.kill().and_then(|()| run.wait()).unwrap();
-    let systems = ranked(&project.run("run --json").exits(0));
+    let systems = ranked(&project.run(command).exits(0));
     assert_eq!((column(&systems, "estimate"), server.requests().len()), (json!([1.0, 1.0]), 7));
 }
 

@@ -40,7 +40,8 @@ fn answers_go_by_id_and_an_edit_is_noticed() {
 #[test]
 fn answers_that_cannot_be_matched_or_measured_are_refused() {
     from_file("case,reply\na,yes\na,no").refuses(&["answers.csv:3", "has an answer already"]);
-    from_file("case,reply\n1,yes").refuses(&["no answer has the id of a case"]);
+    from_file("case,reply\n1.0,yes")
+        .refuses(&["no answer has the id of a case", "has `1.0`, and the first case `a`"]);
     from_file("case,replies\na,yes").refuses(&["no column `reply`"]);
     let project = from_file("case,reply\na,yes");
     project

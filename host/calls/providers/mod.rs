@@ -10,6 +10,9 @@ use serde_json::{Value, json};
 
 use crate::evidence::{Finish, ModelReply, ModelRequest, stream_events, without_reasoning};
 
+#[cfg(test)]
+pub use schema::strict_if_possible;
+
 pub use openai::has_bad_ending;
 
 /// Every value of a model's `provider`.

@@ -6,11 +6,11 @@ use anyhow::Result;
 use askama::Template;
 use serde_json::{Value, json};
 
-use super::{Frame, lines};
+use super::Frame;
 use crate::evidence::artifacts::{Standard, Trajectory};
 use crate::evidence::{
     Artifact, CalledTool, Case, CaseRecord, ChatMessage, Conversation, ENVIRONMENT_STATE,
-    Execution, InputFile, JudgmentStatus, Run, Speaker, shortened, visible,
+    Execution, InputFile, JudgmentStatus, Run, Speaker, shortened, visible, visible_lines,
 };
 use crate::report::cases::{call_lines, in_words, mismatches, record_lines};
 use crate::report::{diff, spending};
@@ -41,7 +41,7 @@ pub(super) struct Part {
 
 impl Part {
     fn new(class: &'static str, title: &str, text: &str) -> Self {
-        Self { class, title: visible(title), text: lines(text), image: None }
+        Self { class, title: visible(title), text: visible_lines(text), image: None }
     }
 
     pub fn of(title: &str, value: &Value) -> Self {

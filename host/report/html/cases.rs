@@ -8,12 +8,11 @@ use std::io::Write;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::lines;
 use crate::app::Summary;
 use crate::decision::{CaseValue, Change, RunResults, Shape};
 use crate::evidence::{
     CaseRecord, FailureKind, Observations, OnError, Outcome, Run, abridged, as_text, shortened,
-    visible,
+    visible, visible_lines,
 };
 use crate::report::summary::slice_name;
 use crate::report::{cases, json_line};
@@ -439,6 +438,6 @@ impl<'a> CaseTable<'a> {
     }
 
     fn text(&self, text: &str) -> Option<String> {
-        Some(lines(&abridged(text, self.longest_text?)))
+        Some(visible_lines(&abridged(text, self.longest_text?)))
     }
 }

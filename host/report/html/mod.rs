@@ -25,7 +25,7 @@ use super::summary::{remarks, subject};
 use super::{Destination, Format, Report, comparison};
 use crate::app::Summary;
 use crate::decision::{Action, GateDecision, RuleDecision, State};
-use crate::evidence::{Digest, RunStatus, visible};
+use crate::evidence::{Digest, RunStatus, visible, visible_lines};
 use crate::files::HTML_SIGNATURE;
 use crate::store::Store;
 use history::History;
@@ -128,7 +128,8 @@ pub fn write_run(store: &Store, summary: &Summary, out: &mut dyn Write) -> Resul
 
 /// Writes a screen of the viewer that only says something.
 pub fn write_message(title: &str, text: &str, out: &mut dyn Write) -> Result<()> {
-    Ok(MessagePage { frame: Frame::served("", title), text: lines(text) }.write_into(out)?)
+    Ok(MessagePage { frame: Frame::served("", title), text: visible_lines(text) }
+        .write_into(out)?)
 }
 
 fn page<'a>(
@@ -256,11 +257,6 @@ fn effect(rule: &RuleDecision) -> (&'static str, &'static str) {
         (Action::Allow, State::Pass) => ("good", ""),
         (Action::Allow, _) => ("excluded", "does not block"),
     }
-}
-
-/// Text of several lines, with everything else that could act on a display spelled out.
-fn lines(text: &str) -> String {
-    crate::evidence::visible_lines(text)
 }
 
 /// The Content Security Policy of an offline page or, if `is_served`, of the viewer.

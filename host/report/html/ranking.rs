@@ -5,11 +5,11 @@ use std::io::Write;
 use anyhow::Result;
 use askama::Template;
 
+use super::Frame;
 use super::plot::{Axis, Bar, values};
-use super::{Frame, lines};
 use crate::app::{RankedSystem, Ranking};
 use crate::decision::{CaseValue, Unit};
-use crate::evidence::{Run, abridged, as_text, shortened, visible};
+use crate::evidence::{Run, abridged, as_text, shortened, visible, visible_lines};
 use crate::report::RankingReport;
 use crate::report::summary::component_line;
 use crate::store::Store;
@@ -130,7 +130,7 @@ impl Grid {
         }
         let longest =
             (CHARACTERS_IN_ALL / (cases.len() * (systems.len() + 2)).max(1)).min(LONGEST_TEXT);
-        let text = |text: &str| lines(&abridged(text, longest));
+        let text = |text: &str| visible_lines(&abridged(text, longest));
         let mut rows = Vec::new();
         let suite = store.suite_of(systems[0].1)?;
         for index in cases {

@@ -145,7 +145,7 @@ impl Bundle {
 }
 
 /// Gives each module its own address and folder. In a bundle, a comment names the module that follows.
-fn with_own_places(code: &str, modules: &BTreeMap<String, IgnoredAny>) -> String {
+pub fn with_own_places(code: &str, modules: &BTreeMap<String, IgnoredAny>) -> String {
     let mut module = "";
     let placed = code.split_inclusive('\n').map(|line| {
         let named = line.trim().strip_prefix("// ").filter(|name| modules.contains_key(*name));

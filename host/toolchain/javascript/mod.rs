@@ -21,6 +21,8 @@ use crate::files::NamedPath;
 use crate::platform::{Ui, user_dirs};
 
 pub use bundle::Bundle;
+#[cfg(test)]
+pub use bundle::with_own_places;
 pub use engine::Engine;
 
 const SDK: &str = "guest-sdk/js/src";

@@ -132,7 +132,7 @@ impl Worker {
         let clock = case.map_or(&own_clock, |context| context.clock());
         pass.set_case(case);
         let (log, mut reply) = (Log::default(), Vec::new());
-        let most_bytes = (u64::from(limits.output_mb) << 20) + OVERHEAD_BYTES;
+        let most_bytes = limits.output_bytes() as u64 + OVERHEAD_BYTES;
         let mut is_log_whole = false;
         let stopwatch = clock.stopwatch();
         let talk = async {
