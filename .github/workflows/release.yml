@@ -37,18 +37,18 @@ jobs:
           python-version: "3.14"
       - if: runner.os == 'Linux'
         run: cargo test --locked
-      - run: cargo build --locked --release
+      - run: cargo build --locked --profile dist
       - name: Start a project, and run it
         run: |
-          "target/release/$BINARY" init "$RUNNER_TEMP/trial" --lang rust
-          "target/release/$BINARY" run --config "$RUNNER_TEMP/trial/oloproof.yaml"
-      - run: tar -czf "$NAME.tar.gz" LICENSE README.md CHANGELOG.md -C target/release "$BINARY"
+          "target/dist/$BINARY" init "$RUNNER_TEMP/trial" --lang rust
+          "target/dist/$BINARY" run --config "$RUNNER_TEMP/trial/oloproof.yaml"
+      - run: tar -czf "$NAME.tar.gz" LICENSE README.md CHANGELOG.md -C target/dist "$BINARY"
       - uses: actions/upload-artifact@v6
         with:
           name: ${{ env.NAME }}
           path: ${{ env.NAME }}.tar.gz
       - if: runner.os == 'Linux'
-        run: scripts/wheel_data.sh target/release/oloproof
+        run: scripts/wheel_data.sh target/dist/oloproof
       - if: runner.os == 'Linux'
         uses: actions/upload-artifact@v6
         with:
@@ -72,7 +72,7 @@ jobs:
           name: wheel-data
           path: oloproof.data
       - run: rustup update stable --no-self-update
-      - run: pipx run maturin build --release --out dist
+      - run: pipx run maturin build --profile dist --out dist
       - uses: actions/upload-artifact@v6
         with:
           name: oloproof-wheel-${{ matrix.name }}
