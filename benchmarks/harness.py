@@ -29,9 +29,7 @@ class Cost:
 
 def argument_parser(description: str | None, *, repeats: bool = True) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument(
-        "--binary", type=os.path.abspath, default=CHECKOUT / "target/dist/oloproof"
-    )
+    parser.add_argument("--binary", type=os.path.abspath, default=CHECKOUT / "target/dist/oloproof")
     if repeats:
         parser.add_argument("--repeats", type=int, default=3)
     return parser

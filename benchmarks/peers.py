@@ -125,10 +125,12 @@ def instant(bench: Bench) -> None:
     def require(peer: float, ours: Cost, least: float, name: str = "the Python Oloproof") -> None:
         bench.board.require(f"times the speed of {name}", peer / ours.seconds, least=least)
 
-    rust = bench.ours("Rust, fresh instances", RUST)
+    # These runs are so short that three of them would all fall in one busy or quiet moment.
+    repeats = 15 * bench.repeats
+    rust = bench.ours("Rust, fresh instances", RUST, repeats=repeats)
     require(reference, rust, 45)
     require(pydantic, rust, 6, "pydantic-evals")
-    require(cached, bench.run("ours, cached", bench.binary, is_cached=True), 80)
+    require(cached, bench.run("ours, cached", bench.binary, is_cached=True, repeats=repeats), 80)
     require(reference, bench.ours("app.py, fresh instances", PYTHON), 3)
     require(reference, bench.ours("app.py, reused", {**PYTHON, "reuse_instances": True}), 10)
 
