@@ -100,9 +100,9 @@ pub fn store_suite(
     ui: &dyn Ui,
 ) -> Result<(Store, StoredSuite)> {
     let (dataset, config) = (&project.dataset, &project.config);
-    let stamps = dataset.stamps();
+    let states = dataset.file_states();
     // With the sizes in the key, a file that is too large is refused before it is digested.
-    let sizes = stamps.map(|stamp| stamp.map(|(bytes, _)| bytes));
+    let sizes = states.map(|state| state.map(|(bytes, _)| bytes));
     let (version, digest) = (env!("CARGO_PKG_VERSION"), system.map(Callee::digest));
     let inputs = json!([version, sizes, dataset.episode_keys, criteria, config.analysis, digest]);
     let key = Digest::of_json("dataset-check/v1", &inputs);
@@ -115,7 +115,7 @@ pub fn store_suite(
     };
     let changed = || config.dataset.error("changed while it was being read", "run again");
     // Otherwise the digest could be of other cases than those that were checked.
-    ensure!(dataset.stamps() == stamps, changed());
+    ensure!(dataset.file_states() == states, changed());
     if !findings.warnings.is_empty() {
         ui.note(&findings.warnings)?;
     }
@@ -125,7 +125,8 @@ pub fn store_suite(
         None => dataset.visit(|case| add_case(case.into())),
     })?;
     let id = id.ok_or_else(changed)?;
-    if is_new {
+    // The dataset's digest does not cover the files that its cases name.
+    if is_new && !dataset.names_files() {
         store.keep_findings(id, key, &findings)?;
     }
     let Findings { suite, dataset_digest, whole, .. } = findings;

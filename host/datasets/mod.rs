@@ -82,7 +82,6 @@ pub struct Dataset {
     /// Where its regression cases are, if it has any.
     regressions: Option<PathBuf>,
     pub selection: Selection,
-    /// Whether reading it has found a case that names a file.
     names_files: AtomicBool,
 }
 
@@ -141,13 +140,17 @@ impl Dataset {
             identity.push(json!(file.digest()?));
         }
         // The files that its cases name may change too, so that must never match one that is unread.
-        let domain =
-            if self.names_files.load(Relaxed) { "dataset-with-files/v1" } else { "dataset/v2" };
+        let domain = if self.names_files() { "dataset-with-files/v1" } else { "dataset/v2" };
         Ok(Digest::of_json(domain, &identity.into()))
     }
 
+    /// Whether reading it has found a case that names a file.
+    pub fn names_files(&self) -> bool {
+        self.names_files.load(Relaxed)
+    }
+
     /// The size and the time of the last change of its file, and of its regression cases.
-    pub fn stamps(&self) -> [Option<(u64, SystemTime)>; 2] {
+    pub fn file_states(&self) -> [Option<(u64, SystemTime)>; 2] {
         [Some(&self.path), self.regressions.as_ref()].map(|path| {
             let file = path?.metadata().ok()?;
             Some((file.len(), file.modified().ok()?))

@@ -68,7 +68,7 @@ impl Store {
         let mut going: Vec<i64> = self.old_runs(newest)?.iter().map(|run| run.number).collect();
         going.retain(|number| runs.iter().any(|run| run.number == *number));
         // No index leads back from a call to its results, so the checks would take quadratic time.
-        self.enlarge_cache()?;
+        self.set_cache_mb(32)?;
         self.connection.pragma_update(None, "foreign_keys", false)?;
         let batch = self.batch()?;
         batch

@@ -70,7 +70,8 @@ impl Store {
         // The lock keeps rows from being removed, so only a bug could break a reference. Checking them
         // takes a tenth of a cached run.
         store.connection.pragma_update(None, "foreign_keys", cfg!(debug_assertions))?;
-        store.enlarge_cache().map(|()| store)
+        // Room for the index of half a million keys.
+        store.set_cache_mb(8).map(|()| store)
     }
 
     /// Opens the store, or returns `None` if there is none.
@@ -101,10 +102,10 @@ impl Store {
         Ok(connection)
     }
 
-    /// Lets the index of keys stay in memory, for a connection that writes much. One that scans is faster
-    /// with a small cache, whose memory it uses again.
-    fn enlarge_cache(&self) -> Result<()> {
-        Ok(self.connection.pragma_update(None, "cache_size", -32_000)?)
+    /// Enlarges the page cache, for a connection that writes much. One that scans is faster with a small
+    /// cache, whose memory it uses again.
+    fn set_cache_mb(&self, megabytes: i32) -> Result<()> {
+        Ok(self.connection.pragma_update(None, "cache_size", -1000 * megabytes)?)
     }
 
     /// Runs `read` in one transaction, which takes the file's locks once and not for each query.

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 use rusqlite::{Connection, OptionalExtension, params};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::columns::{Json, json};
 use super::inserts::ROWS_A_STATEMENT;
 use super::{CANNOT_WRITE, Store};
 use crate::evidence::{Case, Digest, RowsHasher, Suite, WrittenCase};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 /// A case of this size is inserted at once, so that few such are in memory.
 const LARGE_CASE_BYTES: usize = 64 << 10;
