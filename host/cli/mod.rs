@@ -39,7 +39,7 @@ use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
 use crate::decision::exit_code;
-use crate::platform::{STACK_BYTES, processes};
+use crate::platform::{STACK_BYTES, machine, processes};
 use crate::report::Channel;
 use crate::sandbox;
 
@@ -144,6 +144,7 @@ fn examples(commands: &[&str]) -> String {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
+    machine::spare_address_space();
     let Cli { command, verbose } = Cli::parse();
     diagnostics::show(verbose);
     command.execute().into()

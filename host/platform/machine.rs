@@ -15,6 +15,23 @@ pub fn room_for_calls() -> Result<impl Iterator<Item = (u64, &'static str)>> {
     Ok(files.into_iter().chain(bytes))
 }
 
+/// Under a limit on the address space, starts this program again with allocators that reserve little.
+/// Otherwise they take over 1.3 GiB of it, and they read their settings only as a process starts.
+pub fn spare_address_space() {
+    #[cfg(unix)]
+    if let (Some(_), None, Ok(program)) =
+        (address_space(), std::env::var_os("MIMALLOC_ARENA_RESERVE"), std::env::current_exe())
+    {
+        use std::os::unix::process::CommandExt;
+        let settings = [("MIMALLOC_ARENA_RESERVE", "64MiB"), ("MALLOC_ARENA_MAX", "2")];
+        // If this fails, the process goes on as it is.
+        let _ = std::process::Command::new(program)
+            .args(std::env::args_os().skip(1))
+            .envs(settings)
+            .exec();
+    }
+}
+
 /// How many threads can run at once.
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)

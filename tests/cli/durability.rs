@@ -130,7 +130,7 @@ fn it_runs_with_little_address_space_and_few_open_files() {
     let project =
         Project::new(&passing(100, json!({"mode": "read", "with": "note", "sleep_ms": 20})));
     project.write("note", "text").system("files: [note]").setting("concurrency: {system: 100}");
-    for limits in ["-v 2000000", "-n 48"] {
+    for limits in ["-v 2000000", "-v 1250000", "-n 48"] {
         project
             .shell(&format!("ulimit {limits}; oloproof run --no-cache"))
             .exits(0)
