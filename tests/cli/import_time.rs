@@ -28,8 +28,8 @@ fn distinct(project: &Project) -> Vec<usize> {
 
 #[test]
 fn an_import_is_paid_once_and_nothing_of_a_case_survives_into_the_next() {
-    let app = "import copy, random, time
-imported, started = time.time(), time.monotonic()
+    let app = "import copy, os, random, time
+imported, started = os.urandom(8).hex(), time.monotonic()
 seen, loose, fixed, copied = [], random.Random(), random.Random(1), copy.deepcopy(random.Random(1))
 saved = random.getstate(); random.seed(1); random.setstate(saved)
 def answer(case):
