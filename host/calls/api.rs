@@ -32,7 +32,8 @@ pub struct CallError {
     pub failure: Failure,
     /// The least time to wait before a retry. `None` if the call may not be retried.
     pub retry_after: Option<Duration>,
-    /// Whether the server refused this one request for what is in it, such as too long a prompt.
+    /// Whether this one request failed for what is in it, such as too long a prompt, or for a secret in
+    /// its reply.
     pub is_rejection: bool,
 }
 
@@ -213,7 +214,7 @@ impl ApiClient {
             kind,
             common_cause: meets_every_call.then(|| format!("{:?}", std::mem::discriminant(&error))),
             retry_after: is_temporary.then_some(Duration::ZERO),
-            is_rejection: false,
+            is_rejection: matches!(error, TransportError::SecretInPieces),
             words,
         }
     }

@@ -13,8 +13,8 @@ use super::Meter;
 use super::Tools;
 use super::keys::ModelCallKey;
 use crate::evidence::{
-    Attempt, ChatMessage, Digest, Failure, Halt, Message, ModelCall, ModelReply, Retry, Run,
-    TranscriptEntry,
+    Attempt, ChatMessage, Digest, Failure, FailureKind, Halt, Message, ModelCall, ModelReply,
+    Retry, Run, TranscriptEntry,
 };
 use crate::platform::{CallClock, locked, milliseconds};
 use crate::project::Retries;
@@ -347,7 +347,10 @@ impl CallContext {
         if state.stored_bytes > MOST_STORED_BYTES {
             call.request = Value::Null;
         }
-        state.has_failed_call |= call.reply.is_err();
+        // A reply that held a secret is a result, which a rerun must not draw again.
+        let is_a_result =
+            |failure: &Failure| failure.kind == FailureKind::Malformed && !failure.is_outage;
+        state.has_failed_call |= call.reply.as_ref().is_err_and(|failure| !is_a_result(failure));
 
         locked(&self.attempt).set_failure(call.reply.as_ref().err().cloned());
 

@@ -115,11 +115,17 @@ impl Egress for GuestEgress {
         };
         // Also if the call ends first: a server that hangs is not the guest's own failure.
         let mut trouble = Trouble(self.context.as_deref());
-        let response = send.await?;
-        if !matches!(response.status.as_u16(), 401 | 408 | 429 | 500..) {
+        let sent = send.await;
+        let may_pass = match &sent {
+            Ok(response) => matches!(response.status.as_u16(), 401 | 408 | 429 | 500..),
+            Err(error) => {
+                !matches!(error, TransportError::TooLarge(_) | TransportError::SecretInPieces)
+            }
+        };
+        if !may_pass {
             trouble.0 = None;
         }
-        Ok(response)
+        sent
     }
 
     fn is_provider(&self, url: &Url) -> bool {

@@ -25,7 +25,7 @@ pub enum TransportError {
     Dropped(String),
     #[error("sent more than the limit of {} MB", .0 >> 20)]
     TooLarge(usize),
-    #[error("sent a stream that holds a secret, so it cannot be stored or judged")]
+    #[error("sent a secret in pieces, so its reply cannot be stored or judged")]
     SecretInPieces,
     #[error("asked for a wait of {:.0} s, and `retries.max_wait_s` is {}", .asked.as_secs_f64(), .longest.as_secs_f64())]
     WaitTooLong { asked: Duration, longest: Duration },

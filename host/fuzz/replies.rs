@@ -25,6 +25,7 @@ data: {"type": "content_block_delta", "index": 0, "delta": {"text": "a", "partia
 
 data: {"type": "message_stop", "usage": {"output_tokens": 1}}"#,
         r#"data: {"type": "response.completed", "response": {"status": "completed", "output": []}}"#,
+        r#"[{"tokens": ["sk-", "\"\ud83d", -Infinity], "index": 0}, {"a": [[{}], "é"]}]"#,
     ];
     let redactor = Redactor::new(["sk-secret"].into_iter());
     let path = serde_json::from_value(json!("choices.0.delta.content")).unwrap();

@@ -13,6 +13,8 @@ use crate::evidence::{Attempt, TransportError, shortened};
 const MARK: &str = "[secret]";
 /// The length of the shortest secret that is redacted. A shorter value would be found by chance.
 const SHORTEST: usize = 6;
+/// The same for pieces that are not a stream. The ids in a list may well spell `12345678`.
+const SHORTEST_IN_A_LIST: usize = 12;
 /// The length of the longest secret that may be an ordinary word or number.
 const LONGEST_WORD: usize = 10;
 
@@ -56,28 +58,38 @@ impl Redactor {
         bytes
     }
 
-    /// Redacts a body that may hold an answer, and returns whether it held a secret.
-    pub fn body(&self, body: &mut Vec<u8>) -> bool {
-        replace_in_body(&self.distinctive, body)
+    /// Redacts a program's output, and returns whether it held a secret. It refuses one whose pieces
+    /// spell a secret, since no piece shows what to take out.
+    pub fn output(&self, output: &mut Vec<u8>) -> Result<bool, String> {
+        self.response(output, false).map_err(|error| format!("it {error}"))
     }
 
     /// Whether a value that may be an answer holds a secret.
     pub fn finds_secret_in(&self, value: &Value) -> bool {
-        !self.distinctive.is_empty() && self.body(&mut value.to_string().into_bytes())
+        !self.distinctive.is_empty()
+            && replace_in_body(&self.distinctive, &mut value.to_string().into_bytes())
     }
 
-    /// Like [`body`](Self::body), for a response. It refuses one whose pieces spell a secret, since no
-    /// piece shows what to take out. A guest may be a stranger's, so it gets no ordinary word either.
+    /// Like [`output`](Self::output), for a response. A guest may be a stranger's, so it gets no
+    /// ordinary word either.
     pub fn response(&self, body: &mut Vec<u8>, is_for_guest: bool) -> Result<bool, TransportError> {
         let forms = if is_for_guest { &self.all } else { &self.distinctive };
         let is_redacted = replace_in_body(forms, body);
-        let has_secret = |text: String| self.distinctive.iter().any(|form| text.contains(form));
-        if !self.distinctive.is_empty()
-            && pieces::joined(&String::from_utf8_lossy(body)).any(has_secret)
-        {
-            return Err(TransportError::SecretInPieces);
+        if self.finds_pieces_in(body) {
+            Err(TransportError::SecretInPieces)
+        } else {
+            Ok(is_redacted)
         }
-        Ok(is_redacted)
+    }
+
+    fn finds_pieces_in(&self, body: &[u8]) -> bool {
+        if self.distinctive.is_empty() {
+            return false;
+        }
+        let body = String::from_utf8_lossy(body);
+        let shortest = if pieces::is_stream(&body) { SHORTEST } else { SHORTEST_IN_A_LIST };
+        let forms = Vec::from_iter(self.distinctive.iter().filter(|form| form.len() >= shortest));
+        pieces::joined(&body).any(|text| forms.iter().any(|form| text.contains(*form)))
     }
 }
 

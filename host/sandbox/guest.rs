@@ -261,10 +261,7 @@ impl Guest {
         records.flaw = records.flaw.take().or(ungranted);
         let mut exit_code = None;
         let returned = match ended {
-            _ if let Some(breach) = traffic.breach() => Err(Failure::new(
-                FailureKind::ResourceLimit,
-                format!("went over a resource limit: {breach}"),
-            )),
+            _ if let Some(breach) = traffic.breach() => Err(breach),
 
             Some(Ok(Ok((value,)))) => Ok(value),
             Some(Ok(Err(error))) => {

@@ -12,7 +12,7 @@ use wasmtime_wasi_http::{Error as HttpError, RequestOptions, WasiBody, WasiHttpH
 use super::limits::{BODY_CHUNK_BYTES, LARGEST_BODY_BYTES, MOST_IN_FLIGHT, MOST_TRAFFIC_BYTES};
 use super::log::Log;
 use super::{Egress, ProviderReply};
-use crate::evidence::{HttpRequest, HttpResponse, TransportError, shortened};
+use crate::evidence::{Failure, FailureKind, HttpRequest, HttpResponse, TransportError, shortened};
 use crate::platform::locked;
 
 /// Counts and limits the requests of one call. It is shared, since the requests run as tasks of
@@ -30,7 +30,7 @@ pub struct Traffic {
 struct Tally {
     requests: u32,
     bytes: usize,
-    breach: Option<String>,
+    breach: Option<Failure>,
     first_error: Option<String>,
 }
 
@@ -52,8 +52,8 @@ impl Traffic {
         self.breached.notified().await;
     }
 
-    /// Describes the first limit that the guest went over, if any.
-    pub fn breach(&self) -> Option<String> {
+    /// The first limit that the guest went over, or the first reply that was kept from it.
+    pub fn breach(&self) -> Option<Failure> {
         self.tally().breach.clone()
     }
 
@@ -96,10 +96,15 @@ impl Traffic {
 
     fn require(&self, holds: bool, breach: impl FnOnce() -> String) -> bool {
         if !holds {
-            self.tally().breach.get_or_insert_with(breach);
-            self.breached.notify_one();
+            let message = format!("went over a resource limit: {}", breach());
+            self.end_call(Failure::new(FailureKind::ResourceLimit, message));
         }
         holds
+    }
+
+    fn end_call(&self, breach: Failure) {
+        self.tally().breach.get_or_insert(breach);
+        self.breached.notify_one();
     }
 
     fn tally(&self) -> MutexGuard<'_, Tally> {
@@ -148,9 +153,10 @@ impl Traffic {
         };
         let (response, replayed) = sent.map_err(|error| {
             let words = format!("{origin} {error}");
-            let is_refused =
-                matches!(error, TransportError::TooLarge(_) | TransportError::SecretInPieces);
-            self.require(!is_refused, || words.clone());
+            self.require(!matches!(error, TransportError::TooLarge(_)), || words.clone());
+            if matches!(error, TransportError::SecretInPieces) {
+                self.end_call(Failure::new(FailureKind::Malformed, &words));
+            }
             self.note_error(words);
             match error {
                 TransportError::Timeout(_) => HttpError::HttpResponseTimeout,

@@ -154,8 +154,10 @@ impl CommandSystem {
         if !status.success() {
             return failed_exit(status.code(), &status.to_string(), log);
         }
-        let is_redacted = self.redactor.body(&mut output);
-        reject_if_redacted(Attempt::of(Ok(output)).and_then(printed_answer), is_redacted)
+        let redacted = self.redactor.output(&mut output);
+        let is_redacted = redacted == Ok(true);
+        let attempt = Attempt::of(Ok(output)).and_then(|output| redacted.map(|_| output));
+        reject_if_redacted(attempt.and_then(printed_answer), is_redacted)
     }
 }
 

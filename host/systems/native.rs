@@ -101,11 +101,13 @@ impl NativeSystem {
     fn attempt_from(&self, reply: Reply, meter: &Meter) -> Attempt {
         let (Reply { output, error, usage, artifacts }, redactor) =
             (reply, &self.pool.launcher.redactor);
-        let mut is_redacted = false;
+        let (mut is_redacted, mut refusal) = (false, None);
         let mut read = |json: String| {
             let mut json = json.into_bytes();
-            is_redacted |= redactor.body(&mut json);
+            is_redacted |=
+                redactor.output(&mut json).inspect_err(|error| refusal = Some(error.clone()))?;
             parse_json(&String::from_utf8_lossy(&json))
+                .map_err(|error| format!("its answer is not JSON: {error}"))
         };
         usage.iter().for_each(|usage| meter.record(usage));
         let retry_after =
@@ -117,11 +119,9 @@ impl NativeSystem {
         let artifacts = (artifacts.into_iter())
             .filter_map(|(kind, payload)| Some(Artifact { kind, payload: read(payload).ok()? }))
             .collect();
-        let attempt =
-            Attempt { retry_after, usage, artifacts, ..Attempt::of(answer) }.and_then(|()| {
-                read(output.unwrap_or_default())
-                    .map_err(|error| format!("its answer is not JSON: {error}"))
-            });
+        let attempt = Attempt { retry_after, usage, artifacts, ..Attempt::of(answer) }
+            .and_then(|()| read(output.unwrap_or_default()))
+            .and_then(|answer| refusal.map_or(Ok(answer), Err));
         reject_if_redacted(attempt, is_redacted)
     }
 }

@@ -124,6 +124,16 @@ fn the_guest_cannot_join_a_key_that_is_echoed_in_pieces() {
             json!(["token", start]),
             json!(["token", end])
         ),
+        "/tokens" => {
+            format!(r#"{{"p": -Infinity, "tokens": ["\ud83d", "\"[", "{start}", "{end}"]}}"#)
+        }
+        "/array" => format!(
+            "{:#}",
+            json!(
+                [start, end].map(|piece| json!({"choices": [{"text": piece}, {"text": "other"}]}))
+            )
+        ),
+        "/strings" => format!("0:{}\n0:{}\ndata: [DONE]\n", json!(start), json!(end)),
         _ => [(0, start), (1, "other"), (0, end)]
             .map(|(index, piece)| {
                 format!("data: {}\n\n", json!({"calls": [{"arguments": piece, "index": index}]}))
@@ -140,13 +150,15 @@ fn the_guest_cannot_join_a_key_that_is_echoed_in_pieces() {
             &stream(shape, [&CANARY[..5], if is_secret { &CANARY[5..] } else { "fine" }]),
         )
     });
-    let paths = ["/text", "/lines", "/pairs", "/turns", "/turns?clean"];
+    let paths =
+        ["/text", "/lines", "/pairs", "/tokens", "/array", "/strings", "/turns", "/turns?clean"];
     let project =
         granted(&server.origin, &paths.map(|path| fetching(format!("{}{path}", server.origin))));
-    project.run("run").says("2 / 2 observed · 4 missing");
-    (0..4)
-        .for_each(|id| project.assert_error(id, "resource_limit", "a stream that holds a secret"));
-    assert_eq!(project.output(4)["found"]["body"], stream("/turns", [&CANARY[..5], "fine"]));
+    project.system("version: one");
+    project.run("run").says("2 / 2 observed · 7 missing");
+    project.run("run").says("execution 9 hit");
+    (0..7).for_each(|id| project.assert_error(id, "malformed", "a secret in pieces"));
+    assert_eq!(project.output(7)["found"]["body"], stream("/turns", [&CANARY[..5], "fine"]));
 }
 
 #[test]

@@ -19,7 +19,7 @@ fn a_secret_that_is_streamed_in_pieces_is_stored_nowhere() {
         project(&server, keys, &passing(1, json!({}))),
         prompting(&server, "provider: openai, api_key_env: KEY", &["a"]),
     ] {
-        project.assert_no_canary(&project.run("run").exits(3).says("a stream that holds a secret"));
+        project.assert_no_canary(&project.run("run").exits(3).says("a secret in pieces"));
     }
 }
 
@@ -95,5 +95,47 @@ fn a_secret_is_found_however_the_host_joins_a_stream() {
             .header("content-type", "text/event-stream")
     });
     let project = project(&server, "headers: {X-Key: '${KEY}'}", &passing(1, json!({})));
-    project.assert_no_canary(&project.run("run").exits(3).says("a stream that holds a secret"));
+    project.assert_no_canary(&project.run("run").exits(3).says("a secret in pieces"));
+}
+
+#[test]
+fn a_secret_in_a_list_of_tokens_is_stored_nowhere() {
+    let tokens = json!([&CANARY[..5], &CANARY[5..]]);
+    let reply = json!({"choices": [{
+        "message": {"content": "yes"},
+        "finish_reason": "stop",
+        "logprobs": {"content": [{"token": tokens[0], "logprob": 0}, {"token": tokens[1], "logprob": 0}]},
+    }]});
+    let server = Server::start(move |_| Reply::json(200, reply.clone()));
+    let native = |body: &str| {
+        let app = format!(
+            "import oloproof, os\ntokens = list(os.environ['API_TOKEN'])\ndef answer(case):\n    {body}"
+        );
+        let project = Project::python(&app).trusted().with_variable("API_TOKEN", CANARY);
+        project.system("native: true");
+        project
+    };
+    let command = Project::new(&passing(1, json!({}))).trusted().with_variable("API_TOKEN", CANARY);
+    let script = r#"echo "$API_TOKEN" | sed 's/\(.....\)\(.*\)/["\1", "\2"]/'"#;
+    command.answered_by("command: [sh, answer.sh]").write("answer.sh", script);
+    for project in [
+        command,
+        project(&server, "headers: {X-Key: '${KEY}'}", &passing(1, json!({}))),
+        prompting(&server, "provider: openai, api_key_env: KEY", &["a"]),
+        native("return {'label': 'yes', 'tokens': tokens}"),
+        native("oloproof.current_case().artifact('tokens', tokens)\n    return {'label': 'yes'}"),
+    ] {
+        project.assert_no_canary(&project.run("run").exits(3).says("a secret in pieces"));
+    }
+    let project = prompting(&server, "provider: openai, api_key_env: KEY", &["a"]);
+    project.run("run");
+    project.run("run").exits(3).says("execution 1 hit");
+}
+
+#[test]
+fn a_list_that_spells_a_short_secret_by_chance_is_an_answer() {
+    let app = "def answer(case):\n    return {'label': 'yes', 'sources': [{'id': str(n)} for n in range(1, 9)]}";
+    let project = Project::python(app).trusted().with_variable("DB_PASSWORD", "12345678");
+    project.system("native: true");
+    project.run("run").says("0 missing");
 }

@@ -131,8 +131,9 @@ impl Project {
         {
             texts.push(String::from_utf8_lossy(&fs::read(file.path()).unwrap()).into());
         }
-        // This part is the same in every spelling.
-        assert!(!texts.iter().any(|text| text.contains("sk-canary")), "the canary has leaked");
+        // The first part is in every spelling. The second is in a key that a test has cut in two.
+        let has_canary = |text: &String| text.contains("sk-canary") || text.contains("nary/7f3a");
+        assert!(!texts.iter().any(has_canary), "the canary has leaked");
     }
 
     /// Adds the test judge as the criterion `judged`, with these further keys.
