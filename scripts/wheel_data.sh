@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds the Python runtime into `oloproof.data`, from where `maturin build` puts it in the wheel.
+# Puts the Python runtime and the licences into `oloproof.data`, from where `maturin build` adds them to the wheel.
 # The runtime is WebAssembly, so one build serves every platform. Argument: a binary of this checkout.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
@@ -14,3 +14,4 @@ cd "$trial/cache/oloproof/python"
 cp --parents ./*/runtime.wasm "$share"
 # The runtime holds CPython, whose licence must go with it.
 cp "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')/LICENSE.txt" "$share/LICENSE-python.txt"
+"$checkout/scripts/notices.py" >"$share/NOTICES.txt"

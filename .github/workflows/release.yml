@@ -42,7 +42,8 @@ jobs:
         run: |
           "target/dist/$BINARY" init "$RUNNER_TEMP/trial" --lang rust
           "target/dist/$BINARY" run --config "$RUNNER_TEMP/trial/oloproof.yaml"
-      - run: tar -czf "$NAME.tar.gz" LICENSE README.md CHANGELOG.md -C target/dist "$BINARY"
+      - run: python scripts/notices.py >NOTICES.txt
+      - run: tar -czf "$NAME.tar.gz" LICENSE NOTICES.txt README.md CHANGELOG.md -C target/dist "$BINARY"
       - uses: actions/upload-artifact@v6
         with:
           name: ${{ env.NAME }}
