@@ -72,7 +72,8 @@ pub async fn run_all(
     }
     let (store, suite) = store_suite(
         first,
-        (&evaluators.evaluators, &evaluators.criteria),
+        &evaluators.evaluators,
+        &evaluators.criteria,
         None,
         &workspace.folder()?,
         ui,

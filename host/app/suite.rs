@@ -41,7 +41,8 @@ impl PreparedRun {
     ) -> Result<Self> {
         let (store, suite) = store_suite(
             &project,
-            (&plan.evaluators, &plan.criteria),
+            &plan.evaluators,
+            &plan.criteria,
             Some(&*plan.system),
             folder,
             ui,
@@ -94,7 +95,8 @@ struct Findings {
 /// passed before is not made again.
 pub fn store_suite(
     project: &Project,
-    (evaluators, criteria): (&[Evaluator], &[Criterion]),
+    evaluators: &[Evaluator],
+    criteria: &[Criterion],
     system: Option<&dyn Callee>,
     folder: &Folder,
     ui: &dyn Ui,

@@ -110,7 +110,6 @@ struct AttemptState {
     number: u32,
     /// How often each request has been made to each endpoint.
     occurrences: HashMap<(Digest, Digest), u32>,
-
     /// Why the latest model call failed, if it did.
     failure: Option<Failure>,
     /// Whether one of a guest's own requests met trouble that may pass.

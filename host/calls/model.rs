@@ -47,7 +47,6 @@ impl Model {
         let client = ApiClient::new(network.route(config.keyed_target(), &config.model));
         Self {
             provider: Provider::named(config.provider).expect("it was read from the table"),
-
             endpoint: client.with_settings(Digest::of_json("endpoint/v1", &endpoint)),
             client,
             config: config.clone(),

@@ -7,7 +7,6 @@ mod clean;
 mod compare;
 mod diagnostics;
 mod doctor;
-
 mod evaluators;
 mod export;
 mod failure;

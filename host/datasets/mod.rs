@@ -41,7 +41,6 @@ pub use case::identifier;
 pub use label_files::LabelFiles;
 pub use label_sheet::{SheetKey, SheetRow, read_sheet};
 pub use mapping::DatasetConfig;
-
 pub use regressions::add_regression;
 pub use scores::Scores;
 pub use selection::Selection;

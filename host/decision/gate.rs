@@ -36,7 +36,6 @@ pub struct GateDecision {
     pub release_action: Action,
     pub exit_code: u8,
     pub reasons: Vec<String>,
-
     /// Set by `gate` alone, when it could read the project.
     pub evidence: Option<Freshness>,
     /// A warning, if the system is one of several that were run on these cases.
@@ -107,7 +106,6 @@ pub fn gate(results: &RunResults, policy: &Policy, figures: &MetricSet) -> Optio
             .filter(|(applies, _)| *applies)
             .map(|(_, reason)| reason.into())
             .collect(),
-
         evidence: None,
         selection_note: None,
         decisions,

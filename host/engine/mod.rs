@@ -31,7 +31,6 @@ pub use label_check::{LabelCheck, LabelToJudge};
 pub use plan::EvaluationPlan;
 pub use schedule::{Schedule, Slots};
 pub use sources::{Answers, Sources, StoredAnswers};
-
 pub use trial::trial;
 
 /// Everything needed to execute the cases of a run.

@@ -31,7 +31,6 @@ impl<T> Attempt<T> {
             usage: Vec::new(),
             artifacts: Vec::new(),
             log: String::new(),
-
             is_reusable: true,
         }
     }

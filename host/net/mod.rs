@@ -8,13 +8,12 @@ mod client;
 mod download;
 mod pieces;
 mod rate_limit;
-mod tls;
-mod transport_error;
-
 mod redact;
 mod registry;
 pub mod retry_after;
 mod route;
+mod tls;
+mod transport_error;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -30,11 +30,10 @@ pub(crate) mod transcript;
 
 pub use activity::Activity;
 pub use event_stream::{EventStream, error_event, event_schema};
+pub use formats::{Destination, Format, Report};
 pub use live::LiveView;
 pub use output::{Channel, confirm, json_line};
 pub use output_file::OutputFile;
-
-pub use formats::{Destination, Format, Report};
 pub use ranking::RankingReport;
 pub use standings::StandingsView;
 

@@ -27,7 +27,6 @@ impl Summary {
             "is_subset": run.manifest.is_subset,
             "sandboxed": run.manifest.sandboxed,
             "spent": run.spent,
-
             "baseline_id": baseline.as_ref().map(|baseline| &baseline.run.id),
             "calls_saved": self.calls_saved(),
             "step_checks": run.manifest.step_checks,

@@ -262,7 +262,6 @@ impl Guest {
         let mut exit_code = None;
         let returned = match ended {
             _ if let Some(breach) = traffic.breach() => Err(breach),
-
             Some(Ok(Ok((value,)))) => Ok(value),
             Some(Ok(Err(error))) => {
                 if let Some(halt) = error.downcast_ref::<Halt>() {
@@ -359,7 +358,6 @@ impl<T> Outcome<Result<T, CallError>> {
             usage,
             artifacts,
             log,
-
             ..Attempt::of(answer)
         }
     }

@@ -31,7 +31,6 @@ pub struct Grants {
     pub folder: Option<PathBuf>,
     /// The copy of the installed Python packages that it sees, read-only, as `/site-packages`.
     pub packages: Option<PathBuf>,
-
     /// The project's paths, for code that was not written for a sandbox. They tell whether a file
     /// that the guest did not find is one that it should have been granted.
     pub project: Option<SearchPath>,

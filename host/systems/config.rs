@@ -14,7 +14,6 @@ use crate::datasets::Dataset;
 use crate::evidence::{Analysis, BadInput, MetricKind, MetricSpec, Source};
 use crate::files::{Document, Key, Keys, any_of};
 use crate::project::{Code, EpisodeConfig, GuestConfig, Models, Needs, Section, Variables};
-
 use crate::toolchain::Loader;
 
 const UNSUPPORTED: &[&str] = &["rag", "held"];

@@ -14,7 +14,6 @@ mod surroundings;
 mod user;
 
 pub use config::{LoadContext, SystemConfig};
-
 pub use recorded::RecordedSystem;
 pub use user::{STOP, load_user};
 

@@ -10,10 +10,9 @@ use serde_json::{Value, json};
 
 use crate::evidence::{Finish, ModelReply, ModelRequest, stream_events, without_reasoning};
 
+pub use openai::has_bad_ending;
 #[cfg(test)]
 pub use schema::strict_if_possible;
-
-pub use openai::has_bad_ending;
 
 /// Every value of a model's `provider`.
 pub const PROVIDERS: [&Provider; 3] = [&openai::OPENAI, &openai::COMPATIBLE, &anthropic::ANTHROPIC];

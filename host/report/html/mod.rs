@@ -205,7 +205,6 @@ fn page<'a>(
                 forests: Forest::of_metrics(&figures.differences, decisions),
             },
         ],
-
         broke: failure_groups::entries(&summary.failure_groups, with_content, visible),
         latencies: Latencies::of(store, results, with_content)?,
         regressed,
