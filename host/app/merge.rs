@@ -32,7 +32,7 @@ pub async fn merge(
 ) -> Result<Conclusion> {
     let file = workspace.only_project_file()?;
     let policy = workspace.policy_for_project(&file.config)?;
-    let baseline = workspace.baseline(baseline)?;
+    let baseline = super::baseline::find(workspace, baseline, false)?;
     let folder = workspace.folder()?;
     let usual = [folder.shards()];
     let parts =

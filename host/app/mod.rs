@@ -2,6 +2,7 @@
 //!
 //! Every run starts and ends in [`lifecycle`].
 
+mod baseline;
 mod build;
 mod check;
 mod clean;

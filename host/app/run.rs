@@ -94,7 +94,8 @@ impl Inputs {
         let policy = workspace
             .policy_for_project(&file.config)?
             .filter(|_| !selection.is_a_part() && options.watched_by.is_none());
-        let baseline = workspace.baseline(baseline.as_deref())?;
+        let baseline =
+            super::baseline::find(workspace, baseline.as_deref(), selection.is_a_part())?;
         let folder = workspace.folder()?.of_shard(selection.shard)?;
         let mut project = workspace.open(file)?;
         project.dataset.selection = selection.clone();

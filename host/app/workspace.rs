@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::SystemChoice;
 use super::project::Project;
 use super::{ProjectFile, results};
-use crate::decision::{GateDecision, Policy, RunResults};
+use crate::decision::{Policy, RunResults};
 use crate::evidence::{Analysis, BadInput, Criterion, Manifest, Run};
 use crate::platform::Ui;
 use crate::project::{Config, Consent, MetricCatalog, folder_of, policy_file, read_policy};
@@ -113,34 +113,6 @@ impl Workspace {
         let store = self.existing_store()?;
         let run = store.find_run(name)?;
         Ok((store, run))
-    }
-
-    /// Finds the baseline with this name. `latest` passes over runs that a comparison blocked, or a
-    /// regression would pass on its second run, against itself.
-    pub fn baseline(&self, name: Option<&str>) -> Result<Option<Run>> {
-        let Some(name) = name else { return Ok(None) };
-        let (store, named) = self.stored_run(name)?;
-        if !name.eq_ignore_ascii_case("latest") {
-            return Ok(Some(named));
-        }
-        let mut ids = store.run_ids()?.into_iter();
-        let run = loop {
-            let problem = "a comparison blocked every stored run";
-            let id = ids
-                .next()
-                .ok_or_else(|| BadInput::new("--baseline", problem, "name a run by its id"))?;
-            let run = store.run(&id)?;
-            if !store.decision(&run)?.as_ref().is_some_and(GateDecision::is_blocked_by_comparison) {
-                break run;
-            }
-        };
-        if run.id != named.id {
-            self.ui.note(&format!(
-                "The baseline is {}, since a comparison blocked the runs after it.\n",
-                run.id
-            ))?;
-        }
-        Ok(Some(run))
     }
 
     /// Loads the run or the comparison that has this name.

@@ -113,10 +113,10 @@ pub fn gate(results: &RunResults, policy: &Policy, figures: &MetricSet) -> Optio
 }
 
 impl GateDecision {
-    pub fn is_blocked_by_comparison(&self) -> bool {
-        self.decisions
-            .iter()
-            .any(|rule| rule.release_action == Action::Block && rule.is_comparison())
+    /// Returns `None` if no comparison was decided.
+    pub fn is_blocked_by_comparison(&self) -> Option<bool> {
+        let comparisons = self.decisions.iter().filter(|rule| rule.is_comparison());
+        comparisons.map(|rule| rule.release_action == Action::Block).max()
     }
 }
 

@@ -113,6 +113,25 @@ fn the_latest_baseline_is_never_a_run_that_a_comparison_blocked() {
     switch.store(true, SeqCst);
     project.run("run --baseline latest").exits(1).never_says("The baseline is");
     project.run("run --baseline latest").exits(1).says("since a comparison blocked");
+    project.run("run").exits(0);
+    project.run("run --baseline latest").exits(1).says("since a comparison blocked");
+    project.run("run --baseline test-guest").exits(1).says("since a comparison blocked");
+
+    // The team accepts it.
+    project.rule("kind: non_inferiority, margin: 0.9").run("run --baseline latest~0").exits(0);
+    project.run("run --baseline latest").exits(0).never_says("The baseline is");
+}
+
+#[test]
+fn the_latest_baseline_covers_the_suite() {
+    let (project, _server, switch) = breakable("");
+    project.rule("kind: non_inferiority, margin: 0.1").run("run");
+    switch.store(true, SeqCst);
+    project.run("run --limit 5");
+    project.run("run --limit 5 --baseline latest").exits(0).never_says("The baseline is");
+    project.setting("budget: {model_calls: 3}").run("run --baseline latest").exits(5);
+    project.edit("oloproof.yaml", "calls: 3", "calls: 30");
+    project.run("run --baseline latest --resume").exits(1).says("did not cover the suite");
 }
 
 #[test]
