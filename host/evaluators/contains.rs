@@ -1,5 +1,6 @@
 //! Passes when the reference occurs in the answer.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use fancy_regex::Regex;
@@ -45,6 +46,14 @@ impl Contains {
         reference.is_number() || untyped.and_then(scalar_in).is_some_and(|it| it.is_number())
     }
 
+    /// The reference, if it is a table's cell with digits and no letters, such as `1,200`, `$2` or `5%`.
+    fn formatted_number<'a>(&self, reference: &'a Value) -> Option<&'a str> {
+        let cell = reference.as_str().filter(|_| self.untyped.reference)?;
+        (cell.contains(|letter: char| letter.is_ascii_digit())
+            && !cell.contains(char::is_alphabetic))
+        .then_some(cell)
+    }
+
     fn is_in(&self, text: &str, reference: &Value) -> bool {
         if self.wants_a_number(reference) {
             let written = as_text(reference);
@@ -52,7 +61,12 @@ impl Contains {
                 number.replace(',', "").replace('−', "-").starts_with(written.trim())
                     && is_same_number(&number.into(), reference)
             };
-            return numbers_in(text).any(is_it);
+            return numbers_in(text).any(|number| is_it(&text[number]));
+        } else if self
+            .formatted_number(reference)
+            .is_some_and(|cell| !has_formatted_number(text, cell))
+        {
+            return false;
         }
         let [whole, part] = [text.into(), as_text(reference)]
             .map(|text| if self.casefold { case_folded(&text).into() } else { text });
@@ -69,18 +83,32 @@ impl Contains {
     }
 }
 
-/// The numbers in a text, each whole: `25`, `-5` and `0.5` do not hold the number 5.
-fn numbers_in(text: &str) -> impl Iterator<Item = &str> {
+/// Whether `cell` occurs in `text` with each of its numbers whole: `$2` is in `$2.00`, and not in `$25`.
+fn has_formatted_number(text: &str, cell: &str) -> bool {
+    let wanted = Vec::from_iter(numbers_in(cell).map(|number| &cell[number]));
+    let numbers = Vec::from_iter(numbers_in(text));
+    text.match_indices(cell).any(|(start, _)| {
+        let here = &numbers[numbers.partition_point(|number| number.end <= start)..];
+        let here = here.iter().map(|number| &text[number.clone()]);
+        wanted.iter().zip(here).all(|(&wanted, found)| {
+            wanted == found || is_same_number(&wanted.into(), &found.into())
+        })
+    })
+}
+
+/// The places of the numbers in a text, each whole: `25`, `-5` and `0.5` do not hold the number 5.
+fn numbers_in(text: &str) -> impl Iterator<Item = Range<usize>> {
     static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"[-−]?(?:(?:\d{1,3}(?:,\d{3})+\b|\d+)(?:\.\d+)*|\B\.\d+)").expect("it is valid")
     });
     NUMBER.find_iter(text).flatten().map(|found| {
         // After a letter or a digit, a hyphen joins two words, as in `3-5`.
-        match text[..found.start()].chars().next_back() {
+        let number = match text[..found.start()].chars().next_back() {
             Some('.') => found.as_str().trim_start_matches('.'),
             Some(letter) if letter.is_alphanumeric() => found.as_str().trim_start_matches('-'),
             _ => found.as_str(),
-        }
+        };
+        found.end() - number.len()..found.end()
     })
 }
 

@@ -112,6 +112,10 @@ fn contains_matches_a_number_whole_and_a_word_on_request() {
         results(&of_table("contains", "1,5,25\n2,5,is 5\n3,[1],see [1]\n"), 3),
         json!(["failed", "passed", "passed"])
     );
+    let wrong = "1,\"1,200\",\"It is 11,200\"\n2,5%,15%\n3,$2,$25 or 2\n4,$2,$2.50\n5,5%,-5%\n";
+    assert_eq!(results(&of_table("contains", wrong), 5), json!(vec!["failed"; 5]));
+    let right = "1,\"1,200\",\"11,200 or 1,200.\"\n2,5%,3-5%\n3,$2,$2.00\n4,12:30,at 12:30\n";
+    assert_eq!(results(&of_table("contains", right), 4), json!(vec!["passed"; 4]));
 }
 
 #[test]
