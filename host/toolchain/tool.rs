@@ -6,7 +6,7 @@ use crate::evidence::BadInput;
 use crate::files::NamedPath;
 use crate::platform::user_dirs;
 
-const LINES_QUOTED: usize = 8;
+const LINES_QUOTED: usize = 12;
 
 /// An external program that a build needs.
 #[derive(Clone, Copy)]

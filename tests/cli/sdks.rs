@@ -199,6 +199,8 @@ fn typescript_packages_give_what_they_give_under_node_with_no_build() {
     for (import, words) in [
         ("../cases.jsonl' with {type: 'text'}", "holds answers"),
         ("node:child_process'", "with `command`"),
+        ("./absent.js'", r#"Could not resolve "./absent.js""#),
+        ("node:fs' +", "src/bot.ts:1:"),
     ] {
         project.write(
             "src/bot.ts",

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::{install_tools, tools_folder};
+use super::{esbuild, install_tools, tools_folder};
 use crate::evidence::Digest;
 use crate::files::RealPath;
 use crate::project::SearchPath;
@@ -63,11 +63,8 @@ impl Bundle {
         let modules = install_tools(named, &*setup.ui).await?;
         let scratch = tempfile::Builder::new().prefix("oloproof-").tempdir()?;
         let folder = scratch.path().real_path()?;
-        let mut command = NODE.command();
-        command
-            .arg(modules.join("esbuild/bin/esbuild"))
-            .arg(folder.join("entry.js"))
-            .current_dir(root);
+        let mut command = esbuild(&modules)?;
+        command.arg(folder.join("entry.js")).current_dir(root);
         for name in BUILT_IN {
             embedded::write(
                 &folder.join(name).join("index.js"),
@@ -89,6 +86,7 @@ impl Bundle {
             "--format=esm",
             "--target=es2023",
             "--log-level=error",
+            "--log-limit=1",
             "--platform=browser",
             "--conditions=worker,module",
         ]);

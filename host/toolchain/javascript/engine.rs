@@ -60,7 +60,7 @@ impl Interpreter for Engine {
         embedded::unpack(SDK, &scratch.path().join("src"))?;
         embedded::unpack(RUNTIME, &scratch.path().join("runtime"))?;
         let mut command =
-            tools.esbuild(scratch.path(), "runtime/engine.ts", &scratch.path().join("guest.js"));
+            tools.esbuild(scratch.path(), "runtime/engine.ts", &scratch.path().join("guest.js"))?;
         command
             .args(["--external:wasi:*", "--external:oloproof:*"])
             .env("NODE_PATH", &tools.modules);

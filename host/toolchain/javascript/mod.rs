@@ -4,9 +4,9 @@ mod bundle;
 mod engine;
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{fs, io};
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -121,6 +121,16 @@ async fn install_tools(needed_by: &NamedPath, ui: &dyn Ui) -> Result<PathBuf> {
     Ok(folder.join("node_modules"))
 }
 
+/// Makes a command for esbuild's own program, which npm installs for this platform alone. The script that
+/// wraps it would start Node.js, and bury esbuild's errors under a stack trace.
+fn esbuild(modules: &Path) -> Result<Command> {
+    let platforms = modules.join("@esbuild");
+    let package = fs::read_dir(&platforms)
+        .and_then(|mut found| found.next().ok_or(io::ErrorKind::NotFound)?);
+    let package = package.with_context(|| format!("esbuild is not in {}", platforms.display()))?;
+    Ok(Command::new(package.path().join(if cfg!(windows) { "esbuild.exe" } else { "bin/esbuild" })))
+}
+
 struct Tools<'a> {
     modules: PathBuf,
     named: &'a NamedPath,
@@ -129,12 +139,12 @@ struct Tools<'a> {
 impl Tools<'_> {
     /// Makes an esbuild command. It runs in `folder`, since a bundle holds the paths of its
     /// modules.
-    fn esbuild(&self, folder: &Path, entry: &str, output: &Path) -> Command {
-        let mut command = NODE.command();
-        command.arg(self.modules.join("esbuild/bin/esbuild")).current_dir(folder);
+    fn esbuild(&self, folder: &Path, entry: &str, output: &Path) -> Result<Command> {
+        let mut command = esbuild(&self.modules)?;
+        command.current_dir(folder);
         command.arg(format!("./{entry}")).arg(format!("--outfile={}", output.display()));
         command.args(["--bundle", "--format=esm", "--target=es2023", "--log-level=warning"]);
-        command
+        Ok(command)
     }
 
     /// Writes `source.js`, and returns the files that went into it.
@@ -144,7 +154,7 @@ impl Tools<'_> {
             inputs: BTreeMap<PathBuf, IgnoredAny>,
         }
         let report = scratch.join("report.json");
-        let mut command = self.esbuild(source, entry, &scratch.join("source.js"));
+        let mut command = self.esbuild(source, entry, &scratch.join("source.js"))?;
         // The engine is like a web worker: it has neither Node's modules nor a document.
         command.args([
             "--platform=browser",
@@ -174,7 +184,7 @@ impl Tools<'_> {
              export const {{ answerer, evaluator, simulator }} = serve(() => import('./source.js'), {identity});"
         );
         embedded::write(&scratch.join("entry.js"), entry)?;
-        let mut command = self.esbuild(scratch, "entry.js", &scratch.join("guest.js"));
+        let mut command = self.esbuild(scratch, "entry.js", &scratch.join("guest.js"))?;
         command.args([
             "--alias:oloproof-sdk=./src/index.ts",
             "--external:wasi:*",
@@ -187,7 +197,7 @@ impl Tools<'_> {
     /// A digest of all that goes into the component, without comments. An unchanged digest keeps
     /// the old component, and with it the cached answers.
     fn code_digest(&self, scratch: &Path) -> Result<Digest> {
-        let mut command = self.esbuild(scratch, "guest.js", &scratch.join("bare.js"));
+        let mut command = self.esbuild(scratch, "guest.js", &scratch.join("bare.js"))?;
         command.args(["--minify-whitespace", "--legal-comments=none", "--external:*"]);
         NODE.build(&mut command, self.named, SEE_ESBUILD)?;
 
