@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use askama::Template;
@@ -11,6 +11,7 @@ use regex::Regex;
 use super::embedded;
 use super::python;
 use crate::evidence::BadInput;
+use crate::files::RealPath;
 use crate::project::{Code, Config, Target, Variables};
 
 const PATH: &str = ".github/workflows/oloproof.yml";
@@ -45,8 +46,9 @@ pub fn write(config: &Config, git: &str, rev: &str, wheel: Option<&str>) -> Resu
         let problem = "no workflow was written, since this or a link is in the way";
         return Err(BadInput::new(path.display(), problem, "move it, to have a new one").into());
     }
-    let parts = config.root.strip_prefix(repository)?.iter().map(|part| part.to_string_lossy());
-    let folder = parts.fold(String::from("."), |path, part| format!("{path}/{part}"));
+    let folder = from_the_root(config.root.strip_prefix(repository)?);
+    let wheel = wheel.map(|wheel| find_wheel(wheel, repository)).transpose()?;
+    let wheel = wheel.as_deref();
     if let Some(text) =
         [&folder, git, rev, wheel.unwrap_or_default()].into_iter().find(|text| text.contains("${{"))
     {
@@ -84,6 +86,26 @@ pub fn write(config: &Config, git: &str, rev: &str, wheel: Option<&str>) -> Resu
     };
     embedded::write(&path, workflow.render()? + "\n")?;
     Ok(path)
+}
+
+/// Spells a path in the repository as the workflow needs it.
+fn from_the_root(path: &Path) -> String {
+    path.iter().fold(".".into(), |path, part| format!("{path}/{}", part.to_string_lossy()))
+}
+
+/// Returns a wheel's URL, or its path from the repository's root.
+fn find_wheel(written: &str, repository: &Path) -> Result<String, BadInput> {
+    if written.contains("://") {
+        return Ok(written.into());
+    }
+    let file = Path::new(written).real_path().ok().filter(|file| file.is_file());
+    file.and_then(|file| Some(from_the_root(file.strip_prefix(repository).ok()?))).ok_or_else(
+        || {
+            let problem =
+                format!("`{written}` is not a file of the repository, so CI could not install it");
+            BadInput::new("--wheel", problem, "copy the wheel into the repository, or give its URL")
+        },
+    )
 }
 
 /// Guesses the secrets that a native app reads: those in `.env`, those that its code names, and the

@@ -146,7 +146,7 @@ fn the_workflows_pass_actionlint() {
     ] {
         let project = Project::copy_of(&format!("examples/{example}")).with_toolchains();
         let wheel = if words == "pipx install" { " --wheel tools/a.whl" } else { "" };
-        project.run(&format!("init --ci github{wheel}")).exits(0);
+        project.write("tools/a.whl", "").run(&format!("init --ci github{wheel}")).exits(0);
         assert!(project.read(WORKFLOW).contains(words));
         project.shell(&format!("actionlint {WORKFLOW}")).exits(0);
     }
@@ -169,4 +169,16 @@ fn the_workflow_installs_what_a_pyproject_depends_on_without_building_the_app() 
     let install = steps.iter().find(|step| step["name"] == "Install the app's packages").unwrap();
     project.shell(install["run"].as_str().unwrap()).exits(0);
     project.shell(&gate).exits(0);
+}
+
+#[test]
+fn a_wheel_is_named_from_the_root_of_the_repository() {
+    let project = Project::scoring(1, 0, 0);
+    project.shell("mkdir .git evals; cp oloproof.yaml evals; touch evals/a.whl").exits(0);
+    project
+        .run("init evals --ci github --wheel a.whl")
+        .exits(2)
+        .says("not a file of the repository");
+    project.shell("cd evals; oloproof init --ci github --wheel a.whl").exits(0);
+    assert!(project.read(WORKFLOW).contains(r#"OLOPROOF_WHEEL: "./evals/a.whl""#));
 }
