@@ -243,6 +243,10 @@ impl ApiClient {
             _ if reply.status.is_success() => {
                 format!("answered with an error: {}", api_error.message)
             }
+            _ if status == StatusCode::NOT_FOUND => format!(
+                "answered 404: {}; check the whole address, such as its `/v1`, and any model's name",
+                api_error.message
+            ),
             _ => format!("answered {}: {}", status.as_u16(), api_error.message),
         };
         let asked = asked_wait(&reply.headers).or(api_error.asked_wait);

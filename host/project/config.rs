@@ -198,6 +198,15 @@ impl ConfigFile {
         let fix = "run this in a project's folder, or name its file with --config";
         let (document, top) = (Document::load(path, fix)?, Key::default());
         document.refuse_unsupported(&top, UNSUPPORTED)?;
+        if let rules = top.child("rules")
+            && document.get(&rules).is_some()
+        {
+            return Err(document.error(
+                &rules,
+                "unknown key",
+                "move the rules to release.yaml, beside this file",
+            ));
+        }
         document.refuse_unknown(&top, &Self::own_keys().names())?;
         let raw: RawConfig = document.read(&top)?;
         document.require_version_one(raw.version)?;

@@ -20,6 +20,7 @@ fn assert_each_refused(file: &str, mistakes: &[(&str, &str, &str, &str)]) {
 #[rustfmt::skip]
 fn mistakes_in_the_project_file() {
     assert_each_refused("oloproof.yaml", &[
+        ("evaluators:", "rules: []\nevaluators:", ":4: rules: unknown key", "release.yaml"),
         ("evaluators:", "evaluaters:", ":4: evaluaters: unknown key", "did you mean `evaluators`?"),
         ("  name:", "  timeout: 5\n  name:", ":7: system.timeout: unknown key", "did you mean `timeout_s`?"),
         ("  name:", "  colour: red\n  name:", ":7: system.colour: unknown key", "use one of `name`"),
@@ -71,6 +72,7 @@ fn mistakes_in_the_policy() {
         ("min: 0.5", "min: 0.5, max: 0.9", ":2: rules[0]", "exactly one of"),
         ("min: 0.5", "max_failures: 1.5", ":2: rules[0].max_failures", "a whole number"),
         ("min: 0.5", "max_failures: 1, max_missing_fraction: 0", ":2: rules[0].max_missing_fraction", "remove"),
+        ("min: 0.5", "min: 0,8", ":2: rules[0]: `8` is read as a key", "decimal point"),
         ("min: 0.5", "kind: non_inferiority", ":2: rules[0]", "`margin` is missing"),
         ("min: 0.5", "kind: superiority, min: 0.5", ":2: rules[0].min", "does not go with"),
         ("min: 0.5", "kind: equivalence, margin: 5", ":2: rules[0].margin", "0.05 for 5 points"),

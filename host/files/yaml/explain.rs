@@ -40,6 +40,8 @@ pub fn shape(document: &Document, key: Key, message: &str) -> BadInput {
         (format!("unknown value `{name}`"), suggest(name, &names(wanted)))
     } else if found.starts_with("missing field") {
         (format!("`{name}` is missing"), format!("add `{name}: ...`"))
+    } else if wanted == "field identifier" && !name.is_empty() {
+        (format!("`{name}` is read as a key"), "write a number with a decimal point and no comma, and put a text that has a comma in quotes".into())
     } else {
         let found = found.split_once(": ").map_or(found, |(_, found)| found);
         let problem = format!("{} is not allowed here", shortened(plainly(found), 80));
