@@ -74,13 +74,17 @@ fn read_providers(document: &Document, key: &Key) -> Result<Vec<ProviderGrant>, 
                 Some(name) => RawProvider { provider: name.into(), ..RawProvider::default() },
                 None => document.read(&key)?,
             };
+        let has_address = base_url.is_some();
         let written =
             RawModel { provider, base_url, api_key_env, timeout_s, ..RawModel::default() };
-        let endpoint = read_endpoint(document, &key, written)?;
+        let mut endpoint = read_endpoint(document, &key, written)?;
         let sdk = if endpoint.provider == "anthropic" { "anthropic" } else { "openai" };
         if grants.iter().any(|earlier| earlier.sdk == sdk) {
             let problem = format!("the `{sdk}` SDK reads one address, and this is its second");
             return Err(document.error(&key, problem, "keep one of the two"));
+        }
+        if !has_address {
+            endpoint.target.address_variables = ProviderGrant::address_variables(sdk).into();
         }
         grants.push(ProviderGrant { sdk, endpoint, models, hosted_tools });
     }

@@ -5,7 +5,7 @@ use std::fmt;
 use crate::evidence::printable;
 
 /// Something the user wrote or named is wrong. The command exits 2.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub struct BadInput {
     /// Where the problem is, such as `oloproof.yaml:7: system.timeout_s`.
     place: String,

@@ -31,6 +31,8 @@ pub use route::Route;
 /// The secrets and rate limits that the routes of one run share. The default has no targets.
 #[derive(Default)]
 pub struct Network {
+    /// The error for a provider whose default address is not the one that its app would use.
+    other_address: Option<BadInput>,
     secrets: BTreeMap<String, String>,
     targets: Vec<Target>,
     redactor: Redactor,
@@ -51,7 +53,25 @@ impl Network {
         let secrets: BTreeMap<String, String> = (targets.iter().flat_map(Target::variables))
             .filter_map(|name| Some((name.into(), variables.get(name)?)))
             .collect();
+        let is_elsewhere = |target: &Target, name: &str| {
+            variables.get(name).is_some_and(|address| {
+                !format!("{address}/").starts_with(&format!("{}/", target.origin))
+            })
+        };
+        let other_address = targets.iter().find_map(|target| {
+            let name = target.address_variables.iter().find(|name| is_elsewhere(target, name))?;
+            let problem = format!(
+                "{name} names another server, and the key and the cases would go to {}",
+                target.origin
+            );
+            Some(BadInput::new(
+                &target.place,
+                problem,
+                "write the address that you mean, as in `{provider: NAME, base_url: ADDRESS}`",
+            ))
+        });
         Arc::new(Self {
+            other_address,
             redactor: Redactor::new(secrets.values().map(String::as_str)),
             longest_wait: Duration::from_secs_f64(retries.max_wait_s),
             secrets,
@@ -61,8 +81,10 @@ impl Network {
         })
     }
 
-    /// Checks, before any call, that every variable is set and the client's settings can be read.
+    /// Checks, before any call, that the addresses are clear, every variable is set, and the client's
+    /// settings can be read.
     pub fn check(&self) -> Result<(), BadInput> {
+        self.other_address.clone().map_or(Ok(()), Err)?;
         for target in &self.targets {
             for name in target.variables() {
                 let problem = match self.secrets.get(name) {

@@ -58,15 +58,18 @@ impl ProviderGrant {
         json!([self.endpoint.identity(), self.models, self.hosted_tools])
     }
 
+    /// The variables that an SDK reads its address from. LangChain and LiteLLM read the second one first.
+    pub fn address_variables(sdk: &str) -> [String; 2] {
+        ["BASE_URL", "API_BASE"].map(|name| format!("{}_{name}", sdk.to_uppercase()))
+    }
+
     /// The variables that lead the SDK to a gateway at `origin`, which expects `key`.
     pub fn environment(&self, origin: &str, key: &str) -> Vec<(String, String)> {
         let (prefix, sdk) = (self.sdk.to_uppercase(), self.sdk);
         let base = format!("{origin}/{sdk}{}", if sdk == "openai" { "/v1" } else { "" });
         let own_name = self.endpoint.credential.iter().flat_map(|(_, value)| value.variables());
         let keys = own_name.map(String::from).chain([format!("{prefix}_API_KEY")]);
-        // LangChain and LiteLLM read the second name first.
-        let addresses =
-            ["BASE_URL", "API_BASE"].map(|name| (format!("{prefix}_{name}"), base.clone()));
+        let addresses = Self::address_variables(sdk).map(|name| (name, base.clone()));
         keys.map(|name| (name, key.into())).chain(addresses).collect()
     }
 

@@ -70,13 +70,13 @@ impl Variables {
         let words = || name.split('_').map(|word| word.trim_end_matches(char::is_numeric));
         let has_sign =
             |signs: &[&str]| words().any(|word| signs.iter().any(|sign| word.ends_with(sign)));
-        // A key looks random, unlike the value in `SORT_KEY=created_at`.
-        let looks_drawn =
-            value.len() >= 20 || value.contains(|letter: char| letter.is_ascii_digit());
+        // A key looks random or is `user:password`, unlike the value in `SORT_KEY=created_at`.
+        let looks_drawn = value.len() >= 20
+            || value.contains(|letter: char| letter.is_ascii_digit() || letter == ':');
         let is_path = value.starts_with('/') && Path::new(value).exists();
         let is_secret =
             has_sign(&["TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "AUTHORIZATION"])
-                || words().any(|word| matches!(word, "PASS" | "PAT" | "PWD" | "PW"))
+                || words().any(|word| matches!(word, "PASS" | "PAT" | "PIN" | "PWD" | "PW"))
                 || (has_sign(&["KEY", "KEYS", "AUTH", "CREDENTIAL", "CREDENTIALS"]) && looks_drawn);
         let mut secrets: Vec<String> = Vec::new();
         if is_secret && !is_path {

@@ -26,6 +26,8 @@ pub struct Target {
     /// Whether the host name may resolve to a private address.
     pub private: bool,
     pub requests_per_minute: Option<f64>,
+    /// If its address is only a provider's default: the variables that would lead an app's SDK elsewhere.
+    pub address_variables: Vec<String>,
     /// Where it is written, for errors.
     pub place: String,
 }
@@ -60,6 +62,7 @@ impl Target {
             params: BTreeMap::new(),
             private: false,
             requests_per_minute: None,
+            address_variables: Vec::new(),
             place,
         }
     }

@@ -13,7 +13,9 @@ use serde_json::json;
 use super::{embedded, python};
 use crate::evidence::BadInput;
 use crate::files::{RealPath, read_limited};
-use crate::project::{Code, Config, LocatedCode, LocatedGuest, SearchPath, Variables};
+use crate::project::{
+    Code, Config, LocatedCode, LocatedGuest, ProviderGrant, SearchPath, Variables,
+};
 
 const CASES: &str = "{\"id\": \"first\", \"input\": \"Replace this with a real input\", \"expected\": \"and this with text that its answer must contain\"}\n";
 const POLICY: &str = "rules:\n  - {id: floor, metric: right, min: 0.8}\n";
@@ -88,11 +90,15 @@ pub fn propose_grants(config: &Config) -> Result<String> {
             providers.push(name);
         }
     }
+    let variables = Variables::read([config, config], true)?;
+    // Only `.env` is copied from. The user's own environment is not the project's.
+    let from_file = &variables.from_file;
     if !providers.is_empty() {
+        let entries = Vec::from_iter(providers.iter().map(|sdk| provider_entry(sdk, from_file)));
         writeln!(
             lines,
             "  # Its SDK's calls go through oloproof, which holds the key.\n  providers: [{}]",
-            providers.join(", ")
+            entries.join(", ")
         )?;
     }
     if is_native {
@@ -110,22 +116,27 @@ pub fn propose_grants(config: &Config) -> Result<String> {
             json!(files)
         )?;
     }
-    let variables = Variables::read([config, config], true)?;
+
     let mut names = found(
         r#"(?:environ(?:\.get)?|getenv|process\.env)\s*[\[(]\s*["'](\w+)["']|process\.env\.(\w+)"#,
     )?;
     // A class of settings reads variables that the code never names.
-    names.extend(variables.from_file.keys().cloned());
+    names.extend(from_file.keys().cloned());
     let (mut settings, mut secrets) = (BTreeMap::new(), Vec::new());
     for name in names.iter().filter(|name| {
-        !providers.iter().any(|it| name.starts_with(&format!("{}_API", it.to_uppercase())))
+        !providers.iter().any(|sdk| {
+            name.starts_with(&format!("{}_API", sdk.to_uppercase()))
+                || ProviderGrant::address_variables(sdk).contains(name)
+        })
     }) {
-        // Only `.env` is copied from. The user's own environment is not the project's.
-        let value = variables.from_file.get(name);
+        let value = from_file.get(name);
         // The file is to be committed, so a long value or an address, which may be a secret too, stays out.
         let is_plain = value.is_none_or(|value| value.len() <= 32 && !value.contains("://"));
-        match is_plain && Variables::secrets_in(name, value.map_or("0", String::as_str)).is_empty()
-        {
+        // With a digit for its value, the name alone decides.
+        let is_secret = ["0", value.map_or("0", String::as_str)]
+            .iter()
+            .any(|value| !Variables::secrets_in(name, value).is_empty());
+        match is_plain && !is_secret {
             true => settings.extend(value.map(|value| (name, value))),
             false => secrets.push(name.as_str()),
         }
@@ -156,6 +167,18 @@ pub fn propose_grants(config: &Config) -> Result<String> {
         )?;
     }
     Ok(lines)
+}
+
+/// The entry of `providers` for an SDK, with the address that `.env` gives it. An address that may hold
+/// a secret is left out, and a run then asks for it.
+fn provider_entry(sdk: &str, from_file: &BTreeMap<String, String>) -> String {
+    let names = ProviderGrant::address_variables(sdk);
+    let address =
+        names.iter().filter_map(|name| from_file.get(name)).find(|address| !address.is_empty());
+    match address.filter(|address| !address.contains(['@', '?'])) {
+        Some(address) => format!("{{provider: {sdk}, base_url: {}}}", json!(address)),
+        None => sdk.into(),
+    }
 }
 
 /// A script and those of the project that it imports by relative paths.

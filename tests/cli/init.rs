@@ -99,13 +99,13 @@ fn a_project_is_written_around_a_function_with_the_grants_that_its_code_shows() 
         .write("src/bot/search.py", "find = 'https://search.example.com/v1'")
         .write("unused.py", "'https://unused.example.com'");
     project
-        .write(".env", "TONE=kind\nTOP_K=7\nSEARCH_TOKEN=sk-canary-1\nOPENAI_API_KEY=sk-canary-2");
+        .write(".env", "TONE=kind\nTOP_K=7\nSMTP_AUTH=bob:sk-canary\nMAP_KEY=sk-canary\nADMIN_PIN=4821\nSEARCH_TOKEN=sk-canary-1\nOPENAI_API_KEY=sk-canary-2");
     project.run("init --system bot.ap:answer").exits(2).says("bot/ap.py");
     project
         .run("init --system bot.app:answer")
         .exits(0)
         .says("providers: [openai]")
-        .says("It may read SEARCH_TOKEN,");
+        .says("It may read ADMIN_PIN, MAP_KEY, SEARCH_TOKEN, SMTP_AUTH,");
     let config = project.read("oloproof.yaml");
     for line in [
         r#"files: ["prompts/main.txt"]"#,
@@ -120,6 +120,18 @@ fn a_project_is_written_around_a_function_with_the_grants_that_its_code_shows() 
         .edit("oloproof.yaml", r#","TOP_K":"7""#, "")
         .run("run --trust")
         .exits(3)
-        .says(".env sets TOP_K,");
+        .says(".env sets MAP_KEY, TOP_K,");
     assert_eq!(project.output("first"), "kind!");
+}
+
+#[test]
+fn a_key_for_an_apps_own_gateway_is_not_sent_to_the_provider() {
+    let project = Project::empty().trusted().with_variable("VIRTUAL_ENV", "");
+    project
+        .write("app.py", "def answer(text):\n    import openai")
+        .write(".env", "OPENAI_BASE_URL=http://127.0.0.1:1/v1");
+    let entry = r#"{provider: openai, base_url: "http://127.0.0.1:1/v1"}"#;
+    project.run("init --system app:answer").exits(0).says(entry);
+    project.edit("oloproof.yaml", entry, "openai").system("native: true");
+    project.run("run").exits(2).says("OPENAI_BASE_URL names another server").says("base_url");
 }
