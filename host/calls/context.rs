@@ -121,9 +121,13 @@ struct AttemptState {
 }
 
 impl AttemptState {
-    /// Notes how a model call ended. An outage stays, whatever becomes of other calls.
+    /// Notes how a model call ended. An outage or a withheld reply stays, whatever becomes of other calls.
     fn set_failure(&mut self, failure: Option<Failure>) {
-        if !self.failure.as_ref().is_some_and(|earlier| earlier.is_outage) {
+        if !self
+            .failure
+            .as_ref()
+            .is_some_and(|earlier| earlier.is_outage || is_withheld_reply(earlier))
+        {
             self.failure = failure;
         }
     }
@@ -346,11 +350,8 @@ impl CallContext {
         if state.stored_bytes > MOST_STORED_BYTES {
             call.request = Value::Null;
         }
-        // A reply that held a secret is a result, which a rerun must not draw again.
-        let is_a_result =
-            |failure: &Failure| failure.kind == FailureKind::Malformed && !failure.is_outage;
-        state.has_failed_call |= call.reply.as_ref().is_err_and(|failure| !is_a_result(failure));
-
+        state.has_failed_call |=
+            call.reply.as_ref().is_err_and(|failure| !is_withheld_reply(failure));
         locked(&self.attempt).set_failure(call.reply.as_ref().err().cloned());
 
         let call = Arc::new(call);
@@ -398,6 +399,12 @@ impl CallContext {
     fn state(&self) -> MutexGuard<'_, State> {
         locked(&self.state)
     }
+}
+
+/// Whether a model call failed because its reply held a secret. That is a result, which neither a
+/// further call nor a rerun may draw again.
+fn is_withheld_reply(failure: &Failure) -> bool {
+    failure.kind == FailureKind::Malformed && !failure.is_outage
 }
 
 /// A random wait up to a ceiling that doubles, so that calls which failed together retry apart.

@@ -126,7 +126,9 @@ impl RubricJudge {
                 .model
                 .complete_about(case, request(ReplyFormat::JsonSchema(schema)), context)
                 .await?;
-            if !outcome.as_ref().is_err_and(|error| error.is_rejection) {
+            if !outcome.as_ref().is_err_and(|error| {
+                error.is_rejection && error.failure.kind != FailureKind::Malformed
+            }) {
                 return Ok(outcome);
             }
         }

@@ -31,7 +31,10 @@ pub fn joined(body: &str) -> impl Iterator<Item = String> + use<> {
 
 /// Whether `body` is several events or lines of JSON, which are meant to be joined.
 pub fn is_stream(body: &str) -> bool {
-    body.lines().filter(|line| line.starts_with("data:") || line.starts_with('{')).nth(1).is_some()
+    body.lines()
+        .filter(|line| line.starts_with("data:") || line.starts_with(['{', '[']))
+        .nth(1)
+        .is_some()
 }
 
 /// A hash of the steps that lead to a value, since those may be long.

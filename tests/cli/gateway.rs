@@ -266,3 +266,19 @@ fn the_key_of_a_case_that_has_ended_pays_for_nothing() {
         ([json!(200), json!(401)], 1)
     );
 }
+
+#[test]
+fn a_later_call_does_not_make_up_for_a_reply_that_held_the_key() {
+    let server = Server::start(|request| match request.repeats {
+        0 => Reply::json(200, json!({"tokens": [&CANARY[..5], &CANARY[5..]]})),
+        _ => completion("Hello"),
+    });
+    let (project, request) =
+        (app(KINDS[0], &server, ""), json!(["/chat/completions", {"model": "m"}, null]));
+    project
+        .cases(&sending(json!([request, request])))
+        .run("run")
+        .exits(3)
+        .says("a secret in pieces");
+    project.run("run").exits(3).says("execution 1 hit");
+}
