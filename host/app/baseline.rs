@@ -13,7 +13,7 @@ const NOT_WHOLE: &str = "the runs after it did not cover the suite";
 
 /// Finds the baseline with this name. `latest` and a system's name pass over runs that a comparison
 /// blocked, and repeats of those, or a regression would pass against itself. They also pass over runs
-/// that were stopped and, unless the new run `is_a_part` too, runs of a part of the suite.
+/// that were cut short and, unless the new run `is_a_part` too, runs of a part of the suite.
 pub fn find(workspace: &Workspace, name: Option<&str>, is_a_part: bool) -> Result<Option<Run>> {
     let Some(name) = name else { return Ok(None) };
     let (store, named) = workspace.stored_run(name)?;
@@ -21,10 +21,8 @@ pub fn find(workspace: &Workspace, name: Option<&str>, is_a_part: bool) -> Resul
     if !is_latest && named.manifest.system_name != name {
         return Ok(Some(named));
     }
-    let is_meant = |run: &Run| {
-        is_latest
-            || (run.manifest.system_name == name && !run.manifest.is_baseline && run.is_whole())
-    };
+    let is_meant =
+        |run: &Run| is_latest || (run.manifest.system_name == name && !run.manifest.is_baseline);
     let (mut blocked, mut chosen, mut reason) = (HashSet::new(), None, None);
     for run in store.runs()?.into_iter().rev().filter(is_meant) {
         let manifest = &run.manifest;
@@ -37,7 +35,7 @@ pub fn find(workspace: &Workspace, name: Option<&str>, is_a_part: bool) -> Resul
         }
         if blocked.contains(&subject) {
             reason = Some(BLOCKED);
-        } else if run.is_whole() || (is_a_part && run.status.is_complete()) {
+        } else if run.is_whole() || (is_latest && is_a_part && run.status.is_complete()) {
             (chosen, reason) = (Some(run), None);
         } else {
             reason = reason.or(Some(NOT_WHOLE));
