@@ -74,17 +74,14 @@ fn read_providers(document: &Document, key: &Key) -> Result<Vec<ProviderGrant>, 
                 Some(name) => RawProvider { provider: name.into(), ..RawProvider::default() },
                 None => document.read(&key)?,
             };
-        let has_address = base_url.is_some();
+
         let written =
             RawModel { provider, base_url, api_key_env, timeout_s, ..RawModel::default() };
-        let mut endpoint = read_endpoint(document, &key, written)?;
+        let endpoint = read_endpoint(document, &key, written)?;
         let sdk = if endpoint.provider == "anthropic" { "anthropic" } else { "openai" };
         if grants.iter().any(|earlier| earlier.sdk == sdk) {
             let problem = format!("the `{sdk}` SDK reads one address, and this is its second");
             return Err(document.error(&key, problem, "keep one of the two"));
-        }
-        if !has_address {
-            endpoint.target.address_variables = ProviderGrant::address_variables(sdk).into();
         }
         grants.push(ProviderGrant { sdk, endpoint, models, hosted_tools });
     }
@@ -167,11 +164,15 @@ fn read_endpoint(
             ));
         }
     }
+    let mut target = match document.get(key).is_some_and(|value| value.is_mapping()) {
+        true => Target::read(document, key, &url, Placeholders::Variables)?,
+        false => Target::bare(&url, document.place(key)),
+    };
+    if written.base_url.is_none() && variable == provider.api_key_env {
+        target.address_variables = ProviderGrant::address_variables(provider.name).into();
+    }
     Ok(ModelConfig {
-        target: match document.get(key).is_some_and(|value| value.is_mapping()) {
-            true => Target::read(document, key, &url, Placeholders::Variables)?,
-            false => Target::bare(&url, document.place(key)),
-        },
+        target,
         credential: variable.map(|name| (header, Template::of_variable(scheme, name))),
         timeout: document.seconds(&key.child("timeout_s"), written.timeout_s.unwrap_or(600.0))?,
         provider: format.name,

@@ -31,7 +31,7 @@ pub use route::Route;
 /// The secrets and rate limits that the routes of one run share. The default has no targets.
 #[derive(Default)]
 pub struct Network {
-    /// The error for a provider whose default address is not the one that its app would use.
+    /// The error for a provider whose default address is not the one that its SDK would use.
     other_address: Option<BadInput>,
     secrets: BTreeMap<String, String>,
     targets: Vec<Target>,

@@ -26,7 +26,8 @@ pub struct Target {
     /// Whether the host name may resolve to a private address.
     pub private: bool,
     pub requests_per_minute: Option<f64>,
-    /// If its address is only a provider's default: the variables that would lead an app's SDK elsewhere.
+    /// If its address and its key's variable are a provider's defaults: the variables that would lead the
+    /// provider's SDK elsewhere.
     pub address_variables: Vec<String>,
     /// Where it is written, for errors.
     pub place: String,

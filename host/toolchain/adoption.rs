@@ -175,7 +175,8 @@ fn provider_entry(sdk: &str, from_file: &BTreeMap<String, String>) -> String {
     let names = ProviderGrant::address_variables(sdk);
     let address =
         names.iter().filter_map(|name| from_file.get(name)).find(|address| !address.is_empty());
-    match address.filter(|address| !address.contains(['@', '?'])) {
+    let has_short_path = |address: &str| address.split('/').skip(3).all(|step| step.len() < 16);
+    match address.filter(|address| !address.contains(['@', '?']) && has_short_path(address)) {
         Some(address) => format!("{{provider: {sdk}, base_url: {}}}", json!(address)),
         None => sdk.into(),
     }

@@ -134,4 +134,14 @@ fn a_key_for_an_apps_own_gateway_is_not_sent_to_the_provider() {
     project.run("init --system app:answer").exits(0).says(entry);
     project.edit("oloproof.yaml", entry, "openai").system("native: true");
     project.run("run").exits(2).says("OPENAI_BASE_URL names another server").says("base_url");
+    project.write("oloproof.yaml", "project: p\ndataset: cases.jsonl\nevaluators: [{type: contains, criterion: right}]\nmodels: {m: {provider: openai, model: m}}\nsystem: {name: s, model: m, prompt: '{{input}}'}");
+    project.run("run").exits(2).says("OPENAI_BASE_URL names another server");
+
+    project.shell("rm oloproof.yaml cases.jsonl release.yaml").exits(0);
+    project.write(".env", "OPENAI_BASE_URL=http://127.0.0.1:1/sk-canary-in-the-path/v1");
+    project
+        .run("init --system app:answer")
+        .exits(0)
+        .says("providers: [openai]")
+        .never_says("sk-canary");
 }
