@@ -121,13 +121,9 @@ struct AttemptState {
 }
 
 impl AttemptState {
-    /// Notes how a model call ended. An outage or a withheld reply stays, whatever becomes of other calls.
+    /// Notes how a model call ended.
     fn set_failure(&mut self, failure: Option<Failure>) {
-        if !self
-            .failure
-            .as_ref()
-            .is_some_and(|earlier| earlier.is_outage || is_withheld_reply(earlier))
-        {
+        if !self.failure.as_ref().is_some_and(is_final) {
             self.failure = failure;
         }
     }
@@ -204,7 +200,7 @@ impl CallContext {
         let (state, own) = (self.state(), locked(&self.attempt));
         attempt.is_reusable &=
             !state.has_failed_call && !state.is_uncacheable && !own.has_met_trouble;
-        let overrules = |failure: &Failure| failure.is_outage || attempt.answer.is_ok();
+        let overrules = |failure: &Failure| is_final(failure) || attempt.answer.is_ok();
         if let Some(failure) = own.failure.clone().filter(overrules) {
             (attempt.answer, attempt.retry_after) = (Err(failure), None);
         }
@@ -232,7 +228,7 @@ impl CallContext {
     /// Whether the attempt will have no answer whatever it returns, so that no call is worth making.
     pub(super) fn is_lost(&self) -> bool {
         let AttemptState { halt, failure, .. } = &*locked(&self.attempt);
-        halt.is_some() || failure.as_ref().is_some_and(|failure| failure.is_outage)
+        halt.is_some() || failure.as_ref().is_some_and(is_final)
     }
 
     /// Ends an execution that has no answer. If it is a judge's, and no model call failed, the judge
@@ -399,6 +395,11 @@ impl CallContext {
     fn state(&self) -> MutexGuard<'_, State> {
         locked(&self.state)
     }
+}
+
+/// Whether a model call's failure decides the attempt, whatever the callee does next.
+fn is_final(failure: &Failure) -> bool {
+    failure.is_outage || is_withheld_reply(failure)
 }
 
 /// Whether a model call failed because its reply held a secret. That is a result, which neither a

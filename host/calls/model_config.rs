@@ -74,7 +74,6 @@ fn read_providers(document: &Document, key: &Key) -> Result<Vec<ProviderGrant>, 
                 Some(name) => RawProvider { provider: name.into(), ..RawProvider::default() },
                 None => document.read(&key)?,
             };
-
         let written =
             RawModel { provider, base_url, api_key_env, timeout_s, ..RawModel::default() };
         let endpoint = read_endpoint(document, &key, written)?;

@@ -116,7 +116,6 @@ pub fn propose_grants(config: &Config) -> Result<String> {
             json!(files)
         )?;
     }
-
     let mut names = found(
         r#"(?:environ(?:\.get)?|getenv|process\.env)\s*[\[(]\s*["'](\w+)["']|process\.env\.(\w+)"#,
     )?;

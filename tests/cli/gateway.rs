@@ -281,4 +281,5 @@ fn a_later_call_does_not_make_up_for_a_reply_that_held_the_key() {
         .exits(3)
         .says("a secret in pieces");
     project.run("run").exits(3).says("execution 1 hit");
+    assert_eq!(server.requests().len(), 1);
 }
